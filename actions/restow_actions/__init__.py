@@ -1,0 +1,1 @@
+"""The built-in restore actions. They load by entry point, like those of anyone else."""

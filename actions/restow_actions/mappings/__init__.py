@@ -1,0 +1,3 @@
+from restow.sdk import Action
+
+ACTIONS: list[type[Action]] = []

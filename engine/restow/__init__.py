@@ -1,0 +1,1 @@
+"""Restore, transform and rehearse Velero backups."""

@@ -1,0 +1,1 @@
+"""Talking to Kubernetes: the client, discovery and a local control plane."""

@@ -1,0 +1,1 @@
+"""Plain data: objects, the spec, results and errors."""

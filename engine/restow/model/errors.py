@@ -1,0 +1,31 @@
+"""The errors that callers branch on."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class RestowError(Exception):
+    """The run could not start or go on: bad usage, bad input, no cluster."""
+
+
+class ItemError(Exception):
+    """One item cannot be restored. `reason` is a stable code; the message says why and what to do."""
+
+    def __init__(self, reason: str, message: str) -> None:
+        super().__init__(message)
+        self.reason = reason
+
+
+class ItemSkipped(Exception):
+    """One item is left out on purpose."""
+
+    def __init__(self, reason: str, message: str) -> None:
+        super().__init__(message)
+        self.reason = reason
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    """The tail of an error message that offers the known word nearest to a misspelt one."""
+    spellings = {name.lower(): name for name in known}
+    nearest = get_close_matches(word.lower(), spellings, n=1)
+    return f"; did you mean {spellings[nearest[0]]!r}?" if nearest else ""

@@ -1,0 +1,38 @@
+"""Globs with Velero's syntax: `*`, `**`, `?`, `[a-z]`, `[!a]`, `{a,b}` and `\\`."""
+
+import re
+from functools import lru_cache
+
+_TOKEN = re.compile(r"\\.|\*+|\[[^\]]+\]|.", re.DOTALL)
+
+
+@lru_cache(maxsize=1024)
+def compile_glob(pattern: str, separator: str = "") -> re.Pattern[str]:
+    """A pattern for `fullmatch`. Only `**` crosses the separator. Raises ValueError if it is malformed."""
+    parts, depth = [], 0
+    for token in _TOKEN.findall(pattern):
+        depth += (token == "{") - (token == "}")
+        if depth < 0 or token in ("[", "]", "[!]", "\\"):
+            raise ValueError(f"{pattern!r} is not a valid glob: stray {token!r}")
+        parts.append(_translate(token, separator, in_braces=depth > 0))
+    if depth:
+        raise ValueError(f"{pattern!r} is not a valid glob: '{{' is never closed")
+    try:
+        return re.compile("".join(parts), re.DOTALL)
+    except re.error as error:
+        raise ValueError(f"{pattern!r} is not a valid glob: {error.msg}") from None
+
+
+def _translate(token: str, separator: str, in_braces: bool) -> str:
+    any_char = f"[^{re.escape(separator)}]" if separator else "."
+    if token.startswith("**"):
+        return ".*"
+    if token.startswith("["):
+        members = "-".join(map(re.escape, token[1:-1].removeprefix("!").split("-")))
+        return f"[^{members}]" if token[1] == "!" else f"[{members}]"
+    special = {"*": f"{any_char}*", "?": any_char, "{": "(?:", "}": ")", ",": "|" if in_braces else ","}
+    return special.get(token) or re.escape(token[-1])
+
+
+def matches_any(patterns: tuple[str, ...], *texts: str) -> bool:
+    return any(compile_glob(pattern).fullmatch(text) for pattern in patterns for text in texts)

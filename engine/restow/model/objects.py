@@ -1,0 +1,59 @@
+"""Kubernetes objects as plain dicts: their identity and their JSON."""
+
+import codecs
+import json
+from typing import Any, NamedTuple
+
+import orjson
+
+Obj = dict[str, Any]
+
+
+class Ref(NamedTuple):
+    """Names one object. `resource` is `plural.group`; `namespace` is empty at cluster scope."""
+
+    resource: str
+    namespace: str
+    name: str
+
+    def __str__(self) -> str:
+        return "/".join(filter(None, self))
+
+
+def group_of(api_version: str) -> str:
+    return api_version.rpartition("/")[0]
+
+
+def qualified(plural: str, group: str) -> str:
+    return f"{plural}.{group}" if group else plural
+
+
+def decode_text(data: bytes) -> str:
+    """Text as editors and shells save it: UTF-8 with or without a mark, or PowerShell's UTF-16."""
+    is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    return data.decode("utf-16" if is_utf16 else "utf-8-sig")
+
+
+def loads(data: bytes) -> Any:
+    try:
+        return orjson.loads(data)
+    except orjson.JSONDecodeError:
+        return orjson.loads(decode_text(data))
+
+
+def dumps(value: Any, *, sort_keys: bool = False) -> bytes:
+    try:
+        return orjson.dumps(value, option=orjson.OPT_SORT_KEYS if sort_keys else 0)
+    except orjson.JSONEncodeError:  # orjson stops at 254 levels, and a CRD's schema can be deeper.
+        return json.dumps(value, separators=(",", ":"), ensure_ascii=False, sort_keys=sort_keys).encode()
+
+
+_GO_ESCAPES = [(char.encode(), rf"\u{ord(char):04x}".encode()) for char in "&<>\u2028\u2029"]
+
+
+def dumps_like_go(value: Any) -> bytes:
+    """JSON as the API server spells it. It compares embedded objects, such as a revision's, as bytes."""
+    data = dumps(value, sort_keys=True)
+    for char, escape in _GO_ESCAPES:
+        data = data.replace(char, escape)
+    return data

@@ -1,0 +1,132 @@
+"""What to restore and how: one model for flags, files and the Python API.
+
+Fields that Velero's Restore has keep its names. Each field also takes the text of its flag.
+"""
+
+import re
+from collections.abc import Callable
+from os import PathLike
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from restow.model.documents import Document, Model
+from restow.model.globs import compile_glob
+from restow.model.selectors import LabelSelector
+from restow.model.syntax import parse_duration, split_list, split_pairs
+
+Policy = Literal["none", "update", "recreate"]
+Permission = Literal[
+    "system-workloads",
+    "second-default-class",
+    "update-crds",
+    "delete-crds",
+    "delete-namespaces",
+    "delete-claims",
+    "delete-volumes",
+]
+
+
+def _from_text(parse: Callable[[str], Any]) -> BeforeValidator:
+    return BeforeValidator(lambda value: parse(value) if isinstance(value, str) else value)
+
+
+def _glob(pattern: str) -> str:
+    compile_glob(pattern)
+    return pattern
+
+
+def _namespace(name: str) -> str:
+    if not re.fullmatch(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?", name):
+        raise ValueError(f"{name!r} is not a valid namespace name")
+    return name
+
+
+def _restore_name(name: str) -> str:
+    if not re.fullmatch(r"([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?", name, re.ASCII):
+        raise ValueError(f"{name!r} cannot be a label's value: use letters, digits, '-', '_' and '.'")
+    return name
+
+
+def _document(value: Any) -> Any:
+    return Document.read(value) if isinstance(value, PathLike) else value
+
+
+_LIST = _from_text(split_list)
+_PAIRS = _from_text(lambda text: split_pairs(text, ":"))
+Words = Annotated[tuple[str, ...], _LIST]
+Globs = Annotated[tuple[Annotated[str, AfterValidator(_glob)], ...], _LIST]
+Name = Annotated[str, Field(min_length=1)]
+Namespace = Annotated[str, AfterValidator(_namespace)]
+Renames = Annotated[dict[Name, Name], _PAIRS]
+
+
+class StatusFilter(Model):
+    included_resources: Globs = ()
+    excluded_resources: Globs = ()
+
+
+class RestoreSpec(Model):
+    name: Annotated[str, AfterValidator(_restore_name)] = ""
+
+    included_namespaces: Globs = ()
+    excluded_namespaces: Globs = ()
+    included_resources: Globs = ()
+    excluded_resources: Globs = ()
+    included_names: Globs = ()
+    excluded_names: Globs = ()
+    include_cluster_resources: bool | None = None
+    label_selector: LabelSelector | None = None
+    or_label_selectors: Annotated[tuple[LabelSelector, ...], _from_text(lambda text: text.split(" or "))] = ()
+    resource_priorities: Globs = ()
+
+    namespace_mapping: Annotated[dict[Namespace, Namespace], _PAIRS] = Field(default_factory=dict)
+    storage_class_mapping: Renames = Field(default_factory=dict)
+    zone_mapping: Renames = Field(default_factory=dict)
+    node_mapping: Renames = Field(default_factory=dict)
+    image_mapping: Annotated[dict[Name, Name], _from_text(lambda text: split_pairs(text, "="))] = Field(
+        default_factory=dict
+    )
+    image_substitutions: dict[Name, Name] = Field(default_factory=dict)
+    rules: tuple[Annotated[Document, BeforeValidator(_document)], ...] = ()
+
+    preserve_node_ports: bool = False
+    preserve_cluster_ips: bool = Field(default=False, alias="preserveClusterIPs")
+    restore_volumes: bool = Field(default=True, alias="restorePVs")
+    restore_status: StatusFilter | None = None
+    rerun_failed_jobs: bool = False
+    paused: bool = False
+
+    existing_resource_policy: Policy = "none"
+    existing_resource_policies: Annotated[dict[Name, Policy], _PAIRS] = Field(default_factory=dict)
+    allow: Annotated[tuple[Permission, ...], _LIST] = ()
+
+    provider: str = ""
+    enabled_actions: Words = ()
+    disabled_actions: Words = ()
+
+    wait: bool = False
+    fail_on: Words = ()
+    resource_timeout: Annotated[float, Field(ge=0), _from_text(parse_duration)] = 600.0
+
+    @model_validator(mode="after")
+    def _no_contradiction(self) -> Self:
+        if self.label_selector and self.or_label_selectors:
+            raise ValueError("give either a selector or an or-selector, not both")
+        if self.resource_priorities.count("-") > 1:
+            raise ValueError("resource priorities take one '-', between the first and the last resources")
+        for what, wanted, unwanted in (
+            ("namespace", self.included_namespaces, self.excluded_namespaces),
+            ("resource", self.included_resources, self.excluded_resources),
+            ("name", self.included_names, self.excluded_names),
+        ):
+            if "*" in unwanted:
+                raise ValueError(f"excluding every {what} with '*' leaves nothing to restore")
+            if both := sorted({*wanted} & {*unwanted}):
+                raise ValueError(f"the {what} {both[0]!r} is both included and excluded")
+        if both := sorted({*self.enabled_actions} & {*self.disabled_actions}):
+            raise ValueError(f"the action {both[0]!r} is both enabled and disabled")
+        return self
+
+    def target_namespace(self, namespace: str) -> str:
+        return self.namespace_mapping.get(namespace, namespace)

@@ -1,0 +1,29 @@
+"""The short forms that flags are written in: lists, pairs and Go durations."""
+
+import re
+
+_UNITS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1.0, "m": 60.0, "h": 3600.0}
+_SPAN = r"(\d+\.?\d*|\.\d+)(ns|us|µs|ms|s|m|h)"
+
+
+def split_list(text: str) -> list[str]:
+    """Splits at commas, but not those inside a glob's braces or a selector's parentheses."""
+    return [part.strip() for part in re.split(r",(?![^{(]*[})])", text) if part.strip()]
+
+
+def split_pairs(text: str, separator: str) -> dict[str, str]:
+    pairs: dict[str, str] = {}
+    for entry in split_list(text):
+        sides = [side.strip() for side in entry.split(separator)]
+        if len(sides) != 2 or not all(sides):
+            raise ValueError(f"{entry!r} is not of the form old{separator}new")
+        if pairs.setdefault(sides[0], sides[1]) != sides[1]:
+            raise ValueError(f"{sides[0]!r} is mapped to both {pairs[sides[0]]!r} and {sides[1]!r}")
+    return pairs
+
+
+def parse_duration(text: str) -> float:
+    """Seconds in a duration such as `90s` or `1h30m`."""
+    if text != "0" and not re.fullmatch(f"(?:{_SPAN})+", text):
+        raise ValueError(f"{text!r} is not a duration such as 30s, 10m or 1h30m")
+    return sum(float(count) * _UNITS[unit] for count, unit in re.findall(_SPAN, text))

@@ -1,0 +1,45 @@
+"""All that an action may learn of the restore, the backup and the target."""
+
+from collections.abc import Callable, Sequence
+from typing import Protocol
+
+from restow.model.objects import Obj, Ref
+from restow.model.spec import RestoreSpec
+
+
+class Context(Protocol):
+    spec: RestoreSpec
+    version: tuple[int, int]  # Of the target's Kubernetes.
+    online: bool  # Whether the target is a cluster. Offline, nothing is live.
+
+    def serves(self, api_version: str, kind: str) -> bool:
+        """Whether the target serves this version of a kind."""
+
+    def resource_of(self, api_version: str, kind: str) -> str | None:
+        """The `plural.group` of a kind that is built in, served or defined in the backup."""
+
+    def resource_filter(self, patterns: Sequence[str]) -> Callable[[str], bool]:
+        """Tests a `plural.group` against names as people give them: globs, singular and short names."""
+
+    def saved(self, ref: Ref) -> Obj | None:
+        """An object of the backup, whether it is selected or not. None if it is absent or unreadable."""
+
+    def saved_refs(self, resource: str) -> Sequence[Ref]:
+        """The backup's objects of one resource."""
+
+    def restores(self, ref: Ref) -> bool:
+        """Whether an object of the backup is selected, and has not failed or been left out so far."""
+
+    def live(self, ref: Ref) -> Obj | None:
+        """An object that the target held before this restore, by its name there."""
+
+    def live_list(
+        self, resource: str, namespace: str = "", selector: str = "", limit: int = 0
+    ) -> list[Obj] | None:
+        """The target's objects now. None if there is no telling: offline, or not allowed to list."""
+
+    def warn(self, code: str, message: str) -> None:
+        """A warning about the restore as a whole."""
+
+    def remark(self, message: str) -> None:
+        """A line for the summary."""

@@ -1,0 +1,35 @@
+"""An object on its way from the backup to the target."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import NoReturn
+
+from restow.model.errors import ItemError, ItemSkipped
+from restow.model.objects import Obj, Ref
+from restow.model.result import Notice
+
+
+@dataclass(slots=True)
+class Item:
+    ref: Ref  # As in the backup.
+    resource: str  # Under its current group: `deployments.apps` for a `deployments.extensions` too.
+    body: Obj  # What will be written. It has no status and none of the metadata that a server assigns.
+    held: Obj  # What was taken out of the body, as `metadata` and `status`. The target decides its fate.
+    original: Callable[[], Obj]  # Parses the backup's copy anew.
+    notes: Obj = field(default_factory=dict)  # Facts that travel with the item in a transformed tarball.
+    warnings: list[Notice] = field(default_factory=list)
+
+    @property
+    def metadata(self) -> Obj:
+        metadata: Obj = self.body["metadata"]
+        return metadata
+
+    def warn(self, code: str, message: str) -> None:
+        if (notice := Notice(code, message)) not in self.warnings:
+            self.warnings.append(notice)
+
+    def skip(self, reason: str, message: str) -> NoReturn:
+        raise ItemSkipped(reason, message)
+
+    def fail(self, reason: str, message: str) -> NoReturn:
+        raise ItemError(reason, message)
