@@ -74,7 +74,7 @@ class Document(Model):
 
     def values(self) -> list[Any]:
         """One value per non-empty YAML document. A `kind: List` gives its items."""
-        found = []
+        found: list[Any] = []
         for value in self._parse():
             is_list = isinstance(value, dict) and value.get("kind") == "List"
             found += (value.get("items") or []) if is_list else [value]
@@ -127,7 +127,7 @@ class _Loader(yaml.SafeLoader):
 
 
 for _tag in ("timestamp", "value"):
-    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", _Loader.construct_yaml_str)
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", lambda _, node: node.value)
 
 
 def _children(node: yaml.Node) -> list[yaml.Node]:
