@@ -1,0 +1,58 @@
+"""Fixtures for every test: real control planes, and the engine run offline or against one."""
+
+import re
+from itertools import count
+
+import pytest
+
+from support.backups import write_backup
+from support.clusters import started
+from support.runs import run_restore, run_transform
+
+
+@pytest.fixture(autouse=True)
+def private_environment(monkeypatch, tmp_path):
+    """No test may fall back on the developer's own cluster, or write to their home."""
+    monkeypatch.setenv("KUBECONFIG", str(tmp_path / "no-kubeconfig"))
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
+    monkeypatch.delenv("KUBERNETES_SERVICE_HOST", raising=False)
+
+
+@pytest.fixture(scope="session")
+def cluster():
+    """Kubernetes 1.34 without controllers or nodes. All tests share it, so each uses names of its own."""
+    yield from started("1.34")
+
+
+@pytest.fixture(scope="session")
+def old_cluster():
+    """Kubernetes 1.21, which serves most removed APIs beside their successors."""
+    yield from started("1.21")
+
+
+_serial = count()
+
+
+@pytest.fixture
+def ns(request):
+    """A name that no other test uses, for namespaces, groups and cluster-scoped objects."""
+    words = re.sub(r"[^a-z]+", "-", request.node.name.lower().removeprefix("test_"))
+    return f"{words[:30].strip('-')}-{next(_serial)}"
+
+
+@pytest.fixture
+def backup_of(tmp_path):
+    paths = (tmp_path / f"backup-{number}.tar.gz" for number in count())
+    return lambda objects, namespace="shop": write_backup(next(paths), objects, namespace)
+
+
+@pytest.fixture
+def transformed(backup_of):
+    """Transforms objects to YAML. Keywords are the spec's fields, and `target_version`."""
+    return lambda objects, **options: run_transform(backup_of(objects), **options)
+
+
+@pytest.fixture
+def restored(backup_of, cluster, ns):
+    """Restores objects into `cluster`, or the one given as `into`. Their namespace defaults to `ns`."""
+    return lambda objects, into=cluster, **options: run_restore(backup_of(objects, ns), into, **options)

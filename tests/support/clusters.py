@@ -1,0 +1,85 @@
+"""A plain client for a test's control plane, independent of the engine's own."""
+
+import base64
+import json
+import ssl
+import time
+import urllib.error
+import urllib.request
+from pathlib import Path
+
+import yaml
+
+from restow.kube.local import ControlPlane
+from support.backups import locate
+
+
+class Cluster:
+    def __init__(self, kubeconfig):
+        self.kubeconfig = Path(kubeconfig)
+        config = yaml.safe_load(self.kubeconfig.read_text())
+        server = config["clusters"][0]["cluster"]
+        self.server, self.token = server["server"], config["users"][0]["user"]["token"]
+        authority = base64.b64decode(server.get("certificate-authority-data", "")).decode()
+        self.tls = ssl.create_default_context(
+            cafile=server.get("certificate-authority"), cadata=authority or None
+        )
+        handlers = urllib.request.ProxyHandler({}), urllib.request.HTTPSHandler(context=self.tls)
+        self._opener = urllib.request.build_opener(*handlers)
+
+    def call(self, method, path, body=None, content_type=None):
+        """The status and the parsed reply. A PATCH is a merge patch unless said otherwise."""
+        content_type = content_type or f"application/{'merge-patch+' if method == 'PATCH' else ''}json"
+        headers = {"Authorization": f"Bearer {self.token}", "Content-Type": content_type}
+        data = None if body is None else json.dumps(body).encode()
+        request = urllib.request.Request(self.server + path, data, headers, method=method)
+        try:
+            reply = self._opener.open(request, timeout=60)
+        except urllib.error.HTTPError as error:
+            reply = error
+        with reply:
+            text = reply.read().decode()
+        return reply.status, json.loads(text) if text.startswith("{") else text
+
+    def path(self, resource, namespace="", name=""):
+        plural, _, group = resource.partition(".")
+        root = "/api/v1"
+        if group:
+            status, found = self.call("GET", f"/apis/{group}")
+            root = f"/apis/{group}/{found['preferredVersion']['version'] if status == 200 else 'v1'}"
+        return "/".join(filter(None, (root, namespace and f"namespaces/{namespace}", plural, name)))
+
+    def get(self, resource, namespace, name):
+        status, found = self.call("GET", self.path(resource, namespace, name))
+        return found if status == 200 else None
+
+    def list(self, resource, namespace=""):
+        return self.call("GET", self.path(resource, namespace))[1]["items"]
+
+    def patch(self, resource, namespace, name, patch):
+        status, found = self.call("PATCH", self.path(resource, namespace, name), patch)
+        assert status == 200, found
+        return found
+
+    def create(self, obj, namespace=""):
+        """Creates an object, and its namespace if need be."""
+        resource, namespace, _ = locate(obj, namespace)
+        if namespace:
+            self.call("POST", "/api/v1/namespaces", {"metadata": {"name": namespace}})
+        status, found = self.call("POST", self.path(resource, namespace), obj)
+        assert status == 201, found
+        return found
+
+
+def started(version, **options):
+    with ControlPlane(version, **options) as plane:
+        yield Cluster(plane.kubeconfig)
+
+
+def eventually(check, seconds=60):
+    """The first true value of `check`. The limit only keeps a broken test from hanging."""
+    deadline = time.monotonic() + seconds
+    while not (value := check()):
+        assert time.monotonic() < deadline, "the condition never held"
+        time.sleep(0.05)
+    return value

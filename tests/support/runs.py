@@ -1,0 +1,68 @@
+"""Runs the engine, and gives its results and output by name."""
+
+import io
+import subprocess
+import sys
+from dataclasses import dataclass, field
+
+import yaml
+
+import restow
+
+
+def _one(matches, name):
+    assert len(matches) == 1, f"{len(matches)} are called {name}"
+    return matches[0]
+
+
+@dataclass
+class Run:
+    summary: "restow.Summary"
+    objects: list = field(default_factory=list)
+
+    @property
+    def results(self):
+        return self.summary.results
+
+    def result(self, name, resource=""):
+        """The one result of that name. `resource` is a prefix that tells namesakes apart."""
+        return _one([r for r in self.results if r.name == name and r.resource.startswith(resource)], name)
+
+    def outcome(self, name, resource=""):
+        result = self.result(name, resource)
+        return f"{result.outcome}: {result.reason}" if result.reason else str(result.outcome)
+
+    def codes(self, name, resource=""):
+        return [warning.code for warning in self.result(name, resource).warnings]
+
+    def object(self, name, kind=""):
+        return _one(
+            [o for o in self.objects if o["metadata"]["name"] == name and kind in ("", o["kind"])], name
+        )
+
+
+def run_transform(backup, target_version="1.34", diff=False, **spec):
+    output = io.BytesIO()
+    summary = restow.transform(
+        backup, output, restow.RestoreSpec(**spec), target_version=target_version, diff=diff
+    )
+    return Run(summary, list(yaml.safe_load_all(output.getvalue())))
+
+
+def run_restore(backup, cluster, dry_run=False, diff=False, **spec):
+    spec = restow.RestoreSpec(**{"resource_timeout": 20, **spec})
+    connection = restow.Connection(kubeconfig=cluster.kubeconfig)
+    return Run(restow.restore(backup, spec, connection=connection, dry_run=dry_run, diff=diff))
+
+
+COMMAND = [sys.executable, "-m", "restow"]
+
+
+def command(*arguments, stdin=b"", **options):
+    """Runs the command line. Its output comes back as text."""
+    done = subprocess.run(
+        [*COMMAND, *map(str, arguments)], input=stdin, capture_output=True, timeout=120, **options
+    )
+    done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode()
+    assert "Traceback" not in done.stderr, done.stderr
+    return done
