@@ -1,0 +1,99 @@
+"""The type and merge strategy of each field, from the table of built-in kinds or from a CRD."""
+
+import dataclasses
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+from restow.model.objects import group_of, loads
+from restow.sdk import Context, Obj, Ref
+from restow.sdk.paths import dig
+
+_CRDS = "customresourcedefinitions.apiextensions.k8s.io"
+_OBJECT_META = "meta.v1.ObjectMeta"
+
+
+@dataclasses.dataclass(frozen=True, slots=True, eq=False)
+class Field:
+    type: str = "any"  # OpenAPI's name for it, or `bytes`, or `int-or-string`.
+    members: dict[str, "Field"] = dataclasses.field(default_factory=dict, repr=False)
+    element: "Field | None" = None  # Of a list or a map.
+    strategy: str = ""
+    merge_key: str = ""
+
+    def __getitem__(self, step: str | int) -> "Field":
+        return self.members.get(str(step)) or self.element or UNKNOWN
+
+
+UNKNOWN = Field()
+
+
+def is_built_in(resource: str) -> bool:
+    return resource.partition(".")[2] in _groups()
+
+
+def schema_of(resource: str, api_version: str, kind: str, context: Context) -> Field:
+    if is_built_in(resource):
+        return _built_in(resource.partition(".")[2], api_version, kind)
+    ref, version = Ref(_CRDS, "", resource), api_version.rpartition("/")[2]
+    schema = _schema_in(context.saved(ref), version) or _schema_in(context.live(ref), version)
+    return _as_resource(_from_openapi(schema))
+
+
+def _built_in(group: str, api_version: str, kind: str) -> Field:
+    """A version that the table lacks is taken to be like the newest one there."""
+    kinds = _table()["kinds"]
+    alike = (name for name in reversed(kinds) if group_of(name) == group and name.endswith(f" {kind}"))
+    type_name = kinds.get(f"{api_version} {kind}") or kinds.get(next(alike, None))
+    return Field("object", _types()[type_name]) if type_name else _as_resource(UNKNOWN)
+
+
+def _schema_in(crd: Obj | None, version: str) -> Any:
+    for entry in dig(crd, "spec", "versions") or ():
+        if dig(entry, "name") == version and (schema := dig(entry, "schema", "openAPIV3Schema")):
+            return schema
+    return dig(crd, "spec", "validation", "openAPIV3Schema")  # Where v1beta1 has it.
+
+
+def _from_openapi(schema: Any) -> Field:
+    if not isinstance(schema, dict):
+        return UNKNOWN
+    if schema.get("x-kubernetes-int-or-string"):
+        return Field("int-or-string")
+    field = Field(
+        "bytes" if schema.get("format") == "byte" else schema.get("type") or "any",
+        {key: _from_openapi(member) for key, member in (schema.get("properties") or {}).items()},
+        _from_openapi(schema.get("items") or schema.get("additionalProperties")),
+    )
+    return _as_resource(field) if schema.get("x-kubernetes-embedded-resource") else field
+
+
+def _as_resource(field: Field) -> Field:
+    """Every object has the same metadata, which its schema need not say."""
+    metadata = Field("object", _types()[_OBJECT_META])
+    return dataclasses.replace(field, members={**field.members, "metadata": metadata})
+
+
+@cache
+def _table() -> Any:
+    """Written by scripts/rule_schema.py, which explains the notation."""
+    return loads(files(__package__).joinpath("schema.json").read_bytes())
+
+
+@cache
+def _groups() -> set[str]:
+    return {"extensions", *map(group_of, _table()["kinds"])}
+
+
+@cache
+def _types() -> dict[str, dict[str, Field]]:
+    types: dict[str, dict[str, Field]] = {name: {} for name in _table()["types"]}
+
+    def read(name: str, strategy: str = "", merge_key: str = "") -> Field:
+        if container := {"[]": "array", "{}": "object"}.get(name[:2]):
+            return Field(container, {}, read(name[2:]), strategy, merge_key)
+        return Field("object", types[name], None, strategy) if name in types else Field(name)
+
+    for name, members in _table()["types"].items():
+        types[name].update({key: read(*notation.split()) for key, notation in members.items()})
+    return types

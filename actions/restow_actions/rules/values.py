@@ -1,0 +1,107 @@
+"""Gives what a rule says the type of the field that it is bound for."""
+
+import re
+from typing import Any
+
+import orjson
+
+from restow_actions.rules.drafts import PatchError, Steps
+from restow_actions.rules.scalars import Unquoted, meaning, parse_json
+from restow_actions.rules.schema import UNKNOWN, Field
+
+_JSON_SCALAR = re.compile(r"true|false|-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?")
+_TYPES: dict[str, tuple[str, tuple[type, ...]]] = {
+    "any": ("a JSON value", (str, bool, int, float, list, dict)),
+    "array": ("a list", (list,)),
+    "boolean": ("true or false", (bool,)),
+    "bytes": ("a base64 string", (str,)),
+    "int-or-string": ("an integer or a string", (int, str)),
+    "integer": ("an integer", (int,)),
+    "number": ("a number", (int, float)),
+    "object": ("an object", (dict,)),
+    "string": ("a string", (str,)),
+}
+
+
+def from_text(value: Any, field: Field, old: Any, steps: Steps) -> Any:
+    """The `value` of a JSON patch, where Velero has text stand for values of every type."""
+    if not isinstance(value, str):
+        return typed(value, field, old, steps)
+    if len(value) > 1 and value[0] == value[-1] == '"':
+        value = _unescaped(value[1:-1])
+    elif value == "null":
+        value = None
+    elif value.startswith(("{", "[")) and not _takes_text(field, old):
+        try:
+            value = parse_json(value)
+        except ValueError:
+            raise PatchError(steps, 'is given malformed JSON; if it is text, put it in ""') from None
+    elif isinstance(value, Unquoted) or _JSON_SCALAR.fullmatch(value):
+        value = Unquoted(_unescaped(value))
+    else:
+        value = _unescaped(value)
+    return typed(value, field, old, steps)
+
+
+def typed(value: Any, field: Field, old: Any, steps: Steps) -> Any:
+    """A parsed value as `field` takes it. Where its type is unknown, a string is replaced by a string."""
+    if value is None:
+        return None
+    if isinstance(value, str | bool):
+        value = _scalar(Unquoted(str(value).lower()) if isinstance(value, bool) else value, field, old)
+    description, types = _TYPES.get(field.type, _TYPES["any"])
+    if type(value) not in types:
+        raise PatchError(steps, f"takes {description}, which the rule's value is not")
+    if isinstance(value, dict):
+        olds = old if isinstance(old, dict) else {}
+        return {
+            str(key): typed(child, _member(field, str(key)), olds.get(key), (*steps, key))
+            for key, child in value.items()
+        }
+    if isinstance(value, list):
+        olds = dict(enumerate(old)) if isinstance(old, list) else {}
+        return [typed(child, field[at], olds.get(at), (*steps, at)) for at, child in enumerate(value)]
+    return value
+
+
+def equals(value: Any, found: Any, steps: Steps) -> bool:
+    """Whether the `value` of a test spells what was found. Only `null` spells what is absent."""
+    if found is None:
+        return bool(value == "null")
+    return _same(from_text(value, UNKNOWN, found, steps), found)
+
+
+def _scalar(text: str, field: Field, old: Any) -> Any:
+    if _takes_text(field, old):
+        return str(text)
+    if field.type == "int-or-string":
+        return meaning(text) if isinstance(text, Unquoted) and type(meaning(text)) is int else str(text)
+    return meaning(text) if isinstance(text, Unquoted) or field.type != "any" else text
+
+
+def _takes_text(field: Field, old: Any) -> bool:
+    return field.type in ("string", "bytes") or (field.type == "any" and isinstance(old, str))
+
+
+def _member(field: Field, key: str) -> Field:
+    """A strategic patch's `$setElementOrder/ports` holds what `ports` holds."""
+    if key in ("$patch", "$retainKeys"):
+        return Field("string") if key == "$patch" else Field("array", element=Field("string"))
+    return field[key.partition("/")[2] if key.startswith("$") else key]
+
+
+def _unescaped(text: str) -> str:
+    """Velero reads JSON's escapes in a value. Text that it would choke on is taken as it stands."""
+    try:
+        return str(orjson.loads(f'"{text}"'))
+    except ValueError:
+        return str(text)
+
+
+def _same(left: Any, right: Any) -> bool:
+    """As `==`, but `true` is not 1."""
+    if isinstance(left, dict) and isinstance(right, dict):
+        return left.keys() == right.keys() and all(_same(left[key], right[key]) for key in left)
+    if isinstance(left, list) and isinstance(right, list):
+        return len(left) == len(right) and all(map(_same, left, right))
+    return bool(left == right) and isinstance(left, bool) == isinstance(right, bool)
