@@ -1,3 +1,6 @@
-from restow.sdk import Action
+"""Built-in objects of API versions that the target does not serve."""
 
-ACTIONS: list[type[Action]] = []
+from restow.sdk import Action
+from restow_actions.convert.action import ConvertApi
+
+ACTIONS: list[type[Action]] = [ConvertApi]

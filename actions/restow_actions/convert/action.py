@@ -1,0 +1,49 @@
+"""The action that fits built-in objects to the versions that the target serves."""
+
+from restow.sdk import Action, Context, Item, Order
+from restow_actions.convert.managed_fields import convert_managed_fields
+from restow_actions.convert.references import REFERENCES, update_references
+from restow_actions.convert.stale_rules import warn_of_stale_rules
+from restow_actions.convert.versions import APIS_OF_KIND, best_version, convert, shape_of
+
+_CONVERTED = {
+    apis[0].resource
+    for kind, apis in APIS_OF_KIND.items()
+    if (len(apis) > 1 or shape_of(apis[0].api_version, kind).replacement)
+    and kind != "CustomResourceDefinition"  # Those have an action of their own.
+}
+
+
+class ConvertApi(Action):
+    """Converts built-in objects to a version that the target serves."""
+
+    name = "convert-api"
+    order = Order.CONVERT
+    resources = tuple(sorted({*_CONVERTED, *REFERENCES}))
+
+    def apply(self, item: Item, context: Context) -> None:
+        api_version, kind = item.body["apiVersion"], item.body["kind"]
+        if version := best_version(api_version, kind, context.serves):
+            _convert_with_status(item, version)
+        elif not context.serves(api_version, kind):
+            _skip_if_retired(item, api_version, kind)
+        # An object of a served version may still name others.
+        convert_managed_fields(item.held.get("metadata") or {}, kind, context.serves)
+        update_references(item.body, item.resource, context.serves)
+        warn_of_stale_rules(item.body, item.resource, context.serves, item.warn)
+
+
+def _convert_with_status(item: Item, version: str) -> None:
+    if "status" in item.held:
+        item.body["status"] = item.held.pop("status")
+    convert(item.body, version, item.warn)
+    if "status" in item.body:
+        item.held["status"] = item.body.pop("status")
+
+
+def _skip_if_retired(item: Item, api_version: str, kind: str) -> None:
+    """A kind that the target merely lacks, being too old or having it switched off, goes on to fail."""
+    if replacement := shape_of(api_version, kind).replacement:
+        message = f"{kind} {api_version} was removed from Kubernetes with no successor; use {replacement}"
+        item.warn("api-removed", message)
+        item.skip("api-removed", message)

@@ -1,0 +1,55 @@
+"""managedFields. Each entry has a version of its own, and a server drops those that it does not serve."""
+
+from collections.abc import Mapping
+
+from restow.sdk import Obj
+from restow_actions.convert.shape import backwards, move, parts
+from restow_actions.convert.versions import Serves, best_version, shape_of
+
+_IDENTITY = ("manager", "operation", "apiVersion", "subresource")
+
+
+def convert_managed_fields(metadata: Obj, kind: str, serves: Serves) -> None:
+    entries = parts(metadata, "managedFields/*")
+    converted = [_convert(entry, kind, serves) for entry in entries]
+    if any(converted):
+        metadata["managedFields"] = _merged(entries)
+
+
+def _convert(entry: Obj, kind: str, serves: Serves) -> bool:
+    version = best_version(entry.get("apiVersion", ""), kind, serves)
+    if version is None:
+        return False
+    source, target = shape_of(entry["apiVersion"], kind), shape_of(version, kind)
+    if source is not target:
+        for fields in parts(entry, "fieldsV1"):
+            move(fields, _as_field_set(source.moved))
+            move(fields, _as_field_set(backwards(target.moved)))
+    entry["apiVersion"] = version
+    return True
+
+
+def _as_field_set(moves: Mapping[str, str]) -> dict[str, str]:
+    def spell(path: str) -> str:
+        return path and "f:" + path.replace("/", "/f:")
+
+    return {spell(source): spell(destination) for source, destination in moves.items()}
+
+
+def _merged(entries: list[Obj]) -> list[Obj]:
+    """A manager that wrote in two versions now has two entries for one, of which a server keeps the last."""
+    merged: dict[tuple[object, ...], Obj] = {}
+    for entry in entries:
+        first = merged.setdefault(tuple(map(entry.get, _IDENTITY)), entry)
+        if first is not entry:
+            first["fieldsV1"] = _union(first.get("fieldsV1") or {}, entry.get("fieldsV1") or {})
+    return list(merged.values())
+
+
+def _union(left: Obj, right: Obj) -> Obj:
+    union = left | right
+    for key in left.keys() & right.keys():
+        if left[key] != right[key]:
+            # An empty set stands for the field itself, which is spelled "." beside its children.
+            union[key] = _union(left[key] or {".": {}}, right[key] or {".": {}})
+    return union
