@@ -1,3 +1,6 @@
-from restow.sdk import Action
+"""CustomResourceDefinitions, made to fit the target's apiextensions API."""
 
-ACTIONS: list[type[Action]] = []
+from restow.sdk import Action
+from restow_actions.crds.action import ConvertCrd
+
+ACTIONS: list[type[Action]] = [ConvertCrd]

@@ -1,0 +1,83 @@
+"""Defaults. A create through v1beta1 takes none, and one through v1 only those that fit their schema."""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import re2
+
+from restow.model.objects import Obj
+from restow_actions.crds.losses import Loss
+from restow_actions.crds.schema import EMBEDDED, INT_OR_STRING, RULES, branches_of, is_untyped, walk
+
+_TYPES_OF = {
+    str: ("string",),
+    int: ("integer", "number"),
+    float: ("number",),
+    bool: ("boolean",),
+    list: ("array",),
+    dict: ("object",),
+}
+_SIZES: dict[type, str] = {str: "Length", list: "Items", dict: "Properties"}
+
+
+def drop_defaults(root: Obj) -> list[Loss]:
+    return _drop(root, lambda node: True, "dropped a default, which v1beta1 does not take")
+
+
+def drop_unfit_defaults(root: Obj) -> list[Loss]:
+    """For a CRD that did not prune: no server has checked its defaults, or applied them."""
+    cause = "dropped a default that may not fit its schema"
+    return _drop(root, lambda node: not _surely_fits(node["default"], node), cause)
+
+
+def _drop(root: Obj, is_refused: Callable[[Obj], bool], cause: str) -> list[Loss]:
+    found = [
+        (path, node) for path, node in walk(root) if node.get("default") is not None and is_refused(node)
+    ]
+    for _, node in found:
+        del node["default"]
+    return [Loss(path, cause) for path, _ in found]
+
+
+def _surely_fits(value: Any, node: Obj) -> bool:
+    if value is None:
+        return bool(node.get("nullable")) and not node.get("enum")
+    only_the_server_can_tell = (
+        any(node.get(keyword) for keyword in ("multipleOf", EMBEDDED, RULES))
+        or (node.get("format") and node.get("type") not in ("integer", "number"))
+        or any(branch.keys() != {"type"} for branch in branches_of(node))
+    )
+    if only_the_server_can_tell or not _has_type(value, node) or not _is_in_bounds(value, node):
+        return False
+    if node.get("enum") and not any(
+        type(option) is type(value) and option == value for option in node["enum"]
+    ):
+        return False
+    if isinstance(value, list):
+        return all(_surely_fits(element, node.get("items", {})) for element in value)
+    if isinstance(value, dict):
+        fields, other = node.get("properties", {}), node.get("additionalProperties", {})
+        return value.keys() >= {*node.get("required", ())} and all(
+            other is not False and _surely_fits(member, fields.get(name, other))
+            for name, member in value.items()
+        )
+    return not isinstance(value, str) or re2.search(node.get("pattern", ""), value) is not None
+
+
+def _has_type(value: Any, node: Obj) -> bool:
+    if node.get(INT_OR_STRING) or node.get("anyOf"):
+        return type(value) in (int, str)
+    return is_untyped(node) or node["type"] in _TYPES_OF[type(value)]
+
+
+def _is_in_bounds(value: Any, node: Obj) -> bool:
+    if size := _SIZES.get(type(value)):
+        return bool(node.get(f"min{size}", 0) <= len(value) <= node.get(f"max{size}", len(value)))
+    above = operator.gt if node.get("exclusiveMinimum") else operator.ge
+    below = operator.lt if node.get("exclusiveMaximum") else operator.le
+    return all(
+        holds(value, node[bound])
+        for bound, holds in (("minimum", above), ("maximum", below))
+        if bound in node
+    )

@@ -1,0 +1,109 @@
+"""The words of a CRD's schema, and a walk over its nodes."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Any
+
+import re2
+
+from restow.model.errors import ItemError
+from restow.model.objects import Obj
+
+PRESERVE = "x-kubernetes-preserve-unknown-fields"
+INT_OR_STRING = "x-kubernetes-int-or-string"
+EMBEDDED = "x-kubernetes-embedded-resource"
+LIST_TYPE = "x-kubernetes-list-type"
+LIST_KEYS = "x-kubernetes-list-map-keys"
+MAP_TYPE = "x-kubernetes-map-type"
+RULES = "x-kubernetes-validations"
+
+SCALARS = ("string", "integer", "number", "boolean")
+TYPES = (*SCALARS, "object", "array")
+PROSE = ("description", "title", "example", "externalDocs")
+# JSON Schema has these, and neither version of the API takes them.
+UNSUPPORTED = ("$ref", "additionalItems", "dependencies", "patternProperties")
+INERT = ("$schema", "id", "definitions")
+
+_FORMS: dict[str, type | tuple[type, ...]] = {
+    "properties": dict,
+    "additionalProperties": (dict, bool),
+    "items": (dict, list),
+    "not": dict,
+    "pattern": str,
+    **dict.fromkeys(("allOf", "anyOf", "oneOf", "required", "enum", LIST_KEYS), list),
+}
+
+
+def walk(root: Obj, *, branches: bool = False) -> Iterator[tuple[str, Obj]]:
+    """Each node and its path, parents first. A node's children are read after the caller has edited it."""
+    pending = [("", root)]
+    while pending:
+        path, node = pending.pop()
+        yield path, node
+        if "properties" in node or "items" in node or "additionalProperties" in node:
+            pending += [(path + step, child) for step, child in children(node)]
+        if branches:
+            pending += [(path, branch) for branch in branches_of(node)]
+
+
+def children(node: Obj) -> list[tuple[str, Obj]]:
+    """The nodes that describe what a value holds, each with its step in a path."""
+    found = [(f".{name}", child) for name, child in (node.get("properties") or {}).items()]
+    found += [(".*", node.get("additionalProperties")), ("[*]", node.get("items"))]
+    return [(step, child) for step, child in found if isinstance(child, dict)]
+
+
+def branches_of(node: Obj) -> list[Obj]:
+    """The nodes that say more of the same value."""
+    listed = [branch for junctor in ("allOf", "anyOf", "oneOf") for branch in node.get(junctor) or ()]
+    return listed if node.get("not") is None else [*listed, node["not"]]
+
+
+def check_form(root: Any) -> None:
+    """Refuses what is not a schema at all, and reads null as Go does: as nothing."""
+    for path, node in walk(root, branches=True):
+        if not isinstance(node, dict):
+            raise _malformed("a schema", path)
+        for keyword in node.keys() & _FORMS.keys():
+            if node[keyword] is None:
+                del node[keyword]
+            elif not isinstance(node[keyword], _FORMS[keyword]):
+                raise _malformed(keyword, path)
+        for name, child in node.get("properties", {}).items():
+            if child is None:
+                node["properties"][name] = {}
+            elif not isinstance(child, dict):
+                raise _malformed("a schema", f"{path}.{name}")
+
+
+def _malformed(what: str, path: str) -> ItemError:
+    return ItemError("invalid-crd", f"{what} at {path or 'the root'} is malformed in the backup")
+
+
+def is_untyped(node: Obj) -> bool:
+    return not node.get("type") and not node.get(INT_OR_STRING)
+
+
+def is_closed(node: Obj) -> bool:
+    """Whether the node constrains the fields that it does not name."""
+    return node.get("additionalProperties", True) is not True
+
+
+def is_given(node: Obj, keyword: str) -> bool:
+    """Whether the server sees the keyword. It takes `false` and empty values of most for absence."""
+    if keyword in ("default", "additionalProperties", "additionalItems", "$ref", "dependencies", "not"):
+        return node.get(keyword) is not None
+    return bool(node.get(keyword))
+
+
+@lru_cache(maxsize=1024)
+def is_regex(pattern: str) -> bool:
+    """Whether Go compiles it."""
+    options = re2.Options()
+    options.log_errors = False
+    options.max_mem = 1 << 10  # Only the syntax matters, so let the compiler give up early.
+    try:
+        re2.compile(pattern, options)
+    except re2.error as error:
+        return "pattern too large" in str(error)
+    return r"\C" not in pattern.replace("\\\\", "")  # RE2 has this escape, and Go does not.
