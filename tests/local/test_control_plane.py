@@ -213,7 +213,12 @@ def test_it_runs_from_a_folder_past_a_lost_port_and_leaves_nothing(tmp_path, lis
 def owner(tmp_path, body, **streams):
     """Another process, which starts a control plane in tmp_path and then runs `body`."""
     cache.provide((1, 34))
-    script = f"import time\nfrom restow.kube.local import *\nwith ControlPlane() as plane:\n    {body}"
+    script = (
+        "import signal, time\n"
+        "from restow.kube.local import ControlPlane\n"
+        "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
+        f"with ControlPlane() as plane: {body}"
+    )
     environment = {**os.environ, "TMPDIR": str(tmp_path)}
     return subprocess.Popen([sys.executable, "-Xdev", "-c", script], env=environment, text=True, **streams)
 

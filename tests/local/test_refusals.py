@@ -1,5 +1,6 @@
 """What goes wrong before a control plane is up, and what is not one."""
 
+import signal
 import subprocess
 import sys
 import tempfile
@@ -20,6 +21,14 @@ def temporary(tmp_path, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(folder))
     monkeypatch.setenv("RESTOW_CACHE", str(tmp_path / "cache"))
     return folder
+
+
+@pytest.fixture
+def ctrl_c():
+    """A background job ignores SIGINT, and the tests may run as one."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield lambda: signal.raise_signal(signal.SIGINT)
+    signal.signal(signal.SIGINT, before)
 
 
 def programs(folder, version="v1.34.1", etcd="touch etcd:0; sleep 600"):
@@ -67,6 +76,24 @@ def test_a_process_that_dies_is_quoted_and_nothing_is_left(tmp_path, temporary):
         ControlPlane(binaries=programs(tmp_path)).start()
     with pytest.raises(RestowError, match=r"(?s)etcd ended with status 1.*disk full"):
         ControlPlane(binaries=programs(tmp_path, etcd="echo disk full; exit 1")).start()
+    assert not list(temporary.iterdir())
+
+
+@pytest.mark.parametrize("victim", ["watchdog.py", "etcd"])
+def test_ctrl_c_just_as_a_process_starts_leaves_nothing(tmp_path, temporary, monkeypatch, ctrl_c, victim):
+    started = []
+
+    class Interrupted(subprocess.Popen):
+        def __init__(self, command, **options):
+            super().__init__(command, **options)
+            started.append(self)
+            if any(str(word).endswith(victim) for word in command):
+                ctrl_c()
+
+    monkeypatch.setattr(subprocess, "Popen", Interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        ControlPlane(binaries=programs(tmp_path)).start()
+    assert None not in [process.returncode for process in started]
     assert not list(temporary.iterdir())
 
 

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import IO
 
 from restow.kube.local import settings, watchdog
+from restow.kube.local.signals import uninterrupted
 from restow.model.errors import RestowError
 
 _PREFIX = "restow-rehearsal-"
@@ -32,6 +33,7 @@ class Processes:
         self._running: dict[str, subprocess.Popen[bytes]] = {}
         self._watchdog: subprocess.Popen[bytes] | None = None
 
+    @uninterrupted()
     def open(self) -> None:
         command = [sys.executable, "-I", "-S", watchdog.__file__, str(self.folder)]
         self._watchdog = _detach(command, Path("/"), stdin=subprocess.PIPE, output=subprocess.DEVNULL)
@@ -43,6 +45,7 @@ class Processes:
         path.touch(mode=0o600)
         path.write_text(text)
 
+    @uninterrupted()
     def start(self, name: str, program: Path, flags: Sequence[str]) -> None:
         """Run a program, in place of any that ran under this name."""
         watchdog.end(self._log(name))
@@ -65,6 +68,7 @@ class Processes:
         lines = self._log(name).read_text(errors="replace").strip().splitlines()
         return "\n  ".join(["Its log ends:", *(line[:500] for line in lines[-15:])])
 
+    @uninterrupted()
     def release(self) -> None:
         """Dismiss the watchdog."""
         if self._watchdog:
@@ -74,14 +78,14 @@ class Processes:
                 self._watchdog.stdin.close()
             self._watchdog = None
 
+    @uninterrupted()
     def close(self) -> None:
-        """If this is interrupted, the watchdog is still there to finish the job."""
         watchdog.clear(self.folder)
         for process in self._running.values():
             process.kill()  # Its log, and the lock with it, may have been deleted.
             process.wait()
         self._running.clear()
-        self.release()
+        self.release()  # Last, so that it finishes the job if this process is killed halfway.
 
     def _log(self, name: str) -> Path:
         return self.folder / f"{name}.log"
