@@ -2,7 +2,12 @@
 
 from restow.sdk import Action, Context, Item, Order
 from restow_actions.convert.managed_fields import convert_managed_fields
-from restow_actions.convert.references import REFERENCES, update_references
+from restow_actions.convert.references import (
+    AUTOSCALERS,
+    REFERENCES,
+    complete_scale_target,
+    update_references,
+)
 from restow_actions.convert.stale_rules import warn_of_stale_rules
 from restow_actions.convert.versions import APIS_OF_KIND, best_version, convert, shape_of
 
@@ -30,6 +35,8 @@ class ConvertApi(Action):
         # An object of a served version may still name others.
         convert_managed_fields(item.held.get("metadata") or {}, kind, context.serves)
         update_references(item.body, item.resource, context.serves)
+        if item.resource == AUTOSCALERS and context.version >= (1, 34):
+            complete_scale_target(item.body, item.warn)
         warn_of_stale_rules(item.body, item.resource, context.serves, item.warn)
 
 

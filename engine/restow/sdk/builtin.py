@@ -113,7 +113,8 @@ storage.k8s.io
   csinodes                 CSINode                -  -    v1:17 v1beta1:14-22
   csistoragecapacities     CSIStorageCapacity     n  -    v1:24 v1beta1:21-27 v1alpha1:19-24?
   storageclasses           StorageClass           -  sc   v1:6 v1beta1:4-22
-  volumeattachments        VolumeAttachment       s  -    v1:13 v1beta1:10-22 v1alpha1:9-24?
+  volumeattachments        VolumeAttachment       s  -    v1:13
+  volumeattachments        VolumeAttachment       -  -    v1beta1:10-22 v1alpha1:9-24?
   volumeattributesclasses  VolumeAttributesClass  -  vac  v1:34 v1beta1:31? v1alpha1:29?
 storagemigration.k8s.io
   storageversionmigrations  StorageVersionMigration  s  -  v1alpha1:30?
