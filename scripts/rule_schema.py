@@ -3,7 +3,7 @@
 kubectl get --raw /openapi/v2 | python scripts/rule_schema.py > actions/restow_actions/rules/schema.json
 
 A field is its type, then its strategy and merge key if it has them: `[]core.v1.Container merge name`.
-`[]T` is a list of T, and `{}T` a map of T. Use a server that has no CRDs.
+`[]T` is a list of T, and `{}T` a map of T.
 """
 
 import json
@@ -12,6 +12,7 @@ from typing import Any
 
 Schema = dict[str, Any]
 
+BUILT_IN = ("io.k8s.api.", "io.k8s.apiextensions-apiserver.", "io.k8s.kube-aggregator.")
 FORMATS = {"byte": "bytes", "int-or-string": "int-or-string"}
 
 
@@ -20,6 +21,7 @@ def derive(openapi: Schema) -> Schema:
     kinds = {
         f"{gvk['group']}/{gvk['version']} {gvk['kind']}".lstrip("/"): name
         for name, definition in definitions.items()
+        if name.startswith(BUILT_IN)
         if definition.get("properties", {}).get("metadata", {}).get("$ref", "").endswith(".ObjectMeta")
         for gvk in definition.get("x-kubernetes-group-version-kind", ())
     }

@@ -3,6 +3,7 @@
 import json
 import math
 import re
+from collections.abc import Hashable
 from typing import Any
 
 import yaml
@@ -56,6 +57,12 @@ class _Loader(yaml.SafeLoader):
         tag: str = super().resolve(kind, value, implicit)  # type: ignore[no-untyped-call]
         is_unquoted = kind is yaml.ScalarNode and implicit[0]
         return "!unquoted" if is_unquoted and not tag.endswith((":null", ":merge")) else tag
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
+        for key, _ in node.value:
+            if key.tag.endswith(":null"):
+                key.tag = "!unquoted"  # JSON has only text for keys.
+        return super().construct_mapping(node, deep)
 
 
 _Loader.add_constructor("!unquoted", lambda _, node: Unquoted(node.value))
