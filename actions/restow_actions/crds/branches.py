@@ -134,11 +134,11 @@ def _split_union(node: Obj, part: Obj, junctor: str) -> Iterator[str]:
 def _adopt_contents(node: Obj, part: Obj) -> None:
     fields = part.get("properties", {})
     if not is_closed(part):
-        for name in [name for name in fields if name == "metadata" or _has_structure(fields[name])]:
-            if _takes_fields(node):
-                _add(node.setdefault("properties", {}), name, fields.pop(name))
-        if not fields:
-            part.pop("properties", None)
+        movable = [name for name in fields if name == "metadata" or _has_structure(fields[name])]
+        for name in movable if _takes_fields(node) else ():
+            _add(node.setdefault("properties", {}), name, fields.pop(name))
+        if movable and not fields:
+            del part["properties"]
     elif not fields and not node.get("properties") and not is_closed(node):
         node["additionalProperties"] = part.pop("additionalProperties")
     items = part.get("items")

@@ -78,7 +78,7 @@ class _Draft:
             self.losses += drop_defaults(self.schema)
         self.losses += repair_topology(self.schema)
         if self.schema:
-            self.version["schema"] = {"openAPIV3Schema": self.schema}
+            self.version["schema"] = {**(self.version.get("schema") or {}), "openAPIV3Schema": self.schema}
         else:
             self.version.pop("schema", None)
 

@@ -8,7 +8,7 @@ import re2
 
 from restow.model.objects import Obj
 from restow_actions.crds.losses import Loss
-from restow_actions.crds.schema import EMBEDDED, INT_OR_STRING, RULES, branches_of, is_untyped, walk
+from restow_actions.crds.schema import EMBEDDED, INT_OR_STRING, RULES, branches_of, walk
 
 _TYPES_OF = {
     str: ("string",),
@@ -28,7 +28,7 @@ def drop_defaults(root: Obj) -> list[Loss]:
 def drop_unfit_defaults(root: Obj) -> list[Loss]:
     """For a CRD that did not prune: no server has checked its defaults, or applied them."""
     cause = "dropped a default that may not fit its schema"
-    return _drop(root, lambda node: not _surely_fits(node["default"], node), cause)
+    return _drop(root, lambda node: node is root or not _surely_fits(node["default"], node), cause)
 
 
 def _drop(root: Obj, is_refused: Callable[[Obj], bool], cause: str) -> list[Loss]:
@@ -66,9 +66,9 @@ def _surely_fits(value: Any, node: Obj) -> bool:
 
 
 def _has_type(value: Any, node: Obj) -> bool:
-    if node.get(INT_OR_STRING) or node.get("anyOf"):
-        return type(value) in (int, str)
-    return is_untyped(node) or node["type"] in _TYPES_OF[type(value)]
+    if (node.get(INT_OR_STRING) or node.get("anyOf")) and type(value) not in (int, str):
+        return False
+    return not node.get("type") or node["type"] in _TYPES_OF[type(value)]
 
 
 def _is_in_bounds(value: Any, node: Obj) -> bool:

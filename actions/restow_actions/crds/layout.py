@@ -60,7 +60,7 @@ def _spread_over_versions(spec: Obj) -> None:
         _expect(version, dict, f"spec.versions[{index}]")
         _expect(version.get("name"), str, f"spec.versions[{index}].name")
     for shared, own in SHARED.items():
-        if value := spec.pop(shared, None):
+        if (value := spec.pop(shared, None)) is not None:
             for version in versions:
                 version[own] = version.get(own) or value
 

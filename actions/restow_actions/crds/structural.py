@@ -15,6 +15,7 @@ from restow_actions.crds.schema import (
     INT_OR_STRING,
     LIST_KEYS,
     LIST_TYPE,
+    MAP_TYPE,
     PRESERVE,
     PROSE,
     SCALARS,
@@ -44,7 +45,7 @@ _RESOURCE_FIELDS = {"apiVersion": "string", "kind": "string", "metadata": "objec
 _NAMES = ("name", "generateName")
 _NOT_BESIDE_STATUS = (
     *("allOf", "anyOf", "oneOf", "not", "enum", "minProperties", "maxProperties", "additionalProperties"),
-    *("default", EMBEDDED, "x-kubernetes-map-type"),
+    *("default", EMBEDDED, MAP_TYPE, INT_OR_STRING, "$schema"),
 )
 
 
@@ -84,6 +85,7 @@ def needs_structure(node: Obj) -> bool:
     return (
         any(is_given(node, keyword) for keyword in refused)
         or PRESERVE in node
+        or (MAP_TYPE in node and node.get("type") != "object")
         or node.get("type") == "null"
         or isinstance(node.get("type"), list)
         or isinstance(node.get("items"), list)
@@ -123,9 +125,10 @@ def _fit_root(root: Obj) -> Iterator[str]:
 def _fit_embedded(node: Obj) -> Iterator[str]:
     if not node.get(EMBEDDED):
         return
-    if node.get("type") != "object" or node.get(INT_OR_STRING):
-        yield from _require_type(node, "object")
+    if is_untyped(node):
         node["nullable"] = True
+    node.pop(INT_OR_STRING, None)
+    yield from _require_type(node, "object")
     if node.pop("additionalProperties", True) not in (True, {}):
         yield "dropped additionalProperties, which a whole resource may not have"
     if not node.get("properties"):
@@ -188,6 +191,4 @@ def _require_type(node: Obj, kind: str) -> Iterator[str]:
     """For values that are always of one type, whatever their schema says."""
     if node.get("type") not in (None, "", kind):
         yield f"replaced the type {node['type']!r}, which no resource can have"
-    if kind == "object" and node.get(INT_OR_STRING):
-        del node[INT_OR_STRING]
     node["type"] = kind
