@@ -39,7 +39,10 @@ def warn_of_stale_rules(obj: Obj, resource: str, serves: Serves, warn: Warn) -> 
     missed = {api for holder in parts(obj, holders) for api in _missed(parts(holder, path), serves)}
     if missed:
         names = ", ".join(sorted(f"{_plural(api)} ({api.api_version})" for api in missed))
-        warn("rule-names-removed-api", f"its rules name only APIs that the target lacks, and so miss {names}")
+        warn(
+            "rule-names-removed-api",
+            f"its rules miss {names}, named only in a group or version that the target lacks",
+        )
 
 
 def _missed(rules: list[Obj], serves: Serves) -> list[Api]:
