@@ -40,7 +40,7 @@ def wrapped(text):
         [f"---\n{BOTH}---\n"],
         ["\ufeff" + BOTH.replace("\n", "\r\n")],
         [json.dumps(yaml.safe_load(text), indent="\t") for text in (FIRST, SECOND)],
-        [yaml.dump(wrapped(FIRST)) + "---\n" + SECOND],
+        [yaml.dump(wrapped(FIRST)) + "---\n" + yaml.dump({"data": {"r": SECOND}})],
         [json.dumps(wrapped("\ufeff" + BOTH.replace("\n", "\r\n")))],
         [yaml.dump({"kind": "List", "items": [wrapped(FIRST), wrapped(SECOND)]})],
     ],

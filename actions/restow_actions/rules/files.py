@@ -75,12 +75,13 @@ def read_rules(documents: Iterable[Document]) -> Iterator[tuple[str, Rule]]:
 def _rules_in(value: Any, source: str) -> list[Any]:
     if not isinstance(value, dict):
         raise RestowError(f"{source}: expected version and resourceModifierRules, or a ConfigMap with them")
-    if "kind" not in value:
+    kind = value.get("kind") or ("data" in value and "ConfigMap")
+    if not kind:
         return validate(_Modifiers, value, source).resource_modifier_rules
-    if value["kind"] == "List" and isinstance(value.get("items"), list):
+    if kind == "List" and isinstance(value.get("items"), list):
         return [rule for item in value["items"] for rule in _rules_in(item, source)]
-    if str(value["kind"]).lower() != "configmap":
-        raise RestowError(f"{source}: kind: rules come bare or in a ConfigMap, not in a {value['kind']!r}")
+    if str(kind).lower() != "configmap":
+        raise RestowError(f"{source}: kind: rules come bare or in a ConfigMap, not in a {kind!r}")
     data = value.get("data")
     if not isinstance(data, dict) or len(data) != 1:
         raise RestowError(f"{source}: data: a ConfigMap of rules must have exactly one key")
