@@ -39,6 +39,7 @@ def hits(ruled):
         ("{configmaps,deployments.apps}", {"app", "web"}, []),
         ("**", {"app", "web", "door", "fast"}, []),
         ("*.*", {"app", "web", "door", "fast"}, ["rule-wider-than-velero"]),
+        ("namespaces", {"shop"}, ["rule-wider-than-velero"]),
         ("deploy", set(), ["rule-unmatched"]),
     ],
 )

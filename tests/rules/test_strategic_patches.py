@@ -77,16 +77,18 @@ def content(obj):
 
 @pytest.mark.parametrize(("obj", "patch"), CASES.values(), ids=CASES)
 def test_the_result_is_the_servers(cluster, ns, patched, obj, patch):
-    live = cluster.create({**obj, "metadata": {**obj["metadata"], "name": ns}}, ns)
+    live = cluster.create({**obj, "metadata": {**obj["metadata"], "name": f"{ns}-x"}}, ns)
     resource = f"{obj['kind'].lower()}s.{obj['apiVersion'].partition('/')[0]}"
-    path = cluster.path(resource, live["metadata"].get("namespace", ""), ns) + "?dryRun=All"
+    path = cluster.path(resource, live["metadata"].get("namespace", ""), f"{ns}-x") + "?dryRun=All"
     status, theirs = cluster.call(
         "PATCH", path, yaml.safe_load(patch), "application/strategic-merge-patch+json"
     )
     assert status == 200, theirs
 
     # A dry-run update adds the defaults that the server's own result has.
-    status, ours = cluster.call("PUT", path + "&fieldValidation=Strict", strategic(patched, live, patch))
+    body = strategic(patched, live, patch)
+    body["metadata"]["resourceVersion"] = live["metadata"]["resourceVersion"]
+    status, ours = cluster.call("PUT", path + "&fieldValidation=Strict", body)
     assert status == 200, ours
     assert content(ours) == content(theirs)
 

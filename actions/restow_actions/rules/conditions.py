@@ -49,11 +49,13 @@ class Conditions(Model):
         return str(meaning(str(value))).lower() if is_boolean else value
 
     def covers(self, resource: str) -> bool:
+        if resource == "namespaces":  # Velero never patches one, so no glob was written with them in mind.
+            return self.group_resource == resource
         pattern = _AS_DOCUMENTED.get(self.group_resource, self.group_resource)
         return bool(compile_glob(pattern, ".").fullmatch(resource))
 
     def covers_in_velero(self, resource: str) -> bool:
-        return bool(compile_glob(self.group_resource, ".").fullmatch(resource))
+        return resource != "namespaces" and bool(compile_glob(self.group_resource, ".").fullmatch(resource))
 
     def hold(self, item: Item) -> bool:
         namespace = item.ref.namespace
