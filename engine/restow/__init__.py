@@ -1,1 +1,52 @@
-"""Restore, transform and rehearse Velero backups."""
+"""Restore, transform and rehearse Velero backups.
+
+The names here and in `restow.sdk` are the public API. They load on first use, so that `--help` is quick.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from restow.api.inspecting import actions, inspect
+    from restow.api.resuming import resume
+    from restow.api.runs import rehearse, restore, transform
+    from restow.model.connection import Connection
+    from restow.model.errors import RestowError
+    from restow.model.result import Outcome, Preview, Result, Summary
+    from restow.model.spec import RestoreSpec
+    from restow.model.spec_files import read_spec
+
+__all__ = [
+    "Connection",
+    "Outcome",
+    "Preview",
+    "RestoreSpec",
+    "RestowError",
+    "Result",
+    "Summary",
+    "actions",
+    "inspect",
+    "read_spec",
+    "rehearse",
+    "restore",
+    "resume",
+    "transform",
+]
+
+_HOMES = (
+    "model.errors",
+    "model.connection",
+    "model.result",
+    "model.spec_files",
+    "api.runs",
+    "api.inspecting",
+    "api.resuming",
+)
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in __all__:
+            raise AttributeError(f"module 'restow' has no attribute {name!r}")
+        modules = (import_module(f"restow.{home}") for home in _HOMES)
+        return next(getattr(module, name) for module in modules if hasattr(module, name))

@@ -8,8 +8,8 @@ import tarfile
 CLUSTER_SCOPED = {
     "APIService", "CertificateSigningRequest", "ClusterRole", "ClusterRoleBinding", "CSIDriver", "CSINode",
     "CustomResourceDefinition", "FlowSchema", "IngressClass", "IPAddress", "MutatingWebhookConfiguration",
-    "Namespace", "Node", "PersistentVolume", "PodSecurityPolicy", "PriorityClass", "PriorityLevelConfiguration",
-    "RuntimeClass", "ServiceCIDR", "StorageClass", "ValidatingAdmissionPolicy",
+    "Namespace", "Node", "PersistentVolume", "PodSecurityPolicy", "PriorityClass",
+    "PriorityLevelConfiguration", "RuntimeClass", "ServiceCIDR", "StorageClass", "ValidatingAdmissionPolicy",
     "ValidatingAdmissionPolicyBinding", "ValidatingWebhookConfiguration", "VolumeAttachment",
     "VolumeSnapshotClass", "VolumeSnapshotContent",
 }  # fmt: skip

@@ -1,3 +1,18 @@
-from restow.sdk import Action
+"""Fits items to a target whose namespaces, classes, registries, zones or nodes have other names."""
 
-ACTIONS: list[type[Action]] = []
+from restow.sdk import Action
+from restow_actions.mappings.classes import StorageClassMapping
+from restow_actions.mappings.dns import StaleServiceNames
+from restow_actions.mappings.images import ImageMapping
+from restow_actions.mappings.namespaces import NamespaceMapping, SharedBinding
+from restow_actions.mappings.topology import NodeMapping, ZoneMapping
+
+ACTIONS: list[type[Action]] = [
+    NamespaceMapping,
+    SharedBinding,
+    StaleServiceNames,
+    StorageClassMapping,
+    ImageMapping,
+    ZoneMapping,
+    NodeMapping,
+]

@@ -1,3 +1,8 @@
-from restow.sdk import Action
+"""Which volumes come back, and what becomes of their claims."""
 
-ACTIONS: list[type[Action]] = []
+from restow.sdk import Action
+from restow_actions.volumes.binding import Claim, Volume
+from restow_actions.volumes.data import VolumeData
+from restow_actions.volumes.sizes import MinimumDiskSize
+
+ACTIONS: list[type[Action]] = [VolumeData, Volume, Claim, MinimumDiskSize]

@@ -2,11 +2,14 @@
 
 import codecs
 import json
+import re
 from typing import Any, NamedTuple
 
 import orjson
 
 Obj = dict[str, Any]
+
+_API_VERSION = re.compile(r"(\w[-\w.]*/)?\w[-\w]*")
 
 
 class Ref(NamedTuple):
@@ -57,3 +60,20 @@ def dumps_like_go(value: Any) -> bytes:
     for char, escape in _GO_ESCAPES:
         data = data.replace(char, escape)
     return data
+
+
+def shape_fault(body: Any) -> str:
+    """Why a value is no Kubernetes object, or the empty string if it is one."""
+    if not isinstance(body, dict) or not isinstance(metadata := body.get("metadata"), dict):
+        return "it is not an object with metadata"
+    api_version, kind, name = body.get("apiVersion"), body.get("kind"), metadata.get("name")
+    if not (isinstance(api_version, str) and _API_VERSION.fullmatch(api_version)):
+        return "it has no valid apiVersion"
+    if not (kind and isinstance(kind, str)):
+        return "it has no kind"
+    if not isinstance(name, str) or name in ("", ".", "..") or "/" in name:
+        return "it has no valid metadata.name"
+    for key in ("labels", "annotations"):
+        if not isinstance(metadata.get(key) or {}, dict):
+            return f"its metadata.{key} is not a map"
+    return ""

@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, field
 from enum import StrEnum
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from restow.model.objects import Obj, Ref
@@ -47,13 +48,35 @@ class Result:
     destination: Ref | None = None  # Where it went, if that is not where it came from.
     made: tuple[Ref, ...] = ()  # Objects that the backup lacks, made on this item's behalf.
     changes: tuple[Change, ...] = ()  # Only when a diff was asked for.
+    api_version: str = ""  # As written. Empty, like the kind, for an item that was never read.
+    kind: str = ""
 
     @property
     def ref(self) -> Ref:
         return Ref(self.resource, self.namespace, self.name)
 
+    @classmethod
+    def from_json(cls, line: Obj) -> "Result":
+        return cls(
+            resource=line["resource"],
+            namespace=line["namespace"],
+            name=line["name"],
+            outcome=Outcome(line["outcome"]),
+            reason=line["reason"],
+            message=line["message"],
+            warnings=tuple(Notice(**warning) for warning in line["warnings"]),
+            actions=tuple(line["actions"]),
+            destination=Ref(**line["destination"]) if "destination" in line else None,
+            made=tuple(Ref(**ref) for ref in line.get("made", ())),
+            changes=tuple(Change(**change) for change in line.get("changes", ())),
+            api_version=line.get("apiVersion", ""),
+            kind=line.get("kind", ""),
+        )
+
     def to_json(self) -> Obj:
         optional = {
+            "apiVersion": self.api_version,
+            "kind": self.kind,
             "destination": self.destination and self.destination._asdict(),
             "made": [ref._asdict() for ref in self.made],
             "changes": [change._asdict() for change in self.changes],
@@ -93,6 +116,7 @@ class Summary:
     fatal_warnings: list[str] = field(default_factory=list)  # The codes of `fail_on` that came up.
     interrupted: bool = False
     seconds: float = 0.0
+    kubeconfig: Path | None = None  # Of a rehearsal that was kept.
 
     @property
     def counts(self) -> Counter[Outcome]:

@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from restow.model.documents import Document, Model
+from restow.model.documents import Document, Model, validate
 from restow.model.globs import compile_glob
 from restow.model.selectors import LabelSelector
 from restow.model.syntax import parse_duration, split_list, split_pairs
@@ -66,6 +66,14 @@ class StatusFilter(Model):
     excluded_resources: Globs = ()
 
 
+class ResourceModifier(Model):
+    """Names a ConfigMap of rules in the target."""
+
+    kind: Annotated[Literal["configmap"], _from_text(str.lower)] = "configmap"
+    name: Name
+    api_group: str = ""
+
+
 class RestoreSpec(Model):
     name: Annotated[str, AfterValidator(_restore_name)] = ""
 
@@ -89,6 +97,8 @@ class RestoreSpec(Model):
     )
     image_substitutions: dict[Name, Name] = Field(default_factory=dict)
     rules: tuple[Annotated[Document, BeforeValidator(_document)], ...] = ()
+    resource_modifier: ResourceModifier | None = None
+    velero_namespace: Annotated[str, AfterValidator(lambda name: name and _namespace(name))] = "velero"
 
     preserve_node_ports: bool = False
     preserve_cluster_ips: bool = Field(default=False, alias="preserveClusterIPs")
@@ -97,7 +107,7 @@ class RestoreSpec(Model):
     rerun_failed_jobs: bool = False
     paused: bool = False
 
-    existing_resource_policy: Policy = "none"
+    existing_resource_policy: Annotated[Policy, _from_text(lambda text: text or "none")] = "none"
     existing_resource_policies: Annotated[dict[Name, Policy], _PAIRS] = Field(default_factory=dict)
     allow: Annotated[tuple[Permission, ...], _LIST] = ()
 
@@ -130,3 +140,13 @@ class RestoreSpec(Model):
 
     def target_namespace(self, namespace: str) -> str:
         return self.namespace_mapping.get(namespace, namespace)
+
+    def over(self, defaults: "RestoreSpec") -> "RestoreSpec":
+        """This spec, with what it leaves unset taken from another. Mappings and rules add up."""
+        fields = {name: getattr(defaults, name) for name in defaults.model_fields_set}
+        if self.label_selector or self.or_label_selectors:
+            fields |= {"label_selector": None, "or_label_selectors": ()}
+        for name in self.model_fields_set:
+            own = getattr(self, name)
+            fields[name] = own | fields.get(name, {}) | own if isinstance(own, dict) else own
+        return validate(RestoreSpec, fields | {"rules": defaults.rules + self.rules}, "")

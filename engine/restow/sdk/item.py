@@ -19,10 +19,29 @@ class Item:
     notes: Obj = field(default_factory=dict)  # Facts that travel with the item in a transformed tarball.
     warnings: list[Notice] = field(default_factory=list)
 
+    # If the object is live already: leave it as it is, whatever the policy says...
+    keep_live: bool = False
+    # ...or update it to what this returns, given the live object and whether the policy lets the backup win.
+    merge: Callable[[Obj, bool], Obj] | None = None
+
     @property
     def metadata(self) -> Obj:
         metadata: Obj = self.body["metadata"]
         return metadata
+
+    @property
+    def labels(self) -> Obj:
+        """For reading: an object without labels gives a dict that is not part of it."""
+        return self.metadata.get("labels") or {}
+
+    @property
+    def annotations(self) -> Obj:
+        """For reading, as `labels` is."""
+        return self.metadata.get("annotations") or {}
+
+    def whole(self) -> Obj:
+        """The body with what was held back, as a backup has it."""
+        return {**self.held, **self.body, "metadata": {**self.held["metadata"], **self.metadata}}
 
     def warn(self, code: str, message: str) -> None:
         if (notice := Notice(code, message)) not in self.warnings:

@@ -1,0 +1,91 @@
+"""ServiceAccounts and their tokens, which only the cluster that signed them accepts."""
+
+import re
+from functools import partial
+
+from restow.sdk import Action, Context, Item, Obj, Order, Ref, kinds
+from restow.sdk.diff import differences, listing
+from restow.sdk.paths import dig, find, remove
+
+TOKEN = "kubernetes.io/service-account-token"
+_RANDOM_SUFFIX = re.compile(r"[bcdfghjklmnpqrstvwxz2456789]{5}")
+_EXPECTED = re.compile(
+    r"/secrets|/imagePullSecrets|/metadata/labels/velero\.io~1"
+)  # To differ after a merge.
+
+
+def is_generated_token(name: str, account: Ref, context: Context) -> bool:
+    """Whether the token controller made the Secret of that name, as it did up to 1.23."""
+    stem, suffix = name[:-5], name[-5:]
+    if stem != f"{account.name}-token-"[:58]:
+        return False
+    secret = context.saved(Ref(kinds.SECRETS, account.namespace, name))
+    if secret and secret.get("type") != TOKEN:
+        return False
+    if _RANDOM_SUFFIX.fullmatch(suffix):
+        return True
+    # A word, as in robot-token-admin, is someone's choice, unless the account has it as its own token.
+    saved_account = context.saved(account)
+    return not saved_account or name in find(saved_account, "secrets/*/name")
+
+
+class TokenSecret(Action):
+    """Skips generated tokens. Empties those that someone named, for the cluster to fill in."""
+
+    name = "token-secret"
+    order = Order.CLEAN
+    resources = (kinds.SECRETS,)
+
+    def apply(self, item: Item, context: Context) -> None:
+        if item.body.get("type") != TOKEN:
+            return
+        owner = (
+            item.annotations.get("kubernetes.io/service-account.name")
+            or item.ref.name.rpartition("-token-")[0]
+        )
+        if is_generated_token(item.ref.name, Ref(kinds.SERVICE_ACCOUNTS, item.ref.namespace, owner), context):
+            item.skip("generated-token", "the cluster issues its own tokens")
+        remove(item.body, "data/token", "data/ca.crt", "data/namespace")
+        remove(item.body, "metadata/annotations/kubernetes.io~1service-account.uid")
+        remove(
+            item.body,
+            *(f"metadata/labels/kubernetes.io~1legacy-token-{key}" for key in ("last-used", "invalid-since")),
+        )
+
+
+class ServiceAccount(Action):
+    """Drops an account's generated tokens, and merges it into a live one."""
+
+    name = "service-account"
+    order = Order.CLEAN
+    resources = (kinds.SERVICE_ACCOUNTS,)
+
+    def apply(self, item: Item, context: Context) -> None:
+        secrets = item.body.get("secrets") or []
+        if kept := [
+            entry for entry in secrets if not is_generated_token(entry.get("name", ""), item.ref, context)
+        ]:
+            item.body["secrets"] = kept
+        else:
+            item.body.pop("secrets", None)
+        item.merge = partial(_merged, item)
+
+
+def _merged(item: Item, live: Obj, backup_wins: bool) -> Obj:
+    """Neither side loses anything. Where both have a value, the policy says whose stays."""
+    ours = item.body
+    winner, loser = (ours, live) if backup_wins else (live, ours)
+    merged = {**loser, **winner, "metadata": {**loser["metadata"], **winner["metadata"]}}
+    for key in ("labels", "annotations"):
+        if united := (dig(loser, "metadata", key) or {}) | (dig(winner, "metadata", key) or {}):
+            merged["metadata"][key] = united
+    for key in ("secrets", "imagePullSecrets"):
+        names = find(live, f"{key}/*/name")
+        added = [entry for entry in ours.get(key) or [] if entry.get("name") not in names]
+        if entries := (live.get(key) or []) + added:
+            merged[key] = entries
+    if overruled := [
+        path for path, mine, _ in differences(ours, merged) if mine is not None and not _EXPECTED.match(path)
+    ]:
+        item.warn("differs", f"the live account keeps its own {listing(overruled)}")
+    return merged

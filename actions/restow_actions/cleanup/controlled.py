@@ -1,0 +1,44 @@
+"""Pods and ReplicaSets that their controller would make too."""
+
+from restow.sdk import Action, Context, Item, Obj, Order, Ref, kinds
+from restow_actions.relatives import controller_of, in_target
+
+_DATA_OR_HOOKS = ("snapshot.velero.io/", "init.hook.restore.velero.io/", "post.hook.restore.velero.io/")
+
+
+class ControlledWorkload(Action):
+    """Skips a Job's Pods, and Pods and ReplicaSets whose controller is live: they would run twice."""
+
+    name = "controlled-workload"
+    order = Order.SKIP + 30
+    resources = (kinds.PODS, kinds.REPLICA_SETS)
+    restore_only = True
+
+    def apply(self, item: Item, context: Context) -> None:
+        if not (controller := controller_of(item.held, item.ref.namespace, context)):
+            return
+        if item.resource == kinds.PODS and _carries_data_or_hooks(item):
+            return
+        if controller.resource == kinds.JOBS:
+            item.skip("job-pod", f"the Job {controller.name} makes its own Pods")
+        if live := _live_controller(controller, context):
+            if not context.live(in_target(item.ref, context)):
+                item.skip("controller-live", f"{live} is live, and makes its own")
+            item.keep_live = True  # It is the controller's to change.
+
+
+def _carries_data_or_hooks(pod: Item) -> bool:
+    return "volumeData" in pod.notes or any(key.startswith(_DATA_OR_HOOKS) for key in pod.annotations)
+
+
+def _live_controller(controller: Ref, context: Context) -> Ref | None:
+    """A ReplicaSet that is missing stays so under a live Deployment, and its Pods with it."""
+    chain = [controller]
+    if controller.resource == kinds.REPLICA_SETS:
+        chain += filter(None, [controller_of(context.saved(controller), controller.namespace, context)])
+    in_place = (in_target(ref, context) for ref in chain)
+    return next((ref for ref in in_place if (found := context.live(ref)) and not _is_ending(found)), None)
+
+
+def _is_ending(obj: Obj) -> bool:
+    return "deletionTimestamp" in obj["metadata"]

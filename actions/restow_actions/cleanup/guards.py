@@ -1,0 +1,126 @@
+"""Checks against the target: what could harm a cluster that is in use, and what it lacks."""
+
+from restow.sdk import Action, Context, Item, Obj, Order, Ref, kinds
+from restow.sdk.paths import dig, find
+
+_SNAPSHOT_CLASSES = "volumesnapshotclasses.snapshot.storage.k8s.io"
+_DEFAULT_MARKS = {
+    kinds.STORAGE_CLASSES: (
+        "storageclass.kubernetes.io/is-default-class",
+        "storageclass.beta.kubernetes.io/is-default-class",
+    ),
+    kinds.INGRESS_CLASSES: ("ingressclass.kubernetes.io/is-default-class",),
+    _SNAPSHOT_CLASSES: ("snapshot.storage.kubernetes.io/is-default-class",),
+    kinds.PRIORITY_CLASSES: (),
+}
+
+
+def _has_nodes(context: Context) -> bool:
+    """An account that may not look is in a real cluster."""
+    return context.online and context.live_list("nodes", limit=1) != []
+
+
+class SystemWorkload(Action):
+    """On a target with nodes, skips kube-system's workloads: it has its own network and DNS."""
+
+    name = "system-workload"
+    order = Order.SKIP + 40
+    resources = (*kinds.PAUSABLE, "controllerrevisions.apps")
+    namespaces = ("kube-system",)
+    restore_only = True
+
+    def idle(self, context: Context) -> str | None:
+        if "system-workloads" in context.spec.allow:
+            return "system workloads are allowed"
+        return None if _has_nodes(context) else "the target has no nodes"
+
+    def apply(self, item: Item, context: Context) -> None:
+        message = (
+            "workloads of kube-system can break a running cluster; --allow system-workloads restores them"
+        )
+        item.warn("system-workload", message)
+        item.skip("system-workload", message)
+
+
+class DefaultClass(Action):
+    """Keeps a restored class from becoming a second default beside the target's own."""
+
+    name = "default-class"
+    order = Order.CHECK
+    resources = tuple(_DEFAULT_MARKS)
+    restore_only = True
+
+    def idle(self, context: Context) -> str | None:
+        return None if context.online else "the target is not a cluster"
+
+    def prepare(self, context: Context) -> None:
+        guarded = "second-default-class" not in context.spec.allow and _has_nodes(context)
+        self._defaults = {
+            resource: [live for live in context.live_list(resource) or [] if _is_default(resource, live)]
+            for resource in self.resources
+            # The server refuses a second default priority, nodes or none.
+            if context.saved_refs(resource) and (guarded or resource == kinds.PRIORITY_CLASSES)
+        }
+
+    def apply(self, item: Item, context: Context) -> None:
+        defaults = self._defaults.get(item.resource, [])
+        rivals = [
+            live["metadata"]["name"] for live in defaults if live.get("driver") == item.body.get("driver")
+        ]
+        if not rivals or item.metadata["name"] in rivals or not _is_default(item.resource, item.body):
+            return
+        for mark in _DEFAULT_MARKS[item.resource]:
+            item.annotations.pop(mark, None)
+        advice = "" if item.body.pop("globalDefault", None) else "; --allow second-default-class keeps it"
+        item.warn(
+            "second-default-class", f"it loses its mark as the default, since {rivals[0]} is that{advice}"
+        )
+
+
+def _is_default(resource: str, obj: Obj) -> bool:
+    marks = (dig(obj, "metadata", "annotations", mark) for mark in _DEFAULT_MARKS[resource])
+    return "true" in marks or bool(obj.get("globalDefault"))
+
+
+class MissingClass(Action):
+    """Warns of storage and ingress classes that the target lacks."""
+
+    name = "missing-class"
+    order = Order.CHECK + 10
+    resources = (kinds.CLAIMS, "statefulsets.apps", "ingresses.networking.k8s.io")
+    restore_only = True
+
+    def idle(self, context: Context) -> str | None:
+        return None if context.online else "the target is not a cluster"
+
+    def prepare(self, context: Context) -> None:
+        listed = {
+            resource: context.live_list(resource)
+            for resource in (kinds.STORAGE_CLASSES, kinds.INGRESS_CLASSES)
+        }
+        self._live = {
+            resource: find(found, "*/metadata/name")
+            for resource, found in listed.items()
+            if found is not None
+        }
+
+    def apply(self, item: Item, context: Context) -> None:
+        claims = [
+            claim for path in kinds.CLAIM_TEMPLATES.get(item.resource, ()) for claim in find(item.body, path)
+        ]
+        # To a claim that names its volume, the class is only a label.
+        for name in (
+            kinds.storage_class_of(claim) for claim in claims if not dig(claim, "spec", "volumeName")
+        ):
+            if self._is_missing(Ref(kinds.STORAGE_CLASSES, "", name), context):
+                message = f"the target has no StorageClass {name}, so no volume will be provisioned"
+                item.warn("storage-class-missing", f"{message}; see --storage-class-mappings")
+        for name in find(item.body, "spec/ingressClassName"):
+            if self._is_missing(Ref(kinds.INGRESS_CLASSES, "", name), context):
+                item.warn(
+                    "ingress-class-missing", f"the target has no IngressClass {name}, so nothing may serve it"
+                )
+
+    def _is_missing(self, ref: Ref, context: Context) -> bool:
+        known = self._live.get(ref.resource)
+        return bool(ref.name) and known is not None and ref.name not in known and not context.restores(ref)

@@ -1,0 +1,45 @@
+"""A Service's addresses and ports."""
+
+from restow.sdk import Action, Context, Item, Order, kinds
+from restow.sdk.paths import find, remove, slots
+from restow.sdk.services import chosen_node_ports, was_chosen
+
+_NODE_PORTS = ("spec/ports/*/nodePort", "spec/healthCheckNodePort")
+
+
+class Service(Action):
+    """Drops the cluster IPs and node ports that the source cluster assigned. Chosen ports stay."""
+
+    name = "service"
+    order = Order.CLEAN
+    resources = (kinds.SERVICES,)
+    restore_only = True
+
+    def apply(self, item: Item, context: Context) -> None:
+        addresses = find(item.body, "spec/clusterIP") + find(item.body, "spec/clusterIPs/*")
+        if addresses and "None" not in addresses and not context.spec.preserve_cluster_ips:
+            if was_chosen(item.original(), "clusterIP") and addresses[0]:
+                item.warn(
+                    "cluster-ip-changed",
+                    f"it loses its chosen address {addresses[0]}; see --preserve-cluster-ips",
+                )
+            remove(item.body, "spec/clusterIP", "spec/clusterIPs")
+        ports = [slot for path in _NODE_PORTS for slot in slots(item.body, path)]
+        if ports and not context.spec.preserve_node_ports:
+            kept = self._free_for_it(chosen_node_ports(item.original()), item, context)
+            for holder, key in ports:
+                if holder[key] not in kept:
+                    del holder[key]
+
+    def _free_for_it(self, chosen: set[int], item: Item, context: Context) -> set[int]:
+        """A clone cannot have the ports that its live original has."""
+        home = context.spec.target_namespace(item.ref.namespace)
+        source = item.ref.namespace if home != item.ref.namespace else item.notes.get("sourceNamespace")
+        original = context.live(item.ref._replace(namespace=source)) if chosen and source else None
+        if taken := chosen & {port for path in _NODE_PORTS for port in find(original, path)}:
+            numbers = ", ".join(map(str, sorted(taken)))
+            item.warn(
+                "node-port-changed",
+                f"the original in {source} has the node port {numbers}, so it gets another",
+            )
+        return chosen - taken

@@ -1,0 +1,87 @@
+"""Objects that each cluster makes for itself."""
+
+from collections.abc import Callable
+
+from restow.sdk import Action, Context, Item, Order, Ref, kinds
+from restow.sdk.paths import dig
+
+_RBAC = [
+    f"{kind}.rbac.authorization.k8s.io"
+    for kind in ("clusterroles", "clusterrolebindings", "roles", "rolebindings")
+]
+_FLOW_CONTROL = [
+    f"{kind}.flowcontrol.apiserver.k8s.io" for kind in ("flowschemas", "prioritylevelconfigurations")
+]
+_CONTROL_PLANE_CONFIG = {
+    ("kube-system", "extension-apiserver-authentication"),
+    ("kube-system", "kube-apiserver-legacy-service-account-token-tracking"),
+    ("kube-public", "cluster-info"),
+}
+
+
+def _is_cluster_config(item: Item) -> bool:
+    root_ca = item.ref.name in ("kube-root-ca.crt", "openshift-service-ca.crt")
+    return root_ca or item.ref[1:] in _CONTROL_PLANE_CONFIG
+
+
+def _is_from_a_node(request: Item) -> bool:
+    """Made anew in the restoring user's name, it might be approved without anyone looking."""
+    return str(dig(request.body, "spec", "username")).startswith(("system:node:", "system:bootstrap:"))
+
+
+def _is_api_server(item: Item) -> bool:
+    return item.ref[1:] == ("default", "kubernetes")
+
+
+_OWN: dict[str, Callable[[Item], bool]] = {
+    "configmaps": _is_cluster_config,
+    "certificatesigningrequests.certificates.k8s.io": _is_from_a_node,
+    kinds.API_SERVICES: lambda item: "kube-aggregator.kubernetes.io/automanaged" in item.labels,
+    kinds.PRIORITY_CLASSES: lambda item: item.ref.name in ("system-node-critical", "system-cluster-critical"),
+    **dict.fromkeys((kinds.SERVICES, "endpoints", "endpointslices.discovery.k8s.io"), _is_api_server),
+    **dict.fromkeys(_RBAC, lambda item: item.labels.get("kubernetes.io/bootstrapping") == "rbac-defaults"),
+    **dict.fromkeys(
+        _FLOW_CONTROL, lambda item: item.annotations.get("apf.kubernetes.io/autoupdate-spec") == "true"
+    ),
+}
+
+
+class SourceCluster(Action):
+    """Skips what belongs to the source cluster."""
+
+    name = "source-cluster"
+    order = Order.SKIP
+    resources = (*sorted(kinds.NEVER_RESTORED), *_OWN)
+
+    def apply(self, item: Item, context: Context) -> None:
+        if item.resource in kinds.NEVER_RESTORED:
+            item.skip("source-cluster", "it records the source cluster's own state")
+        if _OWN[item.resource](item):
+            item.skip("source-cluster", "each cluster makes its own")
+
+
+class DerivedEndpoints(Action):
+    """Skips endpoints that a controller derives from a Service. Those kept by hand come back."""
+
+    name = "derived-endpoints"
+    order = Order.SKIP + 10
+    resources = ("endpoints", "endpointslices.discovery.k8s.io")
+
+    def apply(self, item: Item, context: Context) -> None:
+        if "control-plane.alpha.kubernetes.io/leader" in item.annotations:
+            item.skip("source-cluster", "it is a leader's lock in the source cluster")
+        if self._is_derived(item, context):
+            item.skip("derived", "a controller derives it from its Service")
+
+    def _is_derived(self, item: Item, context: Context) -> bool:
+        if item.resource != "endpoints":
+            manager = item.labels.get("endpointslice.kubernetes.io/managed-by")
+            return manager in ("endpointslice-controller.k8s.io", "endpointslicemirroring-controller.k8s.io")
+        _, namespace, name = item.ref
+        service = context.saved(Ref(kinds.SERVICES, namespace, name)) or context.live(
+            Ref(kinds.SERVICES, context.spec.target_namespace(namespace), name)
+        )
+        if service:
+            return bool(dig(service, "spec", "selector"))
+        stamped = "endpoints.kubernetes.io/last-change-trigger-time" in item.annotations
+        return stamped or item.labels.get("endpoints.kubernetes.io/managed-by") == "endpoint-controller"

@@ -1,0 +1,63 @@
+"""Container images."""
+
+import re
+
+from restow.sdk import Context, Item, RestowError, kinds
+from restow.sdk.paths import rewrite
+from restow_actions.mappings.base import Mapping
+
+_IMAGES = ("containers/*/image", "initContainers/*/image", "volumes/*/image/reference")
+_VERSION = re.compile(r"(:[^:/@]+)?(@.*)?$")
+_REGISTRY_WITH_PORT = re.compile(r"[^/@]+:\d+")
+
+
+class ImageMapping(Mapping):
+    """Replaces the longest mapped prefix of each image, or else applies Velero's first matching rule."""
+
+    name = "map-images"
+    subject = "image"
+    resources = tuple(kinds.POD_SPECS)
+
+    def table(self, context: Context) -> dict[str, str]:
+        return context.spec.image_substitutions | context.spec.image_mapping
+
+    def prepare(self, context: Context) -> None:
+        super().prepare(context)
+        self._substitutions = context.spec.image_substitutions
+        self._prefixes = {old.rstrip("/"): old for old in context.spec.image_mapping}
+        for side in (*context.spec.image_mapping, *context.spec.image_mapping.values()):
+            if _split(side)[1] and not _REGISTRY_WITH_PORT.fullmatch(side):
+                raise RestowError(
+                    f"the image mapping {side!r} has a tag or digest: map the name, or use a rule"
+                )
+
+    def apply(self, item: Item, context: Context) -> None:
+        for path in _IMAGES:
+            rewrite(item.body, f"{kinds.POD_SPECS[item.resource]}/{path}", self._map)
+
+    def _map(self, image: str) -> str:
+        name, version = _split(image)
+        for steps in (name.split("/"), _in_full(name).split("/")):
+            for length in range(len(steps), 0, -1):
+                if old := self._prefixes.get("/".join(steps[:length])):
+                    return "/".join((self.rename(old).rstrip("/"), *steps[length:])) + version
+        for old, new in self._substitutions.items():
+            if old in image:
+                self.used.add(old)
+                return image.replace(old, new)
+        return image
+
+
+def _split(image: str) -> tuple[str, str]:
+    """The name, and the tag and digest."""
+    found = _VERSION.search(image)
+    assert found
+    return image[: found.start()], found[0]
+
+
+def _in_full(name: str) -> str:
+    """As a container runtime reads it: `nginx` is `hub.example/library/nginx`."""
+    first, slash, _ = name.partition("/")
+    if slash and ("." in first or ":" in first or first == "localhost"):
+        return name
+    return f"hub.example/{name}" if slash else f"hub.example/library/{name}"

@@ -1,0 +1,99 @@
+"""Binds claims to their volumes again where that is safe, and says so where it is not."""
+
+from restow.sdk import Action, Context, Item, Obj, Order, Ref, kinds
+from restow.sdk.paths import dig, find, remove
+from restow_actions.relatives import in_target, will_exist
+
+_BINDING = ("pv.kubernetes.io/bind-completed", "pv.kubernetes.io/bound-by-controller")
+_PROVISIONING = (
+    "volume.kubernetes.io/storage-provisioner",
+    "volume.beta.kubernetes.io/storage-provisioner",
+    "volume.kubernetes.io/selected-node",
+    "velero.io/volume-snapshot-name",
+    "velero.io/data-upload-name",
+)
+
+
+class Volume(Action):
+    """Offers a retained volume to its claim again. Skips one whose disk went with the source cluster."""
+
+    name = "volume"
+    order = Order.CLEAN
+    resources = (kinds.VOLUMES,)
+    restore_only = True
+
+    def apply(self, item: Item, context: Context) -> None:
+        if why := _why_not_restored(item.body, context):
+            item.skip("provisioned-anew", f"{why}, so its claim gets a new volume")
+        claim, holder = _claim_of(item.body), _claim_of(context.live(item.ref))
+        if claim and holder and in_target(claim, context) != holder:
+            item.skip("volume-in-use", f"the live volume belongs to {holder}, and stays with it")
+        remove(item.body, "spec/claimRef/uid", "spec/claimRef/resourceVersion")
+        for key in _BINDING:
+            item.annotations.pop(key, None)
+
+
+class Claim(Action):
+    """Frees a claim of its old binding, and of a volume or a data source that will not be there."""
+
+    name = "claim"
+    order = Order.CLEAN
+    resources = (kinds.CLAIMS,)
+    restore_only = True
+
+    def apply(self, item: Item, context: Context) -> None:
+        for key in (*_BINDING, *_PROVISIONING):
+            item.annotations.pop(key, None)
+        # A live claim stays as it is, so what would become of a new one is no news.
+        is_new = not context.live(in_target(item.ref, context))
+        volume = dig(item.body, "spec", "volumeName")
+        if volume and (why := self._why_not_bound(item, Ref(kinds.VOLUMES, "", volume), is_new, context)):
+            del item.body["spec"]["volumeName"]
+            if is_new:
+                item.warn("claim-empty", f"it comes back without the data of its volume {volume}: {why}")
+        if (source := _data_source(item, context)) and not (
+            context.spec.restore_volumes and will_exist(source, context)
+        ):
+            remove(item.body, "spec/dataSource", "spec/dataSourceRef")
+            if is_new and not dig(item.body, "spec", "volumeName"):
+                item.warn("claim-empty", f"it comes back empty: its data source {source} is not restored")
+
+    def _why_not_bound(self, item: Item, volume: Ref, is_new: bool, context: Context) -> str:
+        if not context.spec.restore_volumes:
+            return "--restore-volumes is false"
+        if live := context.live(volume):
+            holder = _claim_of(live)
+            if holder and holder != in_target(item.ref, context):
+                return f"that stays with {holder}"
+            if is_new and dig(live, "spec", "claimRef", "uid"):
+                advice = "--existing-resource-policy pv:update frees it once it is Released"
+                item.warn(
+                    "volume-released", f"it cannot bind while {volume.name} remembers the old claim; {advice}"
+                )
+            return ""
+        if not (saved := context.saved(volume)):
+            still_waiting = dig(item.held, "status", "phase") == "Pending"
+            return "" if still_waiting else "that is not in the backup"
+        return _why_not_restored(saved, context) or (
+            "" if context.restores(volume) else "that is not restored"
+        )
+
+
+def _why_not_restored(volume: Obj, context: Context) -> str:
+    if not context.spec.restore_volumes:
+        return "--restore-volumes is false"
+    deleted = dig(volume, "spec", "persistentVolumeReclaimPolicy") == "Delete"
+    return "its reclaim policy is Delete" if deleted else ""
+
+
+def _claim_of(volume: Obj | None) -> Ref | None:
+    claim = dig(volume, "spec", "claimRef")
+    return Ref(kinds.CLAIMS, claim.get("namespace", ""), claim.get("name", "")) if claim else None
+
+
+def _data_source(item: Item, context: Context) -> Ref | None:
+    for source in find(item.body, "spec/dataSourceRef") + find(item.body, "spec/dataSource"):
+        kind, group = source.get("kind", ""), source.get("apiGroup")
+        resource = context.resource_of(f"{group}/v1" if group else "v1", kind) or kind
+        return Ref(resource, source.get("namespace") or item.ref.namespace, source.get("name", ""))
+    return None

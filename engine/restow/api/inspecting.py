@@ -1,0 +1,78 @@
+"""What a backup holds, and what would run, without writing anything."""
+
+from collections import Counter
+from contextlib import ExitStack, closing
+
+from restow.api.runs import DEFAULT_VERSION
+from restow.api.wiring import execute, listed_actions
+from restow.backup.archive import Backup
+from restow.backup.opening import Source, open_backup
+from restow.kube.client import Client
+from restow.model.connection import Connection
+from restow.model.inspection import ActionInfo, Conversion, Inspection
+from restow.model.objects import Ref
+from restow.model.result import Outcome
+from restow.model.spec import RestoreSpec
+from restow.run.runner import Watch
+from restow.sdk.target import Target
+from restow.targets.cluster import ClusterTarget
+from restow.targets.offline import Nowhere, parse_version
+
+
+def inspect(
+    backup: Source, spec: RestoreSpec | None = None, *, target_version: str = DEFAULT_VERSION
+) -> Inspection:
+    """What a backup holds, and what a restore into that version of Kubernetes would convert or drop."""
+    target = Nowhere(parse_version(target_version))
+    with open_backup(backup) as opened:
+        summary = execute(opened, spec, target, Watch())
+        results = [result for result in summary.results if result.outcome != Outcome.EXCLUDED]
+        converted = [
+            result
+            for result in results
+            if result.outcome == Outcome.WRITTEN
+            and any(name.startswith("convert-") for name in result.actions)
+        ]
+        return Inspection(
+            backup=opened.name,
+            target_version=target.facts["Kubernetes"],
+            resources=dict(sorted(Counter(result.resource for result in results).items())),
+            namespaces=dict(
+                sorted(Counter(result.namespace for result in results if result.namespace).items())
+            ),
+            converted=[Conversion(r.ref, _saved_version(opened, r.ref), r.api_version) for r in converted],
+            results=results,
+            warnings=summary.warnings,
+        )
+
+
+def _saved_version(backup: Backup, ref: Ref) -> str:
+    return str(backup.load(ref)["apiVersion"])
+
+
+def actions(
+    spec: RestoreSpec | None = None,
+    *,
+    connection: Connection | None = None,
+    target_version: str = DEFAULT_VERSION,
+) -> list[ActionInfo]:
+    """Every installed action, in order. With a connection, the cluster's provider and ConfigMaps count."""
+    with ExitStack() as stack:
+        target: Target = Nowhere(parse_version(target_version))
+        if connection:
+            target = ClusterTarget(stack.enter_context(closing(Client(connection))))
+        return [
+            ActionInfo(
+                name=listed.action.name,
+                order=int(listed.action.order),
+                description=" ".join((listed.action.__doc__ or "").strip().split("\n\n")[0].split()),
+                origin=listed.origin,
+                resources=tuple(listed.action.resources),
+                namespaces=tuple(listed.action.namespaces),
+                selector=listed.action.selector,
+                providers=tuple(listed.action.providers),
+                runs=not listed.why_not,
+                why_not=listed.why_not,
+            )
+            for listed in listed_actions(spec, target)
+        ]

@@ -1,0 +1,76 @@
+"""Objects one at a time, for callers that have no backup to hand over."""
+
+from collections.abc import Collection
+from functools import partial
+
+from restow.api.runs import DEFAULT_VERSION
+from restow.backup.archive import Backup
+from restow.kube import providers
+from restow.model.errors import ItemError, ItemSkipped, RestowError
+from restow.model.objects import Obj, Ref, dumps, group_of, loads, qualified, shape_fault
+from restow.model.plan import Plan
+from restow.model.result import Outcome, Result
+from restow.model.spec import RestoreSpec
+from restow.run.chain import Chain, Passage, make_item
+from restow.run.context import RunContext
+from restow.run.roster import roster
+from restow.sdk.target import Written
+from restow.targets.offline import Nowhere, parse_version
+
+
+class ItemTransformer:
+    """Runs the actions that a transform to a tarball would, so the object keeps its status, UID and owners.
+
+    With `ready`, it runs those of a transform to YAML, and the object is ready to be created. `only` limits
+    them by name. The spec's filters do not apply. `transform` may be called from several threads.
+    """
+
+    def __init__(
+        self,
+        spec: RestoreSpec,
+        *,
+        target_version: str = DEFAULT_VERSION,
+        ready: bool = False,
+        only: Collection[str] = (),
+        diff: bool = False,
+    ) -> None:
+        self._target, self._ready = Nowhere(parse_version(target_version)), ready
+        self._no_backup = Backup("", "")
+        self._no_backup.close()
+        context = RunContext(spec, self._no_backup, Plan([], set(), [], {}, set()), self._target)
+        listed = roster(context, providers.canonical(spec.provider), keeps_backup=not ready)
+        actions = [
+            found.action for found in listed if not found.why_not and (not only or found.action.name in only)
+        ]
+        self._chain = Chain(actions, context, diff)
+        self._chain.prepare()
+
+    def transform(self, obj: Obj, resource: str = "") -> tuple[Result, Obj | None]:
+        """The result, and the new object unless it was skipped or failed.
+
+        `resource` is the `plural.group` of a custom kind whose plural is irregular.
+        """
+        if fault := shape_fault(obj):
+            raise RestowError(f"this is not a Kubernetes object: {fault}")
+        ref = Ref(
+            resource or self._resource_of(obj),
+            obj["metadata"].get("namespace") or "",
+            obj["metadata"]["name"],
+        )
+        passage = Passage(ref)
+        try:
+            item = self._chain.run(passage, make_item(ref, partial(loads, dumps(obj))))
+        except (ItemError, ItemSkipped) as ending:
+            passage.ending = ending
+            return self._chain.result(passage), None
+        passage.written = Written(Outcome.WRITTEN, self._target.destination_of(item))
+        return self._chain.result(passage), item.body if self._ready else item.whole()
+
+    def _resource_of(self, obj: Obj) -> str:
+        if api := self._target.catalog.known(obj["apiVersion"], obj["kind"]):
+            return api.resource
+        kind = obj["kind"].lower()
+        if kind.endswith("y") and not kind.endswith(("ay", "ey", "oy")):
+            kind = f"{kind[:-1]}ie"
+        plural = f"{kind}es" if kind.endswith(("s", "x", "ch", "sh")) else f"{kind}s"
+        return qualified(plural, group_of(obj["apiVersion"]))

@@ -1,0 +1,32 @@
+"""The second half of a cut-over."""
+
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from time import monotonic
+
+from restow.kube.client import Client
+from restow.model.connection import Connection
+from restow.model.errors import RestowError
+from restow.model.result import Preview, Summary
+from restow.targets.cluster.resume import Paused
+from restow.targets.cluster.target import facts_of
+
+
+def resume(
+    name: str = "",
+    *,
+    namespaces: Sequence[str] = (),
+    connection: Connection | None = None,
+    confirm: Callable[[Preview], bool] | None = None,
+) -> Summary:
+    """Starts what the paused restore of that name held back, or what any did."""
+    with closing(Client(connection or Connection())) as client:
+        paused = Paused(client, name, tuple(namespaces))
+        homes = [obj["metadata"]["namespace"] for objects in paused.objects.values() for obj in objects]
+        if name and not homes:
+            raise RestowError(f"nothing of a restore called {name!r} is paused in {client.context}")
+        preview = Preview(name, "", facts_of(client, paused.version), len(homes), 0, len(set(homes)))
+        if homes and confirm and not confirm(preview):
+            raise RestowError("not confirmed; nothing was started")
+        started = monotonic()
+        return Summary(preview, list(paused.resume()), seconds=monotonic() - started)

@@ -1,0 +1,112 @@
+"""Restore, transform and rehearse. Each raises RestowError if it cannot start, and then writes nothing."""
+
+import shlex
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from os import PathLike
+from pathlib import Path
+from threading import Event
+from typing import IO, TypedDict, Unpack
+
+from restow.api.wiring import execute
+from restow.backup.opening import Source, open_backup
+from restow.kube.client import Client
+from restow.model.connection import Connection
+from restow.model.errors import RestowError
+from restow.model.result import Preview, Result, Summary
+from restow.model.spec import RestoreSpec
+from restow.run.runner import Watch
+from restow.sdk.builtin import LATEST
+from restow.sdk.target import Target
+from restow.targets.cluster import ClusterTarget
+from restow.targets.manifests import FileTarget, FolderTarget, StreamTarget
+from restow.targets.offline import parse_version
+from restow.targets.tarball import TarballTarget
+
+DEFAULT_VERSION = "{}.{}".format(*LATEST)
+PathName = str | PathLike[str]
+
+
+class Watching(TypedDict, total=False):
+    """The keywords that every run takes."""
+
+    confirm: Callable[[Preview], bool]  # Asked before the first write.
+    on_result: Callable[[Result], None]  # Called once per item, on the caller's thread, as it ends.
+    cancel: Event  # Set it to stop. Items that were not done end as failed, with the reason `interrupted`.
+    diff: bool  # Fill in each result's `changes`.
+
+
+def restore(
+    backup: Source,
+    spec: RestoreSpec | None = None,
+    *,
+    connection: Connection | None = None,
+    dry_run: bool = False,
+    undo_dir: PathName | None = None,
+    done: Sequence[Result] | None = None,
+    **watching: Unpack[Watching],
+) -> Summary:
+    """Restores a backup into a cluster.
+
+    To carry on a restore that was cut off, give its spec, name included, and its results so far as `done`.
+    """
+    watch = Watch(**watching, done=done)
+    with closing(Client(connection or Connection(), watch.cancel)) as client, open_backup(backup) as opened:
+        target = ClusterTarget(client, dry_run=dry_run, undo_dir=Path(undo_dir) if undo_dir else None)
+        return execute(opened, spec, target, watch)
+
+
+def transform(
+    backup: Source,
+    output: PathName | IO[bytes],
+    spec: RestoreSpec | None = None,
+    *,
+    target_version: str = DEFAULT_VERSION,
+    **watching: Unpack[Watching],
+) -> Summary:
+    """Writes a backup as a tarball (.tar.gz, .tgz, .tar), as YAML (a .yaml file, a stream) or as a folder."""
+    target = _file_target(backup, output, parse_version(target_version))
+    with open_backup(backup) as opened:
+        return execute(opened, spec, target, Watch(**watching))
+
+
+def _file_target(backup: Source, output: PathName | IO[bytes], version: tuple[int, int]) -> Target:
+    if not isinstance(output, str | PathLike):
+        return StreamTarget(output, version)
+    path = Path(output)
+    if isinstance(backup, str | PathLike) and path.resolve().is_relative_to(Path(backup).resolve()):
+        raise RestowError(f"the output {path} would overwrite or alter the backup itself: name another")
+    if path.name.endswith((".tar.gz", ".tgz", ".tar")):
+        return TarballTarget(path, version)
+    return (FileTarget if path.suffix in (".yaml", ".yml") else FolderTarget)(path, version)
+
+
+def rehearse(
+    backup: Source,
+    spec: RestoreSpec | None = None,
+    *,
+    target_version: str = DEFAULT_VERSION,
+    binaries: PathName | None = None,
+    controllers: bool = False,
+    keep: bool = False,
+    **watching: Unpack[Watching],
+) -> Summary:
+    """Restores a backup into a throwaway local control plane. With `keep`, see `Summary.kubeconfig`."""
+    from restow.kube.local import ControlPlane
+
+    watch = Watch(**watching)
+    plane = ControlPlane(
+        target_version, binaries=Path(binaries) if binaries else None, controllers=controllers
+    )
+    connection = Connection(kubeconfig=plane.kubeconfig)
+    with open_backup(backup) as opened, plane, closing(Client(connection, watch.cancel)) as client:
+        target = ClusterTarget(client, undo_dir=plane.kubeconfig.parent, rehearsal=True)
+        summary = execute(opened, spec, target, watch)
+        if keep and not summary.interrupted:
+            plane.keep()
+            summary.kubeconfig, path = plane.kubeconfig, shlex.quote(str(plane.kubeconfig))
+            summary.remarks += [
+                f"Look around: kubectl --kubeconfig {path} get all -A",
+                f"Remove it:   restow rehearse --stop {path}",
+            ]
+        return summary

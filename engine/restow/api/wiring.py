@@ -1,0 +1,103 @@
+"""Puts a backup, a spec and a target together."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from datetime import UTC, datetime
+
+from restow.backup.archive import Backup
+from restow.kube import providers
+from restow.kube.errors import ApiError
+from restow.model import plugin_config
+from restow.model.documents import validate
+from restow.model.errors import RestowError, suggestion
+from restow.model.objects import Obj, Ref
+from restow.model.plan import Plan
+from restow.model.result import Summary
+from restow.model.spec import RestoreSpec
+from restow.model.spec_files import with_rules_of
+from restow.plan import make_plan
+from restow.run.context import RunContext
+from restow.run.roster import Listed, roster
+from restow.run.runner import Watch, run
+from restow.sdk.labels import label_value
+from restow.sdk.target import Target
+
+_NEED_A_CLUSTER = {"existing_resource_policy", "existing_resource_policies", "allow", "wait"}
+
+
+def execute(backup: Backup, spec: RestoreSpec | None, target: Target, watch: Watch) -> Summary:
+    with _reading_the_cluster():
+        spec = _with_target_settings(_with_carried_options(spec or RestoreSpec(), backup, target), target)
+        provider = _provider(spec, target)
+    if target.online and not spec.name:
+        name = f"{label_value(backup.name)[:48].rstrip('-_.')}-{datetime.now(UTC):%Y%m%d%H%M%S}"
+        spec = spec.model_copy(update={"name": name})
+    plan = make_plan(backup, spec, target.catalog, stand_ins=not target.keeps_backup)
+    context = RunContext(spec, backup, plan, target)
+    actions = roster(context, provider, target.keeps_backup)
+    _tell_of_provider(context, provider, actions)
+    idle = spec.model_dump(include=_NEED_A_CLUSTER, exclude_defaults=True, by_alias=True)
+    if idle and not target.online:
+        context.warn("option-ignored", f"{', '.join(idle)} needs a cluster: give it to the restore itself")
+    return run(context, actions, watch)
+
+
+def listed_actions(spec: RestoreSpec | None, target: Target) -> list[Listed]:
+    with _reading_the_cluster(), closing(Backup("", "")) as no_backup:
+        spec = _with_target_settings(spec or RestoreSpec(), target)
+        context = RunContext(spec, no_backup, Plan([], set(), [], {}, set()), target)
+        return roster(context, _provider(spec, target), target.keeps_backup)
+
+
+@contextmanager
+def _reading_the_cluster() -> Iterator[None]:
+    try:
+        yield
+    except ApiError as error:
+        raise RestowError(f"cannot read the cluster: {error}") from error
+
+
+def _with_carried_options(spec: RestoreSpec, backup: Backup, target: Target) -> RestoreSpec:
+    if backup.options:
+        target.facts["Options"] = (
+            f"{', '.join(sorted(backup.options))}, from the transform that wrote the backup"
+        )
+    return spec.over(validate(RestoreSpec, backup.options, f"{backup.label}: metadata/restow.json"))
+
+
+def _with_target_settings(spec: RestoreSpec, target: Target) -> RestoreSpec:
+    """Velero's own ConfigMaps. Only its namespace counts, or any tenant could redirect every image."""
+    namespace = spec.velero_namespace
+    if spec.resource_modifier:
+        ref = Ref("configmaps", namespace, spec.resource_modifier.name)
+        if not (rules := target.live(ref)):
+            raise RestowError(f"resourceModifier: {ref} is not in the file or the target. Put it in either")
+        spec = with_rules_of(rules, spec, str(ref))
+    found = target.live_list("configmaps", namespace, plugin_config.LABEL, 0) if namespace else None
+    if config_maps := list(filter(plugin_config.plugins_of, found or [])):
+        names = ", ".join(f"{namespace}/{config_map['metadata']['name']}" for config_map in config_maps)
+        target.facts["Mappings"] = f"from the target's ConfigMaps {names}"
+        spec = spec.over(plugin_config.from_config_maps(config_maps, f"the target's namespace {namespace}"))
+    return spec
+
+
+def _provider(spec: RestoreSpec, target: Target) -> str:
+    def listed(resource: str) -> list[Obj]:
+        return target.live_list(resource, "", "", 50) or []
+
+    return providers.canonical(spec.provider) or providers.detect(listed)
+
+
+def _tell_of_provider(context: RunContext, provider: str, actions: list[Listed]) -> None:
+    scoped = [listed for listed in actions if listed.action.providers]
+    if provider:
+        context.target.facts["Provider"] = provider
+        known = {*providers.KNOWN, *(name for listed in scoped for name in listed.action.providers)}
+        if provider not in known:
+            context.warn(
+                "provider-unknown", f"no action is for the provider {provider!r}{suggestion(provider, known)}"
+            )
+    elif off := [listed.action.name for listed in scoped if listed.why_not.startswith("it is for")]:
+        context.remark(
+            f"The provider is unknown (see --provider), so these actions stayed off: {', '.join(off)}"
+        )

@@ -1,0 +1,1 @@
+"""Velero's backups: reading them in every form, and writing them."""

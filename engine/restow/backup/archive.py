@@ -1,0 +1,121 @@
+"""A backup that has been read: a small index in memory, and the bodies in a private, unlinked file."""
+
+import os
+import tempfile
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from restow.backup import carried
+from restow.backup.layout import CARRIED_PATH, PREFERRED, Place, place_of
+from restow.backup.tar import Member
+from restow.model.errors import ItemError, RestowError
+from restow.model.files import discard
+from restow.model.objects import Obj, Ref, loads, shape_fault
+from restow.model.result import Notice
+
+MAX_ITEMS = 5_000_000
+_APPLE_DOUBLE = b"\x00\x05\x16\x07"
+
+
+class Copy(NamedTuple):
+    """One file of the backup, in the spool."""
+
+    offset: int
+    size: int
+    mode: int
+    fault: str
+
+
+@dataclass(slots=True)
+class Entry:
+    copy: Copy  # In the version that the source cluster preferred.
+    rank: int  # The plain file outranks its twin, which outranks other versions.
+    versions: dict[str, Copy] | None = None
+
+
+class Backup:
+    def __init__(self, name: str, label: str) -> None:
+        self.name = name
+        self.label = label  # What messages call it.
+        self.entries: dict[Ref, Entry] = {}
+        self.by_resource: dict[str, list[Ref]] = {}
+        self.notes: dict[Ref, Obj] = {}
+        self.options: Obj = {}
+        self.warnings: list[Notice] = []
+        self.sidecar: Callable[[str], Any] = lambda file: None  # Parses a file beside the tarball.
+        self._spool = tempfile.TemporaryFile(buffering=1 << 20)  # noqa: SIM115
+        self._size = 0
+        self._last = b"", Copy(0, 0, 0, "")
+
+    def close(self) -> None:
+        discard(self._spool)
+
+    def read(self, members: Iterable[Member]) -> None:
+        roots, strays = set(), []
+        for member in members:
+            if member.data.startswith(_APPLE_DOUBLE) or member.path.endswith(".DS_Store"):
+                continue
+            if place := place_of(member.path):
+                roots.add(place.root)
+                self._add(place, member)
+            elif member.path.endswith(CARRIED_PATH):
+                self.options, self.notes = carried.decode(member.data, self.label)
+            elif "resources/" in member.path:
+                strays.append(member.path)
+        self._spool.flush()
+        self._check({os.path.normpath(root) for root in roots}, strays)
+        grouped = defaultdict(list)
+        for ref in sorted(self.entries):
+            grouped[ref.resource].append(ref)
+        self.by_resource = dict(grouped)
+
+    def _add(self, place: Place, member: Member) -> None:
+        copy = self._store(member)
+        rank = 2 if not place.folder else 1 if place.folder.endswith(PREFERRED) else 0
+        if not (entry := self.entries.get(place.ref)):
+            if len(self.entries) >= MAX_ITEMS:
+                raise RestowError(f"{self.label} holds more than {MAX_ITEMS:,} items")
+            entry = self.entries[place.ref] = Entry(copy, rank)
+        elif rank >= entry.rank:
+            entry.copy, entry.rank = copy, rank
+        if rank == 0:
+            entry.versions = {**(entry.versions or {}), place.folder: copy}
+
+    def _store(self, member: Member) -> Copy:
+        data, copy = self._last
+        if (data, copy.mode, copy.fault) != (member.data, member.mode, member.fault):  # Twins are neighbours.
+            copy = Copy(self._size, len(member.data), member.mode, member.fault)
+            self._size += self._spool.write(member.data)
+            self._last = member.data, copy
+        return copy
+
+    def _check(self, roots: set[str], strays: list[str]) -> None:
+        if not self.entries:
+            raise RestowError(f"{self.label} holds no items: a Velero backup has them under resources/")
+        if len(roots) > 1:
+            raise RestowError(f"{self.label} holds several backups; name one: {', '.join(sorted(roots))}")
+        if strays:
+            message = f"{len(strays)} file(s) under resources/ are not where items go, such as {strays[0]}"
+            self.warnings.append(Notice("stray-files", message))
+
+    def load(self, ref: Ref, version: str = "") -> Obj:
+        """Parses an item anew, which is cheaper than a deep copy."""
+        entry = self.entries[ref]
+        copy = entry.versions[version] if version and entry.versions else entry.copy
+        try:
+            body: Obj = {} if copy.fault else loads(os.pread(self._spool.fileno(), copy.size, copy.offset))
+            fault = copy.fault or shape_fault(body)
+        except ValueError as error:
+            fault = f"it is not valid JSON (at character {getattr(error, 'pos', 0)})"
+        if fault:
+            raise ItemError("undecodable", f"its file in the backup cannot be used: {fault}")
+        return body
+
+    def find(self, ref: Ref) -> Obj | None:
+        """An item's body, if it is there and readable."""
+        try:
+            return self.load(ref) if ref in self.entries else None
+        except ItemError:
+            return None

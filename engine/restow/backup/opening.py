@@ -1,0 +1,73 @@
+"""Opens a backup in whichever form it is given."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from errno import EDQUOT, EFBIG, ENOSPC
+from os import PathLike
+from pathlib import Path
+from typing import IO, Protocol, runtime_checkable
+
+from restow.backup import sources
+from restow.backup.archive import Backup
+from restow.backup.sidecars import read_sidecars
+from restow.model.errors import RestowError
+from restow.model.result import Notice
+
+
+@runtime_checkable
+class Stored(Protocol):
+    """A backup's folder in an object store."""
+
+    name: str
+    label: str  # What messages call it.
+    warnings: list[Notice]
+
+    def open_file(self, file: str) -> IO[bytes] | None:
+        """A file of the folder, or None if it is not there."""
+
+
+Source = str | PathLike[str] | IO[bytes] | Stored
+
+
+@contextmanager
+def open_backup(source: Source) -> Iterator[Backup]:
+    """Reads all of it first, so that a damaged backup is refused before any write."""
+    with closing(Backup("stdin", "standard input")) as backup:
+        try:
+            if isinstance(source, str | PathLike):
+                _read_path(backup, Path(source))
+            elif isinstance(source, Stored):
+                _read_stored(backup, source)
+            else:
+                backup.read(sources.read_stream(source, backup.label))
+        except OSError as error:
+            if error.errno in (ENOSPC, EDQUOT, EFBIG):
+                message = f"no room in {tempfile.gettempdir()} to unpack {backup.label}: set TMPDIR"
+                raise RestowError(message) from error
+            raise RestowError(
+                f"cannot read {error.filename or backup.label}: {error.strerror or error}"
+            ) from error
+        yield backup
+
+
+def _read_path(backup: Backup, path: Path) -> None:
+    tarball = sources.tarball_in(path) if path.is_dir() else path
+    backup.name, backup.label = sources.name_of(tarball or path), str(path)
+    if tarball:
+        with tarball.open("rb", buffering=1 << 20) as stream:
+            backup.read(sources.read_stream(stream, str(tarball)))
+    else:
+        backup.read(sources.read_folder(path))
+    folder = tarball.parent if tarball else path
+    read_sidecars(backup, lambda file: (folder / file).open("rb") if (folder / file).is_file() else None)
+
+
+def _read_stored(backup: Backup, stored: Stored) -> None:
+    backup.name, backup.label = stored.name, stored.label
+    backup.warnings += stored.warnings
+    if not (stream := stored.open_file(f"{stored.name}.tar.gz")):
+        raise RestowError(f"{stored.label} has no tarball: the backup was never uploaded whole")
+    with stream:
+        backup.read(sources.read_stream(stream, stored.label))
+    read_sidecars(backup, stored.open_file)

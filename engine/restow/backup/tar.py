@@ -1,0 +1,138 @@
+"""Just enough tar for a backup. `tarfile` takes ten times as long, and accepts a truncated archive."""
+
+from collections.abc import Iterator
+from typing import IO, NamedTuple
+
+BLOCK = 512
+END = bytes(2 * BLOCK)
+MAX_FILE_SIZE = 32 << 20  # The API server takes 3 MiB, which pretty-printing may multiply.
+
+_FILE, _DIRECTORY = b"0\x007", b"5"
+_PAX, _LONG_NAME, _IGNORED = b"x", b"L", b"gKV"
+
+
+class TarError(Exception):
+    """The archive is truncated or corrupt."""
+
+
+class Member(NamedTuple):
+    path: str
+    mode: int
+    data: bytes
+    fault: str = ""  # Why there is no data.
+
+
+TOO_LARGE = f"it is larger than {MAX_FILE_SIZE >> 20} MiB, far more than an API server accepts"
+NOT_A_FILE = "it is a link or a device, and those are never followed"
+
+
+def is_header(block: bytes) -> bool:
+    try:
+        # The checksum counts its own eight bytes as spaces.
+        return len(block) == BLOCK and _number(block[148:156]) == sum(block) - sum(block[148:156]) + 256
+    except ValueError:
+        return False
+
+
+def read_members(stream: IO[bytes], header: bytes, max_bytes: int) -> Iterator[Member]:
+    """Every member but directories. `header` is the first block, which the caller read to tell the format."""
+    overrides: dict[bytes, bytes] = {}
+    while header != END[:BLOCK]:
+        if not is_header(header):
+            raise TarError("it ends too early" if len(header) < BLOCK else "a file's header is damaged")
+        kind, size, mode = header[156:157], *_size_and_mode(header, overrides)
+        if (max_bytes := max_bytes - size - BLOCK) < 0:
+            raise TarError("it inflates to more than any cluster holds")
+        data = _read_body(stream, size)
+        if kind == _PAX:
+            overrides |= _pax_records(data or b"")
+        elif kind == _LONG_NAME:
+            overrides[b"path"] = _text(data or b"")
+        elif kind not in _IGNORED:
+            if kind != _DIRECTORY:
+                fault = NOT_A_FILE if kind not in _FILE else TOO_LARGE if data is None else ""
+                yield Member(_path(header, overrides), mode, data or b"", fault)
+            overrides = {}
+        header = stream.read(BLOCK)
+    _check_rest(stream, max_bytes)
+
+
+def _check_rest(stream: IO[bytes], max_bytes: int) -> None:
+    """Reads to the very end, where gzip keeps its checksum. A zeroed header must not pass for the end."""
+    while rest := stream.read(1 << 20):
+        if rest.strip(b"\0") or (max_bytes := max_bytes - len(rest)) < 0:
+            raise TarError("there is more data after its end mark")
+
+
+def _size_and_mode(header: bytes, overrides: dict[bytes, bytes]) -> tuple[int, int]:
+    try:
+        size = int(overrides[b"size"]) if b"size" in overrides else _number(header[124:136])
+        if size >= 0:
+            return size, _number(header[100:108]) & 0o777
+    except ValueError:
+        pass
+    raise TarError("a file's header is damaged")
+
+
+def _read_body(stream: IO[bytes], size: int) -> bytes | None:
+    padded = size + -size % BLOCK
+    if size <= MAX_FILE_SIZE:
+        return _read_exactly(stream, padded)[:size]
+    for start in range(0, padded, MAX_FILE_SIZE):
+        _read_exactly(stream, min(MAX_FILE_SIZE, padded - start))
+    return None
+
+
+def _read_exactly(stream: IO[bytes], size: int) -> bytes:
+    data = stream.read(size)
+    if len(data) < size:
+        raise TarError("it ends too early")
+    return data
+
+
+def _path(header: bytes, overrides: dict[bytes, bytes]) -> str:
+    path = overrides.get(b"path") or _text(header[:100])
+    if header[345] and header[257:263] == b"ustar\0" and b"path" not in overrides:
+        path = _text(header[345:500]) + b"/" + path
+    return path.decode(errors="replace")
+
+
+def _pax_records(data: bytes) -> dict[bytes, bytes]:
+    records, start = {}, 0
+    while start < len(data) and data[start]:
+        digits = data[start : start + 20].partition(b" ")[0]
+        if not digits.isdigit() or int(digits) <= len(digits):
+            raise TarError("a file's extended header is damaged")
+        key, _, value = data[start + len(digits) + 1 : start + int(digits) - 1].partition(b"=")
+        records[key] = value
+        start += int(digits)
+    return records
+
+
+def _text(field: bytes) -> bytes:
+    return field.partition(b"\0")[0]
+
+
+def _number(field: bytes) -> int:
+    return int.from_bytes(field[1:]) if field[0] == 0x80 else int(field.strip(b"\0 ") or b"0", 8)
+
+
+def pack(path: str, mode: int, data: bytes) -> bytes:
+    """One file as it stands in an archive. It has no time and no owner, so equal input gives equal bytes."""
+    name = path.encode()
+    if len(name) <= 100 and name.isascii():
+        return _pack(name, mode, b"0", data)
+    record = b" path=%s\n" % name
+    length = len(record) + len(str(len(record) + len(str(len(record)))))  # It counts its own digits.
+    fallback = path.encode("ascii", "replace")[:100].rstrip(b"/")
+    return _pack(b"PaxHeader", 0o644, _PAX, b"%d%s" % (length, record)) + _pack(fallback, mode, b"0", data)
+
+
+def _pack(name: bytes, mode: int, kind: bytes, data: bytes) -> bytes:
+    numbers = b"%07o\0%07o\0%07o\0%011o\0%011o\0" % (mode, 0, 0, len(data), 0)
+    checksum = b"%06o\0 " % (sum(name) + sum(numbers) + kind[0] + _CONSTANT_SUM)
+    return b"".join((name.ljust(100, b"\0"), numbers, checksum, kind, _TAIL, data, bytes(-len(data) % BLOCK)))
+
+
+_TAIL = (bytes(100) + b"ustar\x0000").ljust(355, b"\0")
+_CONSTANT_SUM = sum(_TAIL) + 8 * ord(" ")

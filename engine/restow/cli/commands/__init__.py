@@ -1,0 +1,1 @@
+"""A module for each command, or family of commands. Each lists its own in COMMANDS."""

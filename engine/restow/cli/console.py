@@ -1,0 +1,148 @@
+"""A run as the person at the terminal sees it: the question, the progress, the summary."""
+
+import logging
+import signal
+import sys
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack
+from pathlib import Path
+from threading import Event
+from typing import IO, Any
+
+from restow.model.errors import RestowError
+from restow.model.files import check_writable, discard, open_private, write_whole, writing
+from restow.model.objects import dumps
+from restow.model.result import Preview, Result, Summary
+from restow.report.diff import diff_lines
+from restow.report.summary import preview_lines, summary_lines
+from restow.report.text import printable
+
+STANDARD = Path("-")
+
+
+def say(lines: Iterable[str], stream: IO[str] | None = None) -> None:
+    print("".join(f"{printable(line)}\n" for line in lines), end="", file=stream or sys.stderr, flush=True)
+
+
+def ask(question: str) -> bool:
+    """Standard input may be the backup, so the answer can come from the terminal itself."""
+    with ExitStack() as stack:
+        answers: IO[str] = sys.stdin
+        print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
+        if not answers.isatty():
+            answers = stack.enter_context(Path("/dev/tty").open())
+        return answers.readline().strip().lower() in ("y", "yes")
+
+
+class _Remarks(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        say([record.getMessage()])
+
+
+class Console:
+    def __init__(
+        self,
+        *,
+        results: Path | None = None,
+        report: Path | None = None,
+        diff: bool = False,
+        question: str = "",
+        stdout_is_taken: bool = False,
+    ) -> None:
+        if stdout_is_taken and results == STANDARD:
+            raise RestowError("the output and the results cannot both go to standard output")
+        self._results_path, self._report_path, self._diff, self._question = results, report, diff, question
+        self._diffs_to_stderr = stdout_is_taken or results == STANDARD
+        self._stdout_is_taken = stdout_is_taken
+        self._results: IO[bytes] | None = None
+        self._faults: list[str] = []
+        self._advance: Callable[[], None] = lambda: None
+        self._cancel = Event()
+        self._stack = ExitStack()
+        self._writing = False
+
+    def follow(self, run: Callable[..., Summary]) -> int:
+        """Calls `run` with the keywords that watch it, and returns the exit status."""
+        log = logging.getLogger("restow")
+        log.addHandler(_Remarks())
+        log.setLevel(logging.INFO)
+        log.propagate = False
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            if signal.getsignal(number) != signal.SIG_IGN or number != signal.SIGHUP:  # As under nohup.
+                signal.signal(number, self._interrupt)
+        with self._stack:
+            diff = self._diff or bool(self._report_path)
+            summary = run(confirm=self.confirm, on_result=self._record, cancel=self._cancel, diff=diff)
+        self._write_report(summary)
+        say([*summary_lines(summary), *self._faults])
+        return summary.exit_status or int(bool(self._faults))
+
+    def confirm(self, preview: Preview) -> bool:
+        say(preview_lines(preview))
+        if self._question and not ask(self._question):
+            return False
+        self._open_outputs()
+        if sys.stderr.isatty() and not (self._stdout_is_taken and sys.stdout.isatty()):
+            self._show_progress(preview.selected + preview.excluded)
+        self._writing = True
+        return True
+
+    def _interrupt(self, *_: Any) -> None:
+        """The first signal lets a run give every item its result. A second one does not wait."""
+        if not self._writing or self._cancel.is_set():
+            raise KeyboardInterrupt
+        self._cancel.set()
+
+    def _open_outputs(self) -> None:
+        """Before the first write, so that a wrong path costs nothing."""
+        if self._report_path:
+            check_writable(self._report_path)
+        if self._results_path == STANDARD:
+            self._results = sys.stdout.buffer
+        elif self._results_path:
+            with writing(self._results_path):
+                self._results_path.parent.mkdir(parents=True, exist_ok=True)
+                self._results = open_private(self._results_path)
+            self._stack.callback(discard, self._results)
+
+    def _show_progress(self, total: int) -> None:
+        from rich import console, progress
+
+        columns = progress.BarColumn(), progress.MofNCompleteColumn(), progress.TimeElapsedColumn()
+        bar = progress.Progress(
+            *columns,
+            console=console.Console(stderr=True),
+            transient=True,
+            redirect_stdout=sys.stdout.isatty(),
+        )
+        task = self._stack.enter_context(bar).add_task("", total=total)
+        self._advance = lambda: bar.advance(task)
+
+    def _record(self, result: Result) -> None:
+        """A full disk or a closed pipe must not stop a restore half-way."""
+        self._advance()
+        try:
+            if self._results:
+                self._results.write(dumps(result.to_json()) + b"\n")
+                self._results.flush()
+        except OSError as error:
+            self._results = None
+            self._faults.append(
+                f"Error: the results in {self._results_path} are incomplete: {error.strerror}"
+            )
+        try:
+            if self._diff:
+                say(diff_lines(result), sys.stderr if self._diffs_to_stderr else sys.stdout)
+        except OSError as error:
+            self._diff = False
+            self._faults.append(f"Error: the diff is incomplete: {error.strerror}")
+
+    def _write_report(self, summary: Summary) -> None:
+        if self._report_path:
+            from restow.report.html import render
+
+            try:
+                write_whole(self._report_path, render(summary).encode(errors="replace"))
+                summary.remarks.append(f"The report is in {self._report_path}")
+            except RestowError as error:
+                self._faults.append(f"Error: {error}")

@@ -1,0 +1,52 @@
+"""The entry point: finds the commands, and turns errors into exit statuses."""
+
+import os
+import sys
+from importlib import import_module
+from pkgutil import iter_modules
+
+import click
+
+import restow
+from restow.cli import commands
+
+COULD_NOT_START, INTERRUPTED = 2, 130
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(package_name="restow")
+def cli() -> None:
+    """Restore, transform and rehearse Velero backups.
+
+    BACKUP is a .tar.gz, a tar, an unpacked folder, a store's backup folder, or - for standard input.
+    """
+
+
+for _module in iter_modules(commands.__path__):
+    for _command in import_module(f"{commands.__name__}.{_module.name}").COMMANDS:
+        cli.add_command(_command)
+
+
+def main() -> None:
+    status = _run()
+    try:
+        sys.stdout.flush()
+    except OSError:  # Reported already. Python would complain again as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    sys.exit(status)
+
+
+def _run() -> int:
+    try:
+        return int(cli.main(prog_name="restow", standalone_mode=False) or 0)
+    except click.ClickException as error:
+        error.show()
+        return COULD_NOT_START
+    except (click.Abort, KeyboardInterrupt):
+        print("Interrupted.", file=sys.stderr)
+        return INTERRUPTED
+    except (restow.RestowError, OSError) as error:
+        from restow.cli.console import say
+
+        say(f"Error: {error}".split("\n"))
+        return COULD_NOT_START

@@ -1,0 +1,46 @@
+"""What several commands do alike."""
+
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import IO, TYPE_CHECKING, Any
+
+import restow
+from restow.cli import options
+from restow.cli.options import SPEC_FLAGS, switch
+
+if TYPE_CHECKING:
+    from restow.cli.console import Console
+
+run_options = options.stacked(options.spec_options(*SPEC_FLAGS), options.output_options)
+yes_option = switch("--yes", "-y", help="Do not ask before writing.")
+
+
+def source_of(backup: str) -> str | IO[bytes]:
+    if backup == "-" and sys.stdin.isatty():
+        raise restow.RestowError("the backup is to come from standard input, but that is a terminal")
+    return sys.stdin.buffer if backup == "-" else backup
+
+
+def console_for(backup: str, given: dict[str, Any], output: str = "-", **how: Any) -> "Console":
+    from restow.cli.console import Console
+
+    inputs = [backup, output, given.get("kubeconfig"), *given["files"], *given["rules"]]
+    taken = {Path(name).resolve() for name in inputs if name and name != "-"}
+    for path in (given[key] for key in ("results", "report") if given[key] and str(given[key]) != "-"):
+        if path.resolve() in taken:
+            raise restow.RestowError(f"{path} is named twice, and writing it would destroy the other")
+        taken.add(path.resolve())
+    return Console(results=given["results"], report=given["report"], diff=given["diff"], **how)
+
+
+def show(data: object, lines: Iterable[str]) -> int:
+    import json
+
+    from restow.cli.console import say
+
+    if data is None:
+        say(lines, sys.stdout)
+    else:
+        print(json.dumps(data, indent=2), flush=True)
+    return 0

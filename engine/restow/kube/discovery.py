@@ -1,0 +1,91 @@
+"""Asks a cluster what it serves."""
+
+import re
+from concurrent.futures import ThreadPoolExecutor
+
+from restow.kube.client import Client
+from restow.kube.errors import ApiError
+from restow.model.errors import RestowError
+from restow.model.objects import Obj, group_of, qualified
+from restow.sdk.apis import Api
+from restow.sdk.builtin import ALL_APIS
+from restow.sdk.catalog import Catalog
+
+_BUILT_IN_GROUPS = {group_of(api.api_version) for api in ALL_APIS}
+_AGGREGATED_TIMEOUT = 5.0
+
+
+def discover(client: Client) -> tuple[Catalog, str]:
+    """What the server serves, less the groups that are down, and its version."""
+    try:
+        _check_reachable(client)
+        version = str(client.request("GET", "/version").body.get("gitVersion"))
+        groups = client.request("GET", "/apis").body.get("groups") or []
+        names = ["v1", *(name for group in groups for name in _preferred_first(group))]
+        with ThreadPoolExecutor(client.concurrency) as threads:
+            found = list(threads.map(lambda name: apis_of(client, name), names))
+    except ApiError as error:
+        raise RestowError(f"cannot use the cluster of the context {client.context}: {error}") from error
+    if not (numbers := re.match(r"v(\d+)\.(\d+)", version)):
+        raise RestowError(f"{client.server} does not answer like a Kubernetes API server")
+    return Catalog((api for apis in found for api in apis or ()), (int(numbers[1]), int(numbers[2]))), version
+
+
+def _check_reachable(client: Client) -> None:
+    """At the start, silence means a wrong address. Nobody wants to sit out an outage for that."""
+    for tries_left in reversed(range(4)):
+        try:
+            client.request_once("GET", "/version", timeout=_AGGREGATED_TIMEOUT)
+            return
+        except ApiError as error:
+            if error.status:
+                return
+            if not tries_left:
+                raise
+
+
+def _preferred_first(group: Obj) -> list[str]:
+    versions = [group.get("preferredVersion") or {}, *group["versions"]]
+    return list(dict.fromkeys(version["groupVersion"] for version in versions if version))
+
+
+def apis_of(client: Client, api_version: str) -> list[Api] | None:
+    """The resources of one version of a group, or None if its backend is down."""
+    path = f"/apis/{api_version}" if group_of(api_version) else f"/api/{api_version}"
+    if group_of(api_version) in _BUILT_IN_GROUPS:
+        listing = client.get(path)
+    else:
+        try:
+            listing = _get_unless_down(client, path)
+        except ApiError:
+            return None
+    resources = (listing or {}).get("resources") or []
+    names = {resource["name"] for resource in resources}
+    return [
+        Api(
+            resource=qualified(resource["name"], group_of(api_version)),
+            api_version=api_version,
+            kind=resource["kind"],
+            namespaced=resource["namespaced"],
+            short_names=tuple(
+                filter(None, (*(resource.get("shortNames") or ()), resource.get("singularName")))
+            ),
+            has_status=f"{resource['name']}/status" in names,
+            creatable={"create", "list"}
+            <= {*(resource.get("verbs") or ())},  # Reviews are created, not stored.
+        )
+        for resource in resources
+        if "/" not in resource["name"]
+    ]
+
+
+def _get_unless_down(client: Client, path: str) -> Obj | None:
+    """An aggregated API without its backend answers 503, or not at all. Retries would only stall."""
+    try:
+        return client.request_once("GET", path, timeout=_AGGREGATED_TIMEOUT).body
+    except ApiError as error:
+        if error.status == 404:
+            return None
+        if error.status == 503 or "timed out" in str(error):
+            raise
+    return client.get(path)

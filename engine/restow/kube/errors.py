@@ -1,0 +1,41 @@
+"""What goes wrong with a request, in terms that callers can branch on."""
+
+import re
+from typing import Any
+
+from restow.model.errors import ItemError
+from restow.model.objects import loads
+
+_BACKEND_DOWN = re.compile(r"failed calling (admission )?webhook|conversion webhook for .* failed")
+_REASONS = {0: "unreachable", 401: "unauthorized", 403: "forbidden", 404: "not-found", 409: "conflict"}
+
+
+class ApiError(ItemError):
+    """The server's refusal or, with status 0, its silence."""
+
+    def __init__(self, status: int, message: str, kind: str = "", retry_after: float | None = None) -> None:
+        super().__init__(_REASONS.get(status, "refused" if status < 500 else "server-error"), message)
+        self.status = status
+        self.kind = kind  # The reason in the server's Status, such as AlreadyExists.
+        self.retry_after = retry_after
+        self.maybe_applied = False  # An earlier try of the same request may have gone through.
+
+    @classmethod
+    def from_reply(cls, status: int, data: bytes, retry_after: str | None) -> "ApiError":
+        try:
+            body: Any = loads(data)
+            message, kind = str(body["message"]), str(body.get("reason", ""))
+        except (ValueError, LookupError, TypeError):
+            message, kind = f"HTTP {status}: {data[:200].decode(errors='replace').strip()}", ""
+        return cls(
+            status, message, kind, float(retry_after) if retry_after and retry_after.isdigit() else None
+        )
+
+    @property
+    def backend_down(self) -> bool:
+        """A webhook could not be called, which is not the same as one that said no."""
+        return self.status >= 500 and bool(_BACKEND_DOWN.search(str(self)))
+
+    @property
+    def transient(self) -> bool:
+        return self.status in (0, 408, 429, 500, 502, 503, 504) and not self.backend_down

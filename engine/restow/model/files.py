@@ -1,0 +1,76 @@
+"""Output files. They may hold Secrets, so only their owner can read them."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO
+
+from restow.model.errors import RestowError
+
+
+@contextmanager
+def writing(name: object) -> Iterator[None]:
+    """Turns the system's complaint about an output into ours."""
+    try:
+        yield
+    except OSError as error:
+        raise RestowError(f"cannot write {name}: {error.strerror or error}") from error
+
+
+def open_private(path: Path, flags: int = os.O_TRUNC) -> IO[bytes]:
+    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | flags, 0o600)
+    if path.is_file():  # It may be older than this run. It may also be a pipe or a device.
+        os.fchmod(descriptor, 0o600)
+    return os.fdopen(descriptor, "wb")
+
+
+class Draft:
+    """A file or folder that takes its place whole, or not at all. Write it at `path`."""
+
+    def __init__(self, destination: Path) -> None:
+        self.destination = destination.resolve()  # Through a link, not over it.
+        with writing(destination):
+            self.destination.parent.mkdir(parents=True, exist_ok=True)
+            self._folder = Path(tempfile.mkdtemp(prefix=".restow-", dir=self.destination.parent))
+        self.path = self._folder / "new"
+
+    def publish(self) -> None:
+        with writing(self.destination):
+            if self.path.is_dir() and self.destination.is_dir():
+                self.destination.rename(self._folder / "old")
+            self.path.replace(self.destination)
+
+    def close(self) -> None:
+        shutil.rmtree(self._folder, ignore_errors=True)
+
+
+def close_durably(file: IO[bytes]) -> None:
+    file.flush()
+    os.fsync(file.fileno())
+    file.close()
+
+
+def discard(*files: IO[bytes] | None) -> None:
+    """Closes files whose content no longer matters, as on a full disk."""
+    for file in filter(None, files):
+        with suppress(OSError, ValueError):
+            file.close()
+
+
+def write_whole(path: Path, data: bytes) -> None:
+    draft = Draft(path)
+    try:
+        with writing(path), open_private(draft.path) as file:
+            file.write(data)
+        draft.publish()
+    finally:
+        draft.close()
+
+
+def check_writable(path: Path) -> None:
+    if path.exists() and not path.is_file():
+        raise RestowError(f"cannot write {path}: it is there, and is not a file")
+    Draft(path).close()

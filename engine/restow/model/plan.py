@@ -1,0 +1,25 @@
+"""What a run will do, settled before its first write."""
+
+from dataclasses import dataclass, field
+
+from restow.model.objects import Ref
+from restow.model.result import Notice, Result
+
+
+@dataclass(frozen=True, slots=True)
+class Stage:
+    """Items that may be written at once."""
+
+    refs: list[Ref]
+    blocks_writes: bool = False  # Once these are in, other writes may be refused, so all others go first.
+
+
+@dataclass(slots=True)
+class Plan:
+    stages: list[Stage]
+    selected: set[Ref]
+    left_out: list[Result]  # Items that need no action or write to have their result.
+    versions: dict[Ref, str]  # Those to read in another version than the backup's preferred one.
+    stand_ins: set[Ref]  # Namespaces that items need and the backup lacks. They are in the stages too.
+    item_warnings: dict[Ref, list[Notice]] = field(default_factory=dict)
+    warnings: list[Notice] = field(default_factory=list)

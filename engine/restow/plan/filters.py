@@ -1,0 +1,103 @@
+"""The user's filters."""
+
+from collections.abc import Iterator
+from functools import cache
+
+from restow.backup.archive import Backup
+from restow.model.errors import RestowError, suggestion
+from restow.model.globs import matches_any
+from restow.model.objects import Ref
+from restow.model.spec import RestoreSpec
+from restow.sdk.catalog import Catalog, current
+from restow.sdk.kinds import NAMESPACES, NEVER_RESTORED
+
+MESSAGES = {
+    "namespace": "left out by the namespace filters",
+    "resource": "left out by the resource filters",
+    "cluster-scope": "cluster-scoped, and no restored item needs it; see --include-cluster-resources",
+    "name": "left out by the name filters",
+    "labels": "its labels do not match the selector",
+}
+
+
+def namespace_of(ref: Ref) -> str:
+    """To the filters, a Namespace is in itself."""
+    return ref.name if ref.resource == NAMESPACES else ref.namespace
+
+
+class Filters:
+    def __init__(self, spec: RestoreSpec, backup: Backup, catalog: Catalog) -> None:
+        self._spec, self._backup = spec, backup
+        self._resource_filter = cache(lambda pattern: catalog.resource_filter([pattern]))
+        self._wants_resource = catalog.resource_filter(spec.included_resources or ["*"])
+        self._bars_resource = catalog.resource_filter(spec.excluded_resources)
+        self._admits_namespace = cache(self._namespace_passes)
+        self._selectors = [spec.label_selector] if spec.label_selector else [*spec.or_label_selectors]
+        every_namespace = "*" in (spec.included_namespaces or "*") and not spec.excluded_namespaces
+        cluster_scope = spec.include_cluster_resources
+        self._cluster_scope = every_namespace if cluster_scope is None else cluster_scope
+        if barred := [name for name in spec.included_resources if current(name) in NEVER_RESTORED]:
+            raise RestowError(f"{barred[0]} belong to the source cluster and are never restored")
+
+    def objection(self, ref: Ref) -> str:
+        """The key in MESSAGES of the filter that leaves an item out, or the empty string."""
+        namespace = namespace_of(ref)
+        if namespace and not self._admits_namespace(namespace):
+            return "namespace"
+        if self._bars_resource(ref.resource) or not self._wants_resource(ref.resource):
+            return "resource"
+        if not namespace and not self._cluster_scope:
+            return "cluster-scope"
+        if not self._name_passes(ref):
+            return "name"
+        return "" if self._labels_pass(ref) else "labels"
+
+    def admits_needed(self, ref: Ref, vital: bool) -> bool:
+        """What an item needs comes whatever its labels are. If the item cannot exist without it, it comes
+        whatever resources were asked for. Only an explicit exclusion holds it back."""
+        if not ref.namespace and self._spec.include_cluster_resources is False:
+            return False
+        if self._bars_resource(ref.resource) or self._named(self._spec.excluded_names, ref):
+            return False
+        return vital or self._wants_resource(ref.resource)
+
+    def idle_patterns(self) -> Iterator[str]:
+        """A message for each include pattern that matches nothing, which is usually a typing error."""
+        spec, refs, resources = self._spec, self._backup.entries, self._backup.by_resource
+        namespaces = set(map(namespace_of, refs)) - {""} if spec.included_namespaces else set()
+        for pattern in spec.included_namespaces:
+            if pattern != "*" and not matches_any((pattern,), *namespaces):
+                yield f"no namespace in the backup matches {pattern!r}{suggestion(pattern, namespaces)}"
+        for pattern in spec.included_resources:
+            if not any(map(self._resource_filter(pattern), resources)):
+                plurals = (resource.partition(".")[0] for resource in resources)
+                yield f"no resource in the backup matches {pattern!r}{suggestion(pattern, plurals)}"
+        for pattern in spec.included_names:
+            if not any(self._named((pattern,), ref) for ref in refs):
+                yield f"no name in the backup matches {pattern!r}"
+        for source in sorted(spec.namespace_mapping.keys() - set(map(namespace_of, refs))):
+            yield f"the mapped namespace {source!r} is not in the backup"
+
+    def _namespace_passes(self, namespace: str) -> bool:
+        wanted = matches_any(self._spec.included_namespaces or ("*",), namespace)
+        return wanted and not matches_any(self._spec.excluded_namespaces, namespace)
+
+    def _name_passes(self, ref: Ref) -> bool:
+        wanted, unwanted = self._spec.included_names, self._spec.excluded_names
+        return (not wanted or self._named(wanted, ref)) and not (unwanted and self._named(unwanted, ref))
+
+    def _named(self, patterns: tuple[str, ...], ref: Ref) -> bool:
+        """A pattern is `name`, or `resource/name` as kubectl has it."""
+        for pattern in patterns:
+            resource, _, name = pattern.rpartition("/")
+            if matches_any((name,), ref.name) and (
+                not resource or self._resource_filter(resource)(ref.resource)
+            ):
+                return True
+        return False
+
+    def _labels_pass(self, ref: Ref) -> bool:
+        # An unreadable item may well have matched, so it goes on, to fail where people see it.
+        if not self._selectors or not (body := self._backup.find(ref)):
+            return True
+        return any(selector.matches(body["metadata"].get("labels")) for selector in self._selectors)

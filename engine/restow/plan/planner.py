@@ -1,0 +1,64 @@
+"""Settles a plan from a backup, a spec and what the target serves."""
+
+from restow.backup.archive import Backup
+from restow.model.errors import RestowError
+from restow.model.objects import Ref
+from restow.model.plan import Plan
+from restow.model.result import Notice, Outcome, Result
+from restow.model.spec import RestoreSpec
+from restow.plan.copies import better_versions, duplicates
+from restow.plan.filters import MESSAGES, Filters
+from restow.plan.needs import bindings_left_behind, needed
+from restow.plan.stages import make_stages
+from restow.sdk.catalog import Catalog, apis_defined_by, current
+from restow.sdk.kinds import CRDS, NAMESPACES, NEVER_RESTORED
+
+
+def make_plan(backup: Backup, spec: RestoreSpec, catalog: Catalog, *, stand_ins: bool) -> Plan:
+    for crd in backup.by_resource.get(CRDS, []):
+        catalog.define(apis_defined_by(backup.find(crd) or {}))
+    filters = Filters(spec, backup, catalog)
+    warnings = [Notice("pattern-unmatched", message) for message in filters.idle_patterns()]
+    objections = {ref: why for ref in backup.entries if (why := filters.objection(ref))}
+    chosen = [ref for ref in backup.entries if ref not in objections]
+    if not chosen:
+        hints = "".join(f"\n  {warning.message}" for warning in warnings)
+        raise RestowError(
+            f"the filters select none of the {len(backup.entries)} items of {backup.label}{hints}"
+        )
+
+    selected = {*chosen, *needed(chosen, set(objections), backup, filters, spec)}
+    twins = duplicates(sorted(selected), backup, catalog)
+    left_out = [
+        *(
+            Result(*ref, Outcome.EXCLUDED, why, MESSAGES[why])
+            for ref, why in objections.items()
+            if ref not in selected
+        ),
+        *(
+            Result(*ref, Outcome.SKIPPED, "duplicate", f"the same object as {twin}")
+            for ref, twin in twins.items()
+        ),
+    ]
+    selected -= twins.keys()
+    lacking = _lacking_namespaces(selected, spec) if stand_ins else set()
+    plan = Plan(
+        stages=make_stages([*selected, *lacking], spec.resource_priorities, catalog, backup),
+        selected=selected,
+        left_out=sorted(left_out, key=lambda result: result.ref),
+        versions=better_versions(selected, backup, catalog),
+        stand_ins=lacking,
+        warnings=[*backup.warnings, *warnings],
+    )
+    for account, notice in bindings_left_behind(selected, backup):
+        plan.item_warnings.setdefault(account, []).append(notice)
+    return plan
+
+
+def _lacking_namespaces(selected: set[Ref], spec: RestoreSpec) -> set[Ref]:
+    used = {
+        ref.namespace for ref in selected if ref.namespace and current(ref.resource) not in NEVER_RESTORED
+    }
+    saved = {spec.target_namespace(ref.name) for ref in selected if ref.resource == NAMESPACES}
+    lacking = {spec.target_namespace(name): name for name in sorted(used)}
+    return {Ref(NAMESPACES, "", name) for target, name in lacking.items() if target not in saved}

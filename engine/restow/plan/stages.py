@@ -1,0 +1,95 @@
+"""The order of a restore."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import cache
+
+from restow.backup.archive import Backup
+from restow.model.objects import Ref
+from restow.model.plan import Stage
+from restow.sdk import kinds
+from restow.sdk.catalog import Catalog, current
+from restow.sdk.services import chosen_node_ports
+
+# Nothing can be restored before these, so no override moves them.
+FOUNDATIONS = (kinds.CRDS, kinds.NAMESPACES)
+
+# Velero's order, with what it leaves to the alphabet. What a controller adopts goes before the controller,
+# which would otherwise make its own.
+FIRST = (
+    kinds.STORAGE_CLASSES,
+    "volumesnapshotclasses.snapshot.storage.k8s.io",
+    "volumesnapshotcontents.snapshot.storage.k8s.io",
+    "volumesnapshots.snapshot.storage.k8s.io",
+    "datauploads.velero.io",
+    kinds.VOLUMES,
+    kinds.CLAIMS,
+    "clusterroles.rbac.authorization.k8s.io",
+    "roles.rbac.authorization.k8s.io",
+    kinds.SERVICE_ACCOUNTS,
+    kinds.CLUSTER_ROLE_BINDINGS,
+    kinds.ROLE_BINDINGS,
+    kinds.SECRETS,
+    "configmaps",
+    "limitranges",
+    kinds.PRIORITY_CLASSES,
+    kinds.RUNTIME_CLASSES,
+    kinds.PODS,
+    kinds.REPLICA_SETS,
+    "controllerrevisions.apps",
+    "clusterclasses.cluster.x-k8s.io",
+    "endpoints",
+    kinds.SERVICES,
+    kinds.INGRESS_CLASSES,
+)
+LAST = (
+    "clusterbootstraps.run.tanzu.vmware.com",
+    "clusters.cluster.x-k8s.io",
+    "clusterresourcesets.addons.cluster.x-k8s.io",
+    "apps.kappctrl.k14s.io",
+    "packageinstalls.packaging.carvel.dev",
+    kinds.API_SERVICES,
+)
+
+# Each of these can refuse other writes, perhaps for want of a backend that is not up yet.
+GATES = (
+    "resourcequotas",
+    "mutatingadmissionpolicybindings.admissionregistration.k8s.io",
+    "validatingadmissionpolicybindings.admissionregistration.k8s.io",
+    *kinds.WEBHOOK_CONFIGURATIONS,
+)
+
+# A node port that the server picks at random may be one that another Service has chosen.
+AHEAD_OF_THEIR_KIND = {kinds.SERVICES: chosen_node_ports}
+
+_FOUNDATION, _USER_FIRST, _FIRST, _REST, _LAST, _USER_LAST, _GATE = range(7)
+
+
+def make_stages(
+    refs: Iterable[Ref], priorities: tuple[str, ...], catalog: Catalog, backup: Backup
+) -> list[Stage]:
+    """`priorities` extends the default: names before its `-` go ahead of FIRST, the others behind LAST."""
+    split = priorities.index("-") if "-" in priorities else len(priorities)
+    overrides = [
+        (index, catalog.resource_filter([name])) for index, name in enumerate(priorities) if name != "-"
+    ]
+
+    @cache
+    def place(resource: str) -> tuple[int, int]:
+        if resource in FOUNDATIONS:
+            return _FOUNDATION, FOUNDATIONS.index(resource)
+        for index, matches in overrides:
+            if matches(resource):
+                return _USER_FIRST if index < split else _USER_LAST, index
+        for band, table in ((_FIRST, FIRST), (_LAST, LAST)):
+            if current(resource) in table:
+                return band, table.index(current(resource))
+        return _GATE if resource in GATES else _REST, 0
+
+    stages = defaultdict(list)
+    for ref in sorted(refs, key=lambda ref: (current(ref.resource), ref.namespace, ref.name)):
+        early = ref.resource in AHEAD_OF_THEIR_KIND and AHEAD_OF_THEIR_KIND[ref.resource](
+            backup.find(ref) or {}
+        )
+        stages[*place(ref.resource), not early].append(ref)
+    return [Stage(stages[key], blocks_writes=key[0] == _GATE) for key in sorted(stages)]

@@ -1,0 +1,1 @@
+"""Running a plan: each item's actions, its write, its tasks and its result."""

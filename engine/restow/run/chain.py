@@ -1,0 +1,160 @@
+"""Takes one item out of the backup and through its actions."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
+from sys import intern
+
+from restow.model import secrets
+from restow.model.errors import ItemError, ItemSkipped, RestowError
+from restow.model.globs import matches_any
+from restow.model.objects import Obj, Ref, dumps, loads, shape_fault
+from restow.model.result import Change, Notice, Outcome, Result
+from restow.model.selectors import LabelSelector
+from restow.run.context import RunContext
+from restow.sdk import Action, Item
+from restow.sdk.catalog import current
+from restow.sdk.diff import differences
+from restow.sdk.kinds import SERVER_METADATA
+from restow.sdk.target import Written
+
+
+@dataclass(slots=True)
+class Passage:
+    """All that has happened to one item so far."""
+
+    ref: Ref
+    item: Item | None = None
+    actions: list[str] = field(default_factory=list)
+    changes: list[Change] = field(default_factory=list)
+    written: Written | None = None
+    ending: ItemError | ItemSkipped | None = None
+    open_tasks: int = 0
+
+
+class Chain:
+    def __init__(self, actions: list[Action], context: RunContext, diff: bool) -> None:
+        self._actions, self._context, self._diff = actions, context, diff
+        self._selectors = {action.name: LabelSelector.model_validate(action.selector) for action in actions}
+        self._for_resource = cache(self._scoped_to)
+
+    def prepare(self) -> None:
+        for action in self._actions:
+            with _blaming(action):
+                action.prepare(self._context)
+
+    def finish(self) -> None:
+        for action in self._actions:
+            try:
+                with _blaming(action):
+                    action.finish(self._context)
+            except RestowError as error:  # The items are written; their results must still come out.
+                self._context.warn("action-error", str(error))
+
+    def run(self, passage: Passage, item: Item | None = None) -> Item:
+        """Takes the item from the backup, unless it is given."""
+        item = passage.item = item or self._take(passage.ref)
+        namespace = self._context.spec.target_namespace(item.ref.namespace)
+        snapshot = dumps(item.body)
+        for action in self._for_resource(item.resource):
+            if not (action.namespaces or action.selector) or self._admits(action, item, namespace):
+                snapshot = self._apply(action, item, passage, snapshot)
+        if namespace:
+            item.metadata["namespace"] = namespace
+        return item
+
+    def _take(self, ref: Ref) -> Item:
+        backup, plan = self._context.backup, self._context.plan
+        if ref in plan.stand_ins:
+            return replace(make_item(ref, partial(_namespace, ref.name)), keep_live=True)
+        item = make_item(ref, partial(backup.load, ref, plan.versions.get(ref, "")))
+        item.notes.update(backup.notes.get(ref, ()))
+        item.warnings += plan.item_warnings.get(ref, ())
+        return item
+
+    def _scoped_to(self, resource: str) -> list[Action]:
+        return [action for action in self._actions if matches_any(action.resources or ("*",), resource)]
+
+    def _admits(self, action: Action, item: Item, namespace: str) -> bool:
+        in_scope = not action.namespaces or (bool(namespace) and matches_any(action.namespaces, namespace))
+        return in_scope and self._selectors[action.name].matches(item.labels)
+
+    def _apply(self, action: Action, item: Item, passage: Passage, before: bytes) -> bytes:
+        """Comparing the JSON tells which action did what, so that none has to report it."""
+        warnings = len(item.warnings)
+        passage.actions.append(action.name)
+        try:
+            action.apply(item, self._context)
+            after = dumps(item.body)
+        except (ItemError, ItemSkipped):
+            raise
+        except Exception as error:
+            raise ItemError("action-error", f"the action {action.name} raised {error!r}") from error
+        if after == before:
+            if len(item.warnings) == warnings:
+                passage.actions.pop()
+            return before
+        if fault := shape_fault(item.body):
+            raise ItemError("action-error", f"after the action {action.name}, {fault}")
+        if self._diff:
+            passage.changes += (
+                Change(action.name, *found) for found in differences(loads(before), loads(after))
+            )
+        return after
+
+    def result(self, passage: Passage) -> Result:
+        written, ending, item = passage.written, passage.ending, passage.item
+        if ending:
+            outcome = Outcome.SKIPPED if isinstance(ending, ItemSkipped) else Outcome.FAILED
+            reason, message = ending.reason, str(ending)
+        else:
+            assert written
+            outcome, reason, message = written.outcome, written.reason, written.message
+        warnings = item.warnings if item else []
+        changes = [*passage.changes, *written.changes] if written and self._diff else passage.changes
+        if item and (message or warnings or changes) and secrets.is_secret(original := item.original()):
+            message = secrets.redact(message, original, item.body)
+            warnings = [Notice(code, secrets.redact(text, original, item.body)) for code, text in warnings]
+            changes = list(map(secrets.mask, changes))
+        moved = written.destination if written and written.destination != passage.ref else None
+        return Result(
+            *passage.ref,
+            outcome,
+            reason,
+            message,
+            tuple(warnings),
+            tuple(passage.actions),
+            destination=moved,
+            changes=tuple(changes),
+            api_version=intern(str(item.body.get("apiVersion"))) if item else "",
+            kind=intern(str(item.body.get("kind"))) if item else "",
+        )
+
+
+def make_item(ref: Ref, original: Callable[[], Obj]) -> Item:
+    body = original()
+    metadata = body["metadata"]
+    held = {"metadata": {key: metadata.pop(key) for key in SERVER_METADATA if key in metadata}}
+    if "status" in body:
+        held["status"] = body.pop("status")
+    # The filters went by the path, so the path decides.
+    if ref.namespace:
+        metadata["namespace"] = ref.namespace
+    else:
+        metadata.pop("namespace", None)
+    return Item(ref, current(ref.resource), body, held, original)
+
+
+def _namespace(name: str) -> Obj:
+    return {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}
+
+
+@contextmanager
+def _blaming(action: Action) -> Iterator[None]:
+    try:
+        yield
+    except RestowError:
+        raise
+    except Exception as error:
+        raise RestowError(f"the action {action.name} raised {error!r}") from error

@@ -1,0 +1,84 @@
+"""The context that actions and the target see."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from restow.backup.archive import Backup
+from restow.model.objects import Obj, Ref
+from restow.model.plan import Plan
+from restow.model.result import Notice, Outcome, Result
+from restow.model.spec import RestoreSpec
+from restow.sdk.builtin import SUCCESSORS
+from restow.sdk.catalog import current
+from restow.sdk.target import Target
+
+
+@dataclass
+class RunContext:
+    spec: RestoreSpec
+    backup: Backup
+    plan: Plan
+    target: Target
+    results: dict[Ref, Result] = field(default_factory=dict)
+    warnings: list[Notice] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)
+    resuming: bool = False
+
+    def __post_init__(self) -> None:
+        self.version = self.target.catalog.version
+        self.online = self.target.online
+        self.backup_name = self.backup.name
+        self.warnings += self.plan.warnings
+
+    def serves(self, api_version: str, kind: str) -> bool:
+        return self.target.catalog.served(api_version, kind) is not None
+
+    def resource_of(self, api_version: str, kind: str) -> str | None:
+        api = self.target.catalog.known(api_version, kind)
+        return api.resource if api else None
+
+    def resource_filter(self, patterns: Sequence[str]) -> Callable[[str], bool]:
+        return self.target.catalog.resource_filter(patterns)
+
+    def saved(self, ref: Ref) -> Obj | None:
+        return next(filter(None, map(self.backup.find, _spellings(ref))), None)
+
+    def saved_refs(self, resource: str) -> Sequence[Ref]:
+        return self.backup.by_resource.get(resource, ())
+
+    def restores(self, ref: Ref) -> bool:
+        if not (selected := self.selected_as(ref)):
+            return False
+        result = self.results.get(selected)
+        return not result or result.outcome not in (Outcome.FAILED, Outcome.SKIPPED)
+
+    def live(self, ref: Ref) -> Obj | None:
+        return self.target.live(ref)
+
+    def live_list(
+        self, resource: str, namespace: str = "", selector: str = "", limit: int = 0
+    ) -> list[Obj] | None:
+        return self.target.live_list(resource, namespace, selector, limit)
+
+    def warn(self, code: str, message: str) -> None:
+        if (notice := Notice(code, message)) not in self.warnings:
+            self.warnings.append(notice)
+
+    def remark(self, message: str) -> None:
+        self.remarks.append(message)
+
+    def result(self, ref: Ref) -> Result | None:
+        return self.results.get(ref)
+
+    def selected_as(self, ref: Ref) -> Ref | None:
+        return next((spelling for spelling in _spellings(ref) if spelling in self.plan.selected), None)
+
+    def file_mode(self, ref: Ref) -> int:
+        return self.backup.entries[ref].copy.mode
+
+
+def _spellings(ref: Ref) -> list[Ref]:
+    """An object under each group that a backup may have it in."""
+    newest = current(ref.resource)
+    resources = {ref.resource: 0, newest: 0} | {old: 0 for old, new in SUCCESSORS.items() if new == newest}
+    return [Ref(resource, ref.namespace, ref.name) for resource in resources]

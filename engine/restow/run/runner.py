@@ -1,0 +1,75 @@
+"""Runs a plan from its confirmation to its summary."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from threading import Event
+from time import monotonic
+
+from restow.model.errors import RestowError
+from restow.model.result import Outcome, Preview, Result, Summary
+from restow.run.chain import Chain
+from restow.run.context import RunContext
+from restow.run.ledger import Ledger
+from restow.run.roster import Listed
+from restow.run.scheduler import Scheduler
+
+
+@dataclass(frozen=True)
+class Watch:
+    """How the caller follows and steers a run."""
+
+    confirm: Callable[[Preview], bool] | None = None
+    on_result: Callable[[Result], None] | None = None
+    cancel: Event = field(default_factory=Event)
+    diff: bool = False
+    done: Sequence[Result] | None = None
+
+
+def run(context: RunContext, actions: list[Listed], watch: Watch) -> Summary:
+    plan, target = context.plan, context.target
+    chain = Chain([listed.action for listed in actions if not listed.why_not], context, watch.diff)
+    chain.prepare()
+    preview = _preview(context)
+    if watch.confirm and not watch.confirm(preview):
+        raise RestowError("not confirmed; nothing was written")
+
+    started, whole = monotonic(), False
+    ledger = Ledger(plan, context.results, watch.on_result)
+    try:
+        context.resuming = watch.done is not None
+        ledger.preload(watch.done or ())
+        target.begin(context)
+        for result in plan.left_out:
+            if result.ref not in ledger.by_ref:
+                ledger.record(result)
+        Scheduler(chain, target, ledger, context.spec.resource_timeout, watch.cancel).run(plan)
+        if whole := not watch.cancel.is_set():
+            chain.finish()
+    finally:
+        target.end(whole)
+    summary = Summary(preview, ledger.results, context.warnings, context.remarks, interrupted=not whole)
+    summary.fatal_warnings = _fatal_warnings(summary, context.spec.fail_on)
+    summary.seconds = monotonic() - started
+    return summary
+
+
+def _preview(context: RunContext) -> Preview:
+    plan, to = context.plan, context.spec.target_namespace
+    excluded = sum(result.outcome == Outcome.EXCLUDED for result in plan.left_out)
+    return Preview(
+        name=context.spec.name,
+        backup=context.backup.label,
+        target=dict(context.target.facts),
+        selected=len(context.backup.entries) - excluded,
+        excluded=excluded,
+        namespaces=len({to(ref.namespace) for ref in plan.selected} - {""}),
+        warnings=tuple(context.warnings),
+    )
+
+
+def _fatal_warnings(summary: Summary, codes: tuple[str, ...]) -> list[str]:
+    if not codes:
+        return []
+    of_items = (warning for result in summary.results for warning in result.warnings)
+    seen = {warning.code for warning in (*summary.warnings, *of_items)}
+    return sorted(seen if "any" in codes else seen & {*codes})

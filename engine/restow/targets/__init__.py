@@ -1,0 +1,1 @@
+"""The places that items go to: a cluster, a tarball or YAML."""

@@ -1,0 +1,96 @@
+"""What to do when an item is in the cluster already."""
+
+from functools import cache
+
+from restow.kube.errors import ApiError
+from restow.model.errors import ItemError
+from restow.model.objects import Obj
+from restow.model.result import Outcome
+from restow.model.spec import Permission, Policy
+from restow.sdk import Item, kinds
+from restow.sdk.apis import Api
+from restow.sdk.diff import listing
+from restow.sdk.target import Written
+from restow.targets.cluster.assigned import with_assigned
+from restow.targets.cluster.comparison import Comparison, as_update, compare, content
+from restow.targets.cluster.pruning import report_pruning
+from restow.targets.cluster.recreate import Recreator
+from restow.targets.cluster.session import Session, destination_of
+
+# Each of these takes other things with it: objects, fields or data.
+GUARDED_DELETES: dict[str, Permission] = {
+    kinds.NAMESPACES: "delete-namespaces",
+    kinds.CRDS: "delete-crds",
+    kinds.VOLUMES: "delete-volumes",
+    kinds.CLAIMS: "delete-claims",
+}
+GUARDED_UPDATES: dict[str, Permission] = {kinds.CRDS: "update-crds"}
+
+
+class Existing:
+    def __init__(self, session: Session, recreator: Recreator) -> None:
+        self._session, self._recreator = session, recreator
+        self._spec = spec = session.run.spec
+        self._by_kind = [
+            (session.catalog.resource_filter([pattern]), policy)
+            for pattern, policy in spec.existing_resource_policies.items()
+        ]
+        self._policy_for = cache(self._find_policy)
+
+    def reconcile(self, item: Item, api: Api, live: Obj, rival: bool) -> Written:
+        """`rival` says that the live object is another item of this restore, mapped to the same name."""
+        policy = "none" if item.keep_live or rival else self._policy_for(item.resource)
+        body = item.merge(content(live), policy != "none") if item.merge else item.body
+        desired = with_assigned(item.resource, body, live)
+        found = compare(self._session.client, api, desired, live)
+        written = Written(Outcome.UNCHANGED, destination_of(api, live), changes=found.changes)
+        if not found.changes:
+            if found.trial:  # It is the same only because the server would drop what differs.
+                report_pruning(item, desired, found.trial._replace(warnings=[]))
+        elif item.merge:
+            written.outcome = self._update(item, api, desired, live, found)
+        elif policy == "none":
+            self._leave(item, written, rival)
+        elif policy == "recreate" and self._permits(GUARDED_DELETES, item):
+            self._recreator.replace(item, api, live, found.changes)
+            written.outcome, written.reason = Outcome.UPDATED, "recreated"
+        else:
+            written.outcome = self._update(item, api, desired, live, found, policy)
+        return written
+
+    def _leave(self, item: Item, written: Written, rival: bool) -> None:
+        paths = listing([change.path for change in written.changes])
+        if rival and item.resource != kinds.NAMESPACES:
+            raise ItemError(
+                "collision", f"another item has become {written.destination}, and differs in {paths}"
+            )
+        written.outcome, written.reason = Outcome.SKIPPED, "exists"
+        written.message = f"the live object was left as it is; it differs in {paths}"
+        item.warn("differs", f"the live object differs from the backup's in {paths}")
+
+    def _update(
+        self, item: Item, api: Api, desired: Obj, live: Obj, found: Comparison, policy: Policy = "update"
+    ) -> Outcome:
+        paths = listing([change.path for change in found.changes])
+        if not self._permits(GUARDED_UPDATES, item):
+            flag = f"--allow {GUARDED_UPDATES[item.resource]}"
+            raise ItemError(
+                "needs-opt-in", f"the live object differs in {paths}, and changing it needs {flag}"
+            )
+        if found.refusal and policy == "recreate" and not found.refusal.backend_down:
+            flag = f"--allow {GUARDED_DELETES[item.resource]}"
+            raise ItemError(
+                "needs-opt-in", f"deleting it needs {flag}, and an update was refused: {found.refusal}"
+            )
+        if found.refusal:
+            raise ApiError(found.refusal.status, f"updating {paths} was refused: {found.refusal}")
+        self._session.save_for_undo({destination_of(api, live): live})
+        self._session.update(item, api, as_update(desired, live))
+        return Outcome.UPDATED
+
+    def _permits(self, guards: dict[str, Permission], item: Item) -> bool:
+        return item.resource not in guards or guards[item.resource] in self._spec.allow
+
+    def _find_policy(self, resource: str) -> Policy:
+        policies = (policy for matches, policy in self._by_kind if matches(resource))
+        return next(policies, self._spec.existing_resource_policy)

@@ -1,0 +1,122 @@
+"""The tasks that come after a write."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from restow.kube.errors import ApiError
+from restow.model.objects import Obj
+from restow.model.result import Outcome
+from restow.sdk import Item, kinds
+from restow.sdk.apis import Api
+from restow.sdk.labels import label_value
+from restow.sdk.paths import dig, find
+from restow.sdk.target import Due, NotYet, Task, Written
+from restow.targets.cluster import readiness
+from restow.targets.cluster.endpoints import Endpoints
+from restow.targets.cluster.owners import Owners, managers_are_right, saved_managers, saved_owners
+from restow.targets.cluster.recreate import Recreator
+from restow.targets.cluster.refusals import explain
+from restow.targets.cluster.session import Session
+
+
+@dataclass
+class FollowUps:
+    session: Session
+    endpoints: Endpoints
+    owners: Owners
+    recreator: Recreator
+
+    def tasks(self, item: Item, api: Api, live: Obj, written: Written, new: bool) -> Iterator[Task]:
+        """`new` says that this restore created the object."""
+        left_alone = written.outcome == Outcome.SKIPPED
+        if not left_alone and (metadata := self._metadata(item, live, written, new)):
+            yield metadata
+        if self.session.dry_run:
+            return
+        if item.resource == kinds.CRDS and not left_alone:
+            yield Task(lambda: self.endpoints.await_crd(api, written.destination.name), Due.STAGE)
+        if "status" in item.body and api.has_status and written.outcome in (Outcome.CREATED, Outcome.UPDATED):
+            yield Task(self._explained(item, lambda: self._write_status(item)), warning="status-not-restored")
+        if self.session.run.spec.wait and self._is_waited_for(item):
+            yield Task(lambda: self._await_ready(item, written), Due.END)
+
+    def _metadata(self, item: Item, live: Obj, written: Written, new: bool) -> Task | None:
+        managers = saved_managers(item) if new else []
+        if not saved_owners(item) and (not managers or managers_are_right(item, live)):
+            return None
+        awaited, kept = self.owners.awaited(item), find(live, "metadata/ownerReferences/*")
+        # An earlier run may have been stopped between an object's creation and its links.
+        backup = label_value(self.session.run.backup_name)
+        unfinished = not kept and dig(live, "metadata", "labels", kinds.BACKUP_LABEL) == backup
+
+        def link() -> None:
+            replaced = {
+                self.recreator.begun[ref].old["metadata"]["uid"]
+                for ref in awaited
+                if ref in self.recreator.begun
+            }
+            if not (new or unfinished or replaced or (written.outcome == Outcome.UPDATED and not kept)):
+                return
+            links = self.owners.resolve(item)
+            if (
+                (links or managers)
+                and not self.session.dry_run
+                and self._patch(item, links, kept, replaced, managers)
+            ):
+                written.outcome = Outcome.UPDATED if written.outcome == Outcome.UNCHANGED else written.outcome
+
+        code = "owner-not-linked" if saved_owners(item) else "managed-fields-lost"
+        return Task(self._explained(item, link), after=awaited, warning=code)
+
+    def _patch(
+        self, item: Item, links: dict[str, Obj], kept: list[Obj], replaced: set[str], managers: list[Obj]
+    ) -> bool:
+        try:
+            self.owners.patch(
+                item, links, [owner for owner in kept if owner["uid"] not in replaced], managers
+            )
+        except ApiError as error:
+            if error.status != 404:
+                raise
+            if not replaced:  # Else it went with its old owner, and the new one makes its own.
+                item.warn("deleted-since", "something in the cluster deleted it right after it was restored")
+            return False
+        return True
+
+    def _write_status(self, item: Item) -> None:
+        api, namespace, name, uid = self.session.view.placed[item.ref]
+        patch = {"metadata": {"uid": uid}, "status": item.body["status"]}
+        self.session.client.request("PATCH", f"{api.path(namespace, name)}/status", patch)
+
+    def _is_waited_for(self, item: Item) -> bool:
+        controlled = any(owner.get("controller") for owner in saved_owners(item))
+        held_back = kinds.PAUSED in item.annotations
+        return (
+            item.resource in readiness.CHECKS
+            and not held_back
+            and not (controlled and item.resource in readiness.REPLACEABLE)
+        )
+
+    def _await_ready(self, item: Item, written: Written) -> None:
+        api, namespace, name, _ = self.session.view.placed[item.ref]
+        live = self.session.client.get(api.path(namespace, name))
+        if not live and item.resource == kinds.JOBS:  # A finished Job may be cleaned up at once.
+            return
+        lacks = readiness.CHECKS[item.resource](live, self._read) if live else "it has been deleted"
+        if lacks:
+            final = not live or lacks == "it has failed"
+            message = f"it is in the cluster ({written.outcome}), but not ready: {lacks}"
+            raise NotYet("not-ready", message, patience=0 if final else None)
+
+    def _read(self, resource: str, name: str) -> Obj | None:
+        api = self.session.catalog.best(resource)
+        return self.session.view.fetch(api, "", name) if api else None
+
+    def _explained(self, item: Item, work: Callable[[], None]) -> Callable[[], None]:
+        def poll() -> None:
+            try:
+                work()
+            except ApiError as error:
+                raise explain(error, item, self.session.view, self.session.run) from error
+
+        return poll

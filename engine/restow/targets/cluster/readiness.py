@@ -1,0 +1,72 @@
+"""Whether a workload or a claim is ready, for `--wait`."""
+
+from collections.abc import Callable
+
+from restow.model.objects import Obj
+from restow.sdk import kinds
+from restow.sdk.paths import dig, find
+
+Reader = Callable[[str, str], Obj | None]  # A cluster-scoped object, by resource and name.
+
+
+def _true_conditions(obj: Obj) -> set[str]:
+    return {
+        condition["type"]
+        for condition in find(obj, "status/conditions/*")
+        if condition.get("status") == "True"
+    }
+
+
+def _counted(obj: Obj, ready: str, wanted: int) -> str:
+    if wanted and (dig(obj, "status", "observedGeneration") or 0) < obj["metadata"].get("generation", 0):
+        return "its controller has not seen it"
+    count = dig(obj, "status", ready) or 0
+    return "" if count >= wanted else f"{count} of {wanted} pods are ready"
+
+
+def _replicated(obj: Obj, read: Reader) -> str:
+    return _counted(obj, "readyReplicas", obj["spec"].get("replicas", 1))
+
+
+def _deployment(obj: Obj, read: Reader) -> str:
+    return _replicated(obj, read) or _counted(obj, "updatedReplicas", obj["spec"].get("replicas", 1))
+
+
+def _daemon_set(obj: Obj, read: Reader) -> str:
+    if not dig(obj, "status", "observedGeneration"):
+        return "its controller has not seen it"
+    return _counted(obj, "numberReady", dig(obj, "status", "desiredNumberScheduled") or 0)
+
+
+def _job(obj: Obj, read: Reader) -> str:
+    done = "Complete" in _true_conditions(obj) or obj["spec"].get("suspend")
+    return "" if done else "it has failed" if "Failed" in _true_conditions(obj) else "it has not completed"
+
+
+def _pod(obj: Obj, read: Reader) -> str:
+    phase = dig(obj, "status", "phase")
+    return "" if phase == "Succeeded" or "Ready" in _true_conditions(obj) else f"it is {phase}, and not Ready"
+
+
+def _claim(obj: Obj, read: Reader) -> str:
+    if (phase := dig(obj, "status", "phase")) == "Bound":
+        return ""
+    # Such a claim stays pending until a pod uses it. If one does, that pod is waited for.
+    name = "" if obj["spec"].get("volumeName") else kinds.storage_class_of(obj)
+    lazy = name and dig(read(kinds.STORAGE_CLASSES, name), "volumeBindingMode") == "WaitForFirstConsumer"
+    return "" if lazy else f"it is {phase}, not Bound"
+
+
+# Each says what an object still lacks, or nothing.
+CHECKS: dict[str, Callable[[Obj, Reader], str]] = {
+    "deployments.apps": _deployment,
+    "statefulsets.apps": _replicated,
+    "replicationcontrollers": _replicated,
+    kinds.REPLICA_SETS: _replicated,
+    "daemonsets.apps": _daemon_set,
+    kinds.JOBS: _job,
+    kinds.PODS: _pod,
+    kinds.CLAIMS: _claim,
+}
+# A controller may replace these at any time, and is itself waited for.
+REPLACEABLE = (kinds.PODS, kinds.REPLICA_SETS)

@@ -1,0 +1,62 @@
+"""Tells a refusal that will pass from one that stands."""
+
+import re
+from time import monotonic
+
+from restow.kube.errors import ApiError
+from restow.model.errors import ItemError
+from restow.model.objects import Ref
+from restow.model.result import Outcome
+from restow.sdk import Item, kinds
+from restow.sdk.target import NotYet, Run
+from restow.targets.cluster.view import ClusterView
+
+CACHE_LAG = 10.0  # Admission reads caches, which may not yet have what was created a moment ago.
+
+# How admission says that it misses an object.
+_MISSING = [
+    (kinds.NAMESPACES, r'namespaces? "([^"]+)" not found'),
+    (
+        kinds.NAMESPACES,
+        r'service account ([^/]+)/default: serviceaccount "default" not found',
+    ),  # A controller makes it.
+    (kinds.SERVICE_ACCOUNTS, r'serviceaccount "([^"]+)" not found'),
+    (kinds.SERVICE_ACCOUNTS, r'No API token found for service account "([^"]+)"'),
+    (kinds.PRIORITY_CLASSES, r"no PriorityClass with name (\S+) was found"),
+    (kinds.RUNTIME_CLASSES, r'RuntimeClass "([^"]+)" not found'),
+    ("roles.rbac.authorization.k8s.io", r'roles?\.rbac\.authorization\.k8s\.io "([^"]+)" not found'),
+    (
+        "clusterroles.rbac.authorization.k8s.io",
+        r'clusterroles?\.rbac\.authorization\.k8s\.io "([^"]+)" not found',
+    ),
+]
+
+
+def missed_new_object(error: ApiError, item: Item, view: ClusterView) -> Ref | None:
+    """The object that a denial names, if the restore created it."""
+    namespace = item.metadata.get("namespace", "")
+    named = [
+        Ref(resource, scope, name)
+        for resource, pattern in _MISSING
+        for name in re.findall(pattern, str(error))
+        for scope in (namespace, "")
+    ]
+    if "No API token found" in str(error):
+        named.append(Ref(kinds.NAMESPACES, "", namespace))
+    if error.status == 404:  # One of several API servers may be late to serve a new kind.
+        named.append(Ref(kinds.CRDS, "", item.resource))
+    return max((ref for ref in named if ref in view.created), key=view.created.__getitem__, default=None)
+
+
+def explain(error: ApiError, item: Item, view: ClusterView, run: Run) -> ItemError:
+    """The error to raise for a refused write."""
+    if error.backend_down:
+        return NotYet("webhook-unavailable", f"{error}. Run again once its backend is up", at_end=True)
+    home = run.result(Ref(kinds.NAMESPACES, "", item.ref.namespace))
+    if home and home.outcome == Outcome.FAILED and error.status in (403, 404) and "namespace" in str(error):
+        return ItemError("namespace-failed", f"its namespace {home.name} failed: {home.message}")
+    missed = missed_new_object(error, item, view)
+    just_created = missed and monotonic() - view.created[missed] < CACHE_LAG
+    if just_created or error.kind == "Conflict" or "status unknown for quota" in str(error):
+        return NotYet(error.reason, str(error), patience=CACHE_LAG)
+    return error

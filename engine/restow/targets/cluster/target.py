@@ -1,0 +1,70 @@
+"""A cluster as the target of a run."""
+
+import shlex
+from itertools import islice
+from pathlib import Path
+
+from restow.kube.client import PAGE, Client
+from restow.kube.discovery import discover
+from restow.kube.errors import ApiError
+from restow.model.objects import Obj, Ref
+from restow.sdk import Item
+from restow.sdk.catalog import current
+from restow.sdk.target import Run, Target, Written
+from restow.targets.cluster.session import Session
+from restow.targets.cluster.undo import UndoFile
+from restow.targets.cluster.view import ClusterView
+from restow.targets.cluster.writer import Writer
+
+
+def facts_of(client: Client, version: str) -> dict[str, str]:
+    return {"Context": client.context, "Server": f"{client.server} (Kubernetes {version})"}
+
+
+class ClusterTarget(Target):
+    online = True
+
+    def __init__(
+        self, client: Client, *, dry_run: bool = False, undo_dir: Path | None = None, rehearsal: bool = False
+    ) -> None:
+        self.catalog, version = discover(client)
+        self.facts = facts_of(client, version)
+        if dry_run:
+            self.facts["Mode"] = "dry run: nothing is written"
+        self.workers = client.concurrency
+        self.has_backends = not dry_run and not rehearsal
+        self._client, self._dry_run, self._undo_dir = client, dry_run, undo_dir
+        self._rehearsal = rehearsal
+        self._view = ClusterView(client)
+        self._undo: UndoFile | None = None
+
+    def begin(self, run: Run) -> None:
+        super().begin(run)
+        to = run.spec.target_namespace
+        self._view.expected.update((current(ref.resource), to(ref.namespace)) for ref in run.plan.selected)
+        self._undo = UndoFile(self._undo_dir, run.spec.name)
+        self._writer = Writer(Session(self._client, self.catalog, self._view, run, self._undo, self._dry_run))
+
+    def write(self, item: Item) -> Written:
+        return self._writer.write(item)
+
+    def end(self, whole: bool) -> None:
+        if self._undo and self._undo.saved and not self._rehearsal:
+            self.run.remark(
+                f"{len(self._undo.saved)} live object(s) were saved before the change. To go back: "
+                f"restow restore {shlex.quote(str(self._undo.path))} --existing-resource-policy update"
+            )
+
+    def live(self, ref: Ref) -> Obj | None:
+        api = self.catalog.best(ref.resource)
+        return self._view.before(api, ref.namespace, ref.name) if api else None
+
+    def live_list(self, resource: str, namespace: str, selector: str, limit: int) -> list[Obj] | None:
+        if not (api := self.catalog.best(resource)):
+            return []
+        try:
+            return list(islice(self._client.list(api, namespace, selector, limit or PAGE), limit or None))
+        except ApiError as error:
+            if error.status == 403:
+                return None
+            raise

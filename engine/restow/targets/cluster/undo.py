@@ -1,0 +1,59 @@
+"""Saves live objects before they are changed or deleted, as a backup that restow can restore."""
+
+import gzip
+import os
+import tempfile
+from pathlib import Path
+from threading import Lock
+
+from restow.backup import tar
+from restow.backup.layout import FORMAT, pack_item
+from restow.model.errors import ItemError
+from restow.model.objects import Obj, Ref
+from restow.sdk.labels import label_value
+
+_END = gzip.compress(tar.END, mtime=0)
+
+
+class UndoFile:
+    """A run of gzip members, whose last is the end mark. So it is a whole archive after every save."""
+
+    def __init__(self, folder: Path | None, restore_name: str) -> None:
+        state = Path(os.environ.get("XDG_STATE_HOME") or "~/.local/state").expanduser()
+        self._folder = folder or state / "restow" / "undo"
+        self._prefix = f"{label_value(restore_name)}-"
+        self._lock = Lock()
+        self._size = 0
+        self.path: Path | None = None
+        self.saved: set[Ref] = set()
+
+    def save(self, objects: dict[Ref, Obj]) -> None:
+        """The first state of each object is the one to keep."""
+        with self._lock:
+            data = b"".join(pack_item(ref, body) for ref, body in objects.items() if ref not in self.saved)
+            try:
+                if data:
+                    self._append(gzip.compress(data if self._size else FORMAT + data, 1, mtime=0))
+            except OSError as error:
+                message = (
+                    f"it was left as it is, since no copy could be saved in {self._folder}: {error.strerror}"
+                )
+                raise ItemError("undo-failed", f"{message}. See --undo-dir") from error
+            self.saved |= objects.keys()
+
+    def _append(self, member: bytes) -> None:
+        if not self.path:
+            self._folder.mkdir(0o700, parents=True, exist_ok=True)
+            descriptor, name = tempfile.mkstemp(".tar.gz", self._prefix, self._folder)
+            os.close(descriptor)
+            self.path = Path(name)
+        with self.path.open("r+b", buffering=0) as file:
+            try:
+                if os.pwrite(file.fileno(), member + _END, self._size) < len(member + _END):
+                    raise OSError(0, "the disk is full")
+                os.fsync(file.fileno())
+                self._size += len(member)
+            except OSError:
+                os.pwrite(file.fileno(), _END, self._size)
+                file.truncate(self._size + len(_END))
+                raise

@@ -1,0 +1,101 @@
+"""What the cluster held before the restore and what the restore has put there, in few requests."""
+
+from collections import Counter, defaultdict
+from itertools import islice
+from threading import Lock
+from time import monotonic
+from typing import NamedTuple
+
+from restow.kube.client import Client
+from restow.kube.errors import ApiError
+from restow.model.objects import Obj, Ref, dumps, loads
+from restow.sdk.apis import Api
+from restow.sdk.catalog import current
+from restow.sdk.kinds import CRDS, NAMESPACES
+
+WORTH_LISTING = 4  # With fewer items of a resource in a namespace, single reads are cheaper.
+
+Shelf = tuple[str, str]  # A resource, and a namespace in the target.
+
+
+class Placed(NamedTuple):
+    """An object that is in the cluster now, whoever put it there."""
+
+    api: Api
+    namespace: str
+    name: str
+    uid: str
+
+
+class _Listing(NamedTuple):
+    objects: dict[str, bytes | None]  # None once an object is handed out: it may have changed since.
+    complete: bool
+
+
+class ClusterView:
+    def __init__(self, client: Client) -> None:
+        self._client = client
+        self.expected: Counter[Shelf] = Counter()
+        self.placed: dict[Ref, Placed] = {}  # By the item in the backup.
+        self.created: dict[Ref, float] = {}  # When, by the name in the target.
+        self._listings: dict[tuple[Api, str], _Listing] = {}
+        self._locks: dict[tuple[Api, str], Lock] = defaultdict(Lock)
+        self._before: dict[Ref, Obj | None] = {}
+
+    def note(self, ref: Ref, api: Api, live: Obj, *, created: bool = False) -> None:
+        metadata = live["metadata"]
+        placed = self.placed[ref] = Placed(
+            api, metadata.get("namespace", ""), metadata["name"], metadata.get("uid", "")
+        )
+        if created:
+            self.created[Ref(current(api.resource), placed.namespace, placed.name)] = monotonic()
+
+    def is_new(self, resource: str, namespace: str) -> bool:
+        """Whether the restore made the namespace or the kind, so that little can be there yet."""
+        return Ref(NAMESPACES, "", namespace) in self.created or Ref(CRDS, "", resource) in self.created
+
+    def take(self, api: Api, namespace: str, name: str) -> Obj | None:
+        """The object that a write would meet. A None may be stale; the create then finds out."""
+        if self.is_new(api.resource, namespace):
+            return None
+        objects, complete = self._listing(api, namespace)
+        if data := objects.get(name):
+            objects[name] = None
+            found: Obj = loads(data)
+            return found
+        return None if complete and name not in objects else self.fetch(api, namespace, name)
+
+    def fetch(self, api: Api, namespace: str, name: str) -> Obj | None:
+        """None also if it cannot be read. An account may be allowed to create what it may not see."""
+        try:
+            return self._client.get(api.path(namespace, name))
+        except ApiError as error:
+            if error.status == 403 or error.backend_down:
+                return None
+            raise
+
+    def before(self, api: Api, namespace: str, name: str) -> Obj | None:
+        """An object that the restore did not create, as it was when first asked for."""
+        ref = Ref(current(api.resource), namespace if api.namespaced else "", name)
+        if ref in self.created or self.is_new(api.resource, ref.namespace):
+            return None
+        if ref not in self._before:
+            self._before[ref] = self.fetch(api, ref.namespace, name)
+        return self._before[ref]
+
+    def _listing(self, api: Api, namespace: str) -> _Listing:
+        expected = self.expected[current(api.resource), namespace]
+        if expected < WORTH_LISTING:
+            return _Listing({}, False)
+        with self._locks[api, namespace]:
+            if (api, namespace) not in self._listings:
+                self._listings[api, namespace] = self._list(api, namespace, most=max(100, 4 * expected))
+            return self._listings[api, namespace]
+
+    def _list(self, api: Api, namespace: str, most: int) -> _Listing:
+        """Stops early where the cluster has far more of these than the restore."""
+        try:
+            found = list(islice(self._client.list(api, namespace, page=min(most, 500)), most))
+        except ApiError:
+            return _Listing({}, False)
+        return _Listing({obj["metadata"]["name"]: dumps(obj) for obj in found}, len(found) < most)

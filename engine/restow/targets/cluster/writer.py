@@ -1,0 +1,147 @@
+"""Writes one item to the cluster."""
+
+from restow.kube.errors import ApiError
+from restow.model.errors import ItemError, ItemSkipped
+from restow.model.objects import Obj, Ref
+from restow.model.result import Outcome
+from restow.sdk import Item, kinds
+from restow.sdk.apis import Api
+from restow.sdk.labels import label_value
+from restow.sdk.paths import dig
+from restow.sdk.target import NotYet, Written
+from restow.targets.cluster.endpoints import Endpoints
+from restow.targets.cluster.existing import Existing
+from restow.targets.cluster.followups import FollowUps
+from restow.targets.cluster.owners import Owners
+from restow.targets.cluster.recreate import Recreator
+from restow.targets.cluster.refusals import explain, missed_new_object
+from restow.targets.cluster.session import Session, destination_of
+
+
+class Writer:
+    def __init__(self, session: Session) -> None:
+        self._session, self._view, self._run = session, session.view, session.run
+        self._endpoints = Endpoints(session.client, session.catalog, session.run)
+        self._recreator = Recreator(session)
+        self._existing = Existing(session, self._recreator)
+        owners = Owners(session.client, session.catalog, session.view, session.run)
+        self._follow_ups = FollowUps(session, self._endpoints, owners, self._recreator)
+        self._claims: dict[Ref, Ref] = {}  # The first item to head for each destination.
+
+    def write(self, item: Item) -> Written:
+        try:
+            if self._session.dry_run and (awaited := self._would_be_created(item)):
+                return self._unchecked(item, awaited)
+            api = self._endpoints.api_for(item)
+            _fit_scope(item, api)
+            return self._replace(item, api) if item.ref in self._recreator.begun else self._put(item, api)
+        except ApiError as error:
+            if self._session.dry_run and (awaited := missed_new_object(error, item, self._view)):
+                return self._unchecked(item, awaited)
+            raise explain(error, item, self._view, self._run) from error
+
+    def _put(self, item: Item, api: Api) -> Written:
+        _, namespace, name = destination = destination_of(api, item.body)
+        rival = self._claims.setdefault(destination, item.ref)
+        if rival != item.ref and rival not in self._view.placed and not self._run.result(rival):
+            raise NotYet(
+                "collision",
+                f"{rival} is also to become {destination}",
+                at_end=item.resource != kinds.NAMESPACES,
+            )
+        if not (live := self._view.take(api, namespace, name)):
+            try:
+                return self._done(
+                    item, api, self._session.create(item, api), Written(Outcome.CREATED, destination)
+                )
+            except ApiError as error:
+                # Not only a 409: admission, or a Service's own port, may refuse what is there already.
+                if not (live := self._view.fetch(api, namespace, name)):
+                    return self._absent_or_unseen(item, api, error)
+                if error.maybe_applied and self._is_ours(live):
+                    return self._done(item, api, live, Written(Outcome.CREATED, destination))
+        if dig(live, "metadata", "deletionTimestamp"):
+            message = "the live object is being deleted and has not gone yet; see its finalizers"
+            raise NotYet("terminating", message, at_end=item.resource not in (kinds.NAMESPACES, kinds.CRDS))
+        self._view.note(item.ref, api, live)
+        if item.ref in self._run.plan.stand_ins:
+            return Written(Outcome.UNCHANGED, destination)
+        try:
+            written = self._existing.reconcile(item, api, live, rival != item.ref)
+        except NotYet:
+            del self._view.placed[item.ref]  # That object is on its way out: nothing may be linked to it.
+            raise
+        # The run that this one carries on may have made it, and been cut off before it could say so.
+        if new := self._run.resuming and written.outcome == Outcome.UNCHANGED and self._is_ours(live):
+            written.outcome = Outcome.CREATED
+        written.tasks += self._follow_ups.tasks(item, api, live, written, new)
+        return written
+
+    def _replace(self, item: Item, api: Api) -> Written:
+        created, changes = self._recreator.finish(item, api), self._recreator.begun[item.ref].changes
+        if item.resource == kinds.CRDS:
+            self._session.catalog.forget(item.metadata["name"])
+        written = Written(Outcome.UPDATED, destination_of(api, created), "recreated", changes=changes)
+        return self._done(item, api, created, written)
+
+    def _done(self, item: Item, api: Api, created: Obj, written: Written) -> Written:
+        self._view.note(item.ref, api, created, created=True)
+        written.tasks += self._follow_ups.tasks(item, api, created, written, new=True)
+        return written
+
+    def _absent_or_unseen(self, item: Item, api: Api, error: ApiError) -> Written:
+        destination = destination_of(api, item.body)
+        if error.kind == "AlreadyExists":
+            item.warn(
+                "not-compared", "it exists, but cannot be read, so it was not compared with the backup's"
+            )
+            return Written(Outcome.SKIPPED, destination, "exists", "the live object was left as it is")
+        if (
+            error.status == 403
+            and item.resource == kinds.NAMESPACES
+            and not self._may_read(api.path("", destination.name))
+        ):
+            # Someone with rights in one namespace alone. If it is missing, its items will say so.
+            return Written(
+                Outcome.SKIPPED, destination, "no-access", "this account can neither see nor create it"
+            )
+        raise error
+
+    def _may_read(self, path: str) -> bool:
+        try:
+            self._session.client.get(path)
+        except ApiError:
+            return False
+        return True
+
+    def _is_ours(self, live: Obj) -> bool:
+        return bool(dig(live, "metadata", "labels", kinds.RESTORE_LABEL) == label_value(self._run.spec.name))
+
+    def _would_be_created(self, item: Item) -> Ref | None:
+        needs = (
+            Ref(kinds.CRDS, "", item.resource),
+            Ref(kinds.NAMESPACES, "", item.metadata.get("namespace", "")),
+        )
+        if needs[0] not in self._view.created:
+            self._endpoints.api_for(item)  # A kind that nothing would serve is a verdict already.
+        return next((ref for ref in needs if ref in self._view.created), None)
+
+    def _unchecked(self, item: Item, awaited: Ref) -> Written:
+        api = self._session.catalog.known(item.body["apiVersion"], item.body["kind"])
+        if not api:
+            raise ItemError("not-served", f"its CRD does not define the kind {item.body['kind']}")
+        item.warn("not-checked", f"the server could not check it, because {awaited} does not exist yet")
+        return self._done(
+            item, api, item.body, Written(Outcome.CREATED, destination_of(api, item.body), "not-checked")
+        )
+
+
+def _fit_scope(item: Item, api: Api) -> None:
+    if not api.creatable:
+        raise ItemSkipped("not-creatable", f"the server does not store {api.resource}")
+    if not api.namespaced:
+        item.metadata.pop("namespace", None)
+    elif not item.metadata.get("namespace"):
+        raise ItemError(
+            "scope-changed", f"it has no namespace, but {api.resource} are namespaced in this cluster"
+        )

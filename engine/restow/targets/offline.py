@@ -1,0 +1,64 @@
+"""What the targets that write files share."""
+
+import re
+from hashlib import blake2b
+
+from restow.model.errors import ItemError, ItemSkipped, RestowError
+from restow.model.objects import Ref, dumps, group_of, qualified
+from restow.model.result import Outcome
+from restow.sdk import Item
+from restow.sdk.builtin import builtin_apis
+from restow.sdk.catalog import BUILT_IN, Catalog
+from restow.sdk.kinds import CRDS, NAMESPACES
+from restow.sdk.target import Target, Written
+
+OLDEST = (1, 9)
+
+
+def parse_version(text: str) -> tuple[int, int]:
+    found = re.fullmatch(r"v?(1)\.(\d+)(\.\d+\S*)?", text.strip())
+    if not found or (version := (1, int(found[2]))) < OLDEST:
+        raise RestowError(f"{text!r} is not a Kubernetes version from 1.9 on, such as 1.34")
+    return version
+
+
+class OfflineTarget(Target):
+    def __init__(self, output: str, version: tuple[int, int]) -> None:
+        self.catalog = Catalog(builtin_apis(version), version)
+        self.facts = {"Output": output, "Kubernetes": "{}.{}".format(*version)}
+        self._taken: dict[Ref, bytes] = {}
+
+    def destination_of(self, item: Item) -> Ref:
+        api_version, kind = item.body["apiVersion"], item.body["kind"]
+        api = self.catalog.served(api_version, kind)
+        if not api and item.resource in BUILT_IN:
+            message = f"Kubernetes {self.facts['Kubernetes']} does not serve {api_version} {kind} by default"
+            item.warn("not-served", message)
+        resource = (
+            api.resource if api else qualified(item.ref.resource.partition(".")[0], group_of(api_version))
+        )
+        destination = Ref(resource, item.metadata.get("namespace", ""), item.metadata["name"])
+        return item.ref if destination == item.ref else destination  # One tuple less to keep.
+
+    def place(self, item: Item) -> Ref:
+        """Where an item goes. No two go to the same place."""
+        if (crd := self.run.result(Ref(CRDS, "", item.resource))) and crd.outcome == Outcome.FAILED:
+            raise ItemError("crd-failed", f"its CRD {crd.name} failed: {crd.message}")
+        destination = self.destination_of(item)
+        digest = blake2b(dumps(item.body), digest_size=8).digest()
+        if (earlier := self._taken.get(destination)) is None:
+            self._taken[destination] = digest
+            return destination
+        if earlier == digest or item.resource == NAMESPACES:
+            raise ItemSkipped("duplicate", f"another item has become {destination}")
+        raise ItemError("collision", f"another item, with other content, has become {destination}")
+
+
+class Nowhere(OfflineTarget):
+    """For when only the results count."""
+
+    def __init__(self, version: tuple[int, int]) -> None:
+        super().__init__("", version)
+
+    def write(self, item: Item) -> Written:
+        return Written(Outcome.WRITTEN, self.place(item))

@@ -1,0 +1,35 @@
+"""YAML that Kubernetes reads back as the same values."""
+
+import re
+from typing import Any
+
+import yaml
+
+_Base: Any = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
+
+# Go's parser takes more for a number or a truth value than PyYAML does: `y`, `1e3`, `0o7`, `.Inf`.
+_LOOKS_TYPED = re.compile(
+    r"[-+.]*\d[-+.\w]*|[-+]?\.(inf|nan)|[yn]|yes|no|on|off|true|false|null|[~=]|<<", re.IGNORECASE
+)
+_ODD_BREAKS = re.compile("[\r\x85\u2028\u2029]")
+
+
+class _Dumper(_Base):  # type: ignore[misc]
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+
+def _represent_text(dumper: Any, text: str) -> Any:
+    quoted = _LOOKS_TYPED.fullmatch(text) or _ODD_BREAKS.search(text)
+    return dumper.represent_scalar(
+        "tag:yaml.org,2002:str", text, '"' if quoted else "|" if "\n" in text else None
+    )
+
+
+_Dumper.add_representer(str, _represent_text)
+
+
+def to_yaml(value: Any) -> bytes:
+    text: bytes = yaml.dump(value, Dumper=_Dumper, encoding="utf-8", allow_unicode=True, width=1 << 30)
+    # The mark that follows a final `|+` block is an error to kubectl when a `---` comes after it.
+    return text.removesuffix(b"...\n") if text.endswith(b"\n...\n") else text
