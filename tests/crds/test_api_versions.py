@@ -1,6 +1,7 @@
 """Which API version a CRD goes through, and what moves on the way."""
 
 import json
+from base64 import b64encode
 
 import pytest
 
@@ -17,7 +18,8 @@ from crds.definitions import (
     with_spec,
 )
 from restow.model.errors import ItemError
-from restow_actions.crds.convert import APPROVAL, convert
+from restow_actions.crds.convert import convert
+from restow_actions.crds.demands import APPROVAL
 from restow_actions.crds.layout import V1, V1BETA1
 
 BOTH = [V1, V1BETA1]
@@ -135,6 +137,20 @@ def test_a_protected_group_gets_the_approval_annotation(group, given, expected, 
     crd["metadata"]["annotations"] = given and {APPROVAL: given}
     assert [notice.code for notice in convert(crd)] == ["crd-unapproved"] * (given != expected)
     assert stored(cluster, crd)["metadata"].get("annotations", {}).get(APPROVAL) == expected
+
+
+@pytest.mark.parametrize(("text", "is_kept"), [(b"\n", False), (b"-----BEGIN CERTIFICATE-----\n", True)])
+def test_only_a_placeholder_for_the_webhooks_ca_is_dropped(text, is_kept):
+    crd = crd_of(versions=[version_of(SOUND)], conversion=WEBHOOK)
+    crd["spec"]["conversion"]["webhookClientConfig"]["caBundle"] = b64encode(text).decode()
+    assert [notice.code for notice in convert(crd)] == ([] if is_kept else ["crd-ca-dropped"])
+    assert ("caBundle" in crd["spec"]["conversion"]["webhook"]["clientConfig"]) == is_kept
+
+
+def test_an_empty_set_of_subresources_survives_a_second_conversion():
+    crd = crd_of(version="v1", subresources={})
+    convert(crd, [V1BETA1])
+    assert crd["spec"]["subresources"] == {}
 
 
 @pytest.mark.parametrize(

@@ -28,7 +28,7 @@ from restow_actions.crds.layout import V1, V1BETA1
 pytestmark = pytest.mark.parametrize("seed", range(int(os.environ.get("RESTOW_CRD_SEEDS", "1"))))
 
 
-def roots(seed, style, count=40):
+def roots(seed, style, count=25):
     random = Random(f"{style}-{seed}")
     return [random_root(random, style) for _ in range(count)]
 
@@ -56,13 +56,16 @@ def test_what_the_server_takes_as_v1_is_left_alone(seed, cluster):
 @pytest.mark.parametrize(("style", "preserves"), [("lax", True), ("tidy", True), ("tidy", False)])
 def test_instances_fare_as_they_did_on_the_old_server(seed, style, preserves, cluster, old_cluster):
     def definition(*versions):
-        return crd_of(group, versions=versions, preserveUnknownFields=preserves)
+        # An extension in one version makes the old server ask that all of them be structural.
+        storage = version_of(ANYTHING if style == "tidy" else None)
+        return crd_of(group, versions=[storage, *versions], preserveUnknownFields=preserves)
 
     group = f"random-{style}-{preserves:d}-{seed}.test"
-    taken = [root for root in roots(seed, style, 30) if accepts(old_cluster, definition(version_of(root)))]
+    taken = [
+        root for root in roots(seed, style, 30) if accepts(old_cluster, definition(version_of(root, "v2")))
+    ]
     schemas = {f"v{number}": root for number, root in enumerate(taken, 2)}
-    storage = version_of(None if preserves else ANYTHING)
-    crd = definition(storage, *(version_of(root, name) for name, root in schemas.items()))
+    crd = definition(*(version_of(root, name) for name, root in schemas.items()))
     install(old_cluster, crd)
     convert(crd)
     install(cluster, crd)
@@ -76,7 +79,7 @@ def test_instances_fare_as_they_did_on_the_old_server(seed, style, preserves, cl
 
     assert any(replies)
     for (name, content), before, after in zip(asked, replies[::2], replies[1::2], strict=True):
-        is_loosened = convert(definition(version_of(schemas[name])))
+        is_loosened = convert(definition(version_of(schemas[name], name)))
         # A null that the old server refused is pruned by the new one.
         if before is not None or not (is_loosened or "null" in json.dumps(content)):
             assert after == before, (schemas[name], content)

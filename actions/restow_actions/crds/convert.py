@@ -1,12 +1,12 @@
 """Chooses the API version that a CRD goes through, and takes it there."""
 
-import re
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable
 
 from restow.model.objects import Obj, dumps, loads
 from restow.model.result import Notice
 from restow.sdk.paths import dig
 from restow_actions.crds.defaults import drop_defaults, drop_unfit_defaults
+from restow_actions.crds.demands import drop_placeholder_ca, state_approval
 from restow_actions.crds.instances import admit
 from restow_actions.crds.layout import V1, V1BETA1, to_v1_layout, to_v1beta1_layout
 from restow_actions.crds.losses import warnings_of
@@ -16,10 +16,6 @@ from restow_actions.crds.structural import fit_status_subresource, make_structur
 from restow_actions.crds.topology import repair_topology
 
 Instances = Callable[[], Iterable[Obj]]
-
-APPROVAL = "api-approved.kubernetes.io"
-_PROTECTED_GROUP = re.compile(r"(.*\.)?(k8s|kubernetes)\.io")
-_APPROVED = re.compile(r"unapproved|[A-Za-z][-+.A-Za-z0-9]*://[^/?\s]")
 
 
 def convert(crd: Obj, served: Collection[str] = (V1,), instances: Instances = tuple) -> list[Notice]:
@@ -47,7 +43,7 @@ def convert(crd: Obj, served: Collection[str] = (V1,), instances: Instances = tu
         return notices
     if preserves or was_beta:
         spec.pop("preserveUnknownFields", None)
-    return [*notices, *_approve(crd)]
+    return [*notices, *state_approval(crd), *drop_placeholder_ca(crd)]
 
 
 class _Draft:
@@ -100,12 +96,3 @@ def _has_beta_root(draft: _Draft) -> bool:
     has_status = dig(draft.version, "subresources", "status") is not None
     root = draft.original or {}
     return not root.get("nullable") and not (has_status and root.get("type", "object") != "object")
-
-
-def _approve(crd: Obj) -> Iterator[Notice]:
-    group = str(crd["spec"].get("group"))
-    given = dig(crd, "metadata", "annotations", APPROVAL) or ""
-    if _PROTECTED_GROUP.fullmatch(group) and not _APPROVED.match(given):
-        value = f"unapproved, {given or 'restored from a backup'}"
-        crd["metadata"]["annotations"] = {**(crd["metadata"].get("annotations") or {}), APPROVAL: value}
-        yield Notice("crd-unapproved", f"the group {group} is protected, so {APPROVAL} was set to {value!r}")
