@@ -4,7 +4,7 @@ from collections import Counter
 from contextlib import ExitStack, closing
 
 from restow.api.runs import DEFAULT_VERSION
-from restow.api.wiring import execute, listed_actions
+from restow.api.wiring import PathName, execute, listed_actions
 from restow.backup.archive import Backup
 from restow.backup.opening import Source, open_backup
 from restow.kube.client import Client
@@ -55,6 +55,7 @@ def actions(
     *,
     connection: Connection | None = None,
     target_version: str = DEFAULT_VERSION,
+    plugin_dir: PathName | None = None,
 ) -> list[ActionInfo]:
     """Every installed action, in order. With a connection, the cluster's provider and ConfigMaps count."""
     with ExitStack() as stack:
@@ -74,5 +75,5 @@ def actions(
                 runs=not listed.why_not,
                 why_not=listed.why_not,
             )
-            for listed in listed_actions(spec, target)
+            for listed in listed_actions(spec, target, plugin_dir)
         ]

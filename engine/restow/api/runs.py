@@ -8,7 +8,7 @@ from pathlib import Path
 from threading import Event
 from typing import IO, TypedDict, Unpack
 
-from restow.api.wiring import execute
+from restow.api.wiring import PathName, execute
 from restow.backup.opening import Source, open_backup
 from restow.kube.client import Client
 from restow.model.connection import Connection
@@ -24,7 +24,6 @@ from restow.targets.offline import parse_version
 from restow.targets.tarball import TarballTarget
 
 DEFAULT_VERSION = "{}.{}".format(*LATEST)
-PathName = str | PathLike[str]
 
 
 class Watching(TypedDict, total=False):
@@ -33,6 +32,8 @@ class Watching(TypedDict, total=False):
     confirm: Callable[[Preview], bool]  # Asked before the first write.
     on_result: Callable[[Result], None]  # Called once per item, on the caller's thread, as it ends.
     cancel: Event  # Set it to stop. Items that were not done end as failed, with the reason `interrupted`.
+    suspend: Event  # Set it before `cancel` to leave data transfers running, for a later run to carry on.
+    plugin_dir: PathName | None  # A folder of Velero plugins to run.
     diff: bool  # Fill in each result's `changes`.
 
 

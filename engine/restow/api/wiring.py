@@ -1,8 +1,10 @@
 """Puts a backup, a spec and a target together."""
 
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from datetime import UTC, datetime
+from os import PathLike
+from pathlib import Path
 
 from restow.backup.archive import Backup
 from restow.kube import providers
@@ -17,10 +19,13 @@ from restow.model.spec import RestoreSpec
 from restow.model.spec_files import with_rules_of
 from restow.plan import make_plan
 from restow.run.context import RunContext
-from restow.run.roster import Listed, roster
+from restow.run.roster import SIDE_EFFECTS, Listed, roster
 from restow.run.runner import Watch, run
+from restow.sdk import Action
 from restow.sdk.labels import label_value
 from restow.sdk.target import Target
+
+PathName = str | PathLike[str]
 
 _NEED_A_CLUSTER = {"existing_resource_policy", "existing_resource_policies", "allow", "wait"}
 
@@ -34,19 +39,36 @@ def execute(backup: Backup, spec: RestoreSpec | None, target: Target, watch: Wat
         spec = spec.model_copy(update={"name": name})
     plan = make_plan(backup, spec, target.catalog, stand_ins=not target.keeps_backup)
     context = RunContext(spec, backup, plan, target)
-    actions = roster(context, provider, target.keeps_backup)
-    _tell_of_provider(context, provider, actions)
     idle = spec.model_dump(include=_NEED_A_CLUSTER, exclude_defaults=True, by_alias=True)
     if idle and not target.online:
         context.warn("option-ignored", f"{', '.join(idle)} needs a cluster: give it to the restore itself")
-    return run(context, actions, watch)
+    with _actions_for(context, provider, watch.plugin_dir) as actions:
+        _tell_of_actions_left_off(context, provider, actions)
+        return run(context, actions, watch)
 
 
-def listed_actions(spec: RestoreSpec | None, target: Target) -> list[Listed]:
+def listed_actions(spec: RestoreSpec | None, target: Target, plugin_dir: PathName | None) -> list[Listed]:
     with _reading_the_cluster(), closing(Backup("", "")) as no_backup:
         spec = _with_target_settings(spec or RestoreSpec(), target)
         context = RunContext(spec, no_backup, Plan([], set(), [], {}, set()), target)
-        return roster(context, _provider(spec, target), target.keeps_backup)
+        context.preview = False  # The list is of what a restore would run.
+        with _actions_for(context, _provider(spec, target), plugin_dir) as actions:
+            return actions
+
+
+@contextmanager
+def _actions_for(context: RunContext, provider: str, plugin_dir: PathName | None) -> Iterator[list[Listed]]:
+    """Plugins are processes, which last as long as this."""
+    with ExitStack() as stack:
+        hosted: list[tuple[Action, str]] = []
+        if plugin_dir:
+            from restow.host import load_plugins
+
+            plugins = stack.enter_context(load_plugins(Path(plugin_dir), context))
+            hosted, context.snapshotters = plugins.actions, plugins.snapshotters
+        with _reading_the_cluster():
+            actions = roster(context, provider, context.target.keeps_backup, hosted)
+        yield actions
 
 
 @contextmanager
@@ -88,7 +110,9 @@ def _provider(spec: RestoreSpec, target: Target) -> str:
     return providers.canonical(spec.provider) or providers.detect(listed)
 
 
-def _tell_of_provider(context: RunContext, provider: str, actions: list[Listed]) -> None:
+def _tell_of_actions_left_off(context: RunContext, provider: str, actions: list[Listed]) -> None:
+    if off := [listed.action.name for listed in actions if listed.why_not == SIDE_EFFECTS]:
+        context.remark(f"These may have side effects, so the preview left them out: {', '.join(off)}")
     scoped = [listed for listed in actions if listed.action.providers]
     if provider:
         context.target.facts["Provider"] = provider

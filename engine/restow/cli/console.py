@@ -46,6 +46,7 @@ class Console:
         results: Path | None = None,
         report: Path | None = None,
         diff: bool = False,
+        plugin_dir: Path | None = None,
         question: str = "",
         stdout_is_taken: bool = False,
     ) -> None:
@@ -53,7 +54,7 @@ class Console:
             raise RestowError("the output and the results cannot both go to standard output")
         self._results_path, self._report_path, self._diff, self._question = results, report, diff, question
         self._diffs_to_stderr = stdout_is_taken or results == STANDARD
-        self._stdout_is_taken = stdout_is_taken
+        self._stdout_is_taken, self._plugin_dir = stdout_is_taken, plugin_dir
         self._results: IO[bytes] | None = None
         self._faults: list[str] = []
         self._advance: Callable[[], None] = lambda: None
@@ -72,7 +73,13 @@ class Console:
                 signal.signal(number, self._interrupt)
         with self._stack:
             diff = self._diff or bool(self._report_path)
-            summary = run(confirm=self.confirm, on_result=self._record, cancel=self._cancel, diff=diff)
+            summary = run(
+                confirm=self.confirm,
+                on_result=self._record,
+                cancel=self._cancel,
+                diff=diff,
+                plugin_dir=self._plugin_dir,
+            )
         self._write_report(summary)
         say([*summary_lines(summary), *self._faults])
         return summary.exit_status or int(bool(self._faults))

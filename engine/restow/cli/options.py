@@ -82,6 +82,12 @@ CHANGES = (
         "one",
     ),
     Flag("--enable-actions", "enabled_actions", "NAMES", "Run these whatever the provider is."),
+    Flag(
+        "--preview-plugins",
+        "preview_plugins",
+        "",
+        "Run Velero plugins in a preview too, side effects and all.",
+    ),
     Flag("--disable-actions", "disabled_actions", "NAMES", "Do not run these."),
 )
 CONDUCT = (
@@ -178,6 +184,9 @@ output_options = stacked(
     ),
     click.option("--report", type=FILE, metavar="FILE.html", help="One self-contained page about the run."),
     switch("--diff", help="Show what each action changes, and how live objects differ."),
+)
+plugin_option = click.option(
+    "--plugin-dir", type=FILE, metavar="DIR", help="A folder of Velero plugins to run."
 )
 format_option = click.option("--output", "-o", "format", type=click.Choice(["text", "json"]), default="text")
 version_option = click.option(

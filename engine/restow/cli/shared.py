@@ -12,7 +12,9 @@ from restow.cli.options import SPEC_FLAGS, switch
 if TYPE_CHECKING:
     from restow.cli.console import Console
 
-run_options = options.stacked(options.spec_options(*SPEC_FLAGS), options.output_options)
+run_options = options.stacked(
+    options.spec_options(*SPEC_FLAGS), options.plugin_option, options.output_options
+)
 yes_option = switch("--yes", "-y", help="Do not ask before writing.")
 
 
@@ -31,7 +33,13 @@ def console_for(backup: str, given: dict[str, Any], output: str = "-", **how: An
         if path.resolve() in taken:
             raise restow.RestowError(f"{path} is named twice, and writing it would destroy the other")
         taken.add(path.resolve())
-    return Console(results=given["results"], report=given["report"], diff=given["diff"], **how)
+    return Console(
+        results=given["results"],
+        report=given["report"],
+        diff=given["diff"],
+        plugin_dir=given["plugin_dir"],
+        **how,
+    )
 
 
 def show(data: object, lines: Iterable[str]) -> int:

@@ -1,5 +1,6 @@
 """What a run will do, settled before its first write."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from restow.model.objects import Ref
@@ -21,5 +22,7 @@ class Plan:
     left_out: list[Result]  # Items that need no action or write to have their result.
     versions: dict[Ref, str]  # Those to read in another version than the backup's preferred one.
     stand_ins: set[Ref]  # Namespaces that items need and the backup lacks. They are in the stages too.
+    # Selects an item that an action needs. Gives what must be written for it, itself last; or nothing.
+    bring: Callable[[Ref], list[Ref]] = lambda ref: []
     item_warnings: dict[Ref, list[Notice]] = field(default_factory=dict)
     warnings: list[Notice] = field(default_factory=list)

@@ -76,6 +76,7 @@ class ResourceModifier(Model):
 
 class RestoreSpec(Model):
     name: Annotated[str, AfterValidator(_restore_name)] = ""
+    uid: str = ""  # Of the Velero Restore that this carries out, if there is one.
 
     included_namespaces: Globs = ()
     excluded_namespaces: Globs = ()
@@ -114,6 +115,7 @@ class RestoreSpec(Model):
     provider: str = ""
     enabled_actions: Words = ()
     disabled_actions: Words = ()
+    preview_plugins: bool = False
 
     wait: bool = False
     fail_on: Words = ()

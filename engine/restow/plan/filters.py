@@ -55,6 +55,8 @@ class Filters:
     def admits_needed(self, ref: Ref, vital: bool) -> bool:
         """What an item needs comes whatever its labels are. If the item cannot exist without it, it comes
         whatever resources were asked for. Only an explicit exclusion holds it back."""
+        if ref.namespace and not self._admits_namespace(ref.namespace):
+            return False
         if not ref.namespace and self._spec.include_cluster_resources is False:
             return False
         if self._bars_resource(ref.resource) or self._named(self._spec.excluded_names, ref):

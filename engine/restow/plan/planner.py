@@ -1,5 +1,7 @@
 """Settles a plan from a backup, a spec and what the target serves."""
 
+from functools import partial
+
 from restow.backup.archive import Backup
 from restow.model.errors import RestowError
 from restow.model.objects import Ref
@@ -48,11 +50,25 @@ def make_plan(backup: Backup, spec: RestoreSpec, catalog: Catalog, *, stand_ins:
         left_out=sorted(left_out, key=lambda result: result.ref),
         versions=better_versions(selected, backup, catalog),
         stand_ins=lacking,
+        bring=partial(_bring, selected, twins, backup, filters, spec),
         warnings=[*backup.warnings, *warnings],
     )
     for account, notice in bindings_left_behind(selected, backup):
         plan.item_warnings.setdefault(account, []).append(notice)
     return plan
+
+
+def _bring(
+    selected: set[Ref], twins: dict[Ref, Ref], backup: Backup, filters: Filters, spec: RestoreSpec, need: Ref
+) -> list[Ref]:
+    ref = twins.get(need, need)
+    if ref in selected:
+        return [ref]
+    if ref not in backup.entries or not filters.admits_needed(ref, vital=False):
+        return []
+    before = needed([ref], backup.entries.keys() - selected, backup, filters, spec) - {ref}
+    selected.update(before, [ref])
+    return [*sorted(before, key=lambda other: (other.resource not in (CRDS, NAMESPACES), other)), ref]
 
 
 def _lacking_namespaces(selected: set[Ref], spec: RestoreSpec) -> set[Ref]:

@@ -13,7 +13,7 @@ from restow.model.objects import Obj, Ref, dumps, loads, shape_fault
 from restow.model.result import Change, Notice, Outcome, Result
 from restow.model.selectors import LabelSelector
 from restow.run.context import RunContext
-from restow.sdk import Action, Item
+from restow.sdk import Action, Item, Task
 from restow.sdk.catalog import current
 from restow.sdk.diff import differences
 from restow.sdk.kinds import SERVER_METADATA
@@ -30,7 +30,7 @@ class Passage:
     changes: list[Change] = field(default_factory=list)
     written: Written | None = None
     ending: ItemError | ItemSkipped | None = None
-    open_tasks: int = 0
+    tasks: list[Task] = field(default_factory=list)  # Those that have not ended.
 
 
 class Chain:
@@ -126,6 +126,7 @@ class Chain:
             tuple(warnings),
             tuple(passage.actions),
             destination=moved,
+            made=tuple(item.made) if item else (),
             changes=tuple(changes),
             api_version=intern(str(item.body.get("apiVersion"))) if item else "",
             kind=intern(str(item.body.get("kind"))) if item else "",

@@ -1,15 +1,19 @@
 """The context that actions and the target see."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from restow.backup.archive import Backup
+from restow.backup.sources import MANIFEST
+from restow.model.errors import ItemError
 from restow.model.objects import Obj, Ref
 from restow.model.plan import Plan
 from restow.model.result import Notice, Outcome, Result
 from restow.model.spec import RestoreSpec
 from restow.sdk.builtin import SUCCESSORS
 from restow.sdk.catalog import current
+from restow.sdk.outside import Cluster, Snapshotter
 from restow.sdk.target import Target
 
 
@@ -22,13 +26,24 @@ class RunContext:
     results: dict[Ref, Result] = field(default_factory=dict)
     warnings: list[Notice] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
+    snapshotters: Mapping[str, Snapshotter] = field(default_factory=dict)
     resuming: bool = False
 
     def __post_init__(self) -> None:
         self.version = self.target.catalog.version
         self.online = self.target.online
+        self.preview = self.target.cluster is None
         self.backup_name = self.backup.name
         self.warnings += self.plan.warnings
+
+    @property
+    def cluster(self) -> Cluster:
+        if not self.target.cluster:
+            raise ItemError("action-error", "an action tried to change the cluster in a preview")
+        return self.target.cluster
+
+    def sidecar(self, name: str) -> Any:
+        return self.backup.sidecar(MANIFEST if name == "backup" else f"{self.backup.name}-{name}.json.gz")
 
     def serves(self, api_version: str, kind: str) -> bool:
         return self.target.catalog.served(api_version, kind) is not None

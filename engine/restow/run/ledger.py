@@ -28,7 +28,7 @@ class Ledger:
         ref = result.ref
         assert ref not in self.by_ref, f"a second result for {ref}"
         if made := self._unnoted.pop(result.namespace, None):
-            result = replace(result, made=(made,))
+            result = replace(result, made=(made, *result.made))
         self.by_ref[ref] = result
         if ref not in self._stand_ins:
             self.results.append(result)

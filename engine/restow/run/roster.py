@@ -1,6 +1,6 @@
 """Finds the installed actions, and decides which of them a restore runs."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from importlib.metadata import entry_points
 
@@ -8,6 +8,7 @@ from restow.model.errors import RestowError, suggestion
 from restow.sdk import Action, Context
 
 GROUP = "restow.actions"
+SIDE_EFFECTS = "it may have side effects, and this is a preview (see --preview-plugins)"
 
 
 @dataclass(frozen=True)
@@ -17,9 +18,11 @@ class Listed:
     why_not: str  # Empty if it runs.
 
 
-def roster(context: Context, provider: str, keeps_backup: bool) -> list[Listed]:
+def roster(
+    context: Context, provider: str, keeps_backup: bool, hosted: Iterable[tuple[Action, str]] = ()
+) -> list[Listed]:
     """Every action, in the order of running."""
-    found = sorted(_installed(), key=lambda pair: (pair[0].order, pair[0].name))
+    found = sorted([*_installed(), *hosted], key=lambda pair: (pair[0].order, pair[0].name))
     _check_names(found, (*context.spec.enabled_actions, *context.spec.disabled_actions))
     return [
         Listed(action, origin, _why_not(action, context, provider, keeps_backup)) for action, origin in found
@@ -63,4 +66,6 @@ def _why_not(action: Action, context: Context, provider: str, keeps_backup: bool
         and action.name not in context.spec.enabled_actions
     ):
         return f"it is for {' or '.join(action.providers)}, and the provider is {provider or 'unknown'}"
+    if action.effects and context.preview and not context.spec.preview_plugins:
+        return SIDE_EFFECTS
     return action.idle(context) or ""

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from os import PathLike
 from threading import Event
 from time import monotonic
 
@@ -21,7 +22,9 @@ class Watch:
     confirm: Callable[[Preview], bool] | None = None
     on_result: Callable[[Result], None] | None = None
     cancel: Event = field(default_factory=Event)
+    suspend: Event = field(default_factory=Event)
     diff: bool = False
+    plugin_dir: str | PathLike[str] | None = None
     done: Sequence[Result] | None = None
 
 
@@ -39,10 +42,10 @@ def run(context: RunContext, actions: list[Listed], watch: Watch) -> Summary:
         context.resuming = watch.done is not None
         ledger.preload(watch.done or ())
         target.begin(context)
-        for result in plan.left_out:
+        Scheduler(chain, context, ledger, watch.cancel, watch.suspend).run()
+        for result in plan.left_out:  # Last, since an action may have needed one after all.
             if result.ref not in ledger.by_ref:
                 ledger.record(result)
-        Scheduler(chain, target, ledger, context.spec.resource_timeout, watch.cancel).run(plan)
         if whole := not watch.cancel.is_set():
             chain.finish()
     finally:

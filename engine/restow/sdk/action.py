@@ -33,6 +33,8 @@ class Action(ABC):
 
     # True leaves the action out of a transform to a tarball, for the restore of that tarball to run.
     restore_only: bool = False
+    # True says that `apply` acts on the outside. Previews then leave it out, unless asked.
+    effects: bool = False
 
     def idle(self, context: Context) -> str | None:
         """Why this restore has no use for the action, if so. It is then not run at all."""

@@ -1,16 +1,27 @@
 """All that an action may learn of the restore, the backup and the target."""
 
-from collections.abc import Callable, Sequence
-from typing import Protocol
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Protocol
 
 from restow.model.objects import Obj, Ref
 from restow.model.spec import RestoreSpec
+from restow.sdk.outside import Cluster, Snapshotter
 
 
 class Context(Protocol):
     spec: RestoreSpec
     version: tuple[int, int]  # Of the target's Kubernetes.
     online: bool  # Whether the target is a cluster. Offline, nothing is live.
+    preview: bool  # A dry run, a rehearsal or a transform: nothing outside may be changed.
+    backup_name: str
+    snapshotters: Mapping[str, Snapshotter]  # Those of the plugins, by names such as `velero.io/aws`.
+
+    @property
+    def cluster(self) -> Cluster:
+        """For tasks, and actions with effects. Raises ItemError in a preview."""
+
+    def sidecar(self, name: str) -> Any:
+        """A JSON file beside the tarball, such as `volumeinfo`, or `backup` for the Backup. None if absent."""
 
     def serves(self, api_version: str, kind: str) -> bool:
         """Whether the target serves this version of a kind."""

@@ -7,6 +7,7 @@ from typing import NoReturn
 from restow.model.errors import ItemError, ItemSkipped
 from restow.model.objects import Obj, Ref
 from restow.model.result import Notice
+from restow.sdk.task import Task
 
 
 @dataclass(slots=True)
@@ -18,6 +19,15 @@ class Item:
     original: Callable[[], Obj]  # Parses the backup's copy anew.
     notes: Obj = field(default_factory=dict)  # Facts that travel with the item in a transformed tarball.
     warnings: list[Notice] = field(default_factory=list)
+
+    # Before the write: items of the backup to write first, then checks that raise NotYet until they hold.
+    needs: list[Ref] = field(default_factory=list)
+    conditions: list[Callable[[], None]] = field(default_factory=list)
+
+    # After the write, or the skip. Previews run no tasks.
+    tasks: list[Task] = field(default_factory=list)
+    created: Obj | None = None  # The object in the cluster, if this restore made it.
+    made: list[Ref] = field(default_factory=list)  # What was made on its behalf, for its result.
 
     # If the object is live already: leave it as it is, whatever the policy says...
     keep_live: bool = False

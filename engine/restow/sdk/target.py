@@ -1,47 +1,18 @@
 """The contract between the code that runs a restore and the place that its items go to."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from enum import IntEnum
 from typing import Protocol
 
-from restow.model.errors import ItemError
 from restow.model.objects import Obj, Ref
 from restow.model.plan import Plan
 from restow.model.result import Change, Outcome, Result
 from restow.sdk.catalog import Catalog
 from restow.sdk.context import Context
 from restow.sdk.item import Item
-
-
-class Due(IntEnum):
-    """What has to wait for a piece of work."""
-
-    STAGE = 0  # The next stage.
-    GATES = 1  # The stage of things that can block writes.
-    END = 2  # Only the end of the restore.
-
-
-class NotYet(ItemError):
-    """Try again; past the time limit, this is the failure. No worker sleeps on it."""
-
-    def __init__(
-        self, reason: str, message: str, *, at_end: bool = False, patience: float | None = None
-    ) -> None:
-        super().__init__(reason, message)
-        self.at_end = at_end  # What it waits for may come with a later stage.
-        self.patience = patience  # Seconds, if not the restore's resource timeout.
-
-
-@dataclass(frozen=True, slots=True)
-class Task:
-    """Work after a write, which holds its item's result open. `poll` raises NotYet until it is done."""
-
-    poll: Callable[[], None]
-    due: Due = Due.GATES
-    after: Sequence[Ref] = ()  # Items whose writes must have ended first.
-    warning: str = ""  # With a code here, a failure is a warning and the item stands.
+from restow.sdk.outside import Cluster
+from restow.sdk.task import Task
 
 
 @dataclass(slots=True)
@@ -58,7 +29,6 @@ class Run(Context, Protocol):
     """What a target may know beyond what actions do."""
 
     plan: Plan
-    backup_name: str
     resuming: bool  # It carries on a run of the same name, whose objects count as its own.
 
     def result(self, ref: Ref) -> Result | None:
@@ -76,7 +46,7 @@ class Target(ABC):
     run: Run
     online = False
     keeps_backup = False  # Its output is restored later, so actions for restore time stay out.
-    has_backends = False  # Whether restored workloads start, so that waiting for them makes sense.
+    cluster: Cluster | None = None  # Only where the restore is for real.
     workers = 0  # No workers means that items are written inline, in order.
 
     def begin(self, run: Run) -> None:

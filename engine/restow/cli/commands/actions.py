@@ -14,6 +14,7 @@ from restow.cli.shared import show
 @options.version_option
 @options.format_option
 @options.connection_options
+@options.plugin_option
 @options.spec_options(*options.CHANGES)
 def actions(target_version: str, format: str, **given: Any) -> int:
     """List the actions in order, and whether each would run.
@@ -23,7 +24,9 @@ def actions(target_version: str, format: str, **given: Any) -> int:
     from restow.report.inspection import action_lines
 
     connection = options.connection_from(given) if given["kubeconfig"] or given["context"] else None
-    found = restow.actions(spec_from(given), connection=connection, target_version=target_version)
+    found = restow.actions(
+        spec_from(given), connection=connection, target_version=target_version, plugin_dir=given["plugin_dir"]
+    )
     return show([action.to_json() for action in found] if format == "json" else None, action_lines(found))
 
 

@@ -14,7 +14,8 @@ from restow.sdk.apis import Api
 from restow.sdk.catalog import Catalog, apis_defined_by
 from restow.sdk.kinds import API_SERVICES, CRDS
 from restow.sdk.paths import find
-from restow.sdk.target import NotYet, Run
+from restow.sdk.target import Run
+from restow.sdk.task import NotYet
 
 FRESH = 1.0  # How long an answer of discovery is shared among items that miss their kind.
 
@@ -35,9 +36,9 @@ class Endpoints:
             raise ItemError("crd-failed", f"its CRD {crd.name} failed: {crd.message}")
         if api := self._look_again(api_version, kind, since=monotonic() - FRESH):
             return api
-        raise self._not_served(
-            item, api_version, kind, crd_excluded=bool(crd and crd.outcome == Outcome.EXCLUDED)
-        )
+        definition = Ref(CRDS, "", item.resource)
+        excluded = bool(self._run.saved(definition)) and not self._run.selected_as(definition)
+        raise self._not_served(item, api_version, kind, excluded)
 
     def await_crd(self, api: Api, name: str) -> None:
         """Raises NotYet until a CRD's instances can be created."""

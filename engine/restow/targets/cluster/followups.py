@@ -10,7 +10,8 @@ from restow.sdk import Item, kinds
 from restow.sdk.apis import Api
 from restow.sdk.labels import label_value
 from restow.sdk.paths import dig, find
-from restow.sdk.target import Due, NotYet, Task, Written
+from restow.sdk.target import Written
+from restow.sdk.task import Due, NotYet, Task
 from restow.targets.cluster import readiness
 from restow.targets.cluster.endpoints import Endpoints
 from restow.targets.cluster.owners import Owners, managers_are_right, saved_managers, saved_owners
@@ -36,9 +37,13 @@ class FollowUps:
         if item.resource == kinds.CRDS and not left_alone:
             yield Task(lambda: self.endpoints.await_crd(api, written.destination.name), Due.STAGE)
         if "status" in item.body and api.has_status and written.outcome in (Outcome.CREATED, Outcome.UPDATED):
-            yield Task(self._explained(item, lambda: self._write_status(item)), warning="status-not-restored")
+            yield Task(
+                self._explained(item, lambda: self._write_status(item)),
+                Due.GATES,
+                warning="status-not-restored",
+            )
         if self.session.run.spec.wait and self._is_waited_for(item):
-            yield Task(lambda: self._await_ready(item, written), Due.END)
+            yield Task(lambda: self._await_ready(item, written), Due.AFTERWARDS)
 
     def _metadata(self, item: Item, live: Obj, written: Written, new: bool) -> Task | None:
         managers = saved_managers(item) if new else []
@@ -66,7 +71,7 @@ class FollowUps:
                 written.outcome = Outcome.UPDATED if written.outcome == Outcome.UNCHANGED else written.outcome
 
         code = "owner-not-linked" if saved_owners(item) else "managed-fields-lost"
-        return Task(self._explained(item, link), after=awaited, warning=code)
+        return Task(self._explained(item, link), Due.GATES, after=awaited, warning=code)
 
     def _patch(
         self, item: Item, links: dict[str, Obj], kept: list[Obj], replaced: set[str], managers: list[Obj]

@@ -13,7 +13,7 @@ from restow.sdk import Item, kinds
 from restow.sdk.apis import Api
 from restow.sdk.catalog import current
 from restow.sdk.paths import dig, find
-from restow.sdk.target import NotYet
+from restow.sdk.task import NotYet
 from restow.targets.cluster.comparison import content
 from restow.targets.cluster.session import Session, destination_of
 

@@ -8,7 +8,8 @@ from restow.model.errors import ItemError
 from restow.model.objects import Ref
 from restow.model.result import Outcome
 from restow.sdk import Item, kinds
-from restow.sdk.target import NotYet, Run
+from restow.sdk.target import Run
+from restow.sdk.task import NotYet
 from restow.targets.cluster.view import ClusterView
 
 CACHE_LAG = 10.0  # Admission reads caches, which may not yet have what was created a moment ago.

@@ -11,6 +11,7 @@ from restow.model.objects import Obj, Ref
 from restow.sdk import Item
 from restow.sdk.catalog import current
 from restow.sdk.target import Run, Target, Written
+from restow.targets.cluster.access import Access
 from restow.targets.cluster.session import Session
 from restow.targets.cluster.undo import UndoFile
 from restow.targets.cluster.view import ClusterView
@@ -32,7 +33,7 @@ class ClusterTarget(Target):
         if dry_run:
             self.facts["Mode"] = "dry run: nothing is written"
         self.workers = client.concurrency
-        self.has_backends = not dry_run and not rehearsal
+        self.cluster = None if dry_run or rehearsal else Access(client, self.catalog)
         self._client, self._dry_run, self._undo_dir = client, dry_run, undo_dir
         self._rehearsal = rehearsal
         self._view = ClusterView(client)

@@ -8,7 +8,8 @@ from restow.sdk import Item, kinds
 from restow.sdk.apis import Api
 from restow.sdk.labels import label_value
 from restow.sdk.paths import dig
-from restow.sdk.target import NotYet, Written
+from restow.sdk.target import Written
+from restow.sdk.task import NotYet
 from restow.targets.cluster.endpoints import Endpoints
 from restow.targets.cluster.existing import Existing
 from restow.targets.cluster.followups import FollowUps
@@ -73,7 +74,7 @@ class Writer:
             raise
         # The run that this one carries on may have made it, and been cut off before it could say so.
         if new := self._run.resuming and written.outcome == Outcome.UNCHANGED and self._is_ours(live):
-            written.outcome = Outcome.CREATED
+            written.outcome, item.created = Outcome.CREATED, live
         written.tasks += self._follow_ups.tasks(item, api, live, written, new)
         return written
 
@@ -86,6 +87,7 @@ class Writer:
 
     def _done(self, item: Item, api: Api, created: Obj, written: Written) -> Written:
         self._view.note(item.ref, api, created, created=True)
+        item.created = created
         written.tasks += self._follow_ups.tasks(item, api, created, written, new=True)
         return written
 
