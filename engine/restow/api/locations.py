@@ -1,0 +1,83 @@
+"""Finds a BackupStorageLocation and its Secrets, in a file or in the cluster."""
+
+import re
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+from urllib.parse import quote
+
+from restow.backup.stores.errors import NotFound, StoreUnavailable
+from restow.backup.stores.location import KIND, Location, from_base64, from_object
+from restow.kube.client import Client
+from restow.kube.errors import ApiError
+from restow.model.connection import Connection
+from restow.model.documents import Document
+from restow.model.errors import RestowError, suggestion
+from restow.model.objects import Obj
+from restow.sdk.paths import dig
+
+_NAMESPACE = "velero"
+_PATHS = {
+    KIND: "/apis/velero.io/v1/namespaces/{}/backupstoragelocations/{}",
+    "Secret": "/api/v1/namespaces/{}/secrets/{}",
+}
+
+
+def in_cluster(url: str, connection: Connection) -> Location:
+    if not (parts := re.fullmatch(r"bsl://(?:([-a-z0-9]+)/)?([a-z0-9][-a-z0-9.]*)/?", url)):
+        raise RestowError("a location in the cluster is bsl://NAMESPACE/NAME, or bsl://NAME in velero")
+    return of_object(_fetch(KIND, parts[1] or _NAMESPACE, parts[2], connection), [], connection, url)
+
+
+def in_file(path: Path, connection: Connection) -> Location:
+    objects = [value for value in Document.read(path).values() if isinstance(value, dict)]
+    locations = [obj for obj in objects if obj.get("kind") == KIND]
+    if not locations:
+        raise RestowError(f"{path} holds no {KIND}. A store is that, a folder or a URL")
+    if len(locations) > 1:
+        locations = [obj for obj in locations if dig(obj, "spec", "default") is True]
+        if len(locations) != 1:
+            raise RestowError(f"{path} holds several {KIND}s, and no one default; keep one")
+    return of_object(locations[0], objects, connection, str(path))
+
+
+def of_object(obj: Obj, beside: list[Obj], connection: Connection, source: str) -> Location:
+    namespace = str(dig(obj, "metadata", "namespace") or _NAMESPACE)
+    secrets = {
+        str(dig(other, "metadata", "name")): other
+        for other in beside
+        if other.get("kind") == "Secret" and dig(other, "metadata", "namespace") in (None, namespace)
+    }
+    return from_object(obj, partial(_secret_value, secrets, namespace, connection, source), source)
+
+
+def _secret_value(
+    secrets: dict[str, Obj], namespace: str, connection: Connection, source: str, name: str, key: str
+) -> bytes:
+    what = f"the Secret {namespace}/{name}"
+    try:
+        secret = secrets.get(name) or _fetch("Secret", namespace, name, connection)
+    except RestowError as error:
+        raise type(error)(f"{source} needs {what}: {error}") from error
+    if isinstance(text := dig(secret, "stringData", key), str):
+        return text.encode()
+    if (data := dig(secret, "data", key)) is not None:
+        return from_base64(data, f"{source}: {key} in {what}")
+    keys = [
+        key
+        for field in ("data", "stringData")
+        if isinstance(secret.get(field), dict)
+        for key in secret[field]
+    ]
+    raise RestowError(f"{source}: {what} has no key {key!r}{suggestion(key, keys)}")
+
+
+def _fetch(kind: str, namespace: str, name: str, connection: Connection) -> Obj:
+    with closing(Client(connection)) as client:
+        try:
+            found = client.get(_PATHS[kind].format(quote(namespace, safe=""), quote(name, safe="")))
+        except ApiError as error:
+            raise StoreUnavailable(f"cannot read the {kind} {namespace}/{name}: {error}") from error
+        if not found:
+            raise NotFound(f"{client.context} has no {kind} {namespace}/{name}")
+        return found

@@ -1,0 +1,91 @@
+"""A Velero store: its backups, and the files of restores."""
+
+import io
+from os import PathLike
+from pathlib import Path
+from typing import Self
+
+from restow.api import locations
+from restow.backup.stores.errors import NotFound, StoreUnavailable
+from restow.backup.stores.files import Files
+from restow.backup.stores.folder import Folder
+from restow.backup.stores.location import KIND, Location, folder_of, from_url
+from restow.backup.stores.manifests import BackupInfo
+from restow.backup.stores.shelf import Shelf, StoredBackup, checked_name
+from restow.model.connection import Connection
+from restow.model.errors import RestowError
+from restow.model.objects import Obj
+from restow.model.result import Summary
+from restow.report.velero import restore_files
+
+__all__ = ["BackupInfo", "NotFound", "Store", "StoreUnavailable", "StoredBackup"]
+
+
+class Store:
+    """Several threads may share one. Credentials are read once, so open it again to pick up new ones."""
+
+    def __init__(self, files: Files, label: str, *, name: str = "", read_only: bool = False) -> None:
+        self.label = label  # Its URL or path, without options.
+        self.name = name or label  # That of its BackupStorageLocation, if it has one.
+        self.read_only = read_only or not files.writable
+        self._files = files
+        self._shelf = Shelf(files, label)
+
+    @classmethod
+    def open(cls, location: str | PathLike[str] | Obj, *, connection: Connection | None = None) -> Self:
+        """Takes a folder, a URL, or a BackupStorageLocation: a file, a dict or bsl://NAMESPACE/NAME.
+
+        `connection` is the cluster that has the location, or the Secrets that its file lacks.
+        """
+        found = _locate(location, connection or Connection())
+        if isinstance(found, Path):
+            return cls(Folder(found.absolute()), str(found.absolute()))
+
+        from restow.backup.stores.bucket import Bucket
+
+        return cls(Bucket(found), found.label, name=found.name, read_only=found.read_only)
+
+    def backups(self) -> list[BackupInfo]:
+        """Newest first. One whose manifest cannot be read has the phase `Unreadable`, and comes last."""
+        return self._shelf.backups()
+
+    def backup(self, name: str, *, max_age: float | None = None) -> StoredBackup:
+        """Refuses one that failed outright, or that started more than `max_age` seconds ago."""
+        return self._shelf.backup(name, max_age)
+
+    def latest(
+        self, schedule: str, *, allow_partially_failed: bool = False, max_age: float | None = None
+    ) -> StoredBackup:
+        """The schedule's newest Completed backup. It carries a warning if newer ones did not complete."""
+        return self._shelf.latest(schedule, allow_partially_failed, max_age)
+
+    def write_restore(self, summary: Summary) -> None:
+        """Writes Velero's files under restores/, over those of an earlier run of that name."""
+        self._check_writable()
+        folder = f"restores/{checked_name(summary.preview.name)}"
+        for file, data in restore_files(summary).items():
+            self._files.put(f"{folder}/{file}", io.BytesIO(data))
+
+    def delete_restore(self, name: str) -> None:
+        self._check_writable()
+        folder = f"restores/{checked_name(name)}"
+        self._files.delete([f"{folder}/{file}" for file in self._files.list(folder).files])
+
+    def _check_writable(self) -> None:
+        if self.read_only:
+            raise RestowError(f"the store {self.name} is read-only")
+
+
+def _locate(location: str | PathLike[str] | Obj, connection: Connection) -> Location | Path:
+    if isinstance(location, dict):
+        return locations.of_object(location, [], connection, f"the {KIND}")
+    if not location:
+        raise RestowError("the store's location is empty")
+    if isinstance(location, str) and "://" in location:
+        if location.startswith("bsl://"):
+            return locations.in_cluster(location, connection)
+        if not location.startswith("file://"):
+            return from_url(location)
+        location = folder_of(location)
+    path = Path(location).expanduser()
+    return locations.in_file(path, connection) if path.exists() and not path.is_dir() else path

@@ -1,0 +1,1 @@
+"""Velero's object stores: a folder, S3, GCS or Azure."""

@@ -1,0 +1,78 @@
+"""Azure Blob Storage, configured as for Velero's Azure plugin."""
+
+import os
+import re
+from collections.abc import Mapping
+
+from restow.backup.stores.location import Location, from_base64, read_text
+from restow.backup.stores.settings import Settings
+from restow.model.errors import RestowError
+
+KEYS = (
+    "storageAccount", "storageAccountKeyEnvVar", "storageAccountURI", "activeDirectoryAuthorityURI",
+    "resourceGroup", "subscriptionId", "useAAD", "blockSizeInBytes", "apiVersion",
+)  # fmt: skip
+
+_CLOUDS = {  # The domain of blobs, and the host that signs in.
+    "azurepubliccloud": ("blob.core.windows.net", "login.microsoftonline.com"),
+    "azurecloud": ("blob.core.windows.net", "login.microsoftonline.com"),
+    "azurechinacloud": ("blob.core.chinacloudapi.cn", "login.chinacloudapi.cn"),
+    "azureusgovernmentcloud": ("blob.core.usgovcloudapi.net", "login.microsoftonline.us"),
+    "azureusgovernment": ("blob.core.usgovcloudapi.net", "login.microsoftonline.us"),
+}
+_LINE = re.compile(r"""^\s*(?:export\s+)?(\w+)\s*[=:][ \t]*(?:"(.*?)"|'(.*?)'|(\S*))""", re.MULTILINE)
+
+
+def settings(location: Location) -> Settings:
+    variables = _variables(location)
+    account = location.config.get("storageAccount") or os.environ.get("AZURE_STORAGE_ACCOUNT_NAME", "")
+    if not re.fullmatch(r"[a-z0-9]+", account):
+        raise RestowError(f"{location.label}: give storageAccount, a name of small letters and digits")
+    if not (cloud := _CLOUDS.get(variables.get("AZURE_CLOUD_NAME", "").lower() or "azurecloud")):
+        raise RestowError(f"{location.label}: AZURE_CLOUD_NAME names no cloud that restow knows")
+    endpoint = location.url("storageAccountURI") or f"https://{account}.{cloud[0]}"
+    authority = location.url("activeDirectoryAuthorityURI") or os.environ.get("AZURE_AUTHORITY_HOST")
+    config = {
+        "account_name": account,
+        "endpoint": endpoint,
+        "authority_host": authority or f"https://{cloud[1]}",
+    }
+    found = Settings("AzureStore", config, endpoint)
+    _add_identity(found, location, variables)
+    return found
+
+
+def _variables(location: Location) -> Mapping[str, str]:
+    text = location.credentials()
+    if text is None and (path := os.environ.get("AZURE_CREDENTIALS_FILE")):
+        text = read_text(path)
+    if text is None:
+        return os.environ
+    if not (lines := _LINE.findall(text)):
+        raise RestowError(f"{location.label}: the credentials are not KEY=VALUE lines")
+    return {key: "".join(value) for key, *value in lines}
+
+
+def _add_identity(found: Settings, location: Location, variables: Mapping[str, str]) -> None:
+    """With none, obstore goes on to the pod's identity, and then the machine's."""
+    named = location.config.get("storageAccountKeyEnvVar")
+    if named and not variables.get(named):
+        raise RestowError(f"{location.label}: the credentials have no {named}")
+    if key := variables.get(named or "AZURE_STORAGE_KEY"):
+        from_base64(key, f"{location.label}: the storage account's key")
+        found.credential = {"access_key": key}
+        found.secrets.append(key)
+    elif any(
+        map(variables.get, ("AZURE_CLIENT_CERTIFICATE", "AZURE_CLIENT_CERTIFICATE_PATH", "AZURE_USERNAME"))
+    ):
+        raise RestowError(
+            f"{location.label}: restow signs in with a key, a client secret or an identity only"
+        )
+    else:
+        given = {
+            key: variables.get(f"AZURE_{key.upper()}") for key in ("tenant_id", "client_id", "client_secret")
+        }
+        found.config |= {key: value for key, value in given.items() if value}
+        if secret := given["client_secret"]:
+            found.config["credential_type"] = "client_secret"
+            found.secrets.append(secret)

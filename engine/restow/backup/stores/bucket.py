@@ -1,0 +1,169 @@
+"""A store in a bucket, through obstore."""
+
+import html
+import io
+import re
+import ssl
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from datetime import timedelta
+from functools import cached_property
+from typing import IO, Any
+
+from restow.backup.stores import aws, azure, gcp
+from restow.backup.stores.download import Download
+from restow.backup.stores.errors import StoreUnavailable
+from restow.backup.stores.files import Listing
+from restow.backup.stores.location import Location
+from restow.backup.stores.settings import with_known_keys
+from restow.model.errors import RestowError
+from restow.model.secrets import HIDDEN
+
+try:
+    import obstore.store
+    from obstore.exceptions import AlreadyExistsError, BaseError, NotFoundError, PreconditionError
+except ImportError:
+    raise RestowError(
+        "a store in a bucket needs the package obstore: pip install 'restow[buckets]'"
+    ) from None
+
+RETRIES = {
+    "max_retries": 5,
+    "retry_timeout": timedelta(minutes=2),
+    "backoff": {"init_backoff": timedelta(seconds=0.2), "max_backoff": timedelta(seconds=5), "base": 2},
+}
+# A large tarball takes as long as it takes. What is limited is silence.
+_TIMEOUTS = {"connect_timeout": "10s", "read_timeout": "60s", "timeout": "24h"}
+_PROVIDERS = {"aws": aws, "gcp": gcp, "azure": azure}
+_FAULTS = (BaseError, OSError, ValueError)
+
+
+class Bucket:
+    writable = True
+
+    def __init__(self, location: Location) -> None:
+        """Checks the settings. The first request comes with the first use."""
+        provider = _PROVIDERS[location.provider]
+        self._location = with_known_keys(location, provider.KEYS)
+        self.settings = provider.settings(self._location)
+        self._options: dict[str, Any] = _TIMEOUTS | {
+            "user_agent": "restow",
+            "allow_http": self.settings.endpoint.startswith("http:"),
+            "allow_invalid_certificates": self._location.switch("insecureSkipTLSVerify"),
+        }
+        if location.ca_cert:
+            self._options["root_certificate"] = _checked_pem(location)
+
+    def list(self, folder: str) -> Listing:
+        with self._trying("list", folder):
+            found = self._reader.list_with_delimiter(folder or None)  # It fetches every page.
+        paths = found["common_prefixes"], [file["path"] for file in found["objects"]]
+        # Consoles make an empty object to stand for a folder.
+        return Listing(
+            *(sorted(p.rpartition("/")[2] for p in group if p.strip("/") != folder) for group in paths)
+        )
+
+    def open(self, key: str) -> IO[bytes] | None:
+        with self._trying("read", key):
+            try:
+                reply = self._reader.get(key)
+            except (FileNotFoundError, NotFoundError):
+                return None
+        version = {"if_match": tag} if (tag := reply.meta["e_tag"]) else {}
+
+        def rest(offset: int) -> Iterator[bytes]:
+            with self._trying("read", key):
+                try:
+                    options = {"range": {"offset": offset}, **version}
+                    yield from (first.pop() if first else self._reader.get(key, options=options)).stream(
+                        1 << 18
+                    )
+                except PreconditionError:
+                    raise RestowError(f"{self._url(key)} was replaced while it was read. Try again") from None
+
+        first = [reply]
+        return io.BufferedReader(Download(rest, reply.meta["size"]), 1 << 20)
+
+    def put(self, key: str, content: IO[bytes]) -> None:
+        with self._trying("write", key):
+            self._writer.put(key, content, tags=self.settings.tags, max_concurrency=4)
+
+    def create(self, key: str, content: bytes) -> bool:
+        with self._trying("write", key):
+            try:
+                self._writer.put(key, content, tags=self.settings.tags, mode="create", use_multipart=False)
+            except AlreadyExistsError:
+                return False
+        return True
+
+    def delete(self, keys: Sequence[str]) -> None:
+        for key in keys:
+            with self._trying("delete", key), suppress(FileNotFoundError, NotFoundError):
+                self._reader.delete(key)
+
+    @cached_property
+    def _reader(self) -> Any:
+        return self._client(self._options)
+
+    @cached_property
+    def _writer(self) -> Any:
+        headers = self.settings.write_headers
+        return self._client(self._options | {"default_headers": headers}) if headers else self._reader
+
+    def _client(self, options: dict[str, Any]) -> Any:
+        config, credential = self.settings.config | self.settings.look_up(), self.settings.credential
+        with ExitStack() as stack:
+            for key, text in self.settings.files.items():
+                file = stack.enter_context(tempfile.NamedTemporaryFile("w"))
+                print(text, file=file, flush=True)
+                config[key] = file.name
+            return getattr(obstore.store, self.settings.store)(
+                self._location.bucket,
+                prefix=self._location.prefix or None,
+                config=config,
+                client_options=options,
+                retry_config=RETRIES,
+                credential_provider=(lambda: {**credential, "expires_at": None}) if credential else None,
+            )
+
+    def _url(self, key: str) -> str:
+        server = f" at {self.settings.endpoint}" if self.settings.endpoint else ""
+        return f"{self._location.label}/{key}".rstrip("/") + server
+
+    @contextmanager
+    def _trying(self, verb: str, key: str) -> Iterator[None]:
+        try:
+            yield
+        except _FAULTS as error:
+            cause = _cause(str(error))
+            for secret in filter(None, self.settings.secrets):
+                cause = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", HIDDEN, cause)
+            raise StoreUnavailable(f"cannot {verb} {self._url(key)}: {cause}") from None
+
+
+def _checked_pem(location: Location) -> bytes:
+    try:
+        ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(
+            cadata=location.ca_cert.decode("ascii", "ignore")
+        )
+    except (ssl.SSLError, ValueError):
+        raise RestowError(f"{location.label}: caCert holds no certificate in PEM form") from None
+    return location.ca_cert
+
+
+def _cause(text: str) -> str:
+    """obstore's message is a page long, and a server's reply in it may echo a session token."""
+    summary, _, details = text.partition("\n\nDebug source:")
+    if code := re.search(r"<Code>(.*?)</Code>", summary):
+        message = re.search(r"<Message>([^<\n]*)", summary)
+        return f"{code[1]}: {html.unescape(message[1])}" if message else code[1]
+    if "InvalidCertificate" in details:
+        return "its TLS certificate is not trusted, or is for another name. See caCert"
+    if re.search(r"169\.254\.169\.254|metadata\.google\.internal", summary):
+        return "no credentials were given, and this machine has no identity of its own"
+    if status := re.search(r"status code: (\d{3}[ \w]*)", summary):
+        return f"HTTP {status[1]}"
+    if reasons := re.findall(r'(?:message|error): "([^"\n]+)"', details) or re.findall("TimedOut", details):
+        return f"no answer ({reasons[-1]})"
+    return re.sub(r"\?\S+", "", summary.partition("\n")[0])[:300]

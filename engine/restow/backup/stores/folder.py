@@ -1,0 +1,81 @@
+"""A store in a folder."""
+
+import io
+import os
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+from typing import IO
+
+from restow.backup.stores.errors import NotFound, StoreUnavailable
+from restow.backup.stores.files import Listing
+from restow.model.files import Draft, close_durably, open_private
+
+
+class Folder:
+    def __init__(self, root: Path) -> None:
+        if not root.is_dir():
+            raise NotFound(
+                f"the store {root} is not a folder" if root.exists() else f"there is no store {root}"
+            )
+        self._root = root
+
+    @property
+    def writable(self) -> bool:
+        """Root may write anywhere, so the mode is asked too: it says what the owner meant."""
+        folders = (path for path in (self._root, self._root / "restores") if path.exists())
+        return all(path.stat().st_mode & 0o222 and os.access(path, os.W_OK) for path in folders)
+
+    def list(self, folder: str) -> Listing:
+        with self._trying("list", folder):
+            path = self._root / folder
+            entries = sorted(path.iterdir()) if path.is_dir() else []
+            shown = [entry for entry in entries if not entry.name.startswith(".")]
+            return Listing([e.name for e in shown if e.is_dir()], [e.name for e in shown if not e.is_dir()])
+
+    def open(self, key: str) -> IO[bytes] | None:
+        with self._trying("read", key):
+            return (self._root / key).open("rb") if (self._root / key).is_file() else None
+
+    def put(self, key: str, content: IO[bytes]) -> None:
+        with self._drafted(key, content) as draft:
+            draft.publish()
+
+    def create(self, key: str, content: bytes) -> bool:
+        with self._drafted(key, io.BytesIO(content)) as draft:
+            try:
+                os.link(draft.path, draft.destination)
+            except FileExistsError:
+                return False
+            except OSError:  # No hard links here. Take the name, then fill it.
+                try:
+                    draft.destination.touch(0o600, exist_ok=False)
+                except FileExistsError:
+                    return False
+                draft.publish()
+        return True
+
+    def delete(self, keys: Sequence[str]) -> None:
+        for key in keys:
+            with self._trying("delete", key):
+                (self._root / key).unlink(missing_ok=True)
+            with suppress(OSError):  # As in a bucket, a folder goes with its last file.
+                (self._root / key).parent.rmdir()
+
+    @contextmanager
+    def _drafted(self, key: str, content: IO[bytes]) -> Iterator[Draft]:
+        with self._trying("write", key):
+            (self._root / key).parent.mkdir(parents=True, exist_ok=True)
+            with closing(Draft(self._root / key)) as draft:
+                with open_private(draft.path) as file:
+                    shutil.copyfileobj(content, file)
+                    close_durably(file)
+                yield draft
+
+    @contextmanager
+    def _trying(self, verb: str, key: str) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise StoreUnavailable(f"cannot {verb} {self._root / key}: {error.strerror or error}") from error

@@ -1,0 +1,54 @@
+"""Google Cloud Storage, configured as for Velero's GCP plugin."""
+
+import os
+from urllib.parse import urlsplit
+
+from restow.backup.stores.location import Location, read_text
+from restow.backup.stores.settings import Settings
+from restow.model.errors import RestowError
+from restow.model.objects import Obj, loads
+from restow.sdk.paths import dig
+
+KEYS = ("storeEndpoint", "universeDomain", "kmsKeyName", "serviceAccount")
+
+
+def settings(location: Location) -> Settings:
+    """With no credentials, obstore goes on to gcloud's, and then the pod's or the machine's identity."""
+    found = Settings("GCSStore", {}, _endpoint(location))
+    if found.endpoint:
+        found.config["base_url"] = found.endpoint
+    if key := location.config.get("kmsKeyName"):
+        found.write_headers["x-goog-encryption-kms-key-name"] = key
+    text = location.credentials()
+    if text is None and (path := os.environ.get("GOOGLE_APPLICATION_CREDENTIALS")):
+        text = read_text(path)
+    if text is not None:
+        account = _parse(text, location.label)
+        found.secrets += [
+            str(account.get(key, "")) for key in ("private_key", "client_secret", "refresh_token")
+        ]
+        if account["type"] == "service_account":
+            found.config["service_account_key"] = text
+        else:
+            found.files["application_credentials"] = text
+    return found
+
+
+def _endpoint(location: Location) -> str:
+    """The plugin is given the JSON API's path. obstore speaks the XML API, at the host's root."""
+    if url := location.url("storeEndpoint"):
+        return urlsplit(url)._replace(path="").geturl()
+    return f"https://storage.{domain}" if (domain := location.config.get("universeDomain")) else ""
+
+
+def _parse(text: str, label: str) -> Obj:
+    try:
+        account: Obj = loads(text.encode())
+    except ValueError:
+        raise RestowError(f"{label}: the credentials are not a JSON key file") from None
+    if dig(account, "type") not in ("service_account", "authorized_user"):
+        raise RestowError(
+            f"{label}: the credentials' type must be service_account or authorized_user. "
+            "For workload identity on GKE, give no credentials"
+        )
+    return account

@@ -1,0 +1,142 @@
+"""The backups in a store: listing them, and choosing one."""
+
+import re
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+from typing import IO
+
+from restow.backup.sources import MANIFEST
+from restow.backup.stores.errors import NotFound, StoreUnavailable
+from restow.backup.stores.files import Files
+from restow.backup.stores.manifests import UNREADABLE, BackupInfo, read_info, stamp
+from restow.model.errors import RestowError, suggestion
+from restow.model.result import Notice
+from restow.sdk.labels import label_value
+
+TOP_LEVEL = {"backups", "restores", "restic", "kopia", "plugins", "metadata"}
+_READERS = 16
+_MAX_MANIFEST_SIZE = 8 << 20
+_UNUSABLE = ("Failed", "FailedValidation", "Deleting")
+
+
+@dataclass
+class StoredBackup:
+    """A backup to give to `restore`, `transform`, `rehearse` or `inspect`. It is read when they run."""
+
+    name: str
+    label: str
+    info: BackupInfo
+    _files: Files = field(repr=False)
+    warnings: list[Notice] = field(default_factory=list)
+
+    def open_file(self, file: str) -> IO[bytes] | None:
+        return self._files.open(f"backups/{self.name}/{file}")
+
+
+def checked_name(name: str) -> str:
+    """Names become keys and paths."""
+    if not re.fullmatch(r"[A-Za-z0-9][-\w.]{0,252}", name, re.ASCII):
+        raise RestowError(f"{name!r} is not the name of a backup or a restore")
+    return name
+
+
+class Shelf:
+    def __init__(self, files: Files, label: str) -> None:
+        self.files, self.label = files, label
+
+    def backups(self) -> list[BackupInfo]:
+        """Newest first. A folder without a manifest is no backup, or not yet."""
+        with ThreadPoolExecutor(_READERS) as pool:
+            found = [info for info in pool.map(self._info_or_fault, self._names()) if info]
+        never = datetime.min.replace(tzinfo=UTC)
+        return sorted(found, key=lambda info: (info.started or never, info.name), reverse=True)
+
+    def backup(self, name: str, max_age: float | None) -> StoredBackup:
+        if not (info := self._info(checked_name(name))):
+            names = self._names()
+            hint = f": its folder has no {MANIFEST}" if name in names else suggestion(name, names)
+            raise NotFound(f"{self.label} has no backup {name!r}{hint}")
+        if info.fault or info.phase in _UNUSABLE:
+            raise RestowError(
+                f"the backup {name} cannot be used: {info.fault or f'its phase is {info.phase}'}. "
+                "To salvage what it holds, give its tarball as BACKUP"
+            )
+        return self._stored(info, max_age)
+
+    def latest(self, schedule: str, allow_partially_failed: bool, max_age: float | None) -> StoredBackup:
+        everything = self.backups()
+        own = [info for info in everything if info.schedule in (schedule, label_value(schedule)) and schedule]
+        phases = ("Completed", "PartiallyFailed") if allow_partially_failed else ("Completed",)
+        if not (chosen := next((info for info in own if info.phase in phases), None)):
+            raise self._no_usable_backup(schedule, own, everything)
+        stored = self._stored(chosen, max_age)
+        if newer := own[: own.index(chosen)]:
+            message = f"took {chosen.name}, as newer backups of {schedule} did not complete: {_listed(newer)}"
+            stored.warnings.append(Notice("newer-backups-failed", message))
+        if unreadable := [info for info in everything if info.fault]:
+            message = f"took {chosen.name}, but could not tell whether these are newer: {_listed(unreadable)}"
+            stored.warnings.append(Notice("backups-unreadable", message))
+        return stored
+
+    def strangers(self) -> list[str]:
+        """Top-level folders that are not Velero's. Without backups beside them, this is no store at all."""
+        top = self.files.list("")
+        strangers = [name for name in top.folders if name not in TOP_LEVEL]
+        if MANIFEST in top.files:
+            raise RestowError(f"{self.label} is one backup's folder. The store is two levels up")
+        if strangers and "backups" not in top.folders:
+            inner = next((name for name in strangers[:20] if "backups" in self.files.list(name).folders), "")
+            hint = f"did you mean {self.label}/{inner}?" if inner else f"it has {', '.join(strangers[:5])}"
+            raise RestowError(f"{self.label} is not a Velero store, which has a folder backups/; {hint}")
+        return strangers
+
+    def _names(self) -> list[str]:
+        if not (names := self.files.list("backups").folders):
+            self.strangers()
+        return names
+
+    def _info(self, name: str) -> BackupInfo | None:
+        if not (stream := self.files.open(f"backups/{name}/{MANIFEST}")):
+            return None
+        with stream:
+            return read_info(name, stream.read(_MAX_MANIFEST_SIZE))
+
+    def _info_or_fault(self, name: str) -> BackupInfo | None:
+        try:
+            return self._info(name)
+        except StoreUnavailable as error:
+            self.files.list(f"backups/{name}")  # Raises if it is the store that went away, not one file.
+            return BackupInfo(name, UNREADABLE, fault=str(error))
+
+    def _stored(self, info: BackupInfo, max_age: float | None) -> StoredBackup:
+        if max_age is not None:
+            if not info.started:
+                raise RestowError(
+                    f"the backup {info.name} does not say when it was taken, so it may be stale"
+                )
+            if (age := (datetime.now(UTC) - info.started).total_seconds()) > max_age:
+                raise RestowError(
+                    f"the backup {info.name} is stale: taken {stamp(info.started)}, it is "
+                    f"{timedelta(seconds=int(age))} old, and the limit is {timedelta(seconds=max_age)}"
+                )
+        return StoredBackup(info.name, f"{self.label}/backups/{info.name}", info, self.files)
+
+    def _no_usable_backup(
+        self, schedule: str, own: list[BackupInfo], everything: list[BackupInfo]
+    ) -> RestowError:
+        if own:
+            partial = any(info.phase == "PartiallyFailed" for info in own)
+            hint = ". See --allow-partially-failed" if partial else ""
+            return NotFound(f"no backup of the schedule {schedule} is Completed: {_listed(own)}{hint}")
+        if unreadable := [info for info in everything if info.fault]:
+            hint = f", unless it is one of {_listed(unreadable)}: {unreadable[0].fault}"
+        else:
+            known = sorted({info.schedule for info in everything} - {""})
+            hint = suggestion(schedule, known) or (f"; it has {', '.join(known)}" if known else "")
+        return NotFound(f"{self.label} has no backup of a schedule {schedule!r}{hint}")
+
+
+def _listed(backups: list[BackupInfo], most: int = 5) -> str:
+    more = f" and {len(backups) - most:,} more" if len(backups) > most else ""
+    return ", ".join(f"{info.name} ({info.phase})" for info in backups[:most]) + more

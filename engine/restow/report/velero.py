@@ -1,0 +1,115 @@
+"""A restore as Velero files it, for `velero restore describe` and `velero restore logs`."""
+
+import gzip
+import json
+from collections import defaultdict
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from typing import Literal, NamedTuple
+
+from restow.model.objects import Obj, Ref, dumps
+from restow.model.result import Outcome, Result, Summary
+
+_ACTIONS = {
+    Outcome.CREATED: "created",
+    Outcome.UPDATED: "updated",
+    Outcome.UNCHANGED: "skipped",
+    Outcome.SKIPPED: "skipped",
+    Outcome.FAILED: "failed",
+}
+
+
+class Counts(NamedTuple):
+    """For a Restore's status. Velero's client fetches the results only if one is above zero."""
+
+    warnings: int
+    errors: int
+
+
+class _Entry(NamedTuple):
+    level: Literal["warning", "error"]
+    namespace: str | None  # Empty at cluster scope; None for the restore as a whole.
+    text: str
+
+
+def counts(summary: Summary) -> Counts:
+    levels = [entry.level for entry in _entries(summary)]
+    return Counts(levels.count("warning"), levels.count("error"))
+
+
+def restore_files(summary: Summary) -> dict[str, bytes]:
+    """The files of restores/NAME/, by name. No volume data is moved, so two of them are empty lists."""
+    name = summary.preview.name
+    files = {
+        f"restore-{name}-logs.gz": log_text(summary, f"restore={name}"),
+        f"restore-{name}-resource-list.json.gz": dumps(_resource_list(summary.results), sort_keys=True),
+        f"restore-{name}-itemoperations.json.gz": b"[]",
+        f"{name}-volumeinfo.json.gz": b"[]",
+        f"restore-{name}-results.gz": dumps(_results(summary)),
+    }
+    return {file: gzip.compress(data, 6, mtime=0) for file, data in files.items()}
+
+
+def log_text(summary: Summary, subject: str) -> bytes:
+    """In logrus's text form. Results carry no times, so every line has the time of writing."""
+    now = f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"
+    lines = (
+        f'time="{now}" level={level} msg={json.dumps(text)} {subject}\n' for level, text in _log(summary)
+    )
+    return "".join(lines).encode()
+
+
+def _log(summary: Summary) -> Iterator[tuple[str, str]]:
+    yield "info", f"restow took {summary.preview.selected:,} items from the backup {summary.preview.backup}"
+    for result in summary.results:
+        if result.outcome not in (Outcome.EXCLUDED, Outcome.FAILED):
+            moved = f" as {result.destination}" if result.destination else ""
+            why = f" ({result.reason}): {result.message}" if result.reason else ""
+            yield "info", f"{result.ref}: {result.outcome}{moved}{why}"
+    yield from ((entry.level, entry.text) for entry in _entries(summary))
+    yield from (("info", remark) for remark in summary.remarks)
+    totals = ", ".join(f"{count:,} {outcome}" for outcome, count in summary.counts.items())
+    yield (
+        "info",
+        f"{'interrupted after' if summary.interrupted else 'finished in'} {summary.seconds:.1f} s: {totals}",
+    )
+
+
+def _entries(summary: Summary) -> Iterator[_Entry]:
+    for code, message in summary.warnings:
+        yield _Entry("warning", None, f"{message} ({code})")
+    for result in summary.results:
+        place = _place(result)
+        for code, message in result.warnings:
+            yield _Entry("warning", place.namespace, f"{place}: {message} ({code})")
+        if result.outcome == Outcome.FAILED:
+            yield _Entry("error", place.namespace, f"{place}: {result.message} ({result.reason})")
+    if summary.fatal_warnings:
+        yield _Entry("error", None, f"these warnings count as failures: {', '.join(summary.fatal_warnings)}")
+
+
+def _results(summary: Summary) -> Obj:
+    results: Obj = {"warnings": {}, "errors": {}}
+    for level, namespace, text in _entries(summary):
+        group = results[f"{level}s"]
+        if namespace:
+            group.setdefault("namespaces", {}).setdefault(namespace, []).append(text)
+        else:
+            group.setdefault("velero" if namespace is None else "cluster", []).append(text)
+    return results
+
+
+def _resource_list(results: list[Result]) -> dict[str, list[str]]:
+    kinds = {result.resource: f"{result.api_version}/{result.kind}" for result in results if result.kind}
+    listed = defaultdict(list)
+    for result in results:
+        if action := _ACTIONS.get(result.outcome):
+            _, namespace, name = _place(result)
+            # An item that was never read has no kind. Another of its resource may tell.
+            kind = f"{result.api_version}/{result.kind}" if result.kind else kinds.get(result.resource)
+            listed[kind or result.resource].append(f"{namespace}/{name}({action})".removeprefix("/"))
+    return {kind: sorted(names) for kind, names in listed.items()}
+
+
+def _place(result: Result) -> Ref:
+    return result.destination or result.ref
