@@ -1,0 +1,88 @@
+"""One self-contained page about a run. Its markup, style and script are in page/."""
+
+import base64
+import hashlib
+import json
+from collections import defaultdict
+from collections.abc import Iterable
+from datetime import UTC, datetime
+from importlib.resources import files
+from itertools import zip_longest
+from typing import Any
+
+from jinja2 import Environment, StrictUndefined
+
+from restow.model.objects import Ref
+from restow.model.result import Change, Outcome, Summary
+from restow.report.text import counted
+
+LONGEST_TEXT, LONGEST_VALUE = 2000, 600
+LEAD_IN = 60  # What a cut value keeps of the text before its first difference.
+MOST_CHANGES = 200  # Of one item.
+
+# What needs a look comes first.
+_ORDER = sorted(Outcome, key=lambda outcome: (outcome != Outcome.FAILED, outcome == Outcome.EXCLUDED))
+
+
+def render(summary: Summary) -> str:
+    results = sorted(summary.results, key=lambda result: (_ORDER.index(result.outcome), result.ref))
+    counts, style, script = summary.counts, _asset("report.css"), _asset("report.js")
+    environment = Environment(
+        autoescape=True, finalize=_as_text, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.filters.update(counted=counted, number="{:,}".format, digest=_digest, sides=_sides)
+    return environment.from_string(_asset("report.html")).render(
+        summary=summary,
+        preview=summary.preview,
+        now=datetime.now(UTC),
+        totals={outcome.value: counts[outcome] for outcome in _ORDER if counts[outcome]},
+        run_warnings=list(dict.fromkeys((*summary.preview.warnings, *summary.warnings))),
+        failures=_grouped((r.reason, r.ref, r.message) for r in results if r.outcome == Outcome.FAILED),
+        warnings=_grouped((code, r.ref, message) for r in results for code, message in r.warnings),
+        results=results,
+        most_changes=MOST_CHANGES,
+        style=style,
+        script=script,
+    )
+
+
+def _asset(name: str) -> str:
+    return (files("restow.report") / "page" / name).read_text(encoding="utf-8")
+
+
+def _digest(source: str) -> str:
+    return base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()
+
+
+def _grouped(entries: Iterable[tuple[str, Ref, str]]) -> dict[str, list[tuple[Ref, str]]]:
+    """Items and their messages by cause, the commonest cause first."""
+    groups = defaultdict(list)
+    for cause, ref, message in entries:
+        groups[cause].append((ref, message))
+    return dict(sorted(groups.items(), key=lambda group: (-len(group[1]), group[0])))
+
+
+def _as_text(value: Any) -> Any:
+    """All that the template prints passes here, and is then escaped. Nothing in it can hide or turn text."""
+    if hasattr(value, "__html__"):
+        return value
+    text = _cut(str(value), LONGEST_TEXT)
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def _sides(change: Change) -> list[str]:
+    """Both values as JSON, or empty where there is none. Long ones are cut around their first difference."""
+    values = change.before, change.after
+    texts = ["" if value is None else json.dumps(value, ensure_ascii=False) for value in values]
+    alike = next((index for index, (old, new) in enumerate(zip_longest(*texts)) if old != new), 0)
+    start = alike - LEAD_IN if alike > LONGEST_VALUE // 2 and max(map(len, texts)) > LONGEST_VALUE else 0
+    return [_cut(text, LONGEST_VALUE, start) for text in texts]
+
+
+def _cut(text: str, most: int, start: int = 0) -> str:
+    rest = len(text) - start - most
+    head = f"[{counted(start, 'character')} cut] …" if start else ""
+    tail = f"… [{counted(rest, 'character')} cut]" if rest > 0 else ""
+    return head + text[start : start + most] + tail
