@@ -3,9 +3,11 @@
 import io
 from os import PathLike
 from pathlib import Path
-from typing import Self
+from typing import Self, Unpack
 
-from restow.api import locations
+from restow.api import locations, publishing
+from restow.api.runs import DEFAULT_VERSION, Watching
+from restow.backup.opening import Source
 from restow.backup.stores.errors import NotFound, StoreUnavailable
 from restow.backup.stores.files import Files
 from restow.backup.stores.folder import Folder
@@ -16,7 +18,9 @@ from restow.model.connection import Connection
 from restow.model.errors import RestowError
 from restow.model.objects import Obj
 from restow.model.result import Summary
+from restow.model.spec import RestoreSpec
 from restow.report.velero import restore_files
+from restow.run.runner import Watch
 
 __all__ = ["BackupInfo", "NotFound", "Store", "StoreUnavailable", "StoredBackup"]
 
@@ -58,6 +62,24 @@ class Store:
     ) -> StoredBackup:
         """The schedule's newest Completed backup. It carries a warning if newer ones did not complete."""
         return self._shelf.latest(schedule, allow_partially_failed, max_age)
+
+    def publish(
+        self,
+        backup: Source,
+        name: str,
+        spec: RestoreSpec | None = None,
+        *,
+        target_version: str = DEFAULT_VERSION,
+        share_volume_data: bool = False,
+        **watching: Unpack[Watching],
+    ) -> Summary:
+        """Transforms a backup into a new one in this store. If any item fails, nothing is published.
+
+        `share_volume_data` accepts that Velero's deletion of either backup destroys the volume data of both.
+        """
+        self._check_writable()
+        watch = Watch(**watching)
+        return publishing.publish(self._shelf, backup, name, spec, target_version, share_volume_data, watch)
 
     def write_restore(self, summary: Summary) -> None:
         """Writes Velero's files under restores/, over those of an earlier run of that name."""

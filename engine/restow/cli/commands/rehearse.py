@@ -9,11 +9,12 @@ import click
 import restow
 from restow.cli import options
 from restow.cli.options import FILE, Command, spec_from, switch
-from restow.cli.shared import console_for, run_options, source_of
+from restow.cli.shared import console_for, run_options
+from restow.cli.store_options import backup_options, origin_of
 
 
 @click.command(cls=Command)
-@click.argument("backup", required=False)
+@backup_options
 @options.version_option
 @click.option("--binaries", type=FILE, metavar="DIR", help="Take etcd and kube-apiserver from here.")
 @switch("--controllers", help="Run kube-controller-manager too.")
@@ -22,16 +23,16 @@ from restow.cli.shared import console_for, run_options, source_of
 @run_options
 def rehearse(backup: str | None, stop: Path | None, **given: Any) -> int:
     """Restore a backup into a throwaway local control plane."""
-    if stop and not backup:
+    if stop and (backup or given["store"]):
+        raise click.UsageError("give either a BACKUP or --stop")
+    if stop:
         from restow.kube.local import stop_kept
 
         stop_kept(stop)
         return 0
-    if stop or not backup:
-        raise click.UsageError("give either a BACKUP or --stop")
     plane = {key: given[key] for key in ("target_version", "binaries", "controllers", "keep")}
-    return console_for(backup, given).follow(
-        partial(restow.rehearse, source_of(backup), spec_from(given), **plane)
+    return console_for(backup or "", given).follow(
+        partial(restow.rehearse, origin_of(backup, given).source, spec_from(given), **plane)
     )
 
 

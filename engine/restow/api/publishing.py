@@ -1,0 +1,62 @@
+"""A transform whose output becomes a backup in a store."""
+
+import gzip
+import tempfile
+from pathlib import Path
+
+from restow.api.wiring import execute
+from restow.backup.archive import Backup
+from restow.backup.opening import Source, open_backup
+from restow.backup.stores.copies import Copy
+from restow.backup.stores.publishing import check_place, check_volumes, upload
+from restow.backup.stores.shelf import Shelf
+from restow.model.errors import RestowError
+from restow.model.files import writing
+from restow.model.result import Notice, Outcome, Summary
+from restow.model.spec import RestoreSpec
+from restow.report.velero import log_text
+from restow.run.runner import Watch
+from restow.targets.offline import parse_version
+from restow.targets.tarball import TarballTarget
+
+
+def publish(
+    shelf: Shelf, backup: Source, name: str, spec: RestoreSpec | None, version: str, share: bool, watch: Watch
+) -> Summary:
+    notices = check_place(shelf, name)
+    with open_backup(backup) as source, tempfile.TemporaryDirectory(prefix="restow-") as scratch:
+        source.warnings += notices
+        plain, packed = Path(scratch, "copy.tar"), Path(scratch, "copy.tar.gz")
+        target = TarballTarget(plain, parse_version(version))
+        target.facts["Output"] = place = f"{shelf.label}/backups/{name}"
+        summary = execute(source, spec, target, watch)
+        spec = target.run.spec  # With what an earlier transform left in the backup.
+        copy = Copy(name, source, spec, summary.results)
+        if not summary.exit_status:
+            for notice in check_volumes(shelf, source, copy, share) + _data_left_out(source, spec):
+                warn(summary, notice, spec)
+        if summary.exit_status:
+            summary.remarks.append("Nothing was published. Mend or exclude what failed, and run it again.")
+            return summary
+        if not summary.counts[Outcome.WRITTEN]:
+            raise RestowError("nothing was published, as every item was skipped")
+        with writing(packed), packed.open("w+b") as tarball:
+            copy.pack(plain, tarball)
+            tarball.seek(0)
+            upload(shelf, copy, tarball, gzip.compress(log_text(summary, f"backup={name}")), watch.cancel)
+        summary.remarks.append(f"Published {place}. Velero lists it after its next sync.")
+        return summary
+
+
+def warn(summary: Summary, notice: Notice, spec: RestoreSpec) -> None:
+    """A warning that comes after the run, and still counts for `fail_on`."""
+    summary.warnings.append(notice)
+    if {notice.code, "any"} & {*spec.fail_on}:
+        summary.fatal_warnings.append(notice.code)
+
+
+def _data_left_out(source: Backup, spec: RestoreSpec) -> list[Notice]:
+    if spec.restore_volumes or not any("volumeData" in notes for notes in source.notes.values()):
+        return []
+    message = "the copy has no volume data. Give Velero's restore of it --restore-volumes=false too"
+    return [Notice("volume-data-left-out", message)]

@@ -1,0 +1,109 @@
+"""The flags that take a backup from a store, in place of BACKUP."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import restow
+from restow.cli.options import stacked, switch
+from restow.cli.shared import source_of
+
+if TYPE_CHECKING:
+    from restow import RestoreSpec, Summary
+    from restow.api.stores import Store
+    from restow.backup.opening import Source
+
+STORE_HELP = "A folder, an s3://, gs:// or az:// URL, a BackupStorageLocation file, or bsl://NAMESPACE/NAME."
+_NEED_A_STORE = ("from_backup", "from_schedule", "allow_partially_failed", "max_age")
+
+backup_options = stacked(
+    click.argument("backup", required=False),
+    click.option("--store", metavar="STORE", help=STORE_HELP),
+    click.option("--from-backup", metavar="NAME", help="Take this backup from the store."),
+    click.option("--from-schedule", metavar="NAME", help="Take this schedule's newest Completed backup."),
+    switch("--allow-partially-failed", help="Let --from-schedule take a PartiallyFailed one too."),
+    click.option("--max-age", metavar="26h", help="Refuse a backup that started longer ago."),
+)
+
+
+@dataclass(frozen=True)
+class Origin:
+    source: "Source"
+    store: "Store | None" = None
+
+    def filing(self, run: Callable[..., "Summary"], spec: "RestoreSpec") -> Callable[..., "Summary"]:
+        """`run`, and then Velero's result files go to the store. The restore stands if they cannot."""
+
+        def run_and_file(**keywords: Any) -> "Summary":
+            summary = run(**keywords)
+            if self.store and not keywords.get("dry_run"):
+                _file(summary, self.store, spec)
+            return summary
+
+        return run_and_file
+
+
+def _file(summary: "Summary", store: "Store", spec: "RestoreSpec") -> None:
+    from restow.api.publishing import warn
+    from restow.model.result import Notice
+
+    if store.read_only:
+        summary.remarks.append(f"The store {store.name} is read-only, so it has no record of this restore.")
+        return
+    try:
+        store.write_restore(summary)
+        summary.remarks.append(f"Velero's result files are in {store.label}/restores/{summary.preview.name}")
+    except restow.RestowError as error:
+        warn(summary, Notice("results-not-stored", f"the store has no record of this restore: {error}"), spec)
+
+
+def open_store(location: str, given: dict[str, Any]) -> "Store":
+    from restow.api.stores import Store
+
+    connection = restow.Connection(kubeconfig=given.get("kubeconfig"), context=given.get("context"))
+    return Store.open(location, connection=connection)
+
+
+def origin_of(backup: str | None, given: dict[str, Any]) -> Origin:
+    if given["store"] is None:
+        if flag := next((key for key in _NEED_A_STORE if given[key] not in (None, False)), ""):
+            raise click.UsageError(f"--{flag.replace('_', '-')} needs --store")
+        if not backup:
+            raise click.UsageError("give a BACKUP, or --store with --from-backup or --from-schedule")
+        return Origin(source_of(backup))
+    if backup:
+        raise click.UsageError("give either a BACKUP or --store. --from-backup names a backup in the store")
+    name, schedule = _choice(given)
+    max_age, store = _seconds(given["max_age"]), open_store(given["store"], given)
+    if name:
+        return Origin(store.backup(name, max_age=max_age), store)
+    partial = given["allow_partially_failed"]
+    return Origin(store.latest(schedule, allow_partially_failed=partial, max_age=max_age), store)
+
+
+def _choice(given: dict[str, Any]) -> tuple[str, str]:
+    """The flags, or else the Restore in -f. One that has run has both names; the backup's counts."""
+    from restow.model.documents import Document
+
+    name, schedule = given["from_backup"], given["from_schedule"]
+    if name and schedule:
+        raise click.UsageError("give either --from-backup or --from-schedule")
+    files = [] if name or schedule else [path for path in given["files"] if path.is_file()]
+    for value in (value for path in files for value in Document.read(path).values()):
+        spec = value.get("spec", value) if isinstance(value, dict) else None
+        if isinstance(spec, dict) and (spec.get("backupName") or spec.get("scheduleName")):
+            name, schedule = spec.get("backupName"), spec.get("scheduleName")
+    if not name and not schedule:
+        raise click.UsageError("--store needs --from-backup or --from-schedule. `restow backups` lists them")
+    return str(name or ""), str(schedule or "")
+
+
+def _seconds(duration: str | None) -> float | None:
+    from restow.model.syntax import parse_duration
+
+    try:
+        return None if duration is None else parse_duration(duration)
+    except ValueError as error:
+        raise restow.RestowError(f"--max-age: {error}") from None
