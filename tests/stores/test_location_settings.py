@@ -1,0 +1,147 @@
+"""What is handed to obstore. Nothing here makes a request."""
+
+import json
+import sys
+
+import pytest
+import yaml
+
+from restow import RestowError
+from restow.api.stores import NotFound, Store
+
+KEYS = "[default]\naws_access_key_id=AKIA1\naws_secret_access_key=hush-hush\n"
+ACCOUNT = json.dumps({"type": "service_account", "private_key": "hush-hush"})
+
+
+@pytest.fixture
+def settings(tmp_path):
+    def settings_of(provider="aws", credential=KEYS, spec=None, **config):
+        fields = {"provider": provider, "objectStorage": {"bucket": "saves"}, "config": config}
+        fields |= {"credential": {"name": "s", "key": "cloud"}} | (spec or {})
+        location = {"kind": "BackupStorageLocation", "metadata": {"name": "default"}, "spec": fields}
+        secret = {"kind": "Secret", "metadata": {"name": "s"}, "stringData": {"cloud": credential}}
+        (tmp_path / "bsl.yaml").write_text(yaml.safe_dump_all([secret, location]))
+        return Store.open(tmp_path / "bsl.yaml")._files.settings
+
+    return settings_of
+
+
+@pytest.mark.parametrize(
+    ("config", "endpoint", "virtual"),
+    [
+        ({"region": "eu-west-1"}, None, True),
+        ({"s3Url": "https://s3.example/"}, "https://saves.s3.example", True),
+        ({"s3Url": "https://s3.example", "s3ForcePathStyle": True}, "https://s3.example", False),
+        ({"s3url": "http://127.0.0.1:9000"}, "http://127.0.0.1:9000", False),
+    ],
+)
+def test_the_bucket_is_addressed_as_the_aws_plugin_would(settings, config, endpoint, virtual):
+    found = settings(**config)
+    assert (found.config.get("endpoint"), found.config["virtual_hosted_style_request"]) == (endpoint, virtual)
+    assert found.look_up is dict
+
+
+def test_only_a_location_without_region_and_endpoint_needs_a_look_up(settings):
+    assert settings().look_up.args == ("saves",)
+
+
+def test_a_role_and_a_kms_key_are_passed_on(settings):
+    found = settings(
+        credential="[default]\nrole_arn=arn:r\nweb_identity_token_file=/token\n", kmsKeyId="alias/k"
+    )
+    assert found.credential is None
+    assert found.config.items() >= {
+        "role_arn": "arn:r", "web_identity_token_file": "/token",
+        "server_side_encryption": "aws:kms", "sse_kms_key_id": "alias/k",
+    }.items()  # fmt: skip
+
+
+def test_googles_key_files_are_passed_on(settings):
+    found = settings("gcp", ACCOUNT, storeEndpoint="https://gcs.example/storage/v1/", kmsKeyName="k")
+    assert found.config == {"service_account_key": ACCOUNT, "base_url": "https://gcs.example"}
+    assert found.write_headers == {"x-goog-encryption-kms-key-name": "k"}
+    user = json.dumps({"type": "authorized_user"})
+    assert settings("gcp", user).files == {"application_credentials": user}
+
+
+def test_azures_key_or_principal_is_passed_on(settings):
+    lines = '# ours\r\nexport MY_KEY="aHVzaA=="\r\nAZURE_CLOUD_NAME=AzureChinaCloud\r\n'
+    found = settings("azure", lines, storageAccount="acct", storageAccountKeyEnvVar="MY_KEY")
+    assert (found.credential, found.endpoint) == (
+        {"access_key": "aHVzaA=="},
+        "https://acct.blob.core.chinacloudapi.cn",
+    )
+    lines = "AZURE_TENANT_ID=t\nAZURE_CLIENT_ID=c\nAZURE_CLIENT_SECRET=s#~.\n"
+    assert settings("azure", lines, storageAccount="acct", resourceGroup="g").config.items() >= {
+        "tenant_id": "t", "client_id": "c", "client_secret": "s#~.", "credential_type": "client_secret",
+    }.items()  # fmt: skip
+
+
+def test_a_newer_plugins_key_is_told_of_and_passed_over(settings, caplog):
+    assert settings(region="r", dualStack="true").config["region"] == "r"
+    assert "'dualStack'" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ({"provider": "alibabacloud"}, "not 'alibabacloud'"),
+        ({"s3Uri": "http://127.0.0.1"}, "did you mean 's3Url'"),
+        ({"s3Url": "https://user:hush-hush@127.0.0.1"}, "no user or query"),
+        ({"s3ForcePathStyle": "maybe"}, "true or false"),
+        ({"profile": "defualt"}, "no profile 'defualt' with keys; did you mean 'default'"),
+        ({"credential": ""}, "no profile 'default'"),
+        ({"credential": "hush-hush"}, r"not \[PROFILE\] sections"),
+        ({"credential": "[default]\naws_access_key_id=hush-hush"}, "missing or malformed"),
+        ({"credential": "[default]\ncredential_process=hush-hush"}, "cannot follow"),
+        ({"spec": {"credential": {"name": "s", "key": "clod"}}}, "did you mean 'cloud'"),
+        ({"spec": {"accessMode": "readonly"}}, "accessMode"),
+        ({"spec": {"objectStorage": {"bucket": "a/b"}}}, "Folders go in the prefix"),
+        ({"spec": {"objectStorage": {"bucket": "a", "prefix": "../b"}}}, "the prefix"),
+        ({"spec": {"objectStorage": {"bucket": "a", "caCert": "aGk="}}}, "no certificate"),
+        (
+            {
+                "spec": {
+                    "objectStorage": {"bucket": "a", "caCert": "aGk=", "caCertRef": {"name": "s", "key": "k"}}
+                }
+            },
+            "both",
+        ),
+        ({"provider": "gcp", "credential": "hush-hush"}, "not a JSON key file"),
+        ({"provider": "gcp", "credential": '{"type": "external_account"}'}, "must be service_account"),
+        ({"provider": "azure"}, "give storageAccount"),
+        ({"provider": "azure", "storageAccount": "a", "storageAccountKeyEnvVar": "K"}, "have no K"),
+    ],
+)
+def test_a_bad_location_is_refused_without_showing_a_secret(settings, given, message):
+    with pytest.raises(RestowError, match=message) as refusal:
+        settings(**given)
+    assert "hush-hush" not in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    ("url", "message"),
+    [
+        ("s3://key:hush-hush@saves", "no password"),
+        ("s3://key:hush-hush/x@saves", "no password"),
+        ("s3://saves?secret=hush-hush", "unknown option 'secret'"),
+        ("https://saves", "starts with file, s3"),
+        ("s3://", "not a plain name"),
+        ("bsl://a/b/c", "bsl://NAMESPACE/NAME"),
+        ("", "is empty"),
+    ],
+)
+def test_a_bad_url_is_refused_without_showing_a_secret(url, message):
+    with pytest.raises(RestowError, match=message) as refusal:
+        Store.open(url)
+    assert "hush-hush" not in str(refusal.value)
+
+
+def test_only_a_bucket_needs_the_extra(root, monkeypatch):
+    monkeypatch.delitem(sys.modules, "restow.backup.stores.bucket", raising=False)
+    monkeypatch.setitem(sys.modules, "obstore.store", None)
+    assert Store.open(root).backups() == []
+    with pytest.raises(NotFound, match="there is no store"):
+        Store.open(root / "absent")
+    with pytest.raises(RestowError, match=r"restow\[buckets\]"):
+        Store.open("s3://saves")
