@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Callable, Sequence
 from contextlib import closing
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from threading import Event
@@ -54,7 +55,8 @@ def restore(
     watch = Watch(**watching, done=done)
     with closing(Client(connection or Connection(), watch.cancel)) as client, open_backup(backup) as opened:
         target = ClusterTarget(client, dry_run=dry_run, undo_dir=Path(undo_dir) if undo_dir else None)
-        return execute(opened, spec, target, watch)
+        pinned = replace(connection or Connection(), context=client.context)
+        return execute(opened, spec, target, watch, pinned)
 
 
 def transform(

@@ -10,6 +10,7 @@ from restow.backup.archive import Backup
 from restow.kube import providers
 from restow.kube.errors import ApiError
 from restow.model import plugin_config
+from restow.model.connection import Connection
 from restow.model.documents import validate
 from restow.model.errors import RestowError, suggestion
 from restow.model.objects import Obj, Ref
@@ -30,7 +31,14 @@ PathName = str | PathLike[str]
 _NEED_A_CLUSTER = {"existing_resource_policy", "existing_resource_policies", "allow", "wait"}
 
 
-def execute(backup: Backup, spec: RestoreSpec | None, target: Target, watch: Watch) -> Summary:
+def execute(
+    backup: Backup,
+    spec: RestoreSpec | None,
+    target: Target,
+    watch: Watch,
+    connection: Connection | None = None,
+) -> Summary:
+    """`connection` is the one that plugins may use."""
     with _reading_the_cluster():
         spec = _with_target_settings(_with_carried_options(spec or RestoreSpec(), backup, target), target)
         provider = _provider(spec, target)
@@ -42,7 +50,7 @@ def execute(backup: Backup, spec: RestoreSpec | None, target: Target, watch: Wat
     idle = spec.model_dump(include=_NEED_A_CLUSTER, exclude_defaults=True, by_alias=True)
     if idle and not target.online:
         context.warn("option-ignored", f"{', '.join(idle)} needs a cluster: give it to the restore itself")
-    with _actions_for(context, provider, watch.plugin_dir) as actions:
+    with _actions_for(context, provider, watch, connection) as actions:
         _tell_of_actions_left_off(context, provider, actions)
         return run(context, actions, watch)
 
@@ -52,19 +60,22 @@ def listed_actions(spec: RestoreSpec | None, target: Target, plugin_dir: PathNam
         spec = _with_target_settings(spec or RestoreSpec(), target)
         context = RunContext(spec, no_backup, Plan([], set(), [], {}, set()), target)
         context.preview = False  # The list is of what a restore would run.
-        with _actions_for(context, _provider(spec, target), plugin_dir) as actions:
+        with _actions_for(context, _provider(spec, target), Watch(plugin_dir=plugin_dir)) as actions:
             return actions
 
 
 @contextmanager
-def _actions_for(context: RunContext, provider: str, plugin_dir: PathName | None) -> Iterator[list[Listed]]:
+def _actions_for(
+    context: RunContext, provider: str, watch: Watch, connection: Connection | None = None
+) -> Iterator[list[Listed]]:
     """Plugins are processes, which last as long as this."""
     with ExitStack() as stack:
         hosted: list[tuple[Action, str]] = []
-        if plugin_dir:
+        if watch.plugin_dir:
             from restow.host import load_plugins
 
-            plugins = stack.enter_context(load_plugins(Path(plugin_dir), context))
+            folder, catalog = Path(watch.plugin_dir), context.target.catalog
+            plugins = stack.enter_context(load_plugins(folder, context, catalog, connection, watch.cancel))
             hosted, context.snapshotters = plugins.actions, plugins.snapshotters
         with _reading_the_cluster():
             actions = roster(context, provider, context.target.keeps_backup, hosted)
