@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from restow.api.inspecting import actions, inspect
     from restow.api.resuming import resume
     from restow.api.runs import rehearse, restore, transform
+    from restow.api.stores import Store
     from restow.model.connection import Connection
     from restow.model.errors import RestowError
     from restow.model.result import Outcome, Preview, Result, Summary
@@ -23,6 +24,7 @@ __all__ = [
     "RestoreSpec",
     "RestowError",
     "Result",
+    "Store",
     "Summary",
     "actions",
     "inspect",
@@ -41,6 +43,7 @@ _HOMES = (
     "api.runs",
     "api.inspecting",
     "api.resuming",
+    "api.stores",
 )
 
 if not TYPE_CHECKING:

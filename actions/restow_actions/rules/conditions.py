@@ -5,9 +5,9 @@ from typing import Annotated, Any
 from pydantic import Field, field_validator
 
 from restow.model.documents import Model
+from restow.model.fields import Globs
 from restow.model.globs import compile_glob, matches_any
 from restow.model.selectors import LabelSelector
-from restow.model.spec import Globs
 from restow.sdk import Item
 from restow_actions.rules.operations import Match, Regex
 from restow_actions.rules.places import locate

@@ -8,8 +8,8 @@ from restow.model.spec import RestoreSpec
 
 FORMAT_VERSION = 1
 
-# Options that act at restore time. Those that let a restore change or delete what is live never travel:
-# a file that someone hands over must not be able to grant them.
+# Options that act at restore time. Those that let a restore change or delete what is live, or run a
+# command, never travel: a file that someone hands over must not be able to grant them.
 OPTIONS = {
     "name",
     "resource_priorities",
@@ -18,6 +18,9 @@ OPTIONS = {
     "restore_volumes",
     "restore_status",
     "rerun_failed_jobs",
+    "item_operation_timeout",
+    "pod_volume_timeout",
+    "uploader_config",
     "provider",
     "enabled_actions",
     "disabled_actions",

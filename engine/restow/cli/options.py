@@ -114,6 +114,22 @@ CONDUCT = (
     Flag("--wait", "wait", "", "Wait for workloads and claims to be ready."),
     Flag("--fail-on", "fail_on", "CODES", "Exit with 1 on these warnings, or on 'any'."),
     Flag("--resource-timeout", "resource_timeout", "10m", "How long to wait for any one thing.", "one"),
+    Flag(
+        "--item-operation-timeout",
+        "item_operation_timeout",
+        "4h",
+        "For a moved snapshot or a plugin's operation.",
+        "one",
+    ),
+    Flag("--fs-backup-timeout", "pod_volume_timeout", "4h", "For a Pod's file-system data.", "one"),
+    Flag("--write-sparse-files", "write_sparse_files", "", "Have the node agent write files sparsely."),
+    Flag(
+        "--parallel-files-download",
+        "parallel_files_download",
+        "N",
+        "Files that the node agent fetches at once.",
+        "one",
+    ),
 )
 SPEC_FLAGS = (*SELECTION, *CHANGES, *CONDUCT)
 
@@ -235,6 +251,8 @@ def _fields_of(flag: Flag, value: Any, earlier: dict[str, Any]) -> dict[str, Any
     if flag.field.endswith("_statuses"):
         key = flag.field.replace("_statuses", "_resources")
         return {"restore_status": earlier.get("restore_status", {}) | {key: value}}
+    if flag.field in ("write_sparse_files", "parallel_files_download"):
+        return {"uploader_config": earlier.get("uploader_config", {}) | {flag.field: value}}
     if flag.field == "existing_resource_policy":
         parts = [part.strip().replace("=", ":") for part in value.split(",")]
         general = [part for part in parts if ":" not in part]

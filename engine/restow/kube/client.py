@@ -58,6 +58,10 @@ class Client:
     def close(self) -> None:
         self._pool.clear()
 
+    def credentials(self) -> tuple[Any, dict[str, str]]:
+        """The library's settings and a request's headers, for a connection that is not of the pool."""
+        return self._settings, self._headers("application/json")
+
     def get(self, path: str, query: Query | None = None) -> Obj | None:
         try:
             return self.request("GET", path, query=query).body
@@ -123,6 +127,20 @@ class Client:
             )
         except ValueError:
             raise ApiError(502, f"{self.server} does not answer in JSON: is it an API server?") from None
+
+    def stream(self, path: str, query: Query, timeout: float) -> Iterator[bytes]:
+        """The lines of a reply as they come, with no retry. `timeout` is the longest silence."""
+        url, headers = f"{self.server}{path}?{urlencode(query)}", self._headers("application/json")
+        limit = urllib3.Timeout(connect=10, read=timeout)
+        try:
+            with self._pool.urlopen(
+                "GET", url, headers=headers, timeout=limit, retries=False, preload_content=False
+            ) as reply:
+                if reply.status >= 300:
+                    raise ApiError.from_reply(reply.status, reply.data, reply.headers.get("Retry-After"))
+                yield from reply
+        except (urllib3.exceptions.HTTPError, OSError) as error:
+            raise ApiError(0, f"no answer from {self.server}: {_cause(error)}") from error
 
     def _worth_retrying(self, error: ApiError, faults: int, waited: float) -> bool:
         if error.status == 0:

@@ -4,14 +4,14 @@ Fields that Velero's Restore has keep its names. Each field also takes the text 
 """
 
 import re
-from collections.abc import Callable
 from os import PathLike
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from restow.model.documents import Document, Model, validate
-from restow.model.globs import compile_glob
+from restow.model.fields import Duration, Globs, Name, from_text
+from restow.model.hooks import Hooks
 from restow.model.selectors import LabelSelector
 from restow.model.syntax import parse_duration, split_list, split_pairs
 
@@ -25,15 +25,6 @@ Permission = Literal[
     "delete-claims",
     "delete-volumes",
 ]
-
-
-def _from_text(parse: Callable[[str], Any]) -> BeforeValidator:
-    return BeforeValidator(lambda value: parse(value) if isinstance(value, str) else value)
-
-
-def _glob(pattern: str) -> str:
-    compile_glob(pattern)
-    return pattern
 
 
 def _namespace(name: str) -> str:
@@ -52,11 +43,12 @@ def _document(value: Any) -> Any:
     return Document.read(value) if isinstance(value, PathLike) else value
 
 
-_LIST = _from_text(split_list)
-_PAIRS = _from_text(lambda text: split_pairs(text, ":"))
+_FOUR_HOURS = 4 * 3600.0
+_LIST = from_text(split_list)
+_PAIRS = from_text(lambda text: split_pairs(text, ":"))
 Words = Annotated[tuple[str, ...], _LIST]
-Globs = Annotated[tuple[Annotated[str, AfterValidator(_glob)], ...], _LIST]
-Name = Annotated[str, Field(min_length=1)]
+# Velero writes zero for a limit that was not given.
+TransferLimit = Annotated[Duration, AfterValidator(lambda seconds: seconds or _FOUR_HOURS)]
 Namespace = Annotated[str, AfterValidator(_namespace)]
 Renames = Annotated[dict[Name, Name], _PAIRS]
 
@@ -66,10 +58,15 @@ class StatusFilter(Model):
     excluded_resources: Globs = ()
 
 
+class UploaderConfig(Model):
+    write_sparse_files: bool = False
+    parallel_files_download: Annotated[int, Field(ge=0)] = 0
+
+
 class ResourceModifier(Model):
     """Names a ConfigMap of rules in the target."""
 
-    kind: Annotated[Literal["configmap"], _from_text(str.lower)] = "configmap"
+    kind: Annotated[Literal["configmap"], from_text(str.lower)] = "configmap"
     name: Name
     api_group: str = ""
 
@@ -86,14 +83,14 @@ class RestoreSpec(Model):
     excluded_names: Globs = ()
     include_cluster_resources: bool | None = None
     label_selector: LabelSelector | None = None
-    or_label_selectors: Annotated[tuple[LabelSelector, ...], _from_text(lambda text: text.split(" or "))] = ()
+    or_label_selectors: Annotated[tuple[LabelSelector, ...], from_text(lambda text: text.split(" or "))] = ()
     resource_priorities: Globs = ()
 
     namespace_mapping: Annotated[dict[Namespace, Namespace], _PAIRS] = Field(default_factory=dict)
     storage_class_mapping: Renames = Field(default_factory=dict)
     zone_mapping: Renames = Field(default_factory=dict)
     node_mapping: Renames = Field(default_factory=dict)
-    image_mapping: Annotated[dict[Name, Name], _from_text(lambda text: split_pairs(text, "="))] = Field(
+    image_mapping: Annotated[dict[Name, Name], from_text(lambda text: split_pairs(text, "="))] = Field(
         default_factory=dict
     )
     image_substitutions: dict[Name, Name] = Field(default_factory=dict)
@@ -107,8 +104,10 @@ class RestoreSpec(Model):
     restore_status: StatusFilter | None = None
     rerun_failed_jobs: bool = False
     paused: bool = False
+    hooks: Hooks = Hooks()
+    uploader_config: UploaderConfig | None = None
 
-    existing_resource_policy: Annotated[Policy, _from_text(lambda text: text or "none")] = "none"
+    existing_resource_policy: Annotated[Policy, from_text(lambda text: text or "none")] = "none"
     existing_resource_policies: Annotated[dict[Name, Policy], _PAIRS] = Field(default_factory=dict)
     allow: Annotated[tuple[Permission, ...], _LIST] = ()
 
@@ -119,7 +118,9 @@ class RestoreSpec(Model):
 
     wait: bool = False
     fail_on: Words = ()
-    resource_timeout: Annotated[float, Field(ge=0), _from_text(parse_duration)] = 600.0
+    resource_timeout: Annotated[float, Field(ge=0), from_text(parse_duration)] = 600.0
+    item_operation_timeout: TransferLimit = _FOUR_HOURS
+    pod_volume_timeout: TransferLimit = _FOUR_HOURS
 
     @model_validator(mode="after")
     def _no_contradiction(self) -> Self:
@@ -151,4 +152,7 @@ class RestoreSpec(Model):
         for name in self.model_fields_set:
             own = getattr(self, name)
             fields[name] = own | fields.get(name, {}) | own if isinstance(own, dict) else own
+        if self.uploader_config and defaults.uploader_config:
+            given = self.uploader_config.model_dump(exclude_unset=True)
+            fields["uploader_config"] = defaults.uploader_config.model_copy(update=given)
         return validate(RestoreSpec, fields | {"rules": defaults.rules + self.rules}, "")

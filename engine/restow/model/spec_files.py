@@ -10,8 +10,10 @@ from restow.model.objects import Obj
 from restow.model.plugin_config import from_config_maps
 from restow.model.spec import RestoreSpec
 
-# These say which backup to take, which the caller does, or tune the moving of volume data.
-_NO_BEARING = ("backupname", "schedulename", "itemoperationtimeout", "uploaderconfig")
+POD_VOLUME_TIMEOUT = "velero.io/pod-volume-timeout"
+
+# These say which backup to take, which the caller does.
+_NO_BEARING = ("backupname", "schedulename")
 
 
 class _Restore(Model):
@@ -58,15 +60,15 @@ def _from_value(value: Obj, source: str) -> RestoreSpec:
             f"{source} holds a {kind}, not a Restore or a ConfigMap{suggestion(kind, ['Restore'])}"
         )
     restore = validate(_Restore, value, source)
-    defaults = {"name": restore.metadata.get("name"), "velero_namespace": restore.metadata.get("namespace")}
+    annotations = restore.metadata.get("annotations")
+    defaults = {
+        "name": restore.metadata.get("name"),
+        "velero_namespace": restore.metadata.get("namespace"),
+        "pod_volume_timeout": annotations.get(POD_VOLUME_TIMEOUT) if isinstance(annotations, dict) else None,
+    }
     return _from_fields(restore.spec, f"{source}: spec").over(validate(RestoreSpec, defaults, source))
 
 
 def _from_fields(fields: Obj, source: str) -> RestoreSpec:
-    hooks = fields.get("hooks") or {}
-    if hooks != {} and hooks not in ({"resources": []}, {"resources": None}):
-        raise RestowError(
-            f"{source}: hooks: restow does not run restore hooks; remove them to restore without"
-        )
-    known = {key: value for key, value in fields.items() if key.lower() not in (*_NO_BEARING, "hooks")}
+    known = {key: value for key, value in fields.items() if key.lower() not in _NO_BEARING}
     return validate(RestoreSpec, known, source)

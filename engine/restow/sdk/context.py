@@ -21,7 +21,7 @@ class Context(Protocol):
         """For tasks, and actions with effects. Raises ItemError in a preview."""
 
     def sidecar(self, name: str) -> Any:
-        """A JSON file beside the tarball, such as `volumeinfo`, or `backup` for the Backup. None if absent."""
+        """A JSON file beside the tarball, such as `volumeinfo`, or the Backup as `backup`. None if absent."""
 
     def serves(self, api_version: str, kind: str) -> bool:
         """Whether the target serves this version of a kind."""

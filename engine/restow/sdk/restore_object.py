@@ -19,6 +19,9 @@ VELERO_FIELDS = {
     "restore_volumes",
     "restore_status",
     "existing_resource_policy",
+    "hooks",
+    "item_operation_timeout",
+    "uploader_config",
 }
 
 

@@ -42,7 +42,9 @@ class Access:
                 raise
 
     def exec(self, pod: Ref, container: str, command: Sequence[str], timeout: float) -> None:
-        raise NotImplementedError
+        from restow.kube.exec import run  # Few restores need a websocket.
+
+        run(self.client, pod, container, command, timeout)
 
     def _api(self, ref: Ref) -> Api:
         if not (api := self.catalog.best(ref.resource)):

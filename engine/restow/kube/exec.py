@@ -1,0 +1,100 @@
+"""Runs a command in a container, over the API server's websocket channels.
+
+The command's output is read and dropped, and the command is never quoted: either may hold a secret.
+"""
+
+import re
+import ssl
+from collections.abc import Sequence
+from contextlib import suppress
+from time import monotonic
+from typing import Any
+from urllib.parse import quote, unquote, urlencode, urlsplit
+
+import websocket
+from kubernetes.client.rest import should_bypass_proxies
+
+from restow.kube.client import Client
+from restow.kube.errors import ApiError
+from restow.model.errors import ItemError
+from restow.model.objects import Ref, loads
+from restow.sdk.paths import dig, find
+
+PROTOCOL = "v4.channel.k8s.io"
+STATUS_CHANNEL = b"\x03"
+
+
+def run(client: Client, pod: Ref, container: str, command: Sequence[str], timeout: float) -> None:
+    """Raises ItemError unless the command exits with 0 in time."""
+    query = urlencode({"container": container, "command": command, "stdout": "true", "stderr": "true"}, True)
+    path = f"/api/v1/namespaces/{quote(pod.namespace)}/pods/{quote(pod.name)}/exec?{query}"
+    deadline = monotonic() + timeout
+    settings, headers = client.credentials()
+    socket = websocket.WebSocket(sslopt=_tls(settings), skip_utf8_validation=True)
+    try:
+        url = re.sub("^http", "ws", client.server) + path
+        options = {"header": headers, "subprotocols": [PROTOCOL], "suppress_origin": True}
+        socket.connect(url, timeout=timeout, redirect_limit=0, **options, **_proxy(settings))  # type: ignore[no-untyped-call]
+        if (status := socket.getstatus()) != 101:  # type: ignore[no-untyped-call]
+            raise ApiError(status, f"{client.server} answered with HTTP {status}")
+        _check(_status(socket, deadline))
+    except websocket.WebSocketBadStatusException as error:
+        raise ApiError.from_reply(error.status_code, error.resp_body or b"", None) from None
+    except (websocket.WebSocketTimeoutException, TimeoutError):
+        raise ItemError("exec-timeout", f"it did not end within {timeout:g}s, and may still run") from None
+    except (websocket.WebSocketException, OSError) as error:
+        raise ApiError(0, f"the connection to {client.server} broke: {error}") from None
+    finally:
+        socket.shutdown()  # type: ignore[no-untyped-call]
+
+
+def _status(socket: websocket.WebSocket, deadline: float) -> bytes:
+    """What the status channel carried, once that is a whole document or the server hangs up."""
+    status = b""
+    while (left := deadline - monotonic()) > 0:
+        socket.settimeout(left)
+        # With control frames, or a server's pings would keep this call from ever returning.
+        opcode, data = socket.recv_data(control_frame=True)
+        if opcode == websocket.ABNF.OPCODE_CLOSE:
+            return status
+        if opcode == websocket.ABNF.OPCODE_BINARY and data[:1] == STATUS_CHANNEL:
+            status += data[1:]
+            if _parsed(status):
+                return status
+    raise TimeoutError
+
+
+def _check(data: bytes) -> None:
+    if not (status := _parsed(data)):
+        raise ItemError("exec-failed", "the connection closed before the command's exit status came")
+    if dig(status, "status") != "Success":
+        codes = [c.get("message") for c in find(status, "details/causes/*") if dig(c, "reason") == "ExitCode"]
+        raise ItemError("exec-failed", f"it exited with {codes[0]}" if codes else str(dig(status, "message")))
+
+
+def _parsed(data: bytes) -> Any:
+    with suppress(ValueError):
+        return loads(data)
+
+
+def _tls(settings: Any) -> dict[str, Any]:
+    context = ssl.create_default_context(cafile=settings.ssl_ca_cert, cadata=settings.ca_cert_data)
+    if not settings.verify_ssl:
+        context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT  # Many clusters' authorities predate its rules.
+    if settings.cert_file:
+        context.load_cert_chain(settings.cert_file, settings.key_file)
+    return {"context": context, "server_hostname": settings.tls_server_name}
+
+
+def _proxy(settings: Any) -> dict[str, Any]:
+    """The route that other requests take, whatever the environment says."""
+    if not settings.proxy or should_bypass_proxies(settings.host, settings.no_proxy or ""):
+        return {"http_no_proxy": ["*"]}
+    if (proxy := urlsplit(settings.proxy)).scheme != "http":
+        raise ItemError("exec-failed", f"restow cannot run commands through a {proxy.scheme} proxy")
+    return {
+        "http_proxy_host": proxy.hostname,
+        "http_proxy_port": proxy.port or 80,
+        "http_proxy_auth": proxy.username and (unquote(proxy.username), unquote(proxy.password or "")),
+    }

@@ -1,0 +1,70 @@
+"""Restore hooks, as a Velero Restore gives them. A duration of zero means that none was given."""
+
+from collections.abc import Mapping
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from restow.model.documents import Model
+from restow.model.fields import Duration, Globs, from_text
+from restow.model.globs import matches_any
+from restow.model.objects import Obj
+from restow.model.selectors import LabelSelector
+
+
+def _container(container: Obj) -> Obj:
+    for key in ("name", "image"):
+        if not container.get(key) or not isinstance(container[key], str):
+            raise ValueError(f"an init container needs its {key}")
+    return container
+
+
+class InitHook(Model):
+    init_containers: tuple[Annotated[Obj, AfterValidator(_container)], ...] = Field(min_length=1)
+    timeout: Duration = 0
+
+
+class ExecHook(Model):
+    command: tuple[str, ...] = Field(min_length=1)
+    container: str = ""
+    on_error: Annotated[Literal["Continue", "Fail"], from_text(lambda text: text.title() or "Continue")] = (
+        "Continue"
+    )
+    exec_timeout: Duration = 0
+    wait_timeout: Duration = 0
+    wait_for_ready: bool = False
+
+
+class PostHook(Model):
+    init: InitHook | None = None
+    exec: ExecHook | None = None
+
+    @model_validator(mode="after")
+    def _is_a_hook(self) -> Self:
+        if not self.init and not self.exec:
+            raise ValueError("a hook needs init or exec")
+        return self
+
+
+class PodHooks(Model):
+    """The hooks of some Pods."""
+
+    name: str = ""
+    included_namespaces: Globs = ()
+    excluded_namespaces: Globs = ()
+    included_resources: Globs = ()
+    excluded_resources: Globs = ()
+    label_selector: LabelSelector | None = None
+    post_hooks: tuple[PostHook, ...] = ()
+
+    def selects(self, namespace: str, labels: Mapping[str, str]) -> bool:
+        """The namespace is the target's."""
+        return (
+            matches_any(self.included_namespaces or ("*",), namespace)
+            and not matches_any(self.excluded_namespaces, namespace)
+            and (not self.label_selector or self.label_selector.matches(labels))
+        )
+
+
+class Hooks(Model):
+    resources: tuple[PodHooks, ...] = ()
