@@ -40,7 +40,7 @@ def requests(monkeypatch):
                 for package, versions in OFFERED.items()
             }
         Path(arguments[2], "bin").mkdir(parents=True)
-        for program in ("etcd", "kube-apiserver", "kube-controller-manager", "kubelet"):
+        for program in ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubelet"):
             Path(arguments[2], "bin", program).touch()
         return None
 
@@ -76,7 +76,8 @@ def test_what_an_interrupted_fetch_or_a_deletion_left_is_replaced(requests, root
     (root / "kubernetes-server/1.34.10").mkdir(parents=True)
     (root / "kubernetes-server/1.34.10/kube-apiserver").touch()
     _, kubernetes, _ = cache.provide((1, 34))
-    assert sorted(path.name for path in kubernetes.iterdir()) == ["kube-apiserver", "kube-controller-manager"]
+    kept = sorted(path.name for path in kubernetes.iterdir())
+    assert kept == ["kube-apiserver", "kube-controller-manager", "kube-scheduler"]
     assert not list(root.glob("*.partial"))
 
 

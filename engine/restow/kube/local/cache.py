@@ -19,7 +19,8 @@ from restow.model.errors import RestowError
 KUBERNETES, ETCD = "kubernetes-server", "etcd"
 
 # What is kept of each package. These need none of the packages that conda would install beside them.
-PROGRAMS = {KUBERNETES: ("kube-apiserver", "kube-controller-manager"), ETCD: ("etcd",)}
+# A rehearsal runs no scheduler. The tests of `placement` do.
+PROGRAMS = {KUBERNETES: ("kube-apiserver", "kube-controller-manager", "kube-scheduler"), ETCD: ("etcd",)}
 
 log = logging.getLogger("restow")
 
