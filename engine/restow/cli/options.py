@@ -182,11 +182,14 @@ def spec_options(*flags: Flag) -> Callable[[F], F]:
     )
 
 
-connection_options = stacked(
+cluster_options = stacked(
     click.option(
         "--kubeconfig", type=FILE, metavar="FILE", help="Else $KUBECONFIG, ~/.kube/config or in-cluster."
     ),
     click.option("--context", metavar="NAME", help="The kubeconfig's context to use."),
+)
+connection_options = stacked(
+    cluster_options,
     click.option(
         "--concurrency", type=click.IntRange(1, 1024), default=32, metavar="32", help="Requests at once."
     ),
