@@ -1,6 +1,7 @@
 """Requests to the API server: plain JSON over kept-alive connections, retried where that can help."""
 
 import http.client
+import logging
 import random
 import re
 from collections.abc import Iterator, Mapping
@@ -27,6 +28,8 @@ OUTAGE = 60.0  # How long the server may be silent, as during a restart.
 THROTTLED = 600.0  # How long it may keep answering 429.
 REQUEST_TIMEOUT = 70.0  # The server gives up on a request after 60 s.
 PAGE = 500
+
+retries = logging.getLogger("restow.retries")  # The service counts its lines.
 
 Query = Mapping[str, str | int]
 
@@ -96,6 +99,7 @@ class Client:
                     raise
                 if self._cancel.wait(max(pause, min(error.retry_after or 0, 60))):
                     raise
+                retries.debug("%s %s again, after %s", method, path, error.status)
         raise AssertionError
 
     def request_once(
