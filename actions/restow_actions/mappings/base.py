@@ -19,7 +19,7 @@ class Mapping(Action):
 
     def prepare(self, context: Context) -> None:
         self.renames = self.table(context)
-        self.used: set[str] = set()
+        self.used = context.mapped.setdefault(self.subject, set())
 
     def rename(self, name: str) -> str:
         if name in self.renames:

@@ -50,7 +50,7 @@ class ZoneMapping(_TopologyMapping):
 
     name = "map-zones"
     subject = "zone"
-    keys = re.compile(r"(.*/)?zones?")  # Each storage driver has a key of its own.
+    keys = re.compile(kinds.ZONE_KEYS)
 
     def table(self, context: Context) -> dict[str, str]:
         return context.spec.zone_mapping
@@ -61,7 +61,7 @@ class NodeMapping(_TopologyMapping):
 
     name = "map-nodes"
     subject = "node"
-    keys = re.compile(r"metadata\.name|.*/(hostname|node|nodename)")
+    keys = re.compile(kinds.NODE_KEYS)
 
     def table(self, context: Context) -> dict[str, str]:
         return context.spec.node_mapping

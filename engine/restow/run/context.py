@@ -27,6 +27,7 @@ class RunContext:
     warnings: list[Notice] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
     snapshotters: Mapping[str, Snapshotter] = field(default_factory=dict)
+    mapped: dict[str, set[str]] = field(default_factory=dict)
     resuming: bool = False
 
     def __post_init__(self) -> None:
@@ -60,6 +61,9 @@ class RunContext:
 
     def saved_refs(self, resource: str) -> Sequence[Ref]:
         return self.backup.by_resource.get(resource, ())
+
+    def saved_notes(self, ref: Ref) -> Obj:
+        return self.backup.notes.get(ref, {})
 
     def restores(self, ref: Ref) -> bool:
         if not (selected := self.selected_as(ref)):

@@ -14,6 +14,7 @@ class Context(Protocol):
     online: bool  # Whether the target is a cluster. Offline, nothing is live.
     preview: bool  # A dry run, a rehearsal or a transform: nothing outside may be changed.
     backup_name: str
+    mapped: dict[str, set[str]]  # The names that actions have mapped so far, by subject, such as "zone".
     snapshotters: Mapping[str, Snapshotter]  # Those of the plugins, by names such as `velero.io/aws`.
 
     @property
@@ -37,6 +38,9 @@ class Context(Protocol):
 
     def saved_refs(self, resource: str) -> Sequence[Ref]:
         """The backup's objects of one resource."""
+
+    def saved_notes(self, ref: Ref) -> Obj:
+        """The notes that an item of the backup sets out with."""
 
     def restores(self, ref: Ref) -> bool:
         """Whether an object of the backup is selected, and has not failed or been left out so far."""

@@ -11,6 +11,9 @@ SERVICES = "services"
 SERVICE_ACCOUNTS = "serviceaccounts"
 CLAIMS = "persistentvolumeclaims"
 VOLUMES = "persistentvolumes"
+SNAPSHOTS = "volumesnapshots.snapshot.storage.k8s.io"
+SNAPSHOT_CONTENTS = "volumesnapshotcontents.snapshot.storage.k8s.io"
+SNAPSHOT_CLASSES = "volumesnapshotclasses.snapshot.storage.k8s.io"
 STORAGE_CLASSES = "storageclasses.storage.k8s.io"
 PRIORITY_CLASSES = "priorityclasses.scheduling.k8s.io"
 RUNTIME_CLASSES = "runtimeclasses.node.k8s.io"
@@ -32,6 +35,10 @@ PAUSED = (
     "restow.io/paused"  # A label to find a paused object by, and an annotation with the patch to resume it.
 )
 STORAGE_CLASS_ANNOTATION = "volume.beta.kubernetes.io/storage-class"
+
+# Expressions for the keys whose values name a zone or a node. Each storage driver has keys of its own.
+ZONE_KEYS = r"(.*/)?zones?"
+NODE_KEYS = r"metadata\.name|.*/(hostname|node|nodename)"
 
 # How the annotations begin in which network plugins record a pod's address. Some would claim it again.
 POD_ADDRESS_ANNOTATIONS = (
