@@ -1,0 +1,1 @@
+"""The Jobs that maintain Velero's backup repositories."""

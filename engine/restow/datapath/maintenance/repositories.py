@@ -1,0 +1,166 @@
+"""A BackupRepository, with the settings that apply to it and its schedule."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from functools import cached_property
+from hashlib import sha3_224
+
+from restow.datapath.inputs import Inputs
+from restow.datapath.installation import GLOBAL
+from restow.datapath.maintenance.precedence import DEFAULT, Precedence, Setting
+from restow.datapath.releases import Since, spell
+from restow.datapath.settings import Config
+from restow.datapath.sources import CONFIG_MAPS, LOCATIONS, REPOSITORIES, moment, name_of, timestamp
+from restow.model.errors import RestowError, suggestion
+from restow.model.objects import Obj
+from restow.model.result import Notice
+from restow.model.syntax import parse_duration
+from restow.sdk.paths import dig, find
+
+_FREQUENCY_FLAG = "default-repo-maintain-frequency"
+_FULL = "fullMaintenanceInterval"
+_FULL_INTERVALS = {"normalGC": "24h", "fastGC": "12h", "eagerGC": "6h"}
+
+
+@dataclass(frozen=True)
+class Repository:
+    body: Obj
+    fleet: "Fleet"
+
+    @property
+    def name(self) -> str:
+        return name_of(self.body)
+
+    @property
+    def label(self) -> str:
+        """What its Jobs carry in place of a name that is too long for a label."""
+        return self.name if len(self.name) <= 63 else sha3_224(self.name.encode()).hexdigest()
+
+    @property
+    def key(self) -> str:
+        return "-".join(map(self.spec, ("volumeNamespace", "backupStorageLocation", "repositoryType")))
+
+    @property
+    def settings(self) -> dict[str, Setting]:
+        return self.fleet.precedence.settings(self.key)
+
+    def spec(self, field: str) -> str:
+        return str(dig(self.body, "spec", field) or "")
+
+    def frequency(self) -> Setting:
+        server = self.fleet.inputs.owner
+        try:
+            if parse_duration(own := self.spec("maintenanceFrequency") or "0"):
+                return Setting(own, "repository")
+        except ValueError as error:
+            raise RestowError(f"BackupRepository {self.name}: spec.maintenanceFrequency: {error}") from None
+        if server.duration(_FREQUENCY_FLAG):
+            return Setting(server.flag(_FREQUENCY_FLAG), f"--{_FREQUENCY_FLAG}")
+        return Setting("1h" if self.spec("repositoryType") == "kopia" else "168h", DEFAULT)
+
+    def last_time(self) -> datetime | None:
+        where = f"BackupRepository {self.name}: status.lastMaintenanceTime"
+        return moment(dig(self.body, "status", "lastMaintenanceTime"), where)
+
+    def next_time(self) -> datetime | None:
+        last = self.last_time()
+        return last and last + timedelta(seconds=parse_duration(self.frequency().value))
+
+    def is_due(self) -> bool:
+        return not (due := self.next_time()) or due < datetime.now(UTC)
+
+    def obstacle(self) -> Notice | None:
+        """Why it may not be maintained, due or not."""
+        inputs, name = self.fleet.inputs, self.spec("backupStorageLocation")
+        location = inputs.world.get(LOCATIONS, inputs.world.namespace, name)
+        if dig(location, "spec", "accessMode") == "ReadOnly":
+            return Notice("read-only", f"its location {name} is ReadOnly")
+        if inputs.cluster and not location:
+            return Notice("location-missing", f"its location {name} does not exist")
+        if inputs.owner.version >= Since.KOPIA_ONLY and self.spec("repositoryType") != "kopia":
+            return Notice("type-unsupported", f"Velero {spell(inputs.owner.version)} maintains only Kopia")
+        if (phase := dig(self.body, "status", "phase") or "New") != "Ready":
+            return Notice("not-ready", ": ".join([f"it is {phase}", *find(self.body, "status/message")]))
+        return None
+
+    def full_interval(self) -> Setting | None:
+        """Kopia takes it once, as the repository is made. Velero notes the ConfigMap's value of that time."""
+        if self.spec("repositoryType") != "kopia":
+            return None
+        if self.fleet.inputs.owner.version < Since.FULL_INTERVAL:
+            return Setting(_FULL_INTERVALS["normalGC"], DEFAULT)
+        configured = self.fleet.configured_full_interval
+        if dig(self.body, "status", "phase") in (None, "", "New") and configured:
+            return configured
+        noted = dig(self.body, "spec", "repositoryConfig", _FULL)
+        hours = _hours(noted or "normalGC", f"BackupRepository {self.name}: spec.repositoryConfig")
+        if configured and configured.value != hours:
+            late = f"{self.name} was made before {_FULL} became {configured.value}, and stays at {hours}"
+            self.fleet.inputs.warn("setting-ignored", late)
+        return Setting(hours, "repository" if noted else DEFAULT)
+
+    def to_json(self) -> Obj:
+        last, due, obstacle = self.last_time(), self.next_time(), self.obstacle()
+        settings = {"maintenanceFrequency": self.frequency(), _FULL: self.full_interval(), **self.settings}
+        return {
+            "name": self.name,
+            "key": self.key,
+            "due": self.is_due() and not obstacle,
+            "blocked": obstacle and obstacle._asdict(),
+            "lastMaintenanceTime": last and timestamp(last),
+            "nextMaintenanceTime": due and timestamp(due),
+            "settings": {name: setting._asdict() for name, setting in settings.items() if setting},
+            "history": find(self.body, "status/recentMaintenance/*"),
+        }
+
+
+class Fleet:
+    """The repositories of one Velero server."""
+
+    def __init__(self, inputs: Inputs) -> None:
+        self.inputs, world = inputs, inputs.world
+        self.precedence = Precedence(inputs.config, inputs.owner, inputs.warn)
+        self.repositories = [Repository(body, self) for body in world.list(REPOSITORIES, world.namespace)]
+
+    def choose(self, name: str | None) -> list[Repository]:
+        """All of them, or those with this name or key."""
+        chosen = [each for each in self.repositories if name in (None, each.name, each.key)]
+        if name is not None and not chosen:
+            hint = suggestion(name, (word for each in self.repositories for word in (each.name, each.key)))
+            raise RestowError(f"{self.inputs.world.label} has no BackupRepository {name!r}{hint}")
+        for repository in chosen:
+            self.inputs.check_priority_class(repository.settings["priorityClassName"].value)
+        return chosen
+
+    def report(self, name: str | None) -> Obj:
+        """Where no repository can be known, it shows what each key would give one."""
+        if not self.inputs.cluster and not self.repositories:
+            keys = [name] if name else list(self.precedence.entries) or [GLOBAL]
+            return self.inputs.report(repositories=[], keys=list(map(self._of_key, keys)))
+        known = [GLOBAL, *(each.key for each in self.repositories)]
+        for key, entry in self.precedence.entries.items():
+            if key not in known:
+                self.inputs.warn(
+                    "key-unmatched", f"the key {key} matches no repository{suggestion(key, known)}"
+                )
+            self.inputs.check_priority_class(entry.get("priorityClassName", "") if key == GLOBAL else "")
+        return self.inputs.report(repositories=[each.to_json() for each in self.choose(name)], keys=[])
+
+    def _of_key(self, key: str) -> Obj:
+        settings = self.precedence.settings(key)
+        return {"key": key, "settings": {name: setting._asdict() for name, setting in settings.items()}}
+
+    @cached_property
+    def configured_full_interval(self) -> Setting | None:
+        world, name = self.inputs.world, self.inputs.owner.flag("backup-repository-configmap")
+        found = world.get(CONFIG_MAPS, world.namespace, name)
+        if not found or "kopia" not in (config := Config.of(found, world.label)).data:
+            return None
+        choice = dig(config.value("kopia"), _FULL)
+        return Setting(_hours(choice, config.where("kopia")), f"ConfigMap {name}") if choice else None
+
+
+def _hours(choice: object, where: str) -> str:
+    if str(choice) not in _FULL_INTERVALS:
+        raise RestowError(f"{where}: {_FULL}: {choice!r} is not one of {', '.join(_FULL_INTERVALS)}")
+    return _FULL_INTERVALS[str(choice)]

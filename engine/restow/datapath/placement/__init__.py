@@ -1,0 +1,1 @@
+"""Where Velero's data movers may run."""

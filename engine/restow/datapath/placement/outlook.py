@@ -1,0 +1,105 @@
+"""Whether the target, as a restore will leave it, has a node for each data mover."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+from restow.datapath.carrying import backup_of, mapped_values
+from restow.datapath.installation import AGENT, Component, component, components, config_map_of
+from restow.datapath.placement.movers import Movers
+from restow.datapath.placement.nodes import Nodes, agents_among, summary, without_agents
+from restow.datapath.settings import Config, agent_settings
+from restow.datapath.sources import CONFIG_MAPS, NODES, Forbidden, Source, name_of, namespace_of
+from restow.sdk import Context, Obj, Ref, RestowError, kinds
+from restow.sdk.paths import dig
+
+
+@dataclass
+class _Target(Source):
+    context: Context
+    namespace: str
+    label: str = "the target"
+
+    def list(self, resource: str, namespace: str = "") -> list[Obj]:
+        if (found := self.context.live_list(resource, namespace)) is None:
+            raise Forbidden(f"this account may not list {resource}{namespace and ' in ' + namespace}")
+        return found
+
+
+class Outlook:
+    """The target as it will be: the node agent, its ConfigMap and the classes may come with the restore."""
+
+    def __init__(self, context: Context) -> None:
+        self._context, self._spec, self._backup = context, context.spec, backup_of(context)
+        self._target = _Target(context, context.spec.velero_namespace)
+
+    def faults(self, systems: dict[Ref, str]) -> Iterator[str]:
+        """`systems` has the claims that a mover is to fill, and the operating system that each needs."""
+        movers, nodes = self._foresee()
+        claims: dict[tuple[str, str], list[Ref]] = {}
+        for ref, os in systems.items():
+            claims.setdefault((self._class_of(self._context.saved(ref) or {}), os), []).append(ref)
+        for (storage_class, os), (first, *others) in claims.items():
+            verdicts = nodes.judge(movers.download(storage_class, os))
+            if all(verdict.reasons for verdict in verdicts):
+                names = f"{first.namespace}/{first.name}" + (f" and {len(others)} more" if others else "")
+                subject = f"the claim {names} (storage class {storage_class or 'none'})"
+                yield f"no node can run the data mover for {subject}. {summary(verdicts)}"
+            elif bare := [verdict.node for verdict in verdicts if verdict.lacks_only_an_agent]:
+                self._context.warn("node-agent-missing", without_agents(bare))
+
+    def _foresee(self) -> tuple[Movers, Nodes]:
+        if not self._target.namespace:
+            raise RestowError("Velero's namespace is not given")
+        if not (machines := self._target.list(NODES)):
+            raise RestowError("the cluster has no nodes yet")
+        live, coming = component(self._target, AGENT), self._coming_agent()
+        agent = coming if coming and (not live.workload or self._replaces(AGENT.resource)) else live
+        pods = self._target.list(kinds.PODS, self._target.namespace)
+        nodes = Nodes(machines, agents_among(pods) if agent is live else None)
+        config = self._config(agent, restarts=agent is not live)
+        return Movers(agent_settings(config, self._context.warn), agent, self._classes), nodes
+
+    def _arrives(self, resource: str, obj: Obj) -> bool:
+        ref = Ref(resource, namespace_of(obj), name_of(obj))
+        at_home = not ref.namespace or self._spec.target_namespace(ref.namespace) == self._target.namespace
+        return at_home and self._context.restores(ref)
+
+    def _replaces(self, resource: str) -> bool:
+        policies = self._spec.existing_resource_policies.items()
+        own = (policy for name, policy in policies if self._context.resource_filter([name])(resource))
+        return next(own, self._spec.existing_resource_policy) != "none"
+
+    def _coming_agent(self) -> Component | None:
+        saved = components(self._backup, AGENT, "")
+        return next((agent for agent in saved if self._arrives(AGENT.resource, agent.workload)), None)
+
+    def _config(self, agent: Component, restarts: bool) -> Config | None:
+        """An agent reads its ConfigMap only as it starts."""
+        refs = [ref for ref in self._backup.refs(CONFIG_MAPS) if ref.name == agent.config_name]
+        coming = [
+            obj for obj in filter(None, map(self._context.saved, refs)) if self._arrives(CONFIG_MAPS, obj)
+        ]
+        live = config_map_of(self._target, agent, (lambda *_: None) if coming else self._context.warn)
+        if coming and (not live or (restarts and self._replaces(CONFIG_MAPS))):
+            config = Config.of(coming[0], self._backup.label)
+            return config._replace(data=mapped_values(config.data, self._context, lambda *_: None))
+        return Config.of(live, self._target.label) if live else None
+
+    @cached_property
+    def _classes(self) -> dict[str, Obj]:
+        """One that comes with the restore counts for its binding mode. Its zones are yet to be mapped."""
+        saved = self._backup.list(kinds.STORAGE_CLASSES)
+        coming: list[Obj] = [each for each in saved if self._arrives(kinds.STORAGE_CLASSES, each)]
+        coming = [each | {"allowedTopologies": []} for each in coming]
+        return {name_of(each): each for each in (*coming, *self._target.list(kinds.STORAGE_CLASSES))}
+
+    def _class_of(self, claim: Obj) -> str:
+        name = kinds.storage_class_of(claim)
+        if name or dig(claim, "spec", "storageClassName") == "":
+            return self._spec.storage_class_mapping.get(name, name)
+        mark = ("metadata", "annotations", "storageclass.kubernetes.io/is-default-class")
+        defaults = [each for each in self._classes.values() if dig(each, *mark) == "true"]
+        return name_of(
+            max(defaults, key=lambda each: dig(each, "metadata", "creationTimestamp") or "", default={})
+        )

@@ -1,0 +1,150 @@
+"""The report of `restow placement`."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import cached_property
+from typing import NamedTuple
+
+from restow.datapath.inputs import Inputs
+from restow.datapath.placement.movers import OS_LABEL, Demands, Movers
+from restow.datapath.placement.nodes import Nodes, agents_among, without_agents
+from restow.datapath.placement.waiting import CONTRADICTION, NO_NODE, Diagnosis
+from restow.datapath.settings import agent_settings
+from restow.datapath.sources import ATTACHMENTS, NODES, Forbidden, labels_of, name_of
+from restow.model.errors import RestowError, suggestion
+from restow.model.globs import matches_any
+from restow.model.objects import Obj
+from restow.sdk import kinds
+from restow.sdk.paths import dig
+
+
+class _Case(NamedTuple):
+    storage_class: str
+    volume: str | None
+    movers: tuple[str, ...]
+    demands: Demands
+
+
+def is_stuck(report: Obj) -> bool:
+    return any(placement["fits"] is False for placement in report["placements"]) or any(
+        transfer["cause"]["code"] in (NO_NODE, CONTRADICTION) for transfer in report["waiting"]
+    )
+
+
+class Survey:
+    def __init__(self, inputs: Inputs) -> None:
+        self._inputs, self._settings = inputs, agent_settings(inputs.config, inputs.warn)
+        classes = {name_of(each): each for each in inputs.world.list(kinds.STORAGE_CLASSES)}
+        self._movers = Movers(self._settings, inputs.owner, classes)
+        self._nodes: Nodes | None = None
+        if cluster := inputs.cluster:
+            self._nodes = Nodes(
+                cluster.list(NODES), agents_among(cluster.list(kinds.PODS, cluster.namespace))
+            )
+
+    def report(self, classes: Sequence[str], volumes: Sequence[str]) -> Obj:
+        """Given neither classes nor volumes, it covers every storage class."""
+        self._check_settings(classes)
+        cases = [case for name in classes or self._all_classes(volumes) for case in self._of_class(name)]
+        cases += map(self._of_volume, self._volumes(volumes))
+        waiting: list[Obj] = []
+        if self._inputs.cluster and self._nodes:
+            try:
+                waiting += Diagnosis(self._inputs.cluster, self._movers, self._nodes).of_waiting()
+            except Forbidden as error:
+                self._inputs.warn("not-diagnosed", f"waiting movers are left out: {error}")
+        return self._inputs.report(placements=list(map(self._judged, cases)), waiting=waiting)
+
+    @cached_property
+    def _named_classes(self) -> list[str]:
+        names = [entry.storage_class for entry in self._settings.load_affinity]
+        return list(filter(None, dict.fromkeys([*names, *self._settings.backup_claims])))
+
+    def _all_classes(self, volumes: Sequence[str]) -> list[str]:
+        """The empty name stands for any class that is not listed."""
+        if volumes:
+            return []
+        if self._inputs.cluster and self._movers.classes:
+            return list(self._movers.classes)
+        return [*dict.fromkeys([*self._named_classes, *self._movers.classes]), ""]
+
+    def _check_settings(self, asked_for: Sequence[str]) -> None:
+        inputs, settings, known = self._inputs, self._settings, self._movers.classes
+        for index, why in self._movers.ignored_entries():
+            inputs.warn("affinity-ignored", f"loadAffinity[{index}] is never used: {why}")
+        inputs.check_priority_class(settings.priority_class_name)
+        own = [
+            claim.storage_class for claim in (*settings.backup_claims.values(), settings.cache_claim) if claim
+        ]
+        for name in (*asked_for, *self._named_classes, *own):
+            if inputs.cluster and name and name not in known:
+                absent = f"{inputs.cluster.label} has no storage class {name!r}{suggestion(name, known)}"
+                inputs.warn("storage-class-missing", absent)
+
+    def _of_class(self, name: str) -> Iterator[_Case]:
+        download, upload = self._movers.download(name), self._movers.upload(name)
+        if download == upload:
+            yield _Case(name, None, ("download", "upload"), upload)
+        else:
+            yield from (_Case(name, None, ("download",), download), _Case(name, None, ("upload",), upload))
+
+    def _volumes(self, patterns: Sequence[str]) -> list[Obj]:
+        """By their own names or their claims', in a file, a backup or the cluster."""
+        sources = filter(None, (self._inputs.saved, self._inputs.cluster)) if patterns else ()
+        volumes = {name_of(volume): volume for source in sources for volume in source.list(kinds.VOLUMES)}
+        chosen: dict[str, Obj] = {}
+        for pattern in patterns:
+            found = {name: volume for name, volume in volumes.items() if _is_called(volume, pattern)}
+            if not found:
+                raise RestowError(f"no PersistentVolume is called {pattern!r}{suggestion(pattern, volumes)}")
+            chosen |= found
+        return list(chosen.values())
+
+    def _of_volume(self, volume: Obj) -> _Case:
+        name, storage_class = name_of(volume), kinds.storage_class_of(volume)
+        attached = [
+            spec["nodeName"]
+            for spec in self._attachments
+            if dig(spec, "source", "persistentVolumeName") == name
+        ]
+        hosts = [node for node in (self._nodes.nodes if self._nodes else ()) if name_of(node) in attached]
+        is_block = dig(volume, "spec", "volumeMode") == "Block"
+        os = "linux" if is_block else labels_of(hosts[0]).get(OS_LABEL, "") if hosts else ""
+        return _Case(
+            storage_class, name, ("upload",), self._movers.upload(storage_class, volume, os, attached)
+        )
+
+    @cached_property
+    def _attachments(self) -> list[Obj]:
+        with suppress(Forbidden):
+            return (
+                [each["spec"] for each in self._inputs.cluster.list(ATTACHMENTS)]
+                if self._inputs.cluster
+                else []
+            )
+        return []
+
+    def _judged(self, case: _Case) -> Obj:
+        verdicts = self._nodes.judge(case.demands) if self._nodes else []
+        fits = any(not verdict.reasons for verdict in verdicts)
+        if fits and (bare := [verdict.node for verdict in verdicts if verdict.lacks_only_an_agent]):
+            self._inputs.warn("node-agent-missing", without_agents(bare))
+        return {
+            "storageClass": case.storage_class,
+            "volume": case.volume,
+            "movers": list(case.movers),
+            "entry": case.demands.entry,
+            "note": case.demands.note,
+            "affinity": case.demands.affinity,
+            "fits": fits if self._nodes else None,
+            "nodes": [verdict.to_json() for verdict in verdicts] if self._nodes else None,
+        }
+
+
+def _is_called(volume: Obj, pattern: str) -> bool:
+    claim = dig(volume, "spec", "claimRef")
+    names = [name_of(volume), *([f"{dig(claim, 'namespace')}/{dig(claim, 'name')}"] if claim else [])]
+    try:
+        return any(matches_any((pattern,), name) for name in names)
+    except ValueError as error:
+        raise RestowError(f"--volume: {error}") from None
