@@ -1,6 +1,7 @@
 """A Velero store: its backups, and the files of restores."""
 
 import io
+from collections.abc import Callable
 from os import PathLike
 from pathlib import Path
 from typing import Self, Unpack
@@ -17,12 +18,12 @@ from restow.backup.stores.shelf import Shelf, StoredBackup, checked_name
 from restow.model.connection import Connection
 from restow.model.errors import RestowError
 from restow.model.objects import Obj
-from restow.model.result import Summary
+from restow.model.result import Notice, Summary
 from restow.model.spec import RestoreSpec
 from restow.report.velero import restore_files
 from restow.run.runner import Watch
 
-__all__ = ["BackupInfo", "NotFound", "Store", "StoreUnavailable", "StoredBackup"]
+__all__ = ["BackupInfo", "NotFound", "Store", "StoreUnavailable", "StoredBackup", "file_restore"]
 
 
 class Store:
@@ -81,11 +82,11 @@ class Store:
         watch = Watch(**watching)
         return publishing.publish(self._shelf, backup, name, spec, target_version, share_volume_data, watch)
 
-    def write_restore(self, summary: Summary) -> None:
+    def write_restore(self, summary: Summary, spec: RestoreSpec | None = None) -> None:
         """Writes Velero's files under restores/, over those of an earlier run of that name."""
         self._check_writable()
         folder = f"restores/{checked_name(summary.preview.name)}"
-        for file, data in restore_files(summary).items():
+        for file, data in restore_files(summary, spec or RestoreSpec()).items():
             self._files.put(f"{folder}/{file}", io.BytesIO(data))
 
     def delete_restore(self, name: str) -> None:
@@ -96,6 +97,20 @@ class Store:
     def _check_writable(self) -> None:
         if self.read_only:
             raise RestowError(f"the store {self.name} is read-only")
+
+
+def file_restore(summary: Summary, spec: RestoreSpec, open_store: Callable[[], Store]) -> None:
+    """Writes Velero's result files, and has the summary tell of it. The restore stands if that fails."""
+    try:
+        if (store := open_store()).read_only:
+            remark = f"The store {store.name} is read-only, so it has no record of this restore."
+        else:
+            store.write_restore(summary, spec)
+            remark = f"Velero's result files are in {store.label}/restores/{summary.preview.name}"
+        summary.remarks.append(remark)
+    except RestowError as error:
+        notice = Notice("results-not-stored", f"the store has no record of this restore: {error}")
+        publishing.warn(summary, notice, spec)
 
 
 def _locate(location: str | PathLike[str] | Obj, connection: Connection) -> Location | Path:

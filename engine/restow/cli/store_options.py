@@ -18,13 +18,25 @@ if TYPE_CHECKING:
 STORE_HELP = "A folder, an s3://, gs:// or az:// URL, a BackupStorageLocation file, or bsl://NAMESPACE/NAME."
 _NEED_A_STORE = ("from_backup", "from_schedule", "allow_partially_failed", "max_age")
 
+
+def seconds(context: click.Context, option: click.Parameter, text: str | None) -> float | None:
+    from restow.model.syntax import parse_duration
+
+    try:
+        return None if text is None else parse_duration(text)
+    except ValueError as error:
+        raise click.BadParameter(str(error)) from None
+
+
 backup_options = stacked(
     click.argument("backup", required=False),
     click.option("--store", metavar="STORE", help=STORE_HELP),
     click.option("--from-backup", metavar="NAME", help="Take this backup from the store."),
     click.option("--from-schedule", metavar="NAME", help="Take this schedule's newest Completed backup."),
     switch("--allow-partially-failed", help="Let --from-schedule take a PartiallyFailed one too."),
-    click.option("--max-age", metavar="26h", help="Refuse a backup that started longer ago."),
+    click.option(
+        "--max-age", callback=seconds, metavar="26h", help="Refuse a backup that started longer ago."
+    ),
 )
 
 
@@ -34,29 +46,17 @@ class Origin:
     store: "Store | None" = None
 
     def filing(self, run: Callable[..., "Summary"], spec: "RestoreSpec") -> Callable[..., "Summary"]:
-        """`run`, and then Velero's result files go to the store. The restore stands if they cannot."""
+        """`run`, and then Velero's result files go to the store."""
 
         def run_and_file(**keywords: Any) -> "Summary":
+            from restow.api.stores import file_restore
+
             summary = run(**keywords)
-            if self.store and not keywords.get("dry_run"):
-                _file(summary, self.store, spec)
+            if (store := self.store) and not keywords.get("dry_run"):
+                file_restore(summary, spec, lambda: store)
             return summary
 
         return run_and_file
-
-
-def _file(summary: "Summary", store: "Store", spec: "RestoreSpec") -> None:
-    from restow.api.publishing import warn
-    from restow.model.result import Notice
-
-    if store.read_only:
-        summary.remarks.append(f"The store {store.name} is read-only, so it has no record of this restore.")
-        return
-    try:
-        store.write_restore(summary)
-        summary.remarks.append(f"Velero's result files are in {store.label}/restores/{summary.preview.name}")
-    except restow.RestowError as error:
-        warn(summary, Notice("results-not-stored", f"the store has no record of this restore: {error}"), spec)
 
 
 def open_store(location: str, given: dict[str, Any]) -> "Store":
@@ -68,22 +68,22 @@ def open_store(location: str, given: dict[str, Any]) -> "Store":
 
 def origin_of(backup: str | None, given: dict[str, Any]) -> Origin:
     if given["store"] is None:
-        if flag := next((key for key in _NEED_A_STORE if given[key] not in (None, False)), ""):
+        if flag := next((key for key in _NEED_A_STORE if given[key]), ""):
             raise click.UsageError(f"--{flag.replace('_', '-')} needs --store")
         if not backup:
             raise click.UsageError("give a BACKUP, or --store with --from-backup or --from-schedule")
         return Origin(source_of(backup))
     if backup:
         raise click.UsageError("give either a BACKUP or --store. --from-backup names a backup in the store")
-    name, schedule = _choice(given)
-    max_age, store = _seconds(given["max_age"]), open_store(given["store"], given)
+    name, schedule = backup_and_schedule(given)
+    max_age, store = given["max_age"], open_store(given["store"], given)
     if name:
         return Origin(store.backup(name, max_age=max_age), store)
     partial = given["allow_partially_failed"]
     return Origin(store.latest(schedule, allow_partially_failed=partial, max_age=max_age), store)
 
 
-def _choice(given: dict[str, Any]) -> tuple[str, str]:
+def backup_and_schedule(given: dict[str, Any]) -> tuple[str, str]:
     """The flags, or else the Restore in -f. One that has run has both names; the backup's counts."""
     from restow.model.documents import Document
 
@@ -98,12 +98,3 @@ def _choice(given: dict[str, Any]) -> tuple[str, str]:
     if not name and not schedule:
         raise click.UsageError("--store needs --from-backup or --from-schedule. `restow backups` lists them")
     return str(name or ""), str(schedule or "")
-
-
-def _seconds(duration: str | None) -> float | None:
-    from restow.model.syntax import parse_duration
-
-    try:
-        return None if duration is None else parse_duration(duration)
-    except ValueError as error:
-        raise restow.RestowError(f"--max-age: {error}") from None

@@ -4,11 +4,13 @@ import gzip
 import json
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Literal, NamedTuple
 
 from restow.model.objects import Obj, Ref, dumps
 from restow.model.result import Outcome, Result, Summary
+from restow.model.spec import RestoreSpec
 
 _ACTIONS = {
     Outcome.CREATED: "created",
@@ -37,9 +39,10 @@ def counts(summary: Summary) -> Counts:
     return Counts(levels.count("warning"), levels.count("error"))
 
 
-def restore_files(summary: Summary) -> dict[str, bytes]:
-    """The files of restores/NAME/, by name. No volume data is moved, so two of them are empty lists."""
+def restore_files(summary: Summary, spec: RestoreSpec) -> dict[str, bytes]:
+    """The files of restores/NAME/, by name. Results do not describe transfers, so two are empty lists."""
     name = summary.preview.name
+    summary = replace(summary, results=[_aimed(result, spec) for result in summary.results])
     files = {
         f"restore-{name}-logs.gz": log_text(summary, f"restore={name}"),
         f"restore-{name}-resource-list.json.gz": dumps(_resource_list(summary.results), sort_keys=True),
@@ -48,6 +51,12 @@ def restore_files(summary: Summary) -> dict[str, bytes]:
         f"restore-{name}-results.gz": dumps(_results(summary)),
     }
     return {file: gzip.compress(data, 6, mtime=0) for file, data in files.items()}
+
+
+def _aimed(result: Result, spec: RestoreSpec) -> Result:
+    """Velero lists even an item that went nowhere under its target namespace."""
+    aim = result.ref._replace(namespace=spec.target_namespace(result.namespace))
+    return result if result.destination or aim == result.ref else replace(result, destination=aim)
 
 
 def log_text(summary: Summary, subject: str) -> bytes:

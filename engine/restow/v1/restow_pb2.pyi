@@ -270,8 +270,8 @@ class Preview(_message.Message):
     selected: int
     excluded: int
     namespaces: int
-    warnings: _containers.RepeatedCompositeFieldContainer[Warning]
-    def __init__(self, name: _Optional[str] = ..., backup: _Optional[str] = ..., target: _Optional[_Iterable[_Union[Fact, _Mapping]]] = ..., selected: _Optional[int] = ..., excluded: _Optional[int] = ..., namespaces: _Optional[int] = ..., warnings: _Optional[_Iterable[_Union[Warning, _Mapping]]] = ...) -> None: ...
+    warnings: _containers.RepeatedCompositeFieldContainer[Notice]
+    def __init__(self, name: _Optional[str] = ..., backup: _Optional[str] = ..., target: _Optional[_Iterable[_Union[Fact, _Mapping]]] = ..., selected: _Optional[int] = ..., excluded: _Optional[int] = ..., namespaces: _Optional[int] = ..., warnings: _Optional[_Iterable[_Union[Notice, _Mapping]]] = ...) -> None: ...
 
 class Fact(_message.Message):
     __slots__ = ("label", "value")
@@ -289,11 +289,11 @@ class Summary(_message.Message):
     FATAL_WARNINGS_FIELD_NUMBER: _ClassVar[int]
     SECONDS_FIELD_NUMBER: _ClassVar[int]
     preview: Preview
-    warnings: _containers.RepeatedCompositeFieldContainer[Warning]
+    warnings: _containers.RepeatedCompositeFieldContainer[Notice]
     remarks: _containers.RepeatedScalarFieldContainer[str]
     fatal_warnings: _containers.RepeatedScalarFieldContainer[str]
     seconds: float
-    def __init__(self, preview: _Optional[_Union[Preview, _Mapping]] = ..., warnings: _Optional[_Iterable[_Union[Warning, _Mapping]]] = ..., remarks: _Optional[_Iterable[str]] = ..., fatal_warnings: _Optional[_Iterable[str]] = ..., seconds: _Optional[float] = ...) -> None: ...
+    def __init__(self, preview: _Optional[_Union[Preview, _Mapping]] = ..., warnings: _Optional[_Iterable[_Union[Notice, _Mapping]]] = ..., remarks: _Optional[_Iterable[str]] = ..., fatal_warnings: _Optional[_Iterable[str]] = ..., seconds: _Optional[float] = ...) -> None: ...
 
 class Result(_message.Message):
     __slots__ = ("resource", "namespace", "name", "outcome", "reason", "message", "warnings", "actions", "destination", "made", "changes", "api_version", "kind")
@@ -316,16 +316,16 @@ class Result(_message.Message):
     outcome: str
     reason: str
     message: str
-    warnings: _containers.RepeatedCompositeFieldContainer[Warning]
+    warnings: _containers.RepeatedCompositeFieldContainer[Notice]
     actions: _containers.RepeatedScalarFieldContainer[str]
     destination: Ref
     made: _containers.RepeatedCompositeFieldContainer[Ref]
     changes: _containers.RepeatedCompositeFieldContainer[Change]
     api_version: str
     kind: str
-    def __init__(self, resource: _Optional[str] = ..., namespace: _Optional[str] = ..., name: _Optional[str] = ..., outcome: _Optional[str] = ..., reason: _Optional[str] = ..., message: _Optional[str] = ..., warnings: _Optional[_Iterable[_Union[Warning, _Mapping]]] = ..., actions: _Optional[_Iterable[str]] = ..., destination: _Optional[_Union[Ref, _Mapping]] = ..., made: _Optional[_Iterable[_Union[Ref, _Mapping]]] = ..., changes: _Optional[_Iterable[_Union[Change, _Mapping]]] = ..., api_version: _Optional[str] = ..., kind: _Optional[str] = ...) -> None: ...
+    def __init__(self, resource: _Optional[str] = ..., namespace: _Optional[str] = ..., name: _Optional[str] = ..., outcome: _Optional[str] = ..., reason: _Optional[str] = ..., message: _Optional[str] = ..., warnings: _Optional[_Iterable[_Union[Notice, _Mapping]]] = ..., actions: _Optional[_Iterable[str]] = ..., destination: _Optional[_Union[Ref, _Mapping]] = ..., made: _Optional[_Iterable[_Union[Ref, _Mapping]]] = ..., changes: _Optional[_Iterable[_Union[Change, _Mapping]]] = ..., api_version: _Optional[str] = ..., kind: _Optional[str] = ...) -> None: ...
 
-class Warning(_message.Message):
+class Notice(_message.Message):
     __slots__ = ("code", "message")
     CODE_FIELD_NUMBER: _ClassVar[int]
     MESSAGE_FIELD_NUMBER: _ClassVar[int]

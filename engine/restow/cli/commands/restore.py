@@ -1,35 +1,44 @@
 """Restoring into a cluster."""
 
 import sys
+from collections.abc import Callable
 from functools import partial
-from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 import restow
 from restow.cli import options
 from restow.cli.options import FILE, Command, spec_from, switch
-from restow.cli.shared import console_for, run_options, source_of, yes_option
+from restow.cli.remote import run_on_server, server_options
+from restow.cli.shared import console_for, run_options, yes_option
+from restow.cli.store_options import backup_options, origin_of
+
+if TYPE_CHECKING:
+    from restow import RestoreSpec, Summary
 
 
 @click.command(cls=Command)
-@click.argument("backup")
+@backup_options
 @options.connection_options
 @yes_option
 @switch("--dry-run", help="Get the server's verdict on each item, and write nothing.")
 @click.option("--undo-dir", type=FILE, metavar="DIR", help="Where to save live objects before changing them.")
 @run_options
-def restore(backup: str, yes: bool, dry_run: bool, undo_dir: Path | None, **given: Any) -> int:
+@server_options
+def restore(backup: str | None, yes: bool, **given: Any) -> int:
     """Restore a backup into a cluster."""
     on_terminal = sys.stdin.isatty() or (backup == "-" and sys.stderr.isatty())
-    question = "Restore into this cluster?" if on_terminal and not (yes or dry_run) else ""
-    run = partial(
-        restow.restore, source_of(backup), spec_from(given), connection=options.connection_from(given)
-    )
-    return console_for(backup, given, question=question).follow(
-        partial(run, dry_run=dry_run, undo_dir=undo_dir)
-    )
+    question = "Restore into this cluster?" if on_terminal and not (yes or given["dry_run"]) else ""
+    spec = spec_from(given)
+    run = run_on_server(spec) or _run_here(backup, spec, given)
+    return console_for(backup or "", given, question=question).follow(run)
+
+
+def _run_here(backup: str | None, spec: "RestoreSpec", given: dict[str, Any]) -> Callable[..., "Summary"]:
+    origin = origin_of(backup, given)
+    run = partial(restow.restore, origin.source, spec, connection=options.connection_from(given))
+    return partial(origin.filing(run, spec), dry_run=given["dry_run"], undo_dir=given["undo_dir"])
 
 
 COMMANDS = [restore]

@@ -1,0 +1,60 @@
+"""Where to listen or dial, and the files that secure it."""
+
+import re
+from ipaddress import ip_address
+from os import PathLike
+from pathlib import Path
+from typing import NamedTuple, Self
+
+from restow.model.errors import RestowError
+
+PathName = str | PathLike[str]
+
+
+class Address(NamedTuple):
+    host: str = ""
+    port: int = 0
+    socket: Path | None = None
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        """A bare port is on loopback."""
+        if found := re.fullmatch(r"unix:(?://)?(.+)", text):
+            return cls(socket=Path(found[1]).absolute())
+        found = re.fullmatch(r"(?:([-\w.]+):|\[([\w:.%]+)\]:)?(\d{1,5})", text, re.ASCII)
+        if not found or int(found[3]) > 65535:
+            raise RestowError(f"{text!r} is not an address such as 127.0.0.1:50051, [::1]:50051 or unix:PATH")
+        return cls(found[1] or found[2] or "127.0.0.1", int(found[3]))
+
+    @property
+    def local(self) -> bool:
+        try:
+            return bool(self.socket) or self.host == "localhost" or ip_address(self.host).is_loopback
+        except ValueError:
+            return False
+
+    def __str__(self) -> str:
+        if self.socket:
+            return f"unix:{self.socket}"
+        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+
+
+def read(path: PathName) -> bytes:
+    try:
+        return Path(path).read_bytes()
+    except OSError as error:
+        raise RestowError(f"cannot read {path}: {error.strerror}") from error
+
+
+def read_pem(path: PathName | None) -> bytes | None:
+    """gRPC would only say that the handshake failed."""
+    if path and b"-----BEGIN " not in read(path):
+        raise RestowError(f"{path} holds no certificate or key in PEM form")
+    return read(path) if path else None
+
+
+def read_bearer(path: PathName) -> str:
+    """The `authorization` header for the token in a file."""
+    if not re.fullmatch(rb"[!-~]{16,4096}", token := read(path).strip()):
+        raise RestowError(f"{path} should hold one token of at least 16 printable characters, without spaces")
+    return f"Bearer {token.decode()}"

@@ -1,0 +1,178 @@
+"""The service's methods. An error that they raise becomes a status in the gate."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from itertools import chain
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from threading import BoundedSemaphore, Event
+
+from grpc import ServicerContext, StatusCode
+
+import restow
+from restow.api.runs import DEFAULT_VERSION
+from restow.backup.stores.shelf import checked_name
+from restow.model.errors import RestowError
+from restow.model.result import Outcome
+from restow.service import job, messages, requests
+from restow.service.errors import ServiceError
+from restow.service.places import Places, visiting
+from restow.service.restores import Restores
+from restow.service.settings import Settings
+from restow.service.state import State
+from restow.service.transforms import BackupTransform, Items
+from restow.v1 import restow_pb2 as pb
+
+PAGE = 100
+MAX_READERS = 4  # Previews and transforms that have a whole backup open.
+HEARTBEAT = 0.25  # How soon a wait sees that its caller has left.
+
+
+class Handlers:
+    def __init__(self, settings: Settings, state: State, places: Places, restores: Restores) -> None:
+        self._settings, self._state, self._places, self._restores = settings, state, places, restores
+        self._items, self._readers = Items(), BoundedSemaphore(MAX_READERS)
+        self.closing = Event()
+
+    def StartRestore(
+        self, given: pb.StartRestoreRequest, context: ServicerContext
+    ) -> pb.StartRestoreResponse:
+        request = requests.settled(given, self._places)
+        if found := self._state.named(request.name):
+            requests.check_same(found, request)
+        record = found or requests.resolved(request, self._places)
+        restore = record.restore
+        if given.preview_only and not (messages.has_begun(restore) or messages.has_ended(restore)):
+            with self._reading(context) as cancel, visiting():
+                preview = job.preview(self._places, record, cancel)
+            restore.summary.preview.CopyFrom(messages.pack_preview(preview))
+        elif not found:
+            _check_wanted(context)
+            restore = self._restores.add(record)
+        return pb.StartRestoreResponse(restore=restore)
+
+    def WatchRestore(
+        self, request: pb.WatchRestoreRequest, context: ServicerContext
+    ) -> Iterator[pb.WatchRestoreResponse]:
+        """Each watcher reads the state at its own pace, so nothing waits or piles up for a slow one."""
+        id, offset, told = self._restores.find(request.name).id, request.offset, None
+        while True:
+            version, record, results = (
+                self._state.version,
+                self._state.get(id),
+                self._state.results(id, offset),
+            )
+            if not record or not (results or self._state.get(id)):
+                raise ServiceError(StatusCode.NOT_FOUND, f"the restore {request.name!r} was deleted")
+            if results or record.restore != told:
+                offset, told = offset + len(results), record.restore
+                yield pb.WatchRestoreResponse(results=results, next_offset=offset, restore=told)
+            elif messages.has_ended(record.restore):
+                return
+            elif self.closing.is_set():
+                raise ServiceError(StatusCode.UNAVAILABLE, "the service is stopping")
+            else:
+                _check_wanted(context)
+                self._state.wait(version, HEARTBEAT)
+
+    def GetRestore(self, request: pb.GetRestoreRequest, _: ServicerContext) -> pb.GetRestoreResponse:
+        return pb.GetRestoreResponse(restore=self._restores.find(request.name).restore)
+
+    def ListRestores(self, request: pb.ListRestoresRequest, _: ServicerContext) -> pb.ListRestoresResponse:
+        token, size = request.page_token or "9" * 18, min(request.page_size or PAGE, PAGE)
+        if not (token.isascii() and token.isdigit() and len(token) <= 18):
+            raise RestowError("the page token is not one that the service gave")
+        records = self._state.before(int(token), size + 1)
+        return pb.ListRestoresResponse(
+            restores=[record.restore for record in records[:size]],
+            next_page_token=str(records[size - 1].id) if len(records) > size else "",
+        )
+
+    def CancelRestore(self, request: pb.CancelRestoreRequest, _: ServicerContext) -> pb.CancelRestoreResponse:
+        return pb.CancelRestoreResponse(restore=self._restores.cancel(request.name))
+
+    def DeleteRestore(self, request: pb.DeleteRestoreRequest, _: ServicerContext) -> pb.DeleteRestoreResponse:
+        if request.store and not self._state.named(request.name):
+            self._remove_files(self._places.store_name(request.store), checked_name(request.name))
+            return pb.DeleteRestoreResponse()
+        id, _request, restore = self._restores.find(request.name)
+        if not messages.has_ended(restore):
+            raise ServiceError(
+                StatusCode.FAILED_PRECONDITION, f"{restore.name} has not ended: cancel it first"
+            )
+        if restore.store in self._places.stores and not restore.dry_run:
+            self._remove_files(restore.store, restore.name)
+        self._state.remove(id)
+        return pb.DeleteRestoreResponse()
+
+    def _remove_files(self, store: str, name: str) -> None:
+        with visiting():
+            if not (opened := self._places.store(store)).read_only:
+                opened.delete_restore(name)
+
+    def TransformItem(self, request: pb.TransformItemRequest, _: ServicerContext) -> pb.TransformItemResponse:
+        result, data = self._items.prepare(request.options).transform(request.object, request.resource)
+        return pb.TransformItemResponse(result=result, object=data)
+
+    def TransformItems(
+        self, stream: Iterator[pb.TransformItemsRequest], _: ServicerContext
+    ) -> Iterator[pb.TransformItemsResponse]:
+        transformer = None
+        for request in stream:
+            if request.HasField("options") or not transformer:
+                transformer = self._items.prepare(request.options)
+            try:
+                result, data = transformer.transform(request.object, request.resource)
+            except RestowError as error:
+                result, data = (
+                    pb.Result(outcome=Outcome.FAILED, reason="undecodable", message=str(error)),
+                    b"",
+                )
+            yield pb.TransformItemsResponse(result=result, object=data)
+
+    def TransformBackup(
+        self, stream: Iterator[pb.TransformBackupRequest], context: ServicerContext
+    ) -> Iterator[pb.TransformBackupResponse]:
+        first = next(stream, pb.TransformBackupRequest())
+        with TemporaryDirectory(dir=self._state.scratch) as folder:
+            transform = BackupTransform(first.options, Path(folder))
+            transform.receive(chain([first.data], map(_data_of, stream)), self._settings.max_upload)
+            with self._reading(context) as cancel:
+                transform.run(self._places.plugin_dir, cancel)
+            yield from transform.replies()
+
+    def ListActions(self, request: pb.ListActionsRequest, _: ServicerContext) -> pb.ListActionsResponse:
+        actions = partial(
+            restow.actions, messages.unpack_spec(request.spec), plugin_dir=self._places.plugin_dir
+        )
+        if request.cluster:
+            with visiting():
+                found = actions(connection=self._places.cluster(request.cluster))
+        else:
+            found = actions(target_version=request.target_version or DEFAULT_VERSION)
+        return pb.ListActionsResponse(actions=map(messages.pack_action, found))
+
+    @contextmanager
+    def _reading(self, context: ServicerContext) -> Iterator[Event]:
+        """Waits for a turn. The event is set when the caller leaves or its deadline passes."""
+        cancel = Event()
+        context.add_callback(cancel.set)
+        while not self._readers.acquire(timeout=HEARTBEAT):
+            _check_wanted(context)
+        try:
+            _check_wanted(context)
+            yield cancel
+        finally:
+            self._readers.release()
+
+
+def _data_of(request: pb.TransformBackupRequest) -> bytes:
+    if request.HasField("options"):
+        raise RestowError("only the first request may have options")
+    return request.data
+
+
+def _check_wanted(context: ServicerContext) -> None:
+    if not context.is_active():
+        raise ServiceError(StatusCode.CANCELLED, "the caller has left")

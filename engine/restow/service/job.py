@@ -1,0 +1,211 @@
+"""One restore, from wherever it had got to until its end or the service's."""
+
+import logging
+from collections.abc import Callable
+from contextlib import closing, suppress
+from threading import Event
+from time import monotonic
+from typing import Any
+
+import restow
+from restow.api.stores import file_restore
+from restow.model.errors import RestowError
+from restow.model.result import Outcome, Preview, Result, Summary
+from restow.service import messages
+from restow.service.errors import ServiceError
+from restow.service.journal import Journal
+from restow.service.logs import current_restore
+from restow.service.metrics import Metrics
+from restow.service.places import Places
+from restow.service.state import Record, State
+from restow.v1 import restow_pb2 as pb
+
+log = logging.getLogger("restow")
+
+MAX_ATTEMPTS = 5  # So that one restore cannot bring the service down for ever, as by using up its memory.
+RETRY_AFTER = 2.0
+
+
+def carry_out(places: Places, record: Record, **keywords: Any) -> Summary:
+    """The service's one call of the engine's restore."""
+    _, request, restore = record
+    backup = places.store(restore.store).backup(restore.backup)
+    backup.warnings += messages.unpack_warnings(restore.summary.warnings)  # From choosing that backup.
+    return restow.restore(
+        backup,
+        messages.unpack_spec(request.spec),
+        connection=places.cluster(restore.cluster),
+        dry_run=request.dry_run,
+        diff=request.diff,
+        plugin_dir=places.plugin_dir,
+        **keywords,
+    )
+
+
+def preview(places: Places, record: Record, cancel: Event) -> Preview:
+    seen: list[Preview] = []
+
+    def decline(found: Preview) -> bool:
+        seen.append(found)
+        return False
+
+    try:
+        carry_out(places, record, confirm=decline, cancel=cancel)
+    except RestowError:
+        if not seen:
+            raise
+    return seen[0]
+
+
+class _Moved(RestowError):
+    """A name now stands for another cluster or store."""
+
+
+class Job:
+    def __init__(self, record: Record, state: State, places: Places, metrics: Metrics) -> None:
+        self._record, self._state, self._places, self._metrics = record, state, places, metrics
+        self._cancel, self._suspend = Event(), Event()
+        self._begun = messages.has_begun(record.restore)
+        if record.restore.cancel_requested:
+            self.cancel()
+
+    def cancel(self) -> None:
+        self._cancel.set()
+
+    def suspend(self) -> None:
+        """Stops it so that the next service carries it on."""
+        self._suspend.set()
+        self._cancel.set()
+
+    def run(self) -> None:
+        current_restore.set(self._record.restore.name)
+        self._journal = Journal(self._state, self._record.id, self._metrics, self._suspend)
+        with closing(self._journal):
+            try:
+                summary = self._persevere()
+            except Exception as error:
+                self._end_with(error)
+            else:
+                self._conclude(summary)
+
+    def _persevere(self) -> Summary:
+        """One that has begun waits for its cluster and its store, which may be restarting too."""
+        if self._state.count_attempt(self._record.id) > MAX_ATTEMPTS:
+            raise RestowError(f"the service died {MAX_ATTEMPTS} times in a row while it ran this restore")
+        self._journal.commit(lambda restore: setattr(restore, "state", pb.STATE_RUNNING))
+        deadline = monotonic() + messages.unpack_spec(self._record.request.spec).resource_timeout
+        while True:
+            self._confirmed = False
+            try:
+                return self._attempt()
+            except (_Moved, ServiceError):
+                raise
+            except RestowError as error:
+                if not self._begun or self._confirmed or monotonic() > deadline or self._cancel.is_set():
+                    raise
+                log.warning("cannot carry on yet", extra={"error": str(error)})
+                self._cancel.wait(RETRY_AFTER)
+
+    def _attempt(self) -> Summary:
+        if self._begun:
+            self._metrics.retries.labels("restore").inc()
+        return carry_out(
+            self._places,
+            self._record,
+            done=self._done() if self._begun else None,
+            undo_dir=self._state.undo_dir(self._record.id),
+            confirm=self._confirm,
+            on_result=self._note,
+            cancel=self._cancel,
+            suspend=self._suspend,
+        )
+
+    def _done(self) -> list[Result]:
+        done: list[Result] = []
+        while page := self._state.results(self._record.id, len(done)):
+            done += map(messages.unpack_result, page)
+        return done
+
+    def _confirm(self, found: Preview) -> bool:
+        """That it has begun is on disk before its first write."""
+
+        def begin(restore: pb.Restore) -> None:
+            restore.start_time.GetCurrentTime()
+            restore.summary.preview.CopyFrom(messages.pack_preview(found))
+
+        if self._begun:
+            _check_unmoved(messages.unpack_preview(self._record.restore.summary.preview), found)
+        elif self._cancel.is_set() or not self._journal.commit(begin):
+            return False
+        log.info("restore carries on" if self._begun else "restore began", extra={"backup": found.backup})
+        self._begun = self._confirmed = True
+        return True
+
+    def _note(self, result: Result) -> None:
+        """A failure during a suspension may be its doing, so that item is left for the next run."""
+        if not (result.outcome == Outcome.FAILED and self._suspend.is_set() and self._cancel.is_set()):
+            self._journal.add(result)
+
+    def _conclude(self, summary: Summary) -> None:
+        if summary.interrupted and self._suspend.is_set():
+            return self._leave()
+        self._file(summary)
+        state = pb.STATE_PARTIALLY_FAILED if summary.exit_status else pb.STATE_COMPLETED
+        return self._end(
+            pb.STATE_CANCELLED if summary.interrupted else state,
+            lambda restore: restore.summary.CopyFrom(messages.pack_summary(summary)),
+        )
+
+    def _file(self, summary: Summary) -> None:
+        _, request, restore = self._record
+        if not request.dry_run:
+            spec = messages.unpack_spec(request.spec)
+            file_restore(summary, spec, lambda: self._places.store(restore.store))
+
+    def _end_with(self, error: Exception) -> None:
+        if self._suspend.is_set():
+            return self._leave()
+        if self._cancel.is_set() and not self._begun:
+            return self._end(pb.STATE_CANCELLED)
+        if not isinstance(error, RestowError):
+            log.error("restore broke down", exc_info=error)
+            error = RestowError(f"unexpected {type(error).__name__}; the service's log has more")
+        message = str(error).encode(errors="replace").decode()
+        return self._end(pb.STATE_FAILED, lambda restore: setattr(restore, "error", message))
+
+    def _leave(self) -> None:
+        with suppress(Exception):
+            self._state.forget_attempts(self._record.id)
+        log.info("restore suspended")
+
+    def _end(self, state: "pb.State", change: Callable[[pb.Restore], None] = lambda _: None) -> None:
+        def end(restore: pb.Restore) -> None:
+            change(restore)
+            mark_ended(restore, state)
+
+        if restore := self._journal.commit(end):
+            tell_of_end(restore, self._metrics)
+
+
+def mark_ended(restore: pb.Restore, state: "pb.State") -> None:
+    restore.state = state
+    restore.end_time.GetCurrentTime()
+    if messages.has_begun(restore):  # The engine counts its last run alone.
+        restore.summary.seconds = (
+            restore.end_time.ToNanoseconds() - restore.start_time.ToNanoseconds()
+        ) / 1e9
+
+
+def tell_of_end(restore: pb.Restore, metrics: Metrics) -> None:
+    state = pb.State.Name(restore.state).removeprefix("STATE_").lower()
+    metrics.restores.labels(state).inc()
+    if messages.has_begun(restore):
+        metrics.restore_seconds.observe(restore.summary.seconds)
+    fields = {"restore": restore.name, "state": state, "counts": dict(restore.counts), "error": restore.error}
+    log.info("restore ended", extra=fields)
+
+
+def _check_unmoved(then: Preview, now: Preview) -> None:
+    before, after = ((p.backup, p.target.get("Server", "").partition(" ")[0]) for p in (then, now))
+    if before != after:
+        raise _Moved("it began from {} into {}, and cannot carry on from {} into {}".format(*before, *after))

@@ -1,0 +1,148 @@
+"""The model's types as protobuf messages, and back."""
+
+from collections.abc import Iterable
+
+from restow.model.documents import Document, validate
+from restow.model.errors import RestowError
+from restow.model.inspection import ActionInfo
+from restow.model.objects import Ref, dumps, loads
+from restow.model.result import Change, Notice, Outcome, Preview, Result, Summary
+from restow.model.spec import RestoreSpec
+from restow.v1 import restow_pb2 as pb
+
+CHUNK = 1 << 20  # The bytes to put in one message of a stream. Clients take 4 MiB unless told otherwise.
+
+
+def pack_spec(spec: RestoreSpec | None) -> str:
+    """What is unset stays so, for the options that a backup carries to fill in."""
+    return dumps(spec.model_dump(mode="json", by_alias=True, exclude_unset=True)).decode() if spec else ""
+
+
+def unpack_spec(text: str) -> RestoreSpec:
+    """Only a path object makes the model read a file, and text yields none."""
+    try:
+        values = [loads(text.encode())]
+    except ValueError:
+        values = Document(source="spec", text=text).values() or [{}]
+    if len(values) > 1 or not isinstance(values[0], dict):
+        raise RestowError("spec: give one map of keys, such as {includedNamespaces: shop}")
+    return validate(RestoreSpec, values[0], "spec")
+
+
+def pack_result(result: Result) -> pb.Result:
+    return pb.Result(
+        resource=result.resource,
+        namespace=result.namespace,
+        name=result.name,
+        outcome=result.outcome.value,
+        reason=result.reason,
+        message=result.message,
+        warnings=pack_warnings(result.warnings),
+        actions=result.actions,
+        destination=pb.Ref(**result.destination._asdict()) if result.destination else None,
+        made=[pb.Ref(**ref._asdict()) for ref in result.made],
+        changes=[
+            pb.Change(by=by, path=path, before=dumps(before).decode(), after=dumps(after).decode())
+            for by, path, before, after in result.changes
+        ],
+        api_version=result.api_version,
+        kind=result.kind,
+    )
+
+
+def unpack_result(result: pb.Result) -> Result:
+    return Result(
+        resource=result.resource,
+        namespace=result.namespace,
+        name=result.name,
+        outcome=Outcome(result.outcome),
+        reason=result.reason,
+        message=result.message,
+        warnings=unpack_warnings(result.warnings),
+        actions=tuple(result.actions),
+        destination=_ref(result.destination) if result.HasField("destination") else None,
+        made=tuple(map(_ref, result.made)),
+        changes=tuple(
+            Change(change.by, change.path, loads(change.before.encode()), loads(change.after.encode()))
+            for change in result.changes
+        ),
+        api_version=result.api_version,
+        kind=result.kind,
+    )
+
+
+def _ref(ref: pb.Ref) -> Ref:
+    return Ref(ref.resource, ref.namespace, ref.name)
+
+
+def pack_warnings(warnings: Iterable[Notice]) -> list[pb.Notice]:
+    return [pb.Notice(code=code, message=message) for code, message in warnings]
+
+
+def unpack_warnings(warnings: Iterable[pb.Notice]) -> tuple[Notice, ...]:
+    return tuple(Notice(warning.code, warning.message) for warning in warnings)
+
+
+def pack_preview(preview: Preview) -> pb.Preview:
+    return pb.Preview(
+        name=preview.name,
+        backup=preview.backup,
+        target=[pb.Fact(label=label, value=value) for label, value in preview.target.items()],
+        selected=preview.selected,
+        excluded=preview.excluded,
+        namespaces=preview.namespaces,
+        warnings=pack_warnings(preview.warnings),
+    )
+
+
+def unpack_preview(preview: pb.Preview) -> Preview:
+    return Preview(
+        name=preview.name,
+        backup=preview.backup,
+        target={fact.label: fact.value for fact in preview.target},
+        selected=preview.selected,
+        excluded=preview.excluded,
+        namespaces=preview.namespaces,
+        warnings=unpack_warnings(preview.warnings),
+    )
+
+
+def pack_summary(summary: Summary) -> pb.Summary:
+    """Its results travel apart."""
+    return pb.Summary(
+        preview=pack_preview(summary.preview),
+        warnings=pack_warnings(summary.warnings),
+        remarks=summary.remarks,
+        fatal_warnings=summary.fatal_warnings,
+        seconds=summary.seconds,
+    )
+
+
+def unpack_summary(summary: pb.Summary, results: list[Result], interrupted: bool = False) -> Summary:
+    return Summary(
+        preview=unpack_preview(summary.preview),
+        results=results,
+        warnings=list(unpack_warnings(summary.warnings)),
+        remarks=list(summary.remarks),
+        fatal_warnings=list(summary.fatal_warnings),
+        interrupted=interrupted,
+        seconds=summary.seconds,
+    )
+
+
+def pack_action(action: ActionInfo) -> pb.Action:
+    return pb.Action(**{field.name: getattr(action, field.name) for field in pb.Action.DESCRIPTOR.fields})
+
+
+def unpack_action(action: pb.Action) -> ActionInfo:
+    values = {field.name: getattr(action, field.name) for field in pb.Action.DESCRIPTOR.fields}
+    values |= {name: tuple(value) for name, value in values.items() if not isinstance(value, str | int)}
+    return ActionInfo(**values)
+
+
+def has_ended(restore: pb.Restore) -> bool:
+    return restore.HasField("end_time")
+
+
+def has_begun(restore: pb.Restore) -> bool:
+    return restore.HasField("start_time")

@@ -1,0 +1,96 @@
+"""Prometheus metrics."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from threading import Event, Thread
+
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, generate_latest
+
+from restow.model.errors import RestowError
+from restow.model.result import Outcome
+from restow.service.places import Places
+
+log = logging.getLogger("restow")
+
+SURVEY_EVERY = 300.0  # Seconds. A survey reads the manifest of each backup.
+_RESTORE_SECONDS = (1, 5, 15, 60, 300, 900, 3600, 14400)
+_CALL_SECONDS = (0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10, 60)
+
+
+class Metrics:
+    def __init__(self) -> None:
+        own = self._registry = CollectorRegistry()
+        ProcessCollector(registry=own)
+        self.items = Counter("restow_items", "Items of restores.", ["outcome"], registry=own)
+        self.restores = Counter("restow_restores", "Restores that have ended.", ["state"], registry=own)
+        self.unfinished = Gauge("restow_unfinished_restores", "Restores at hand.", ["state"], registry=own)
+        self.restore_seconds = Histogram(
+            "restow_restore_duration_seconds", "From start to end.", buckets=_RESTORE_SECONDS, registry=own
+        )
+        self.retries = Counter("restow_retries", "Requests and restores tried again.", ["of"], registry=own)
+        self.calls = Counter("restow_calls", "gRPC calls.", ["method", "code"], registry=own)
+        self.call_seconds = Histogram(
+            "restow_call_duration_seconds", "gRPC calls.", ["method"], buckets=_CALL_SECONDS, registry=own
+        )
+        self._last_backup = Gauge(
+            "restow_backup_last_successful_timestamp_seconds",
+            "When the schedule's newest Completed backup ended.",
+            ["store", "schedule"],
+            registry=own,
+        )
+        self._store_up = Gauge("restow_store_up", "Whether its last listing worked.", ["store"], registry=own)
+        self._schedules: dict[str, set[str]] = {}
+        for outcome in Outcome:  # A series that starts above zero hides its first increase.
+            self.items.labels(outcome.value)
+        for of in ("request", "restore"):
+            self.retries.labels(of)
+
+    def page(self) -> tuple[int, bytes]:
+        return 200, generate_latest(self._registry)
+
+    @contextmanager
+    def collecting(self, places: Places) -> Iterator[None]:
+        """Keeps up what the service's own code does not count."""
+        stop, retries = Event(), logging.getLogger("restow.retries")
+
+        def count(_: logging.LogRecord) -> bool:
+            self.retries.labels("request").inc()
+            return False
+
+        def survey(store: str) -> None:
+            while not stop.is_set():
+                self._survey(places, store)
+                stop.wait(SURVEY_EVERY)
+
+        retries.setLevel(logging.DEBUG)
+        retries.addFilter(count)
+        for store in places.stores:
+            Thread(target=survey, args=(store,), daemon=True).start()
+        try:
+            yield
+        finally:
+            stop.set()
+            retries.removeFilter(count)
+
+    def _survey(self, places: Places, store: str) -> None:
+        try:
+            backups = places.store(store).backups()
+        except RestowError as error:
+            log.warning("cannot list a store", extra={"store": store, "error": str(error)})
+            self._store_up.labels(store).set(0)
+            return
+        newest: dict[str, float] = {}
+        for backup in backups:
+            if (
+                backup.schedule
+                and backup.phase == "Completed"
+                and (time := backup.completed or backup.started)
+            ):
+                newest[backup.schedule] = max(time.timestamp(), newest.get(backup.schedule, 0))
+        for schedule in self._schedules.get(store, set()) - newest.keys():
+            self._last_backup.remove(store, schedule)
+        for schedule, timestamp in newest.items():
+            self._last_backup.labels(store, schedule).set(timestamp)
+        self._schedules[store] = set(newest)
+        self._store_up.labels(store).set(1)

@@ -1,0 +1,185 @@
+"""Restores and their results, in SQLite. Nobody hears of a result before it is on disk, so offsets hold."""
+
+import fcntl
+import os
+import shutil
+import sqlite3
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+from threading import Condition
+from typing import NamedTuple
+
+from restow.model.errors import RestowError
+from restow.model.files import open_private
+from restow.service.messages import CHUNK, has_ended
+from restow.v1 import restow_pb2 as pb
+
+FORMAT = 1
+
+# `request`, `restore` and `result` are the API's own messages.
+_SCHEMA = f"""
+BEGIN;
+CREATE TABLE restores (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    name TEXT NOT NULL UNIQUE,
+    request BLOB NOT NULL,
+    restore BLOB NOT NULL,
+    ended INTEGER,
+    attempts INTEGER NOT NULL DEFAULT 0
+);
+CREATE TABLE results (
+    id INTEGER NOT NULL REFERENCES restores ON DELETE CASCADE,
+    position INTEGER NOT NULL,
+    result BLOB NOT NULL,
+    PRIMARY KEY (id, position)
+);
+PRAGMA user_version = {FORMAT};
+COMMIT;
+"""
+
+
+class Record(NamedTuple):
+    id: int  # Never used again, unlike a name.
+    request: pb.StartRestoreRequest
+    restore: pb.Restore
+
+
+class State:
+    def __init__(self, folder: Path) -> None:
+        self.folder, self.scratch = folder.absolute(), folder.absolute() / "scratch"
+        self.version = 0  # Goes up with each change.
+        self._changed = Condition()  # Its lock guards the connection too.
+        try:
+            with ExitStack() as stack:
+                self._claim(stack)
+                self._db = stack.enter_context(closing(_connect(self.folder / "state.db")))
+                shutil.rmtree(self.scratch, ignore_errors=True)  # The uploads of a service that was killed.
+                self.scratch.mkdir(0o700)
+                self._stack = stack.pop_all()
+        except OSError as error:
+            raise RestowError(f"cannot use the state in {folder}: {error.strerror}") from error
+        except sqlite3.Error as error:
+            raise RestowError(f"cannot use the state in {folder}: {error}") from error
+
+    def _claim(self, stack: ExitStack) -> None:
+        """The lock goes with the process, however that ends."""
+        self.folder.mkdir(0o700, parents=True, exist_ok=True)
+        lock = stack.enter_context(open_private(self.folder / "lock"))
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise RestowError(f"another service is using the state in {self.folder}") from None
+
+    def close(self) -> None:
+        with self._changed:
+            self._stack.close()
+
+    def undo_dir(self, id: int) -> Path:
+        return self.folder / "undo" / str(id)
+
+    def add(self, request: pb.StartRestoreRequest, restore: pb.Restore) -> Record:
+        with self._transaction():
+            row = restore.name, request.SerializeToString(), restore.SerializeToString()
+            cursor = self._db.execute("INSERT INTO restores (name, request, restore) VALUES (?, ?, ?)", row)
+        return Record(cursor.lastrowid or 0, request, restore)
+
+    def named(self, name: str) -> Record | None:
+        return next(iter(self._records("name = ?", name)), None)
+
+    def get(self, id: int) -> Record | None:
+        return next(iter(self._records("id = ?", id)), None)
+
+    def unfinished(self) -> list[Record]:
+        return self._records("ended IS NULL ORDER BY id")
+
+    def before(self, id: int, limit: int) -> list[Record]:
+        return self._records("id < ? ORDER BY id DESC LIMIT ?", id, limit)
+
+    def update(
+        self, id: int, change: Callable[[pb.Restore], None] | None = None, results: Sequence[pb.Result] = ()
+    ) -> pb.Restore:
+        """Changes a restore and adds to its results, all or nothing."""
+        with self._transaction():
+            [(_, _, restore)] = self._records("id = ?", id)
+            numbered = enumerate(results, sum(restore.counts.values()))
+            rows = ((id, position, result.SerializeToString()) for position, result in numbered)
+            self._db.executemany("INSERT INTO results VALUES (?, ?, ?)", rows)
+            for result in results:
+                restore.counts[result.outcome] += 1
+            if change:
+                change(restore)
+            ended = restore.end_time.ToNanoseconds() if has_ended(restore) else None
+            row = restore.SerializeToString(), ended, id
+            self._db.execute("UPDATE restores SET restore = ?, ended = ? WHERE id = ?", row)
+            if results:
+                self.forget_attempts(id)
+        return restore
+
+    def results(self, id: int, offset: int) -> list[pb.Result]:
+        """As many as suit one message."""
+        page: list[pb.Result] = []
+        size = 0
+        query = "SELECT result FROM results WHERE id = ? AND position >= ? ORDER BY position LIMIT 500"
+        with self._changed, closing(self._db.execute(query, (id, offset))) as rows:
+            for (data,) in rows:
+                if (size := size + len(data)) > CHUNK and page:
+                    break
+                page.append(pb.Result.FromString(data))
+        return page
+
+    def count_attempt(self, id: int) -> int:
+        """How often the restore has now been taken up without getting any further."""
+        with self._transaction():
+            self._db.execute("UPDATE restores SET attempts = attempts + 1 WHERE id = ?", (id,))
+            return int(self._db.execute("SELECT attempts FROM restores WHERE id = ?", (id,)).fetchone()[0])
+
+    def forget_attempts(self, id: int) -> None:
+        with self._transaction():
+            self._db.execute("UPDATE restores SET attempts = 0 WHERE id = ?", (id,))
+
+    def remove(self, id: int) -> None:
+        with self._transaction():
+            self._db.execute("DELETE FROM restores WHERE id = ?", (id,))
+        shutil.rmtree(self.undo_dir(id), ignore_errors=True)
+
+    def prune(self, keep: int) -> None:
+        for record in self._records("ended IS NOT NULL ORDER BY ended DESC LIMIT -1 OFFSET ?", keep):
+            self.remove(record.id)
+
+    def wait(self, version: int, timeout: float) -> None:
+        with self._changed:
+            self._changed.wait_for(lambda: self.version != version, timeout)
+
+    def _records(self, condition: str, *values: object) -> list[Record]:
+        query = f"SELECT id, request, restore FROM restores WHERE {condition}"
+        with self._changed:
+            rows = self._db.execute(query, values).fetchall()
+        return [
+            Record(id, pb.StartRestoreRequest.FromString(request), pb.Restore.FromString(restore))
+            for id, request, restore in rows
+        ]
+
+    @contextmanager
+    def _transaction(self) -> Iterator[None]:
+        with self._changed:
+            with self._db:
+                yield
+            self.version += 1
+            self._changed.notify_all()
+
+
+def _connect(path: Path) -> sqlite3.Connection:
+    open_private(path, os.O_APPEND).close()  # SQLite gives its other files the mode of this one.
+    with ExitStack() as stack:
+        db = stack.enter_context(closing(sqlite3.connect(path, check_same_thread=False)))
+        if (found := db.execute("PRAGMA user_version").fetchone()[0]) > FORMAT:
+            raise RestowError(
+                f"{path} is in format {found}, and this restow reads up to {FORMAT}: "
+                "upgrade restow, or give it another state folder"
+            )
+        db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON;")
+        if not found:
+            db.executescript(_SCHEMA)
+        stack.pop_all()
+    return db

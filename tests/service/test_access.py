@@ -1,0 +1,136 @@
+import stat
+import tempfile
+import threading
+from datetime import UTC, datetime, timedelta
+from ipaddress import ip_address
+from pathlib import Path
+
+import grpc
+import pytest
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+from grpc import StatusCode
+from grpc_health.v1 import health_pb2, health_pb2_grpc
+from grpc_reflection.v1alpha.proto_reflection_descriptor_database import ProtoReflectionDescriptorDatabase
+
+from restow import RestowError
+from restow.service import Client, Credentials, ServiceError
+from restow.service.listener import Listener
+from restow.service.settings import Settings
+from support.services import serving
+
+
+def certificate(folder, name):
+    """Self-signed, so it is its own CA."""
+    key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
+    subject = x509.Name.from_rfc4514_string(f"CN={name}")
+    builder = x509.CertificateBuilder(
+        subject, subject, key.public_key(), 1, now - timedelta(1), now + timedelta(1)
+    )
+    names = x509.SubjectAlternativeName([x509.IPAddress(ip_address("127.0.0.1"))])
+    signed = builder.add_extension(names, critical=False).sign(key, hashes.SHA256())
+    pem, paths = serialization.Encoding.PEM, (folder / f"{name}.crt", folder / f"{name}.key")
+    paths[0].write_bytes(signed.public_bytes(pem))
+    paths[1].write_bytes(
+        key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
+    )
+    return paths
+
+
+def token(folder, text="the-right-token-0123"):
+    (path := folder / text).write_text(f"{text}\n")
+    return path
+
+
+def code_for(service, **files):
+    with Client(str(service.address), Credentials(**files)) as client:
+        try:
+            list(client.restores())
+        except ServiceError as error:
+            return error.code
+    return StatusCode.OK
+
+
+@pytest.mark.parametrize("listen", ["0.0.0.0:1", "[::]:1", "192.0.2.1:1", "restow.example:1"])
+def test_other_machines_are_served_only_with_tls_and_authentication(tmp_path, listen):
+    """A Listener binds nothing until it is asked to."""
+    cert, key = certificate(tmp_path, "server")
+    tls = {"tls_cert": cert, "tls_key": key}
+    for lacking in ({}, tls, {"token": token(tmp_path)}):
+        with pytest.raises(RestowError, match="can be reached from other machines"):
+            Listener(Settings(listen=listen, state=tmp_path, **lacking))
+    for enough in ({"token": token(tmp_path)}, {"client_ca": cert}):
+        Listener(Settings(listen=listen, state=tmp_path, **tls, **enough))
+
+
+def test_settings_that_cannot_work_are_refused_by_cause(tmp_path):
+    (cert, key), (_, other_key) = certificate(tmp_path, "server"), certificate(tmp_path, "other")
+    for settings, words in [
+        ({"listen": ":50051"}, "is not an address"),
+        ({"client_ca": cert}, "needs both"),
+        ({"tls_cert": cert, "tls_key": other_key}, "is not the unencrypted key"),
+        ({"tls_cert": token(tmp_path), "tls_key": key}, "PEM"),
+        ({"token": token(tmp_path, "short")}, "at least 16"),
+        ({"token": tmp_path / "absent"}, "cannot read"),
+        ({"stores": {"a": str(tmp_path / "absent")}}, "there is no store"),
+    ]:
+        with pytest.raises(RestowError, match=words), serving(tmp_path, **settings):
+            pass
+
+
+def test_a_token_guards_all_but_health_and_can_be_rotated(tmp_path):
+    (cert, key), right = certificate(tmp_path, "server"), token(tmp_path)
+    wrong = token(tmp_path, "the-wrong-token-0123")
+    with serving(tmp_path, tls_cert=cert, tls_key=key, token=right) as (service, _):
+        assert code_for(service, ca=cert, token=right) == StatusCode.OK
+        assert code_for(service, ca=cert, token=wrong) == StatusCode.UNAUTHENTICATED
+        assert code_for(service, ca=cert) == StatusCode.UNAUTHENTICATED
+        tls = grpc.ssl_channel_credentials(cert.read_bytes())
+        with grpc.secure_channel(str(service.address), tls) as channel:
+            health = health_pb2_grpc.HealthStub(channel).Check(health_pb2.HealthCheckRequest())
+            assert health.status == health.SERVING
+            with pytest.raises(grpc.RpcError) as caught:
+                ProtoReflectionDescriptorDatabase(channel).get_services()
+            assert caught.value.code() == StatusCode.UNAUTHENTICATED
+        right.write_bytes(wrong.read_bytes())
+        assert code_for(service, ca=cert, token=wrong) == StatusCode.OK
+
+
+def test_a_client_needs_a_certificate_from_the_ca(tmp_path):
+    server, known, unknown = (certificate(tmp_path, name) for name in ("server", "known", "unknown"))
+    with serving(tmp_path, tls_cert=server[0], tls_key=server[1], client_ca=known[0]) as (service, _):
+        assert code_for(service, ca=server[0], cert=known[0], key=known[1]) == StatusCode.OK
+        assert code_for(service, ca=server[0], cert=unknown[0], key=unknown[1]) == StatusCode.UNAVAILABLE
+        assert code_for(service, ca=server[0]) == StatusCode.UNAVAILABLE
+
+
+def test_a_socket_is_private_and_no_address_is_shared(tmp_path):
+    with tempfile.TemporaryDirectory() as short:  # A socket's path has about 100 bytes.
+        for listen in (f"unix:{short}/socket", "127.0.0.1:0"):
+            with serving(tmp_path, listen=listen) as (first, client):
+                second = serving(tmp_path, listen=str(first.address), state=tmp_path / "second")
+                with pytest.raises(RestowError, match="in use"), second:
+                    pass
+                assert list(client.restores()) == []
+                if first.address.socket:
+                    assert stat.S_IMODE(Path(short, "socket").stat().st_mode) == 0o600
+
+
+def test_reflection_describes_the_service(tmp_path):
+    with serving(tmp_path) as (service, _), grpc.insecure_channel(str(service.address)) as channel:
+        database = ProtoReflectionDescriptorDatabase(channel)
+        assert "restow.v1.RestowService" in database.get_services()
+        assert database.FindFileContainingSymbol("restow.v1.RestowService").name == "restow/v1/restow.proto"
+
+
+def test_a_stranger_is_refused_before_sending_a_request(tmp_path):
+    answered = threading.Event()
+    with (
+        serving(tmp_path, token=token(tmp_path)) as (service, _),
+        grpc.insecure_channel(str(service.address)) as channel,
+    ):
+        call = channel.stream_unary("/restow.v1.RestowService/GetRestore").future(iter(answered.wait, True))
+        code = call.exception(60).code()
+        answered.set()
+    assert code == StatusCode.UNAUTHENTICATED

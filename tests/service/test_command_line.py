@@ -1,0 +1,80 @@
+import json
+import re
+import signal
+import subprocess
+
+import pytest
+import yaml
+
+from restow.cli.commands.serve import _settings, serve
+from restow.model.errors import RestowError
+from restow.v1 import restow_pb2 as pb
+from support.runs import COMMAND, command
+from support.services import put_backup, serving, thing
+
+
+def settings_of(*arguments):
+    return _settings(serve.make_context("serve", list(map(str, arguments))).params)
+
+
+def test_stores_and_clusters_get_their_names(store):
+    one = settings_of("--store", store)
+    assert (one.stores, list(one.clusters)) == ({"default": str(store)}, ["default"])
+    several = settings_of("--store", "a=s3://b?region=r", "--cluster", "dr=arn:a/b", "--cluster", "prod")
+    assert several.stores == {"a": "s3://b?region=r"}
+    assert {name: c.context for name, c in several.clusters.items()} == {"dr": "arn:a/b", "prod": "prod"}
+    assert settings_of().clusters == {}
+    with pytest.raises(RestowError, match="two of --store are called 'default'"):
+        settings_of("--store", store, "--store", store)
+
+
+def test_switching_the_current_context_does_not_move_the_service(tmp_path, cluster, store, ns):
+    config = yaml.safe_load(cluster.kubeconfig.read_text())
+    (path := tmp_path / "kubeconfig").write_text(json.dumps(config))
+    with serving(tmp_path, clusters=settings_of("--kubeconfig", path).clusters) as (_, client):
+        path.write_text(json.dumps(config | {"current-context": "elsewhere"}))
+        assert client.actions(cluster="default")
+
+
+def test_a_remote_restore_looks_like_a_local_one(tmp_path, cluster, store, ns):
+    put_backup(
+        store, "b", [thing("ConfigMap", "a"), thing("Service", "broken", spec={"ports": [{"port": -1}]})], ns
+    )
+    flags = "restore", "--from-backup", "b", "--name", "one", "--results", "-"
+    local = command(*flags, "--store", store, "--kubeconfig", cluster.kubeconfig)
+    cluster.call("DELETE", cluster.path("configmaps", ns, "a"))
+    with serving(tmp_path, cluster) as (service, _):
+        served = command(*flags, "--server", service.address)
+        missing = command("restore", "--from-backup", "c", "--server", service.address)
+        clashing = command(*flags, "--server", service.address, "--kubeconfig", cluster.kubeconfig)
+
+    def seen(done):
+        results = [json.loads(line) | {"made": None} for line in done.stdout.splitlines()]
+        return done.returncode, results, re.sub(r"\d+\.\d s", "", done.stderr)
+
+    assert seen(served) == seen(local)
+    assert served.returncode == 1
+    assert (missing.returncode, "has no backup 'c'" in missing.stderr) == (2, True)
+    assert (clashing.returncode, "--kubeconfig is the service's" in clashing.stderr) == (2, True)
+
+
+def test_ctrl_c_cancels_a_remote_restore(tmp_path, cluster, obstacle):
+    with serving(tmp_path, cluster) as (service, client):
+        flags = (
+            "--server",
+            str(service.address),
+            "--from-schedule",
+            "nightly",
+            "--name",
+            "one",
+            "--results",
+            "-",
+        )
+        with subprocess.Popen(
+            [*COMMAND, "restore", *flags], stdin=subprocess.DEVNULL, stdout=subprocess.PIPE
+        ) as process:
+            obstacle.reached(client, "one")
+            process.send_signal(signal.SIGINT)
+            names = sorted(json.loads(line)["name"] for line in process.stdout)
+        assert (process.returncode, names) == (130, obstacle.names)
+        assert client.get("one").state == pb.STATE_CANCELLED
