@@ -1,0 +1,1 @@
+"""Carries out Velero's Restore objects by calling the service."""

@@ -1,0 +1,132 @@
+"""The controller's threads: one watches, one holds the Lease, and a few reconcile."""
+
+import logging
+from collections.abc import Callable
+from contextlib import ExitStack, closing
+from threading import Event, Thread
+from time import monotonic
+from typing import Self
+
+from restow.controller import status
+from restow.controller.agenda import Agenda
+from restow.controller.election import Election
+from restow.controller.objects import RESTORES, Objects
+from restow.controller.reconciler import Reconciler, is_settled
+from restow.kube import client as kube
+from restow.kube.errors import ApiError
+from restow.kube.watch import watch
+from restow.model.connection import Connection
+from restow.model.errors import RestowError
+from restow.service import Client, probes
+from restow.service.addresses import Address
+from restow.service.logs import current_restore
+
+log = logging.getLogger("restow")
+
+WORKERS = 4
+POLL = 0.5  # Seconds between two looks at a running restore, and so between two patches of its progress.
+LONGEST_PAUSE = 10.0  # After faults.
+SWEEP_EVERY = 600.0
+SWEEP = ""  # On the agenda, in place of a name: look at everything.
+
+
+class Controller:
+    """Works while it is entered."""
+
+    health_address: Address | None = None
+
+    def __init__(
+        self,
+        connection: Connection,
+        service: Client,
+        *,
+        namespace: str = "velero",
+        cluster: str = "",
+        lease_duration: float = 15.0,
+        health: str = "",
+    ) -> None:
+        self._stop, self._agenda, self._health = Event(), Agenda(), health
+        self._client = kube.Client(connection, self._stop)
+        self._namespace = namespace
+        self._reconciler = Reconciler(Objects(self._client, namespace), service, cluster)
+        self.election = Election(self._client, namespace, lease_duration)
+        self._pauses: dict[str, float] = {}
+
+    def __enter__(self) -> Self:
+        with ExitStack() as stack:
+            stack.enter_context(closing(self._client))
+            self._elector = _thread(lambda: self.election.run(self._stop, lambda: self._agenda.add(SWEEP)))
+            self._workers = [_thread(self._work) for _ in range(WORKERS)]
+            self._threads = [self._elector, *self._workers, _thread(self._watch)]
+            for thread in self._threads:
+                thread.start()
+            stack.callback(self._wind_down)
+            if self._health:
+                pages = {"/healthz": self._breakdown, "/readyz": lambda: self.election.fault}
+                self.health_address = stack.enter_context(
+                    probes.serving(self._health, {path: probes.probe(fault) for path, fault in pages.items()})
+                )
+            log.info(
+                "watching", extra={"namespace": self._namespace, "health": str(self.health_address or "")}
+            )
+            self._stack = stack.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stack.close()
+
+    def _breakdown(self) -> str:
+        return "" if all(thread.is_alive() for thread in self._threads) else "a thread has died"
+
+    def _wind_down(self) -> None:
+        """Restores go on in the service, and the next leader reports on them."""
+        self._stop.set()
+        self._agenda.close()
+        deadline = monotonic() + 5
+        for thread in (self._elector, *self._workers):
+            thread.join(max(0, deadline - monotonic()))
+        self.election.resign()
+
+    def _watch(self) -> None:
+        for event, restore in watch(self._client, RESTORES, self._namespace, self._stop):
+            metadata = restore["metadata"]
+            if event == "DELETED" or not is_settled(restore):
+                # Our own patches come back as events, and must not set the pace.
+                polled = status.is_under_way(restore) and not metadata.get("deletionTimestamp")
+                self._agenda.add(metadata["name"], POLL if polled else 0)
+
+    def _work(self) -> None:
+        while (name := self._agenda.take()) is not None:
+            current_restore.set(name)
+            if self.election.leading and (pause := self._attempt(name)) is not None:
+                self._agenda.add(name, pause)
+            self._agenda.done(name)
+
+    def _attempt(self, name: str) -> float | None:
+        """When to look again, if at all."""
+        try:
+            pause = self._sweep() if name == SWEEP else None if self._reconciler.reconcile(name) else POLL
+        except Exception as error:
+            if isinstance(error, ApiError) and error.status == 409:  # The object has changed meanwhile.
+                return 0.1
+            expected = isinstance(error, ApiError | RestowError)
+            log.warning("will try again", extra={"error": str(error)}, exc_info=not expected)
+            pause = self._pauses[name] = min(2 * self._pauses.get(name, 0.125), LONGEST_PAUSE)
+        else:
+            self._pauses.pop(name, None)
+        return pause
+
+    def _sweep(self) -> float:
+        """Takes up what came while another led, and the runs of Restores that are no more."""
+        restores = {obj["metadata"]["name"]: obj for obj in self._client.list(RESTORES, self._namespace)}
+        for name, restore in restores.items():
+            if not is_settled(restore):
+                self._agenda.add(name)
+        for name in self._reconciler.runs():
+            if name not in restores:
+                self._agenda.add(name)
+        return SWEEP_EVERY
+
+
+def _thread(work: Callable[[], None]) -> Thread:
+    return Thread(target=work, daemon=True)

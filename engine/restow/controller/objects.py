@@ -1,0 +1,86 @@
+"""Velero's objects in one namespace: what the controller reads and writes."""
+
+from typing import NamedTuple
+
+from restow.kube.client import Client
+from restow.kube.errors import ApiError
+from restow.model.errors import RestowError
+from restow.model.objects import Obj
+from restow.model.spec import RestoreSpec
+from restow.model.spec_files import with_rules_of
+from restow.sdk.apis import Api
+from restow.sdk.labels import label_value
+from restow.sdk.paths import dig
+
+RESTORES = Api("restores.velero.io", "velero.io/v1", "Restore", namespaced=True)
+BACKUPS = Api("backups.velero.io", "velero.io/v1", "Backup", namespaced=True)
+CONFIG_MAPS = Api("configmaps", "v1", "ConfigMap", namespaced=True)
+SCHEDULE_LABEL = "velero.io/schedule-name"
+
+
+class Origin(NamedTuple):
+    """What to restore from. The service settles what is empty."""
+
+    backup: str
+    schedule: str
+    store: str
+
+
+class Objects:
+    def __init__(self, client: Client, namespace: str) -> None:
+        self._client, self.namespace = client, namespace
+        try:
+            served = {api["name"] for api in (client.get("/apis/velero.io/v1") or {}).get("resources", ())}
+        except ApiError as error:
+            raise RestowError(f"cannot read the cluster: {error}") from error
+        if "restores" not in served:
+            raise RestowError(f"{client.context} does not serve velero.io/v1 Restores: install Velero's CRDs")
+        self._status_is_apart = "restores/status" in served  # Not in Velero's CRD, but in some copies of it.
+
+    def restore(self, name: str) -> Obj | None:
+        return self._client.get(RESTORES.path(self.namespace, name))
+
+    def patch(self, restore: Obj, patch: Obj) -> Obj:
+        """Fails with 409 if the object has changed, or is another of that name."""
+        path = RESTORES.path(self.namespace, restore["metadata"]["name"])
+        for where in (path, f"{path}/status") if self._status_is_apart and "status" in patch else (path,):
+            same = {key: restore["metadata"][key] for key in ("uid", "resourceVersion")}
+            body = patch | {"metadata": patch.get("metadata", {}) | same}
+            restore = self._client.request("PATCH", where, body).body
+        return restore
+
+    def origin(self, restore: Obj) -> Origin:
+        """As in Velero, the Backup objects decide. Where there are none, the service's store does."""
+        name, schedule = (dig(restore, "spec", key) or "" for key in ("backupName", "scheduleName"))
+        backup = self._client.get(BACKUPS.path(self.namespace, name)) if name else self._newest(schedule)
+        if not backup:
+            return Origin(name, "" if name else schedule, "")
+        return Origin(
+            backup["metadata"]["name"],
+            schedule or dig(backup, "metadata", "labels", SCHEDULE_LABEL) or "",
+            dig(backup, "spec", "storageLocation") or "",
+        )
+
+    def _newest(self, schedule: str) -> Obj | None:
+        try:
+            backups = list(
+                self._client.list(BACKUPS, self.namespace, f"{SCHEDULE_LABEL}={label_value(schedule)}")
+            )
+        except ApiError as error:
+            if error.status == 404:
+                return None
+            raise
+        completed = [backup for backup in backups if dig(backup, "status", "phase") == "Completed"]
+        if backups and not completed:
+            raise RestowError(f"no backup of the schedule {schedule} is Completed")
+        return max(completed, key=lambda backup: dig(backup, "status", "startTimestamp") or "", default=None)
+
+    def with_modifiers(self, spec: RestoreSpec) -> RestoreSpec:
+        """The ConfigMap is beside the Restore, and the service may be writing to another cluster."""
+        if not spec.resource_modifier:
+            return spec
+        name = spec.resource_modifier.name
+        source = f"the ConfigMap {self.namespace}/{name}"
+        if not (found := self._client.get(CONFIG_MAPS.path(self.namespace, name))):
+            raise RestowError(f"spec: resourceModifier: {source} does not exist")
+        return with_rules_of({"kind": "ConfigMap", "data": found.get("data")}, spec, source)

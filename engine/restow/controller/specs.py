@@ -1,0 +1,52 @@
+"""A Restore's spec as ours. Whatever would not be honoured is refused by name."""
+
+from collections.abc import Iterator
+
+from restow.model.documents import validate
+from restow.model.errors import RestowError
+from restow.model.objects import Obj
+from restow.model.spec import RestoreSpec
+from restow.model.spec_files import POD_VOLUME_TIMEOUT
+from restow.sdk.catalog import current
+from restow.sdk.kinds import NEVER_RESTORED
+from restow.sdk.paths import dig
+from restow.sdk.restore_object import VELERO_FIELDS
+
+SOURCES = ("backupName", "scheduleName")
+
+# The fields of Velero's own type. Our others are for the service's callers, whatever a CRD lets through.
+HONOURED = {RestoreSpec.model_fields[name].alias for name in (*VELERO_FIELDS, "resource_modifier")}
+
+
+def spec_of(restore: Obj) -> RestoreSpec:
+    """Raises RestowError, with a line for each fault."""
+    given, metadata = restore.get("spec") or {}, restore["metadata"]
+    fields = {key: value for key, value in given.items() if key in HONOURED}
+    ours = {
+        "name": metadata["name"],
+        "uid": metadata["uid"],
+        "veleroNamespace": metadata["namespace"],
+        "podVolumeTimeout": dig(metadata, "annotations", POD_VOLUME_TIMEOUT),
+    }
+    faults = list(_faults(given))
+    try:
+        spec = validate(RestoreSpec, fields | ours, "spec")
+    except RestowError as error:
+        raise RestowError("\n".join([*faults, str(error)])) from None
+    barred = (name for name in spec.included_resources if current(name) in NEVER_RESTORED)
+    if faults := faults + [f"spec: includedResources: {name} are never restored" for name in barred]:
+        raise RestowError("\n".join(faults))
+    return spec
+
+
+def _faults(given: Obj) -> Iterator[str]:
+    if sum(bool(given.get(key)) for key in SOURCES) != 1:
+        yield "spec: give either backupName or scheduleName"
+    for key, value in given.items():
+        if key in SOURCES:
+            if not isinstance(value, str | None):
+                yield f"spec: {key}: must be a name"
+        elif key not in HONOURED and value not in (None, "", [], {}):  # Go clients send such blanks.
+            yield f"spec: {key}: restow does not honour this field in a Restore; remove it to restore without"
+    if given.get("existingResourcePolicy") not in (None, "", "none", "update"):
+        yield "spec: existingResourcePolicy: must be none or update"

@@ -1,0 +1,67 @@
+"""Follows the objects of one resource for as long as it is asked to."""
+
+import logging
+from collections.abc import Iterator
+from threading import Event
+
+from restow.kube.client import PAGE, Client
+from restow.kube.errors import ApiError
+from restow.model.objects import Obj, loads
+from restow.sdk.apis import Api
+
+log = logging.getLogger("restow")
+
+SPAN = 300  # Seconds after which the server ends a watch. A connection that is silent for longer is dead.
+PAUSE = 1.0
+
+
+def watch(client: Client, api: Api, namespace: str, stop: Event) -> Iterator[tuple[str, Obj]]:
+    """Every object as LISTED, and then each change as ADDED, MODIFIED or DELETED.
+
+    After an expired watch or a fault, everything is LISTED again. What was deleted meanwhile is not reported.
+    `stop` is seen at the next event.
+    """
+    path = api.path(namespace)
+    while not stop.is_set():
+        try:
+            objects, version = _list(client, path)
+            yield from (("LISTED", obj) for obj in objects)
+            yield from _follow(client, path, version, stop)
+        except ApiError as error:
+            if error.status != 410 and not stop.is_set():
+                log.warning("cannot watch %s: %s", api.resource, error)
+            stop.wait(PAUSE)
+
+
+def _list(client: Client, path: str) -> tuple[list[Obj], str]:
+    objects: list[Obj] = []
+    token = ""
+    while True:
+        page = client.request("GET", path, query={"limit": PAGE, "continue": token}).body
+        objects += page.get("items") or []
+        if not (token := page["metadata"].get("continue")):
+            return objects, page["metadata"]["resourceVersion"]
+
+
+def _follow(client: Client, path: str, version: str, stop: Event) -> Iterator[tuple[str, Obj]]:
+    while True:
+        query = {"watch": "true", "allowWatchBookmarks": "true", "resourceVersion": version}
+        for kind, obj in map(_event, client.stream(path, {**query, "timeoutSeconds": SPAN}, SPAN + 30)):
+            if stop.is_set():
+                return
+            version = obj["metadata"]["resourceVersion"]
+            if kind != "BOOKMARK":
+                yield kind, obj
+        if stop.wait(PAUSE):
+            return
+
+
+def _event(line: bytes) -> tuple[str, Obj]:
+    try:
+        event = loads(line)
+        kind, obj = event["type"], event["object"]
+    except (ValueError, LookupError, TypeError):
+        raise ApiError(502, "the watch broke off, or sent something other than an event") from None
+    if kind == "ERROR":  # An expiry comes as an event, in a reply whose status is 200.
+        raise ApiError(obj.get("code") or 500, str(obj.get("message")))
+    return kind, obj

@@ -1,0 +1,178 @@
+"""What becomes of a Restore object, from its creation to its deletion."""
+
+import pytest
+
+from restow import RestoreSpec, RestowError
+from restow.controller.reconciler import FINALIZER
+from restow.controller.specs import spec_of
+from restow.model.spec_files import POD_VOLUME_TIMEOUT
+from support.clusters import eventually
+from support.services import put_backup, serving, thing
+from support.stores import SETTINGS, unzipped
+
+# What Velero's client sends when nothing is asked for.
+BLANKS = {"hooks": {}, "uploaderConfig": {}, "itemOperationTimeout": "0s", "includedNamespaces": ["*"]}
+RULES = """
+version: v1
+resourceModifierRules:
+- conditions: {groupResource: configmaps}
+  patches: [{operation: replace, path: /data/a, value: patched}]
+"""
+
+
+def test_a_restore_object_brings_the_objects_back_and_completes(velero, controller, cluster, store, ns):
+    put_backup(store, "b", [SETTINGS, thing("Secret", "left-out")], ns)
+    velero.restore(
+        "one", backupName="b", excludedResources=["secrets"], namespaceMapping={ns: f"{ns}-new"}, **BLANKS
+    )
+    status = velero.ended("one")
+
+    assert status.pop("startTimestamp") <= status.pop("completionTimestamp")
+    assert status == {"phase": "Completed", "progress": {"totalItems": 1, "itemsRestored": 1}}
+    restored = cluster.get("configmaps", f"{ns}-new", "settings")
+    assert restored["metadata"]["labels"]["velero.io/restore-name"] == "one"
+    listed = unzipped((store / "restores/one/restore-one-resource-list.json.gz").read_bytes())
+    assert listed == {"v1/ConfigMap": [f"{ns}-new/settings(created)"]}
+
+
+def test_failures_are_counted_as_in_the_result_files(velero, controller, store, ns):
+    put_backup(store, "b", [SETTINGS, thing("Service", "broken", spec={"ports": [{"port": -1}]})], ns)
+    velero.restore("partly", backupName="b")
+    velero.restore("nothing", backupName="b", includedNamespaces=["absent"])
+
+    status = velero.ended("partly")
+    filed = unzipped((store / "restores/partly/restore-partly-results.gz").read_bytes())
+    assert (status["phase"], status["errors"], len(filed["errors"]["namespaces"][ns])) == (
+        "PartiallyFailed",
+        1,
+        1,
+    )
+    assert velero.ended("nothing")["phase"] == "Failed"
+    assert "absent" in velero.status("nothing")["failureReason"]
+
+
+def test_a_schedule_and_modifiers_come_from_the_store_and_the_cluster(velero, controller, cluster, store, ns):
+    for day, phase in enumerate(("Completed", "Completed", "Failed"), 1):
+        put_backup(store, f"b{day}", [SETTINGS], ns, schedule="nightly", day=day, phase=phase)
+    cluster.create(thing("ConfigMap", "rules", data={"rules.yaml": RULES}), velero.namespace)
+    velero.restore("one", scheduleName="nightly", resourceModifier={"kind": "ConfigMap", "name": "rules"})
+
+    assert velero.ended("one")["phase"] == "Completed"
+    assert velero.get("one")["spec"]["backupName"] == "b2"
+    assert cluster.get("configmaps", ns, "settings")["data"] == {"a": "patched"}
+
+
+def test_backup_objects_choose_the_backup_and_its_store(tmp_path, velero, controlling, cluster, ns):
+    for day in (1, 2):
+        backup = put_backup(tmp_path / "far", f"b{day}", [SETTINGS], ns, schedule="nightly", day=day)
+        if day == 1:  # Velero has not synced the other yet.
+            velero.create(
+                "Backup", "b1", {"storageLocation": "far"}, backup["metadata"], status=backup["status"]
+            )
+    stores = {"default": str(tmp_path / "store"), "far": str(tmp_path / "far")}
+    with serving(tmp_path, cluster, stores=stores) as (service, _), controlling(service.address):
+        velero.restore("by-schedule", scheduleName="nightly")
+        velero.restore("by-name", backupName="b1")
+        for name in ("by-schedule", "by-name"):
+            assert velero.ended(name)["phase"] == "Completed"
+            assert velero.get(name)["spec"] == {"backupName": "b1", "scheduleName": "nightly"}
+
+
+def test_what_would_not_be_honoured_fails_validation_by_name(velero, controller, service, cluster, store, ns):
+    put_backup(store, "b", [SETTINGS], ns)
+    cluster.create(thing("ConfigMap", "bad", data={"r": RULES.replace("replace", "melt")}), velero.namespace)
+    cases = {
+        "futureField": {"futureField": False},
+        "allow": {"allow": ["delete-namespaces"]},
+        "futureKnob": {"uploaderConfig": {"futureKnob": 1}},
+        "existingResourcePolicy": {"existingResourcePolicy": "recreate"},
+        "includedResources": {"includedResources": ["nodes"]},
+        "hooks.resources[0].postHooks[0].exec": {"hooks": {"resources": [{"postHooks": [{"exec": {}}]}]}},
+        "either backupName or scheduleName": {"scheduleName": "nightly"},
+        "has no backup 'absent'": {"backupName": "absent"},
+        "resourceModifier": {"resourceModifier": {"kind": "ConfigMap", "name": "absent"}},
+        "melt": {"resourceModifier": {"kind": "ConfigMap", "name": "bad"}},
+    }
+    for number, spec in enumerate(cases.values()):
+        velero.restore(f"r{number}", **{"backupName": "b"} | spec)
+    for number, words in enumerate(cases):
+        status = velero.ended(f"r{number}")
+        assert status["phase"] == "FailedValidation"
+        assert words in "\n".join(status["validationErrors"])
+    assert list(service.restores()) == []
+
+
+def test_hooks_limits_and_the_uid_reach_the_engine(velero, controller, store, ns, monkeypatch):
+    def note(backup, spec, **_):
+        given.append(spec)
+        raise RestowError("noted")
+
+    given = []
+    monkeypatch.setattr("restow.restore", note)
+    put_backup(store, "b", [SETTINGS], ns)
+    fields = {
+        "hooks": {"resources": [{"name": "h", "postHooks": [{"exec": {"command": ["true"]}}]}]},
+        "itemOperationTimeout": "1h30m0s",
+        "uploaderConfig": {"writeSparseFiles": True, "parallelFilesDownload": 3},
+    }
+    annotated = {"annotations": {POD_VOLUME_TIMEOUT: "5m"}}
+    uid = velero.create("Restore", "one", {"backupName": "b", **fields}, annotated)["metadata"]["uid"]
+    velero.ended("one")
+
+    ours = {"name": "one", "uid": uid, "velero_namespace": velero.namespace, "pod_volume_timeout": 300}
+    assert given == [RestoreSpec(**fields, **ours)]
+
+
+def test_every_fault_of_a_spec_is_told_at_once():
+    metadata = {"name": "one", "namespace": "velero", "uid": "u"}
+    with pytest.raises(RestowError) as caught:
+        spec_of({"metadata": metadata, "spec": {"wait": True, "blank": {}, "restorePVs": "perhaps"}})
+    assert [line.split(": ")[1] for line in str(caught.value).splitlines()] == [
+        "give either backupName or scheduleName",
+        "wait",
+        "restorePVs",
+    ]
+
+
+def test_deleting_a_restore_cancels_it_and_frees_its_name(
+    velero, controller, service, cluster, store, ns, obstacle
+):
+    velero.restore("one", backupName="held")
+    velero.half_way("one")
+    assert velero.get("one")["metadata"]["finalizers"] == [FINALIZER]
+    velero.delete("one")
+    eventually(lambda: not velero.get("one"))
+
+    assert list(service.restores()) == []
+    assert list(store.glob("restores/one/*")) == []
+    assert cluster.list("resourcequotas", ns) == []
+
+    obstacle.clear()
+    velero.restore("one", backupName="held")
+    assert velero.ended("one")["phase"] == "Completed"
+
+
+def test_a_restore_that_lost_its_finalizer_unseen_is_cancelled_too(velero, service, controlling, obstacle):
+    with controlling(service.address):
+        velero.restore("one", backupName="held")
+        velero.half_way("one")
+    velero.patch("one", {"metadata": {"finalizers": None}})
+    velero.delete("one")
+    assert service.get("one").cancel_requested is False
+    with controlling(service.address):
+        assert eventually(lambda: not list(service.restores()))
+
+
+def test_somebody_elses_restore_of_that_name_is_left_alone(velero, controller, service, obstacle):
+    service.start(RestoreSpec(name="one"), backup="held")
+    velero.restore("one", backupName="held")
+    assert "there is a restore 'one' already" in velero.ended("one")["validationErrors"][0]
+    velero.delete("one")
+    eventually(lambda: not velero.get("one"))
+    assert service.get("one").cancel_requested is False
+
+
+def test_a_restore_that_the_service_does_not_know_is_failed_and_never_run_twice(velero, controller, service):
+    velero.create("Restore", "one", {"backupName": "b"}, status={"phase": "InProgress"})
+    assert "does not know this restore" in velero.ended("one")["failureReason"]
+    assert list(service.restores()) == []
