@@ -1,9 +1,9 @@
 """Pods and ReplicaSets that their controller would make too."""
 
+from restow.model.volume_data import NOTE
 from restow.sdk import Action, Context, Item, Obj, Order, Ref, kinds
+from restow_actions.hooks.sources import has_hooks
 from restow_actions.relatives import controller_of, in_target
-
-_DATA_OR_HOOKS = ("snapshot.velero.io/", "init.hook.restore.velero.io/", "post.hook.restore.velero.io/")
 
 
 class ControlledWorkload(Action):
@@ -17,7 +17,7 @@ class ControlledWorkload(Action):
     def apply(self, item: Item, context: Context) -> None:
         if not (controller := controller_of(item.held, item.ref.namespace, context)):
             return
-        if item.resource == kinds.PODS and _carries_data_or_hooks(item):
+        if item.resource == kinds.PODS and _carries_data_or_hooks(item, context):
             return
         if controller.resource == kinds.JOBS:
             item.skip("job-pod", f"the Job {controller.name} makes its own Pods")
@@ -27,8 +27,9 @@ class ControlledWorkload(Action):
             item.keep_live = True  # It is the controller's to change.
 
 
-def _carries_data_or_hooks(pod: Item) -> bool:
-    return "volumeData" in pod.notes or any(key.startswith(_DATA_OR_HOOKS) for key in pod.annotations)
+def _carries_data_or_hooks(pod: Item, context: Context) -> bool:
+    """The Pod that a controller makes would have neither."""
+    return (NOTE in pod.notes and context.spec.restore_volumes) or has_hooks(pod, context)
 
 
 def _live_controller(controller: Ref, context: Context) -> Ref | None:

@@ -2,7 +2,7 @@
 
 from restow.sdk import Action
 from restow_actions.volumes.binding import Claim, Volume
-from restow_actions.volumes.data import VolumeData
+from restow_actions.volumes.data import RestoreData
 from restow_actions.volumes.sizes import MinimumDiskSize
 
-ACTIONS: list[type[Action]] = [VolumeData, Volume, Claim, MinimumDiskSize]
+ACTIONS: list[type[Action]] = [Volume, Claim, RestoreData, MinimumDiskSize]

@@ -1,8 +1,11 @@
 """Binds claims to their volumes again where that is safe, and says so where it is not."""
 
+from restow.model.volume_data import NOTE, PENDING
 from restow.sdk import Action, Context, Item, Obj, Order, Ref, kinds
 from restow.sdk.paths import dig, find, remove
 from restow_actions.relatives import in_target, will_exist
+from restow_actions.volumes.data import RestoreData
+from restow_actions.volumes.way import unbind
 
 _BINDING = ("pv.kubernetes.io/bind-completed", "pv.kubernetes.io/bound-by-controller")
 _PROVISIONING = (
@@ -11,6 +14,7 @@ _PROVISIONING = (
     "volume.kubernetes.io/selected-node",
     "velero.io/volume-snapshot-name",
     "velero.io/data-upload-name",
+    PENDING,
 )
 
 
@@ -23,14 +27,18 @@ class Volume(Action):
     restore_only = True
 
     def apply(self, item: Item, context: Context) -> None:
+        if not _has_data(item, context):
+            self._skip_unless_retained(item, context)
+        remove(item.body, "spec/claimRef/uid", "spec/claimRef/resourceVersion")
+        for key in _BINDING:
+            item.annotations.pop(key, None)
+
+    def _skip_unless_retained(self, item: Item, context: Context) -> None:
         if why := _why_not_restored(item.body, context):
             item.skip("provisioned-anew", f"{why}, so its claim gets a new volume")
         claim, holder = _claim_of(item.body), _claim_of(context.live(item.ref))
         if claim and holder and in_target(claim, context) != holder:
             item.skip("volume-in-use", f"the live volume belongs to {holder}, and stays with it")
-        remove(item.body, "spec/claimRef/uid", "spec/claimRef/resourceVersion")
-        for key in _BINDING:
-            item.annotations.pop(key, None)
 
 
 class Claim(Action):
@@ -44,11 +52,13 @@ class Claim(Action):
     def apply(self, item: Item, context: Context) -> None:
         for key in (*_BINDING, *_PROVISIONING):
             item.annotations.pop(key, None)
+        if _has_data(item, context):
+            return
         # A live claim stays as it is, so what would become of a new one is no news.
         is_new = not context.live(in_target(item.ref, context))
         volume = dig(item.body, "spec", "volumeName")
         if volume and (why := self._why_not_bound(item, Ref(kinds.VOLUMES, "", volume), is_new, context)):
-            del item.body["spec"]["volumeName"]
+            unbind(item)
             if is_new:
                 item.warn("claim-empty", f"it comes back without the data of its volume {volume}: {why}")
         if (source := _data_source(item, context)) and not (
@@ -77,6 +87,12 @@ class Claim(Action):
         return _why_not_restored(saved, context) or (
             "" if context.restores(volume) else "that is not restored"
         )
+
+
+def _has_data(item: Item, context: Context) -> bool:
+    """Whether its data is saved, and a later action sees to it."""
+    spec = context.spec
+    return NOTE in item.notes and spec.restore_volumes and RestoreData.name not in spec.disabled_actions
 
 
 def _why_not_restored(volume: Obj, context: Context) -> str:

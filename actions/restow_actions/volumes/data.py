@@ -1,41 +1,120 @@
-"""Volume data and restore hooks, which restow does not bring back or run. Neither may go unsaid."""
+"""Brings back the data that a backup has for volumes, or says why it cannot."""
 
-from restow.sdk import Action, Context, Item, Order, kinds
-from restow_actions.relatives import in_target
+from functools import partial
 
-_MARKS = {
-    "velero.io/volume-snapshot-name": "a CSI snapshot",
-    "velero.io/data-upload-name": "a moved snapshot",
-}
-_HOOKS = ("init.hook.restore.velero.io/container-image", "post.hook.restore.velero.io/command")
+from restow.model.volume_data import NOTE, PENDING, Method, VolumeData
+from restow.sdk import Action, Context, Item, ItemError, Obj, Order, Task, kinds
+from restow.sdk.paths import dig, remove
+from restow_actions.volumes.agent import Agent
+from restow_actions.volumes.csi import CsiSnapshots
+from restow_actions.volumes.files import FileSystemBackups
+from restow_actions.volumes.moved import MovedSnapshots
+from restow_actions.volumes.native import NativeSnapshots
+from restow_actions.volumes.new_volume import NewVolumes
+from restow_actions.volumes.verdicts import START_OVER, is_restorable
+from restow_actions.volumes.way import Way, destination, in_turn, is_ours, staying, unbind
+
+_SOURCES = ("volumeName", "dataSource", "dataSourceRef", "selector")
 
 
-class VolumeData(Action):
-    """Fails a claim whose data is in a snapshot or a file-system backup, rather than bring it back empty."""
+class RestoreData(Action):
+    """Restores volumes from CSI, native and moved snapshots and from file-system backups."""
 
     name = "volume-data"
-    order = Order.CLEAN - 10
-    resources = (kinds.VOLUMES, kinds.CLAIMS, kinds.PODS)
+    order = Order.CHECK - 10  # After rules, which may give a claim another name or class.
+    resources = (kinds.VOLUMES, kinds.CLAIMS, kinds.PODS, kinds.SNAPSHOTS, kinds.SNAPSHOT_CONTENTS)
     restore_only = True
 
+    def prepare(self, context: Context) -> None:
+        agent = Agent(context)
+        self._csi, self._native = CsiSnapshots(context), NativeSnapshots(context, agent)
+        self._files, self._new_volumes = FileSystemBackups(context, agent), NewVolumes(context)
+        self._ways: dict[Method, Way] = {
+            "csi": self._csi,
+            "native": self._native,
+            "files": self._files,
+            "moved": MovedSnapshots(context, agent),
+        }
+
     def apply(self, item: Item, context: Context) -> None:
-        if item.resource == kinds.PODS and any(hook in item.annotations for hook in _HOOKS):
-            item.warn("hook-not-run", "restow does not run its restore hooks")
-        method = _method(item)
-        if not method or not context.spec.restore_volumes:
-            return
-        problem = f"its data is in {method}, which restow cannot restore"
-        if item.resource == kinds.VOLUMES:
-            item.skip("has-volume-data", f"{problem}; the volume would point at the original's disk")
-        if item.resource == kinds.PODS or not context.online or context.live(in_target(item.ref, context)):
-            item.warn("data-not-restored", problem)
-        else:
-            advice = "Restore it with Velero, or pass --restore-volumes=false to get it back empty"
-            item.fail("data-not-restored", f"{problem}. {advice}")
+        note = item.notes.get(NOTE) if context.spec.restore_volumes else None
+        match item.resource:
+            case kinds.PODS:
+                self._files.restore_pod(
+                    item, {name: VolumeData(**data) for name, data in (note or {}).items()}
+                )
+            case kinds.SNAPSHOTS | kinds.SNAPSHOT_CONTENTS if not context.spec.restore_volumes:
+                item.skip("no-volumes", "--restore-volumes is false")
+            case kinds.SNAPSHOT_CONTENTS:
+                item.skip("made-anew", "each snapshot that is restored gets a new content")
+            case kinds.SNAPSHOTS if note:
+                self._csi.restore_snapshot(item, VolumeData(**note))
+            case kinds.VOLUMES if note and note["method"] == "native":
+                self._native.restore_volume(item, VolumeData(**note))
+            case kinds.VOLUMES if note:
+                item.skip("provisioned-anew", f"its claim gets a new volume, from {VolumeData(**note)}")
+            case kinds.CLAIMS if note:
+                self._restore_claim(item, VolumeData(**note), context)
+
+    def _restore_claim(self, item: Item, data: VolumeData, context: Context) -> None:
+        unbind(item)
+        remove(item.body, "spec/dataSource", "spec/dataSourceRef")
+        live, way = staying(destination(item, context), context), self._ways[data.method]
+        if live:
+            item.keep_live = True
+            item.body["spec"] |= {key: live["spec"][key] for key in _SOURCES if key in live["spec"]}
+            if not (is_ours(live, context) and _is_pending(live)):
+                return _leave(item, live, data, context)
+        if data.empty or not is_restorable(item, data, partial(way.check, item, data), context):
+            return None
+        way.point(item, data)
+        if way is not self._native:  # There, the volume is whole before its claim is made.
+            item.metadata["annotations"] = item.annotations | {PENDING: context.spec.name}
+            item.tasks.append(self._filling(item, live, data, context))
+        return None
+
+    def _filling(self, item: Item, begun: Obj | None, data: VolumeData, context: Context) -> Task:
+        """`begun` is the claim as an earlier run of this restore left it."""
+        way = self._ways[data.method]
+
+        def claim() -> Obj:
+            if not (made := item.created or begun):
+                raise ItemError(
+                    "data-not-restored", "something else made the claim first, so it was not filled"
+                )
+            return made
+
+        def arrive() -> None:
+            context.cluster.patch(destination(item, context), {"metadata": {"annotations": {PENDING: None}}})
+
+        def cancel() -> None:
+            if item.created or begun:
+                way.cancel(item, claim(), data)
+
+        settle = partial(self._new_volumes.settle, item, data)
+        return Task(
+            in_turn(lambda: way.fill(item, claim(), data), arrive, settle),
+            after=way.awaited(item, data),
+            cancel=cancel,
+        )
 
 
-def _method(item: Item) -> str:
-    marked = (method for mark, method in _MARKS.items() if mark in item.annotations)
-    if any(key.startswith("snapshot.velero.io/") for key in item.annotations):
-        return "a file-system backup"
-    return str(item.notes.get("volumeData") or next(marked, ""))
+def _leave(item: Item, live: Obj, data: VolumeData, context: Context) -> None:
+    """A claim that exists is never written into."""
+    # From a snapshot, a claim binds only once its data is there, even if nobody waited for that.
+    if _is_pending(live) and (data.method == "files" or dig(live, "status", "phase") != "Bound"):
+        earlier = live["metadata"]["annotations"][PENDING]
+        message = f"the restore {earlier} made this claim, and its data never came. {START_OVER}"
+        item.fail("data-not-restored", f"{message}, or remove its {PENDING} annotation to keep it as it is")
+    if not is_ours(live, context):
+        item.warn("data-not-restored", f"the claim exists, so its data in {data} was not restored")
+
+    def is_still_the_same() -> None:
+        if item.created and item.created["metadata"]["uid"] != live["metadata"]["uid"]:
+            item.fail("data-not-restored", f"the live claim was deleted during the restore. {START_OVER}")
+
+    item.tasks.append(Task(is_still_the_same))
+
+
+def _is_pending(claim: Obj) -> bool:
+    return dig(claim, "metadata", "annotations", PENDING) is not None

@@ -50,6 +50,8 @@ def execute(
     idle = spec.model_dump(include=_NEED_A_CLUSTER, exclude_defaults=True, by_alias=True)
     if idle and not target.online:
         context.warn("option-ignored", f"{', '.join(idle)} needs a cluster: give it to the restore itself")
+    if spec.hooks.resources and target.keeps_backup:
+        context.warn("option-ignored", "hooks do not travel in a tarball: give them to the restore itself")
     with _actions_for(context, provider, watch, connection) as actions:
         _tell_of_actions_left_off(context, provider, actions)
         return run(context, actions, watch)

@@ -11,6 +11,7 @@ from typing import IO, Protocol, runtime_checkable
 from restow.backup import sources
 from restow.backup.archive import Backup
 from restow.backup.sidecars import read_sidecars
+from restow.backup.volume_data import note_volume_data
 from restow.model.errors import RestowError
 from restow.model.result import Notice
 
@@ -41,6 +42,7 @@ def open_backup(source: Source) -> Iterator[Backup]:
                 _read_stored(backup, source)
             else:
                 backup.read(sources.read_stream(source, backup.label))
+            note_volume_data(backup)
         except OSError as error:
             if error.errno in (ENOSPC, EDQUOT, EFBIG):
                 message = f"no room in {tempfile.gettempdir()} to unpack {backup.label}: set TMPDIR"

@@ -35,7 +35,7 @@ def run(client: Client, pod: Ref, container: str, command: Sequence[str], timeou
         url = re.sub("^http", "ws", client.server) + path
         options = {"header": headers, "subprotocols": [PROTOCOL], "suppress_origin": True}
         socket.connect(url, timeout=timeout, redirect_limit=0, **options, **_proxy(settings))  # type: ignore[no-untyped-call]
-        if (status := socket.getstatus()) != 101:  # type: ignore[no-untyped-call]
+        if (status := socket.getstatus() or 0) != 101:
             raise ApiError(status, f"{client.server} answered with HTTP {status}")
         _check(_status(socket, deadline))
     except websocket.WebSocketBadStatusException as error:
@@ -58,7 +58,7 @@ def _status(socket: websocket.WebSocket, deadline: float) -> bytes:
         if opcode == websocket.ABNF.OPCODE_CLOSE:
             return status
         if opcode == websocket.ABNF.OPCODE_BINARY and data[:1] == STATUS_CHANNEL:
-            status += data[1:]
+            status += bytes(data[1:])
             if _parsed(status):
                 return status
     raise TimeoutError

@@ -5,6 +5,7 @@ import logging
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Iterator
 from itertools import count
+from math import isinf
 from threading import Event
 from time import monotonic
 
@@ -193,7 +194,8 @@ class Scheduler:
             return False
         if waited > QUIET_WAIT and error.reason not in self._waits_told:
             self._waits_told.add(error.reason)
-            log.info("Waiting up to %.0f s more for %s: %s", left, step.passage.ref, error.reason)
+            limit = "" if isinf(left) else f" up to {left:.0f} s more"  # Or the task keeps its own time.
+            log.info("Waiting%s for %s: %s", limit, step.passage.ref, error.reason)
         pause = min(FIRST_PAUSE + waited / 4, LONGEST_PAUSE, left)
         heapq.heappush(self._sleeping, (now + pause, next(self._serial), step))
         self._active[step.due] += 1
@@ -201,6 +203,8 @@ class Scheduler:
 
     def _patience(self, step: Step, error: NotYet) -> float:
         if self._context.preview and (error.at_end or step.due >= Due.END):  # No workload will ever start.
+            return 0
+        if step.task and isinstance(step.passage.ending, ItemError):  # Another task has failed the item.
             return 0
         return self._context.spec.resource_timeout if error.patience is None else error.patience
 

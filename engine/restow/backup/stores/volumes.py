@@ -106,5 +106,5 @@ class VolumeData:
         sidecars = ("volumesnapshots", "podvolumebackups", "volumeinfo")
         if not any(records(self._source, sidecar) for sidecar in sidecars):
             for ref, notes in self._source.notes.items():
-                if ref in self._went and "CSI" not in notes.get("volumeData", "CSI"):
+                if ref in self._went and dig(notes, "volumeData", "method") in ("native", "files"):
                     yield f"{ref}: the records of its data are beside the original backup, not this tarball"

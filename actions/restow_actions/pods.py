@@ -1,0 +1,28 @@
+"""What volumes and hooks both need to know of a Pod."""
+
+from restow.model.volume_data import WAIT_CONTAINER
+from restow.sdk import Obj
+from restow.sdk.paths import dig, find
+
+POD_TRANSFERS = "podvolumerestores.velero.io"
+
+
+def claims_of(pod: Obj | None) -> dict[str, str]:
+    """The name of the claim behind each volume that has one."""
+    return {
+        volume["name"]: claim
+        for volume in find(pod, "spec/volumes/*")
+        if (claim := dig(volume, "persistentVolumeClaim", "claimName"))
+    }
+
+
+def status_of(pod: Obj | None, container: str) -> Obj:
+    """That of a container or an init container. Empty until a node has reported on it."""
+    statuses = find(pod, "status/containerStatuses/*") + find(pod, "status/initContainerStatuses/*")
+    return next((status for status in statuses if status.get("name") == container), {})
+
+
+def is_waiting(pod: Obj) -> bool:
+    """Whether it is held back until its files have been restored."""
+    released = dig(status_of(pod, WAIT_CONTAINER), "state", "terminated", "exitCode") == 0
+    return WAIT_CONTAINER in find(pod, "spec/initContainers/*/name") and not released

@@ -1,0 +1,114 @@
+"""CSI snapshots. Each comes back as a static snapshot, whose content retains the original in the storage."""
+
+from restow.model.volume_data import VolumeData
+from restow.sdk import Item, NotYet, Obj, Ref, Task, kinds
+from restow.sdk.labels import stamp
+from restow.sdk.paths import dig
+from restow_actions.volumes.verdicts import is_restorable
+from restow_actions.volumes.way import Way, destination, digest, is_ours, note_made, obstacle, provisioner_of
+
+_GROUP = "snapshot.storage.k8s.io"
+_ERROR_PATIENCE = 60.0  # The snapshot controller reports errors that it then gets over.
+
+
+class CsiSnapshots(Way):
+    def check(self, claim: Item, data: VolumeData) -> None:
+        self._api_version()
+        provisioner = provisioner_of(claim, self.context)
+        # A class may name a built-in plugin, whose work Kubernetes hands to a driver.
+        if provisioner not in ("", data.driver) and not provisioner.startswith("kubernetes.io/"):
+            advice = "see --storage-class-mappings"
+            raise obstacle(f"only {data.driver} can read that, and its class is of {provisioner}; {advice}")
+
+    def point(self, claim: Item, data: VolumeData) -> None:
+        source = {"apiGroup": _GROUP, "kind": "VolumeSnapshot", "name": self._name(claim, data)}
+        claim.body["spec"]["dataSource"] = source
+
+    def fill(self, claim: Item, live: Obj, data: VolumeData) -> None:
+        ref = Ref(kinds.SNAPSHOTS, live["metadata"]["namespace"], self._name(claim, data))
+        if ref not in claim.made:
+            self._make_content(claim, ref, data)
+            saved = self.context.saved(Ref(kinds.SNAPSHOTS, claim.ref.namespace, data.holder))
+            spec = {"source": {"volumeSnapshotContentName": ref.name}}
+            self.context.cluster.create(self._object("VolumeSnapshot", ref, saved, spec))
+            note_made(claim, ref)
+        self._await_ready(ref)
+
+    def restore_snapshot(self, item: Item, data: VolumeData) -> None:
+        """One that people made keeps its name, by which they and their claims know it."""
+        if claim := data.details.get("claim"):
+            item.skip("made-anew", f"it holds the data of the claim {claim}, which makes its own copy of it")
+        ref = destination(item, self.context)
+        if live := self.context.live(ref):
+            item.keep_live, item.body["spec"] = True, live["spec"]
+            if not is_ours(live, self.context):
+                return
+        elif not is_restorable(item, data, self._api_version, self.context):
+            item.skip("no-volumes", "only a real restore makes snapshots")
+        else:
+            item.body["spec"] = {"source": {"volumeSnapshotContentName": self._name(item, data)}}
+            item.conditions.append(lambda: self._make_content(item, ref, data))
+        item.tasks.append(Task(lambda: self._await_ready(ref)))
+
+    def _name(self, item: Item, data: VolumeData) -> str:
+        return digest(self.context, *destination(item, self.context), data.snapshot)
+
+    def _api_version(self) -> str:
+        for version in ("v1", "v1beta1"):
+            if self.context.serves(f"{_GROUP}/{version}", "VolumeSnapshot"):
+                return f"{_GROUP}/{version}"
+        raise obstacle("the target does not serve VolumeSnapshots: install the CSI snapshot controller")
+
+    def _make_content(self, item: Item, snapshot: Ref, data: VolumeData) -> None:
+        cluster, ref = self.context.cluster, Ref(kinds.SNAPSHOT_CONTENTS, "", self._name(item, data))
+        saved = self.context.saved(ref._replace(name=data.details.get("content", "")))
+        optional = {
+            "volumeSnapshotClassName": self._class_for(data, saved),
+            "sourceVolumeMode": data.details.get("mode"),
+        }
+        spec = {
+            "deletionPolicy": "Retain",
+            "driver": data.driver,
+            "source": {"snapshotHandle": data.snapshot},
+            "volumeSnapshotRef": {
+                "apiVersion": self._api_version(),
+                "kind": "VolumeSnapshot",
+                "namespace": snapshot.namespace,
+                "name": snapshot.name,
+            },
+            **{key: value for key, value in optional.items() if value},
+        }
+        content = cluster.create(self._object("VolumeSnapshotContent", ref, saved, spec))
+        note_made(item, ref)
+        # It may have outlived the snapshot of an earlier run, and would bind no other.
+        if dig(content, "spec", "volumeSnapshotRef", "uid") and not cluster.get(snapshot):
+            cluster.patch(ref, {"spec": {"volumeSnapshotRef": {"uid": None, "resourceVersion": None}}})
+
+    def _class_for(self, data: VolumeData, saved: Obj | None) -> str:
+        """It has the credentials with which the driver looks a snapshot up."""
+        classes = self.context.live_list(kinds.SNAPSHOT_CLASSES) or []
+        names = [each["metadata"]["name"] for each in classes if each.get("driver") == data.driver]
+        old = dig(saved, "spec", "volumeSnapshotClassName")
+        return str(old if old in names else min(names, default=""))
+
+    def _object(self, kind: str, ref: Ref, saved: Obj | None, spec: Obj) -> Obj:
+        marks = {key: dig(saved, "metadata", key) or {} for key in ("labels", "annotations")}
+        metadata = {"name": ref.name, "namespace": ref.namespace, **marks}
+        obj = {"apiVersion": self._api_version(), "kind": kind, "metadata": metadata, "spec": spec}
+        stamp(obj, self.context.backup_name, self.context.spec.name)
+        return obj
+
+    def _await_ready(self, ref: Ref) -> None:
+        snapshot, limit = self.context.cluster.get(ref), self.context.spec.resource_timeout
+        if dig(snapshot, "status", "readyToUse"):
+            return
+        subject = f"the VolumeSnapshot {ref.namespace}/{ref.name}"
+        content = dig(snapshot, "spec", "source", "volumeSnapshotContentName")
+        both = snapshot, content and self.context.cluster.get(Ref(kinds.SNAPSHOT_CONTENTS, "", content))
+        if error := next(filter(None, (dig(obj, "status", "error", "message") for obj in both)), None):
+            raise NotYet(
+                "data-failed", f"{subject} has failed: {error}", patience=min(limit, _ERROR_PATIENCE)
+            )
+        cause = "see the snapshot controller and the driver" if snapshot else "it has been deleted"
+        message = f"{subject} was not ready within {limit:g}s (--resource-timeout): {cause}"
+        raise NotYet("data-timeout", message, patience=limit)

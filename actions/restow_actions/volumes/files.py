@@ -1,0 +1,137 @@
+"""File-system backups: which of a Pod's volumes get their files back, and how their claims learn of it."""
+
+from functools import cached_property, partial
+
+from restow.model.volume_data import PENDING, WAIT_CONTAINER, VolumeData
+from restow.sdk import Context, Item, ItemError, Obj, Ref, Task, kinds
+from restow.sdk.paths import dig, find
+from restow_actions.pods import claims_of, is_waiting
+from restow_actions.relatives import in_target
+from restow_actions.volumes.agent import Agent
+from restow_actions.volumes.pod_transfers import PodTransfers
+from restow_actions.volumes.verdicts import START_OVER, is_restorable
+from restow_actions.volumes.wait_container import NAMES, WaitContainer, waited_for
+from restow_actions.volumes.way import Way, destination, is_ours, obstacle, staying
+
+Volumes = dict[str, VolumeData]  # By their names in a Pod.
+
+
+class FileSystemBackups(Way):
+    def __init__(self, context: Context, agent: Agent) -> None:
+        super().__init__(context)
+        self._agent, self._transfers = agent, PodTransfers(context, agent)
+        self._claims: set[Ref] = set()  # Those that were to be filled.
+        self._pods: dict[Ref, Item] = {}
+
+    def check(self, claim: Item, data: VolumeData) -> None:
+        self._claims.add(claim.ref)
+        context, [pod] = self.context, self.awaited(claim, data)
+        if not context.restores(pod):
+            raise obstacle(f"that comes back only through the Pod {pod.name}, which is not restored")
+        if (live := staying(in_target(pod, context), context)) and not self._is_adopted(live):
+            raise obstacle(f"that comes back only through a new Pod {pod.name}: delete the live one")
+        self._check_target(pod, data)
+
+    def awaited(self, claim: Item, data: VolumeData) -> list[Ref]:
+        return [Ref(kinds.PODS, claim.ref.namespace, data.holder)]
+
+    def fill(self, claim: Item, live: Obj, data: VolumeData) -> None:
+        context, [ref] = self.context, self.awaited(claim, data)
+        item = self._pods.get(ref)
+        pod = (item and item.created) or context.live(
+            destination(item, context) if item else in_target(ref, context)
+        )
+        volumes = [name for name in waited_for(pod) if claims_of(pod).get(name) == live["metadata"]["name"]]
+        if not (pod and volumes and is_ours(pod, context)):
+            message = f"it is empty: its files come back through the Pod {ref.name}, which was not restored"
+            raise ItemError("data-not-restored", f"{message}. {START_OVER}")
+        self._transfers.poll(claim, pod, {volumes[0]: data})
+
+    def restore_pod(self, item: Item, volumes: Volumes) -> None:
+        """An old wait container always goes: it would wait for the mark of an earlier restore."""
+        _put_first(item, [])
+        if not volumes:
+            return
+        if live := staying(destination(item, self.context), self.context):
+            self._meet(item, live, volumes)
+        elif wanted := {name: data for name, data in volumes.items() if self._is_wanted(item, name, data)}:
+            _put_first(item, [self._wait_container.for_pod(item.body, wanted, self._agent.owner["uid"])])
+            self._follow(item, None, wanted)
+
+    def _meet(self, item: Item, live: Obj, volumes: Volumes) -> None:
+        """A live Pod is never written into, unless this very restore left it waiting."""
+        item.keep_live = True
+        _put_first(
+            item, [each for each in find(live, "spec/initContainers/*") if each["name"] == WAIT_CONTAINER]
+        )
+        if self._is_adopted(live):
+            self._follow(item, live, {name: volumes[name] for name in waited_for(live) if name in volumes})
+        elif is_waiting(live):
+            item.fail(
+                "data-not-restored", f"the live Pod waits for the files of an earlier restore. {START_OVER}"
+            )
+        else:
+            item.warn(
+                "data-not-restored", f"the Pod exists, so no files were restored in {', '.join(volumes)}"
+            )
+
+    def _is_adopted(self, pod: Obj) -> bool:
+        return is_ours(pod, self.context) and bool(waited_for(pod))
+
+    def _is_wanted(self, item: Item, volume: str, data: VolumeData) -> bool:
+        if why := self._why_left_alone(item, volume, data):
+            item.warn("data-not-restored", f"no files were restored in {volume}: {why}")
+            return False
+        return is_restorable(item, data, partial(self._check_target, item.ref, data), self.context)
+
+    def _why_left_alone(self, item: Item, volume: str, data: VolumeData) -> str:
+        context = self.context
+        if volume not in find(item.body, "spec/volumes/*/name"):
+            return "the Pod no longer has that volume"
+        if not (name := claims_of(item.body).get(volume)):
+            return ""
+        live = staying(in_target(Ref(kinds.CLAIMS, item.ref.namespace, name), context), context)
+        if live and not (is_ours(live, context) and dig(live, "metadata", "annotations", PENDING)):
+            return f"its claim {name} exists"
+        saved = Ref(kinds.CLAIMS, item.ref.namespace, claims_of(item.original()).get(volume, name))
+        if context.restores(saved) or data.fault:
+            return ""
+        if saved in self._claims:
+            item.fail(
+                "data-not-restored", f"it would start without its files, as its claim {name} has failed"
+            )
+        return f"its claim {name} is not restored"
+
+    def _check_target(self, pod: Ref, data: VolumeData) -> WaitContainer:
+        if self.context.spec.paused or dig(self.context.saved(pod), "metadata", "labels", kinds.PAUSED):
+            raise obstacle("that comes back only into a Pod that starts, and this restore is paused")
+        self._transfers.check(data)
+        return self._wait_container
+
+    @cached_property
+    def _wait_container(self) -> WaitContainer:
+        return WaitContainer(self._agent)
+
+    def _follow(self, item: Item, begun: Obj | None, volumes: Volumes) -> None:
+        """`begun` is the Pod as an earlier run of this restore left it."""
+
+        def poll() -> None:
+            if not (pod := item.created or begun):
+                raise ItemError("data-not-restored", "something else made the Pod first, without its files")
+            self._transfers.poll(item, pod, volumes)
+
+        def cancel() -> None:
+            if pod := item.created or begun:
+                self._transfers.cancel(pod, volumes)
+
+        self._pods[item.ref] = item
+        item.tasks.append(Task(poll, cancel=cancel))
+
+
+def _put_first(pod: Item, waiting: list[Obj]) -> None:
+    present = find(pod.body, "spec/initContainers/*")
+    containers = waiting + [container for container in present if container.get("name") not in NAMES]
+    if containers:
+        pod.body["spec"]["initContainers"] = containers
+    elif present:
+        del pod.body["spec"]["initContainers"]

@@ -1,0 +1,69 @@
+"""Snapshots that a data mover copied into a repository, and copies back on a DataDownload."""
+
+from restow.model.volume_data import VolumeData
+from restow.sdk import Context, Item, ItemError, NotYet, Obj, Ref
+from restow.sdk.labels import label_value
+from restow.sdk.restore_object import restore_uid
+from restow_actions.volumes.agent import Agent
+from restow_actions.volumes.way import MOVER_LABEL, Way, destination, digest, provisioner_of
+
+_DOWNLOADS = "datadownloads.velero.io"
+_TYPE = {"apiVersion": "velero.io/v2alpha1", "kind": "DataDownload"}
+
+
+class MovedSnapshots(Way):
+    def __init__(self, context: Context, agent: Agent) -> None:
+        super().__init__(context)
+        self._agent = agent
+
+    def check(self, claim: Item, data: VolumeData) -> None:
+        self._agent.check(*_TYPE.values(), runs_it=data.driver in ("", "velero"))
+        self._agent.location(data)
+        provisioner_of(claim, self.context)
+
+    def point(self, claim: Item, data: VolumeData) -> None:
+        _, namespace, name = destination(claim, self.context)
+        mark = label_value(f"{namespace}.{name}.{digest(self.context, namespace, name)[:5]}")
+        selector = claim.body["spec"].get("selector") or {}
+        labels = (selector.get("matchLabels") or {}) | {MOVER_LABEL: mark}
+        claim.body["spec"]["selector"] = selector | {"matchLabels": labels}
+
+    def fill(self, claim: Item, live: Obj, data: VolumeData) -> None:
+        ref = self._ref(live)
+        if not (download := self.context.cluster.get(ref)):
+            if ref in claim.made:
+                raise ItemError("data-failed", f"{ref} was deleted before it was done")
+            download = self.context.cluster.create(self._download(claim, live, data))
+        if state := self._agent.outcome(claim, ref, download):
+            limit = self.context.spec.item_operation_timeout
+            message = f"its data did not come within {limit:g}s (--item-operation-timeout): {state}"
+            raise NotYet("data-timeout", message, patience=limit)
+
+    def cancel(self, claim: Item, live: Obj, data: VolumeData) -> None:
+        self._agent.cancel(self._ref(live))
+
+    def _ref(self, live: Obj) -> Ref:
+        return self._agent.request_for(_DOWNLOADS, live["metadata"]["uid"])
+
+    def _download(self, claim: Item, live: Obj, data: VolumeData) -> Obj:
+        operation = f"dd-{restore_uid(self.context.spec)}.{claim.held['metadata'].get('uid', '')}"
+        optional = {
+            "datamover": data.driver,
+            "snapshotSize": data.details.get("size"),
+            "nodeOS": data.details.get("os"),
+            "dataMoverConfig": self._agent.uploader_settings,
+        }
+        spec = {
+            "targetVolume": {
+                "pvc": live["metadata"]["name"],
+                "namespace": live["metadata"]["namespace"],
+                "pv": "",
+            },
+            "backupStorageLocation": self._agent.location(data),
+            "snapshotID": data.snapshot,
+            "sourceNamespace": data.namespace,
+            "operationTimeout": data.details.get("timeout") or "10m0s",
+            **{key: value for key, value in optional.items() if value},
+        }
+        labels = {"velero.io/async-operation-id": label_value(operation)}
+        return {**_TYPE, "metadata": self._agent.metadata(self._ref(live), labels), "spec": spec}

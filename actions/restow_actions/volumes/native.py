@@ -1,0 +1,161 @@
+"""Snapshots that a VolumeSnapshotter plugin took, and makes new disks from."""
+
+from base64 import b64decode
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property, partial
+from tempfile import NamedTemporaryFile
+from uuid import UUID
+
+from restow.model.volume_data import VolumeData
+from restow.sdk import Context, Item, ItemError, Obj, Ref, Task, kinds
+from restow.sdk.labels import label_value
+from restow.sdk.outside import Snapshotter
+from restow.sdk.paths import dig, find
+from restow_actions.volumes.agent import Agent
+from restow_actions.volumes.verdicts import is_restorable
+from restow_actions.volumes.way import Way, digest, is_ours, obstacle, staying
+
+_LOCATIONS = "volumesnapshotlocations.velero.io"
+_ORIGINAL_NAME = "velero.io/original-pv-name"
+
+
+class NativeSnapshots(Way):
+    def __init__(self, context: Context, agent: Agent) -> None:
+        super().__init__(context)
+        self._agent = agent
+        self._volumes: dict[str, Item] = {}  # By their names in the backup.
+        self._faults: dict[str, ItemError] = {}
+
+    def check(self, claim: Item, data: VolumeData) -> None:
+        volume = _old_volume(claim)
+        if volume.name not in self._made_earlier:
+            self._plugin(data)
+            if not self.context.preview and not self.context.restores(volume):
+                raise self._missing(volume.name)
+
+    def point(self, claim: Item, data: VolumeData) -> None:
+        old = _old_volume(claim)
+
+        def follow() -> None:
+            item = self._volumes.get(old.name)
+            if not (volume := (item and item.created) or self._made_earlier.get(old.name)):
+                raise self._missing(old.name)
+            claim.body["spec"]["volumeName"] = volume["metadata"]["name"]
+
+        if old.name not in self._made_earlier:
+            claim.needs.append(old)
+        claim.conditions.append(follow)
+
+    def restore_volume(self, item: Item, data: VolumeData) -> None:
+        context, claim = self.context, dig(item.body, "spec", "claimRef") or {}
+        if earlier := self._made_earlier.get(item.ref.name):
+            item.keep_live = True
+            item.body["spec"], item.metadata["name"] = earlier["spec"], earlier["metadata"]["name"]
+            return _note_rename(item)
+        if claim and staying(Ref(kinds.CLAIMS, claim.get("namespace", ""), claim.get("name", "")), context):
+            item.skip("claim-exists", "its claim exists and keeps the volume that it has, so no disk is made")
+        if not is_restorable(item, data, partial(self._plugin, data), context):
+            item.skip("no-volumes", "only a real restore makes a disk from its snapshot")
+        if context.live(item.ref._replace(name=item.metadata["name"])):
+            item.metadata["name"] = f"velero-clone-{UUID(digest(context, item.ref.name)[:32])}"
+        item.keep_live, self._volumes[item.ref.name] = True, item
+        item.conditions.append(partial(self._make_disk, item, data))  # Only if no later action objects.
+        return None
+
+    def _make_disk(self, item: Item, data: VolumeData) -> None:
+        plugin, location = self._plugin(data)
+        kind, iops = data.details.get("type", ""), data.details.get("iops", 0)
+        try:
+            with self._config(location) as config:
+                disk = plugin.create_volume(config, data.snapshot, kind, self._zone(item, data), iops)
+                item.tasks.append(_accounting_for(disk, item))
+                changed = plugin.set_volume_id(config, item.body, disk)
+            if changed.get("spec") == item.body.get("spec"):
+                raise ItemError("plugin-error", "the plugin left the volume pointing at the original's disk")
+        except ItemError as error:
+            self._faults[item.ref.name] = error
+            raise
+        item.body = changed
+        _note_rename(item)
+
+    def _missing(self, volume: str) -> ItemError:
+        cause = self._faults.get(volume) or "it has failed, or the filters leave it out"
+        return obstacle(f"its volume {volume} was not restored: {cause}")
+
+    @cached_property
+    def _made_earlier(self) -> dict[str, Obj]:
+        """By an earlier run of this restore. A second disk for the same claim would be wasted."""
+        context = self.context
+        selector = f"{kinds.RESTORE_LABEL}={label_value(context.spec.name)}"
+        return {
+            dig(volume, "metadata", "annotations", _ORIGINAL_NAME) or volume["metadata"]["name"]: volume
+            for volume in context.live_list(kinds.VOLUMES, selector=selector) or []
+            if is_ours(volume, context) and dig(volume, "status", "phase") not in ("Released", "Failed")
+        }
+
+    def _plugin(self, data: VolumeData) -> tuple[Snapshotter, Obj]:
+        """With its location's spec. A target without Velero has none, and a lone plugin may do without."""
+        plugins, location = (
+            self.context.snapshotters,
+            dig(self._agent.installed(_LOCATIONS), data.location, "spec"),
+        )
+        if not plugins:
+            raise obstacle("no VolumeSnapshotter plugin is loaded: give the provider's with --plugin-dir")
+        if not location and len(plugins) == 1:
+            return next(iter(plugins.values())), {}
+        if not location:
+            where = f"{data.location} in the namespace {self._agent.namespace!r}"
+            raise obstacle(f"the target has no VolumeSnapshotLocation {where}, to say which plugin took it")
+        provider = str(location.get("provider"))
+        if not (plugin := plugins.get(name := provider if "/" in provider else f"velero.io/{provider}")):
+            raise obstacle(f"no plugin in --plugin-dir is the VolumeSnapshotter {name}")
+        return plugin, location
+
+    @contextmanager
+    def _config(self, location: Obj) -> Iterator[dict[str, str]]:
+        config = dict(location.get("config") or {})
+        if not (credential := location.get("credential")):
+            yield config
+            return
+        secret = Ref(kinds.SECRETS, self._agent.namespace, credential.get("name", ""))
+        if not (value := dig(self.context.cluster.get(secret), "data", key := credential.get("key", ""))):
+            raise obstacle(f"its snapshot location needs the key {key!r} of {secret}, which is missing")
+        with NamedTemporaryFile(prefix="restow-", buffering=0) as file:  # Only its owner can read it.
+            file.write(b64decode(value))
+            yield config | {"credentialsFile": file.name}
+
+    def _zone(self, item: Item, data: VolumeData) -> str:
+        """The disk must be where its volume says, which a mapping or a rule may have changed."""
+        terms = find(item.body, "spec/nodeAffinity/required/nodeSelectorTerms/*/matchExpressions/*")
+        named = [(term.get("key", ""), "__".join(term.get("values") or ())) for term in terms]
+        zones = [zone for key, zone in (*item.labels.items(), *named) if zone and key.endswith("/zone")]
+        recorded = data.details.get("zone", "")
+        if recorded and zones:
+            return str(recorded if recorded in zones else zones[0])
+        return str(self.context.spec.zone_mapping.get(recorded, recorded))
+
+
+def _old_volume(claim: Item) -> Ref:
+    return Ref(kinds.VOLUMES, "", dig(claim.original(), "spec", "volumeName") or "")
+
+
+def _note_rename(item: Item) -> None:
+    item.annotations.pop(_ORIGINAL_NAME, None)
+    if item.metadata["name"] != item.ref.name:
+        item.metadata["annotations"] = item.annotations | {_ORIGINAL_NAME: item.ref.name}
+
+
+def _accounting_for(disk: str, item: Item) -> Task:
+    """The plugin protocol has no call that deletes a disk, so one that is left over must be named."""
+
+    def tell() -> None:
+        if not item.created:
+            item.warn("disk-left-over", f"the disk {disk} was made for it, and nothing uses it: delete it")
+
+    def confirm() -> None:
+        tell()
+        if not item.created:
+            item.fail("data-not-restored", f"the name {item.metadata['name']} is taken by another volume")
+
+    return Task(confirm, cancel=tell)

@@ -1,0 +1,33 @@
+"""Whether an item's data is to be restored, and what its result says if not."""
+
+from collections.abc import Callable
+
+from restow.model.volume_data import VolumeData
+from restow.sdk import Context, Item, ItemError, kinds
+
+START_OVER = "To try again, delete it and restore it again"
+
+
+def is_restorable(item: Item, data: VolumeData, check: Callable[[], object], context: Context) -> bool:
+    """Fails the item if its data cannot come back. False, with a warning, in a run that moves no data."""
+    if not context.online:
+        item.warn("data-not-restored", f"its data is in {data}, which only a restore brings back")
+        return False
+    without = "--restore-volumes=false restores it without" if item.resource != kinds.SNAPSHOTS else ""
+    if data.fault:
+        item.fail("data-lost", _sentences(f"its data was to be in {data}, but {data.fault}", without))
+    try:
+        check()
+    except ItemError as error:
+        if not context.preview:
+            item.fail(error.reason, f"its data is in {data}, but {error}")
+        doubt = f"In this cluster it would fail: {error}"
+    else:
+        doubt = ""
+    if context.preview:
+        item.warn("data-not-checked", _sentences(f"its data in {data} was not checked", doubt))
+    return not context.preview
+
+
+def _sentences(*parts: str) -> str:
+    return ". ".join(filter(None, parts))

@@ -1,0 +1,122 @@
+"""The init container that holds a Pod back until the node agent has marked each volume as done."""
+
+import re
+from collections.abc import Iterable
+from typing import Any
+
+import yaml
+
+from restow.model.volume_data import WAIT_CONTAINER
+from restow.sdk import Obj
+from restow.sdk.paths import dig, find
+from restow_actions.volumes.agent import Agent
+from restow_actions.volumes.way import obstacle
+
+NAMES = (WAIT_CONTAINER, "restic-wait")
+_ROOT = "/restores/"
+_PLUGIN = "velero.io/pod-volume-restore"
+_IN_VELERO_S_IMAGE = (1, 16)  # Before, the helper had an image of its own.
+_IMAGE = re.compile(r"(?P<name>[^@]*?)(?::(?P<tag>[^:/@]+))?(?P<digest>@.*)?")
+_QUANTITY = re.compile(r"(\d+\.?\d*|\.\d+)([eE][-+]?\d+|[KMGTPE]i|[mkMGTPE])?")
+_LOCKED_DOWN = {
+    "runAsUser": 1000,
+    "runAsNonRoot": True,
+    "allowPrivilegeEscalation": False,
+    "capabilities": {"drop": ["ALL"]},
+    "seccompProfile": {"type": "RuntimeDefault"},
+}
+_SECURITY_KEYS: dict[str, tuple[str, Any]] = {
+    "secCtxRunAsUser": ("runAsUser", int),
+    "secCtxRunAsGroup": ("runAsGroup", int),
+    "secCtxAllowPrivilegeEscalation": ("allowPrivilegeEscalation", bool),
+    "secCtx": ("", dict),
+}
+
+
+class WaitContainer:
+    """As the target's Velero is set up to make it. Bad settings raise ItemError."""
+
+    def __init__(self, agent: Agent) -> None:
+        self._config, self._source = _config(agent)
+        self._image = self._choose_image(agent.image)
+        self._security, self._resources = self._security_context(), self._amounts()
+
+    def for_pod(self, pod: Obj, volumes: Iterable[str], mark: str) -> Obj:
+        fields = {"POD_NAMESPACE": "metadata.namespace", "POD_NAME": "metadata.name"}
+        own = dig(next(iter(find(pod, "spec/containers/*")), None), "securityContext")
+        return {
+            "name": WAIT_CONTAINER,
+            "image": self._image,
+            "command": [self._config.get("command") or "/velero-restore-helper"],
+            "args": [mark],
+            "env": [
+                {"name": name, "valueFrom": {"fieldRef": {"fieldPath": path}}}
+                for name, path in fields.items()
+            ],
+            "resources": self._resources,
+            "securityContext": self._security or (_LOCKED_DOWN if own is None else own),
+            "volumeMounts": [{"name": name, "mountPath": _ROOT + name} for name in sorted(volumes)],
+        }
+
+    def _choose_image(self, velero: str) -> str:
+        (name, tag, _), chosen = _parts(velero), self._config.get("image", "")
+        if "/" in chosen:  # Velero passes over any other.
+            return f"{chosen}:{tag}" if tag and not any(_parts(chosen)[1:]) else chosen
+        if not velero:
+            raise obstacle(
+                f"Velero's image is unknown: give the wait container's in a ConfigMap for {_PLUGIN}"
+            )
+        release = release_of(velero)
+        return f"{name}-restore-helper:{tag}" if release and release < _IN_VELERO_S_IMAGE else velero
+
+    def _amounts(self) -> Obj:
+        amounts: Obj = {"requests": {}, "limits": {}}
+        for resource, prefix, default in (("cpu", "cpu", "100m"), ("memory", "mem", "128Mi")):
+            for side, key in (("requests", f"{prefix}Request"), ("limits", f"{prefix}Limit")):
+                if not _QUANTITY.fullmatch(amount := self._config.get(key) or default):
+                    raise obstacle(f"{key} of {self._source} is not a quantity: {amount!r}")
+                if amount != "0":  # Which stands for no bound.
+                    amounts[side][resource] = amount
+        return amounts
+
+    def _security_context(self) -> Obj:
+        context: Obj = {}
+        for key, (field, kind) in _SECURITY_KEYS.items():
+            if text := self._config.get(key):
+                try:
+                    value: Any = yaml.safe_load(text)
+                except yaml.YAMLError:
+                    value = None
+                if not isinstance(value, kind) or (kind is int and isinstance(value, bool)):
+                    raise obstacle(f"{key} of {self._source} cannot be read: {text!r}")
+                context |= {field: value} if field else value
+        return context
+
+
+def waited_for(pod: Obj | None) -> list[str]:
+    """The volumes that a Pod's wait container watches."""
+    ours = [each for each in find(pod, "spec/initContainers/*") if each.get("name") == WAIT_CONTAINER]
+    return [mount["name"] for mount in find(ours, "*/volumeMounts/*") if mount["mountPath"].startswith(_ROOT)]
+
+
+def release_of(image: str) -> tuple[int, int] | None:
+    found = re.match(r"v(1)\.(\d+)\.", _parts(image)[1])
+    return (1, int(found[2])) if found else None
+
+
+def _parts(image: str) -> tuple[str, str, str]:
+    """The name, tag and digest. A colon before the last slash is a registry's port."""
+    found = _IMAGE.fullmatch(image)
+    return (found["name"], found["tag"] or "", found["digest"] or "") if found else (image, "", "")
+
+
+def _config(agent: Agent) -> tuple[dict[str, str], str]:
+    found = {
+        name: config_map.get("data") or {}
+        for name, config_map in (agent.installed("configmaps") or {}).items()
+        if "velero.io/plugin-config" in (labels := dig(config_map, "metadata", "labels") or {})
+        and labels.get(_PLUGIN) == "RestoreItemAction"
+    }
+    if len(found) > 1:
+        raise obstacle(f"the ConfigMaps {' and '.join(sorted(found))} both configure {_PLUGIN}; keep one")
+    return next(((data, f"the ConfigMap {agent.namespace}/{name}") for name, data in found.items()), ({}, ""))

@@ -1,0 +1,293 @@
+"""Works out which volumes have data saved, and where, from the tarball and the files beside it."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import TypeVar
+
+from restow.backup.archive import Backup
+from restow.backup.sources import MANIFEST
+from restow.model.objects import Obj, Ref
+from restow.model.volume_data import NOTE, Method, VolumeData
+from restow.sdk.kinds import CLAIMS, PODS, SNAPSHOT_CONTENTS, SNAPSHOTS, VOLUMES
+from restow.sdk.paths import dig, find
+
+Key = TypeVar("Key")
+
+_UPLOADS = "datauploads.velero.io"
+_SNAPSHOT_NAME, _UPLOAD_NAME = "velero.io/volume-snapshot-name", "velero.io/data-upload-name"
+_MADE_BY_THE_NODE = {"projected", "downwardAPI"}
+_OLD_POD_MARK = "snapshot.velero.io/"
+_METHODS: dict[str, Method] = {"NativeSnapshot": "native", "PodVolumeBackup": "files", "CSISnapshot": "csi"}
+
+
+def note_volume_data(backup: Backup) -> None:
+    """A transformed tarball has its notes already, under the names that its items have now."""
+    if not any(NOTE in notes for notes in backup.notes.values()):
+        for ref, note in _Evidence(backup).notes():
+            if ref in backup.entries:
+                backup.notes.setdefault(ref, {})[NOTE] = note
+
+
+class _Evidence:
+    def __init__(self, backup: Backup) -> None:
+        self._backup, self._manifest = backup, backup.sidecar(MANIFEST)
+        if dig(self._manifest, "metadata", "name") != backup.name:
+            self._manifest = None
+        self._infos = self._records("volumeinfo")
+        self._info = {_claim(_text(i, "pvcNamespace"), _text(i, "pvcName")): i for i in self._infos}
+        self._beside = {
+            Ref(resource, _text(obj, "metadata", "namespace"), _text(obj, "metadata", "name")): obj
+            for resource in (SNAPSHOTS, SNAPSHOT_CONTENTS)
+            for obj in self._records(f"csi-{resource.partition('.')[0]}")
+        }
+        self._snapshot_of = {
+            _claim(ref.namespace, _text(obj, "spec", "source", "persistentVolumeClaimName")): ref.name
+            for ref, obj in self._beside.items()
+        }
+        self._failed_operations = {
+            (_text(about, "Resource"), _text(about, "Namespace"), _text(about, "Name")): _text(
+                op, "status", "error"
+            )
+            for op in self._records("itemoperations")
+            if dig(op, "status", "phase") == "Failed"
+            for about in find(op, "spec/resourceIdentifier")
+        }
+
+    def notes(self) -> Iterator[tuple[Ref, Obj]]:
+        """A later note on the same item replaces an earlier one."""
+        for ref in self._backup.by_resource.get(SNAPSHOTS, ()):
+            yield ref, self._csi(ref, None).as_note()
+        natives, pods = self._natives(), self._pod_volumes()
+        yield from ((Ref(VOLUMES, "", name), data.as_note()) for name, data in natives.items())
+        files: dict[Ref, VolumeData] = {}
+        for pod, volumes in pods.items():
+            for name, data in volumes.items():
+                _keep_better(files, self._claim_behind(pod, name, data), data)
+        for pod, volumes in pods.items():
+            if note := self._on_pod(pod, volumes, files):
+                yield pod, note
+        for ref in self._backup.by_resource.get(CLAIMS, ()):
+            yield from self._on_claim(ref, natives, files.get(ref))
+
+    def _on_pod(self, pod: Ref, volumes: dict[str, VolumeData], files: dict[Ref, VolumeData]) -> Obj:
+        note = {}
+        for name, data in volumes.items():
+            volume, claim = self._volume(pod, name), self._claim_behind(pod, name, data)
+            saved_elsewhere = data.fault and claim.name and not files[claim].fault
+            if volume and not (_MADE_BY_THE_NODE & volume.keys() or data.empty or saved_elsewhere):
+                note[name] = data.as_note()
+        return note
+
+    def _volume(self, pod: Ref, name: str) -> Obj | None:
+        volumes = find(self._backup.find(pod), "spec/volumes/*")
+        return next((volume for volume in volumes if dig(volume, "name") == name), None)
+
+    def _claim_behind(self, pod: Ref, name: str, data: VolumeData) -> Ref:
+        mounted = dig(self._volume(pod, name), "persistentVolumeClaim", "claimName")
+        return _claim(pod.namespace, _first(mounted, data.details.get("claim")))
+
+    def _on_claim(
+        self, ref: Ref, natives: dict[str, VolumeData], files: VolumeData | None
+    ) -> Iterator[tuple[Ref, Obj]]:
+        claim, info = self._backup.find(ref), self._info.get(ref)
+        volume = Ref(VOLUMES, "", _text(claim, "spec", "volumeName"))
+        if not (data := natives.get(volume.name) or files or self._snapshotted(ref, claim, info)):
+            return
+        if dig(info, "result") == "failed" and not data.fault and data.method != "files":
+            data = data._replace(fault="the backup records it as failed")
+        data = data._replace(
+            settings=self._settings(info, volume), details=data.details | {"claim": ref.name}
+        )
+        yield from ((holder, data.as_note()) for holder in (ref, volume))
+        if data.method == "csi":
+            yield Ref(SNAPSHOTS, ref.namespace, data.holder), data.as_note()
+
+    def _settings(self, info: Obj | None, volume: Ref) -> Obj:
+        if settings := dig(info, "pvInfo"):
+            return dict(settings)
+        # Before v1.13 there is no record. What must not be lost is that the disk outlives its claim.
+        policy = dig(self._backup.find(volume), "spec", "persistentVolumeReclaimPolicy")
+        return {"reclaimPolicy": policy} if policy == "Retain" else {}
+
+    def _natives(self) -> dict[str, VolumeData]:
+        found: dict[str, VolumeData] = {}
+        for record in self._records("volumesnapshots"):
+            spec, snapshot = record.get("spec"), _text(record, "status", "providerSnapshotID")
+            name, fault = _text(spec, "persistentVolumeName"), _fault(record.get("status"))
+            details = {
+                "type": _text(spec, "volumeType"),
+                "zone": _text(spec, "volumeAZ"),
+                "iops": dig(spec, "volumeIOPS") or 0,
+            }
+            fault = fault or ("" if snapshot else "the backup has no ID for it")
+            _keep_better(
+                found,
+                name,
+                VolumeData(
+                    "native", snapshot, fault, name, location=_text(spec, "location"), details=details
+                ),
+            )
+        for info in self._infos_of("NativeSnapshot"):
+            name = _text(info, "pvName")
+            found.setdefault(name, VolumeData("native", fault=self._lacks("volumesnapshots"), holder=name))
+        found.pop("", None)
+        return found
+
+    def _pod_volumes(self) -> dict[Ref, dict[str, VolumeData]]:
+        found: dict[Ref, dict[str, VolumeData]] = defaultdict(dict)
+        for record in self._records("podvolumebackups"):
+            spec, status = record.get("spec"), record.get("status")
+            pod = Ref(PODS, _text(spec, "pod", "namespace"), _text(spec, "pod", "name"))
+            repository = _text(spec, "repoIdentifier")
+            # Before v1.10 there was only restic, which alone has an identifier.
+            uploader = _text(spec, "uploaderType") or ("restic" if repository else "kopia")
+            details = {
+                "size": dig(status, "progress", "totalBytes") or 0,
+                "repository": repository,
+                "claim": _text(record, "metadata", "annotations", "velero.io/pvc-name"),
+            }
+            data = VolumeData(
+                "files", _text(status, "snapshotID"), _fault(status), pod.name, uploader, details=details
+            )
+            _keep_better(found[pod], _text(spec, "volume"), self._stored(data, pod.namespace, record))
+        for pod in self._backup.by_resource.get(PODS, ()):
+            for key, snapshot in ({} if pod in found else self._annotations(self._backup.find(pod))).items():
+                if key.startswith(_OLD_POD_MARK):
+                    data = VolumeData("files", snapshot, holder=pod.name, driver="restic")
+                    found[pod][key.removeprefix(_OLD_POD_MARK)] = self._stored(data, pod.namespace, None)
+        for info in self._infos_of("PodVolumeBackup"):
+            pod = Ref(PODS, _text(info, "pvbInfo", "podNamespace"), _text(info, "pvbInfo", "podName"))
+            fault, details = self._lacks("podvolumebackups"), {"claim": _text(info, "pvcName")}
+            lost = VolumeData("files", fault=fault, holder=pod.name, details=details)
+            found[pod].setdefault(_text(info, "pvbInfo", "volumeName"), lost)
+        return found
+
+    def _snapshotted(self, ref: Ref, claim: Obj | None, info: Obj | None) -> VolumeData | None:
+        """The volume record outranks annotations, which an earlier restore may have left on the claim."""
+        if info and (method := _METHODS.get(_text(info, "backupMethod"))) != "csi":
+            return method and VolumeData(method, fault="the backup does not say where it is")
+        marks = self._annotations(claim)
+        if dig(info, "snapshotDataMoved") or (not info and _UPLOAD_NAME in marks):
+            return self._moved(ref, claim, info)
+        name = marks.get(_SNAPSHOT_NAME) or self._snapshot_of.get(ref)
+        if not name and not info:
+            return None
+        return self._csi(Ref(SNAPSHOTS, ref.namespace, name or f"velero-{ref.name}"[:253]), info)
+
+    def _csi(self, ref: Ref, info: Obj | None) -> VolumeData:
+        snapshots, recorded = self._copies(ref), dig(info, "csiSnapshotInfo")
+        names = find(snapshots, "*/status/boundVolumeSnapshotContentName") + find(
+            snapshots, "*/spec/source/volumeSnapshotContentName"
+        )
+        name = _first(*names, dig(recorded, "vscName"))
+        contents, marks = (
+            self._copies(Ref(SNAPSHOT_CONTENTS, "", name)),
+            self._annotations(next(iter(snapshots), None)),
+        )
+        handle = _first(
+            *find(contents, "*/status/snapshotHandle"),
+            *find(contents, "*/spec/source/snapshotHandle"),
+            marks.get("velero.io/csi-volumesnapshot-handle"),
+            dig(recorded, "snapshotHandle"),
+        )
+        driver = _first(
+            *find(contents, "*/spec/driver"), marks.get("velero.io/csi-driver-name"), dig(recorded, "driver")
+        )
+        statuses = find(contents + snapshots, "*/status")
+        errors = [] if any(find(statuses, "*/readyToUse")) else find(statuses, "*/error/message")
+        if (operation := self._failed_operations.get(("volumesnapshots", *ref[1:]))) is not None or errors:
+            fault = f"the backup records it as failed: {_first(operation, *errors)}"
+        else:
+            fault = "" if handle and driver else f"the backup has no handle for the VolumeSnapshot {ref.name}"
+        details = {"content": name, "mode": _first(*find(contents, "*/spec/sourceVolumeMode"))}
+        return VolumeData("csi", handle, fault, ref.name, driver, details=details)
+
+    def _moved(self, ref: Ref, claim: Obj | None, info: Obj | None) -> VolumeData:
+        if not (upload := self._upload_of(ref, claim, info)):
+            return VolumeData("moved", fault="its DataUpload is not in the backup")
+        status = upload.get("status")
+        fault = _fault(status)
+        details = {
+            "size": dig(status, "progress", "totalBytes") or 0,
+            "os": _text(status, "nodeOS"),
+            "timeout": _first(
+                dig(self._manifest, "spec", "csiSnapshotTimeout"), dig(upload, "spec", "operationTimeout")
+            ),
+        }
+        data = VolumeData(
+            "moved",
+            _text(status, "snapshotID"),
+            fault,
+            driver=_text(upload, "spec", "datamover"),
+            details=details,
+        )
+        return self._stored(data, _text(upload, "spec", "sourceNamespace") or ref.namespace, upload)
+
+    def _upload_of(self, ref: Ref, claim: Obj | None, info: Obj | None) -> Obj | None:
+        """By name or operation: a backup of Velero's own namespace has older uploads of the claim too."""
+        namespace, _, name = str(self._annotations(claim).get(_UPLOAD_NAME, "")).rpartition("/")
+        if upload := self._backup.find(Ref(_UPLOADS, namespace, name)):
+            return upload
+        operation = dig(info, "snapshotDataMovementInfo", "operationID")
+        for other in self._backup.by_resource.get(_UPLOADS, ()):
+            upload = self._backup.find(other)
+            labelled = (
+                operation and dig(upload, "metadata", "labels", "velero.io/async-operation-id") == operation
+            )
+            if (other.name == name or labelled) and dig(upload, "spec", "sourcePVC") == ref.name:
+                return upload
+        return None
+
+    def _stored(self, data: VolumeData, namespace: str, record: Obj | None) -> VolumeData:
+        location = _first(
+            dig(record, "spec", "backupStorageLocation"), dig(self._manifest, "spec", "storageLocation")
+        )
+        labelled = None if self._manifest else dig(record, "metadata", "labels", "velero.io/backup-name")
+        return data._replace(namespace=namespace, location=location, backup=labelled or self._backup.name)
+
+    def _copies(self, ref: Ref) -> list[Obj]:
+        return list(filter(None, (self._backup.find(ref), self._beside.get(ref))))
+
+    def _records(self, name: str) -> list[Obj]:
+        found = find(self._backup.sidecar(self._file(name)), "*")
+        return [record for record in found if isinstance(record, dict)]
+
+    def _infos_of(self, method: str) -> list[Obj]:
+        return [info for info in self._infos if info.get("backupMethod") == method]
+
+    def _lacks(self, name: str) -> str:
+        return f"{self._file(name)} is missing, or has no record of it"
+
+    def _file(self, name: str) -> str:
+        return f"{self._backup.name}-{name}.json.gz"
+
+    @staticmethod
+    def _annotations(obj: Obj | None) -> Obj:
+        return dig(obj, "metadata", "annotations") or {}
+
+
+def _claim(namespace: str, name: str) -> Ref:
+    return Ref(CLAIMS, namespace, name)
+
+
+def _text(obj: object, *keys: str) -> str:
+    return str(dig(obj, *keys) or "")
+
+
+def _first(*values: object) -> str:
+    return str(next(filter(None, values), ""))
+
+
+def _fault(status: Obj | None) -> str:
+    phase, message = dig(status, "phase"), dig(status, "message")
+    if phase == "Completed" or (
+        not phase and (dig(status, "snapshotID") or dig(status, "providerSnapshotID"))
+    ):
+        return ""
+    return f"the backup records it as {phase or 'never begun'}" + (f": {message}" if message else "")
+
+
+def _keep_better(found: dict[Key, VolumeData], key: Key, data: VolumeData) -> None:
+    """A volume may have been saved in several places, or through several Pods."""
+    if key not in found or (found[key].fault and not data.fault):
+        found[key] = data
