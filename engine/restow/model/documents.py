@@ -54,7 +54,8 @@ def validate(model: type[M], data: Any, source: str) -> M:
 
 def _describe(fault: Any, source: str) -> str:
     path = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in fault["loc"])
-    return ": ".join(filter(None, (source, path.lstrip("."), fault["msg"].removeprefix("Value error, "))))
+    message = fault["msg"].removeprefix("Value error, ").replace("valid tuple", "valid list")
+    return ": ".join(filter(None, (source, path.lstrip("."), message)))
 
 
 class Document(Model):
