@@ -19,7 +19,8 @@ def locate(obj, default_namespace):
     """An object's resource, namespace and name."""
     kind, group = obj["kind"].lower(), obj["apiVersion"].rpartition("/")[0]
     if kind != "endpoints":
-        kind = kind + "es" if kind.endswith("s") else kind[:-1] + "ies" if kind.endswith("cy") else kind + "s"
+        stem = kind[:-1] + "ie" if kind.endswith(("cy", "ry")) else kind + "e" if kind.endswith("s") else kind
+        kind = stem + "s"
     namespace = "" if obj["kind"] in CLUSTER_SCOPED else obj["metadata"].get("namespace", default_namespace)
     return f"{kind}.{group}".rstrip("."), namespace, obj["metadata"]["name"]
 

@@ -44,6 +44,10 @@ class Repository:
     def settings(self) -> dict[str, Setting]:
         return self.fleet.precedence.settings(self.key)
 
+    @property
+    def history(self) -> list[Obj]:
+        return find(self.body, "status/recentMaintenance/*")
+
     def spec(self, field: str) -> str:
         return str(dig(self.body, "spec", field) or "")
 
@@ -110,7 +114,7 @@ class Repository:
             "lastMaintenanceTime": last and timestamp(last),
             "nextMaintenanceTime": due and timestamp(due),
             "settings": {name: setting._asdict() for name, setting in settings.items() if setting},
-            "history": find(self.body, "status/recentMaintenance/*"),
+            "history": self.history,
         }
 
 

@@ -19,6 +19,7 @@ from restow.sdk.paths import dig
 
 _LONGEST_PAUSE = 5.0
 _RECORD_TRIES = 10
+_DELETED = "the Job was deleted before it ended"
 
 
 def maintain(fleet: Fleet, name: str | None, timeout: float, tell: Callable[[str], None]) -> list[Obj]:
@@ -60,15 +61,15 @@ class _Maintenance:
     def _maintain(self) -> None:
         job = self._start()
         ended = self._wait(job)
-        deleted = history.failure(job["metadata"]["creationTimestamp"], "the Job was deleted before it ended")
-        entry = self._entry_of(ended) if ended else deleted
+        entry = self._entry_of(ended) if ended else self._entry_of_deleted(job)
         try:
             self._record([entry])
         except ItemError as error:
             raise ItemError("not-recorded", f"the Job {entry['result'].lower()}, but: {error}") from error
         self._prune()
         if entry["result"] == history.FAILED:
-            raise ItemError("job-failed" if ended else "job-deleted", entry["message"])
+            message = entry.get("message", "")
+            raise ItemError("job-deleted" if message == _DELETED else "job-failed", message)
 
     def _start(self) -> Obj:
         try:
@@ -189,6 +190,15 @@ class _Maintenance:
 
     def _entry_of(self, job: Obj) -> Obj:
         return history.entry_of(job, self._pods_of(job) if history.result_of(job) == history.FAILED else [])
+
+    def _entry_of_deleted(self, job: Obj) -> Obj:
+        """Velero's server may have seen it end, recorded that and pruned it, all between two looks."""
+        started, earlier = job["metadata"]["creationTimestamp"], self.repository.history
+        self._refresh()
+        recorded = (
+            e for e in self.repository.history if e not in earlier and e.get("startTimestamp") == started
+        )
+        return next(recorded, history.failure(started, _DELETED))
 
     def _pods_of(self, job: Obj) -> list[Obj]:
         return self._list(kinds.PODS, f"job-name={name_of(job)}")
