@@ -31,7 +31,7 @@ class Cluster:
         """The status and the parsed reply. A PATCH is a merge patch unless said otherwise."""
         content_type = content_type or f"application/{'merge-patch+' if method == 'PATCH' else ''}json"
         headers = {"Authorization": f"Bearer {self.token}", "Content-Type": content_type}
-        data = None if body is None else json.dumps(body).encode()
+        data = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
         request = urllib.request.Request(self.server + path, data, headers, method=method)
         try:
             reply = self._opener.open(request, timeout=60)
@@ -47,6 +47,7 @@ class Cluster:
         if group:
             status, found = self.call("GET", f"/apis/{group}")
             root = f"/apis/{group}/{found['preferredVersion']['version'] if status == 200 else 'v1'}"
+            root = "/apis/velero.io/v2alpha1" if group == "velero.io" and plural.startswith("data") else root
         return "/".join(filter(None, (root, namespace and f"namespaces/{namespace}", plural, name)))
 
     def get(self, resource, namespace, name):
