@@ -15,14 +15,15 @@ from restow.run.chain import Chain, Passage, make_item
 from restow.run.context import RunContext
 from restow.run.roster import roster
 from restow.sdk.target import Written
-from restow.targets.offline import Nowhere, parse_version
+from restow.targets.offline import Nowhere, OfflineTarget, parse_version
 
 
 class ItemTransformer:
     """Runs the actions that a transform to a tarball would, so the object keeps its status, UID and owners.
 
     With `ready`, it runs those of a transform to YAML, and the object is ready to be created. `only` limits
-    them by name. The spec's filters do not apply. `transform` may be called from several threads.
+    them by name. A `target` takes the place of `target_version`. The spec's filters do not apply.
+    `transform` may be called from several threads.
     """
 
     def __init__(
@@ -30,11 +31,12 @@ class ItemTransformer:
         spec: RestoreSpec,
         *,
         target_version: str = DEFAULT_VERSION,
+        target: OfflineTarget | None = None,
         ready: bool = False,
         only: Collection[str] = (),
         diff: bool = False,
     ) -> None:
-        self._target, self._ready = Nowhere(parse_version(target_version)), ready
+        self._target, self._ready = target or Nowhere(parse_version(target_version)), ready
         self._no_backup = Backup("", "")
         self._no_backup.close()
         context = RunContext(spec, self._no_backup, Plan([], set(), [], {}, set()), self._target)
@@ -45,10 +47,11 @@ class ItemTransformer:
         self._chain = Chain(actions, context, diff)
         self._chain.prepare()
 
-    def transform(self, obj: Obj, resource: str = "") -> tuple[Result, Obj | None]:
+    def transform(self, obj: Obj, resource: str = "", saved: Obj | None = None) -> tuple[Result, Obj | None]:
         """The result, and the new object unless it was skipped or failed.
 
-        `resource` is the `plural.group` of a custom kind whose plural is irregular.
+        `resource` is the `plural.group` of a custom kind whose plural is irregular. `saved` is the backup's
+        copy, if `obj` has been changed since.
         """
         if fault := shape_fault(obj):
             raise RestowError(f"this is not a Kubernetes object: {fault}")
@@ -58,8 +61,11 @@ class ItemTransformer:
             obj["metadata"]["name"],
         )
         passage = Passage(ref)
+        item = make_item(ref, partial(loads, dumps(obj)))
+        if saved:
+            item.original = partial(loads, dumps(saved))
         try:
-            item = self._chain.run(passage, make_item(ref, partial(loads, dumps(obj))))
+            self._chain.run(passage, item)
         except (ItemError, ItemSkipped) as ending:
             passage.ending = ending
             return self._chain.result(passage), None
