@@ -1,5 +1,6 @@
 """The entry point: finds the commands, and turns errors into exit statuses."""
 
+import io
 import os
 import sys
 from importlib import import_module
@@ -28,6 +29,8 @@ for _module in iter_modules(commands.__path__):
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A name need not fit the locale's encoding.
+        sys.stdout.reconfigure(errors="backslashreplace")
     status = _run()
     try:
         sys.stdout.flush()
