@@ -16,6 +16,7 @@ from datapath.samples import (
     storage_class,
     volume,
 )
+from support.runs import command
 
 POOLS = {"loadAffinity": [entry(pool="any"), entry("ssd", pool="fast"), entry("ssd", pool="late")]}
 
@@ -129,6 +130,13 @@ def test_a_backup_gives_the_config_map_that_its_node_agent_names(cli, backup_of)
     assert [each["affinity"] for each in report["placements"]] == [pool("any")]
 
 
+SELECTOR = "loadAffinity[0].nodeSelector"
+
+
+def selecting(*expressions, **labels):
+    return json.dumps({"loadAffinity": [entry("", *expressions, **labels)]})
+
+
 @pytest.mark.parametrize(
     ("text", "complaint"),
     [
@@ -136,12 +144,13 @@ def test_a_backup_gives_the_config_map_that_its_node_agent_names(cli, backup_of)
         ('{"loadAffinity": {}}', "loadAffinity: Input should be a valid list"),
         ('{"podResources": {"cpuLimit": "2 cores"}}', "podResources.cpuLimit: '2 cores' is not a quantity"),
         ('{"podResources": {"cpuLimit": 2}}', "podResources.cpuLimit: Input should be a valid string"),
-        ('{"podResources": {"memoryRequest": "1Gi", "memoryLimit": "1G"}}', "podResources: memoryRequest 1Gi is above"),
-        (json.dumps({"loadAffinity": [entry("", need("a", "Equals", "b"))]}), "loadAffinity[0].nodeSelector.matchExpressions[0].operator: "),
-        (json.dumps({"loadAffinity": [entry("", need("a", "In"))]}), "loadAffinity[0].nodeSelector.matchExpressions[0]: In needs values"),
-        (json.dumps({"loadAffinity": [entry(pool="a b")]}), "loadAffinity[0].nodeSelector.matchLabels.pool: 'a b' is not"),
+        ('{"podResources": {"cpuRequest": "1Gi", "cpuLimit": "1G"}}', "podResources: cpuRequest 1Gi is"),
+        (selecting(need("a", "Equals", "b")), f"{SELECTOR}.matchExpressions[0].operator: Input should be"),
+        (selecting(need("a", "In")), f"{SELECTOR}.matchExpressions[0]: In needs values"),
+        (selecting(pool="a b"), f"{SELECTOR}.matchLabels.pool: 'a b' is not a valid label value"),
+        ('{"loadAffinity": [{"storageClass": "ssd "}]}', "loadAffinity[0].storageClass: 'ssd ' is not"),
     ],
-)  # fmt: skip
+)
 def test_a_bad_value_is_an_error_that_names_the_key_and_the_field(cli, config, text, complaint):
     said = cli("placement", *config(agent_config() | {"data": {"agent.json": text}}))
     assert (said.status, said.stdout) == (2, "")
@@ -154,14 +163,20 @@ def test_a_bad_value_is_an_error_that_names_the_key_and_the_field(cli, config, t
         ("", "-otext", "is empty"),
         ("[1]", "-otext", "holds neither a ConfigMap nor a JSON object"),
         ('{"loadAffinity": [],}', "-otext", "not valid JSON"),
-        (config_map("two", {"a": POOLS, "b": POOLS}), "-otext", "exactly one key for the node agent; it has a, b"),
+        (config_map("two", {"a": POOLS, "b": POOLS}), "-otext", "one key for the node agent; it has a, b"),
         ({"global": POOLS}, "-otext", "settings for maintenance, not for the node agent"),
         (storage_class("ssd"), "-otext", "holds no node-agent ConfigMap"),
         (POOLS, "--volume=disk", "no PersistentVolume is called 'disk'"),
         (POOLS, "--velero-version=new", "'new' is not a release of Velero"),
     ],
-)  # fmt: skip
+)
 def test_what_cannot_be_used_is_refused_with_the_cause(cli, config, file, flag, complaint):
     said = cli("placement", *config(file), flag)
     assert said.status == 2
     assert complaint in said.stderr
+
+
+def test_a_name_that_the_terminal_cannot_spell_is_escaped(tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
+    (path := tmp_path / "zo\xeb.json").write_text(json.dumps(POOLS))
+    assert r"zo\xeb.json" in command("placement", "--config", path).stdout

@@ -213,7 +213,7 @@ def test_the_running_pod_of_a_deleted_job_keeps_others_off(velero, cluster, ns):
 
 
 def test_a_job_that_the_server_refuses_is_recorded(velero):
-    velero.install(priorityClassName="Not A Name")
+    velero.install(podAnnotations={"not a key": ""})
     said = velero.maintenance("run")
     assert (said.status, outcomes(said)) == (1, {"shop-repo": ("failed", "job-refused")})
-    assert "priorityClassName" in velero.status()["recentMaintenance"][0]["message"]
+    assert "not a key" in velero.status()["recentMaintenance"][0]["message"]

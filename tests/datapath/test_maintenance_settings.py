@@ -139,13 +139,19 @@ def test_a_backup_holds_all_that_a_job_is_built_from(cli, backup_of):
 @pytest.mark.parametrize(
     ("own", "complaint"),
     [
-        ({"podResources": RESOURCES | {"cpuLimit": "lots"}}, "podResources.cpuLimit: 'lots' is not a quantity"),
+        (
+            {"podResources": RESOURCES | {"cpuLimit": "lots"}},
+            "podResources.cpuLimit: 'lots' is not a quantity",
+        ),
         ({"keepLatestMaintenanceJobs": "2"}, "keepLatestMaintenanceJobs: Input should be a valid integer"),
         ({"keepLatestMaintenanceJobs": -1}, "keepLatestMaintenanceJobs: Input should be greater"),
-        ({"loadAffinity": [entry("", need("a", "in", "b"))]}, "loadAffinity[0].nodeSelector.matchExpressions[0].operator"),
+        (
+            {"loadAffinity": [entry("", need("a", "in", "b"))]},
+            "loadAffinity[0].nodeSelector.matchExpressions[0].operator",
+        ),
         ([1], "it must be a JSON object"),
     ],
-)  # fmt: skip
+)
 def test_a_bad_value_is_an_error_that_names_the_key_and_the_field(shown, own, complaint):
     said = shown(upkeep(own=own))
     assert said.status == 2

@@ -50,7 +50,7 @@ class Files:
     def _add_bare(self, document: Document, value: Obj, alone: bool) -> None:
         """YAML forgives what Velero's JSON parser does not, such as a comma before a bracket."""
         if alone and document.text.lstrip().startswith("{"):
-            Config(document.source, {"": document.text}).value("")
+            value = Config(document.source, {"": document.text}).value("")
         self._bare.append((document.source, value))
 
     def config(self, owner: Component) -> Config | None:

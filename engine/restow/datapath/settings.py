@@ -19,6 +19,7 @@ _SCALES = {
     **{unit: Decimal(1000) ** power for power, unit in enumerate(("n", "u", "m", "", *"kMGTPE"), -3)},
     **{f"{unit}i": Decimal(1024) ** power for power, unit in enumerate("KMGTPE", 1)},
 }
+_NAME = r"[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?"
 _LABEL_NAME = r"[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?"
 
 # Kubernetes' name for each resource, and how Velero's fields for it begin.
@@ -37,21 +38,19 @@ def _quantity(text: str) -> str:
     return text
 
 
-def _label_key(text: str) -> str:
-    if not re.fullmatch(rf"([a-z0-9]([-a-z0-9.]{{0,251}}[a-z0-9])?/)?{_LABEL_NAME}", text, re.ASCII):
-        raise ValueError(f"{text!r} is not a valid label key")
-    return text
+def _valid(what: str, form: str) -> AfterValidator:
+    def check(text: str) -> str:
+        if not re.fullmatch(form, text, re.ASCII):
+            raise ValueError(f"{text!r} is not a valid {what}")
+        return text
 
-
-def _label_value(text: str) -> str:
-    if text and not re.fullmatch(_LABEL_NAME, text, re.ASCII):
-        raise ValueError(f"{text!r} is not a valid label value")
-    return text
+    return AfterValidator(check)
 
 
 Quantity = Annotated[str, AfterValidator(_quantity)]
-LabelKey = Annotated[str, AfterValidator(_label_key)]
-LabelValue = Annotated[str, AfterValidator(_label_value)]
+Name = Annotated[str, _valid("name", f"({_NAME})?")]
+LabelKey = Annotated[str, _valid("label key", f"({_NAME}/)?{_LABEL_NAME}")]
+LabelValue = Annotated[str, _valid("label value", f"({_LABEL_NAME})?")]
 Labels = dict[LabelKey, LabelValue]
 
 
@@ -91,7 +90,7 @@ class NodeSelector(Settings):
 
 class LoadAffinity(Settings):
     node_selector: NodeSelector | None = None
-    storage_class: str = ""
+    storage_class: Name = ""
 
 
 class PodResources(Settings):
@@ -115,7 +114,7 @@ class PodResources(Settings):
 class PodSettings(Settings):
     load_affinity: tuple[LoadAffinity, ...] = ()
     pod_resources: PodResources | None = None
-    priority_class_name: str = ""
+    priority_class_name: Name = ""
     pod_labels: Labels = {}  # noqa: RUF012
     pod_annotations: dict[str, str] = {}  # noqa: RUF012
 

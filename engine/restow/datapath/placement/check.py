@@ -50,7 +50,8 @@ def _downloads(context: Context) -> Iterator[tuple[Ref, str]]:
     for ref in context.saved_refs(kinds.CLAIMS):
         data = context.saved_notes(ref).get(NOTE)
         is_moved = dig(data, "method") == "moved" and dig(data, "driver") in (None, "velero")
-        if is_moved and not dig(data, "fault") and context.restores(ref) and not _stays(ref, context):
+        is_there = dig(data, "snapshot") and not dig(data, "fault")
+        if is_moved and is_there and context.restores(ref) and not _stays(ref, context):
             yield ref, dig(data, "details", "os") or "linux"
 
 
