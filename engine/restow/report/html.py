@@ -2,22 +2,20 @@
 
 import base64
 import hashlib
-import json
 from collections import defaultdict
 from collections.abc import Iterable
 from datetime import UTC, datetime
 from importlib.resources import files
-from itertools import zip_longest
 from typing import Any
 
 from jinja2 import Environment, StrictUndefined
 
 from restow.model.objects import Ref
-from restow.model.result import Change, Outcome, Summary
-from restow.report.text import counted
+from restow.model.result import Outcome, Summary
+from restow.report.diff import sides
+from restow.report.text import counted, cut, printable
 
-LONGEST_TEXT, LONGEST_VALUE = 2000, 600
-LEAD_IN = 60  # What a cut value keeps of the text before its first difference.
+LONGEST_TEXT = 2000
 MOST_CHANGES = 200  # Of one item.
 
 # What needs a look comes first.
@@ -30,7 +28,7 @@ def render(summary: Summary) -> str:
     environment = Environment(
         autoescape=True, finalize=_as_text, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
-    environment.filters.update(counted=counted, number="{:,}".format, digest=_digest, sides=_sides)
+    environment.filters.update(counted=counted, number="{:,}".format, digest=_digest, sides=sides)
     return environment.from_string(_asset("report.html")).render(
         summary=summary,
         preview=summary.preview,
@@ -66,23 +64,4 @@ def _as_text(value: Any) -> Any:
     """All that the template prints passes here, and is then escaped. Nothing in it can hide or turn text."""
     if hasattr(value, "__html__"):
         return value
-    text = _cut(str(value), LONGEST_TEXT)
-    if text.isprintable():
-        return text
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
-
-
-def _sides(change: Change) -> list[str]:
-    """Both values as JSON, or empty where there is none. Long ones are cut around their first difference."""
-    values = change.before, change.after
-    texts = ["" if value is None else json.dumps(value, ensure_ascii=False) for value in values]
-    alike = next((index for index, (old, new) in enumerate(zip_longest(*texts)) if old != new), 0)
-    start = alike - LEAD_IN if alike > LONGEST_VALUE // 2 and max(map(len, texts)) > LONGEST_VALUE else 0
-    return [_cut(text, LONGEST_VALUE, start) for text in texts]
-
-
-def _cut(text: str, most: int, start: int = 0) -> str:
-    rest = len(text) - start - most
-    head = f"[{counted(start, 'character')} cut] …" if start else ""
-    tail = f"… [{counted(rest, 'character')} cut]" if rest > 0 else ""
-    return head + text[start : start + most] + tail
+    return printable(cut(str(value), LONGEST_TEXT))

@@ -1,19 +1,25 @@
 """Text for a terminal."""
 
-import re
 from collections.abc import Iterable, Sequence
-
-# Control characters, and those that turn the direction of text.
-_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def printable(text: str) -> str:
-    """Names and messages come from backups and servers. They must not move the cursor or forge a line."""
-    return _UNSAFE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+    """Names and messages come from backups and servers. Nothing in them may hide, turn or forge text."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 
 def shorten(text: str, most: int) -> str:
     return text if len(text) <= most else text[: most - 3] + "..."
+
+
+def cut(text: str, most: int, start: int = 0) -> str:
+    """A stretch of a text, which says how much is missing on each side."""
+    rest = len(text) - start - most
+    head = f"[{counted(start, 'character')} cut] …" if start else ""
+    tail = f"… [{counted(rest, 'character')} cut]" if rest > 0 else ""
+    return head + text[start : start + most] + tail
 
 
 def counted(count: int, noun: str) -> str:
