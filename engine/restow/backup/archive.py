@@ -12,7 +12,7 @@ from restow.backup.layout import CARRIED_PATH, PREFERRED, Place, place_of
 from restow.backup.tar import Member
 from restow.model.errors import ItemError, RestowError
 from restow.model.files import discard
-from restow.model.objects import Obj, Ref, loads, shape_fault
+from restow.model.objects import TOO_DEEP, Obj, Ref, loads, shape_fault
 from restow.model.result import Notice
 
 MAX_ITEMS = 5_000_000
@@ -108,7 +108,8 @@ class Backup:
             body: Obj = {} if copy.fault else loads(os.pread(self._spool.fileno(), copy.size, copy.offset))
             fault = copy.fault or shape_fault(body)
         except ValueError as error:
-            fault = f"it is not valid JSON (at character {getattr(error, 'pos', 0)})"
+            invalid = f"it is not valid JSON (at character {getattr(error, 'pos', 0)})"
+            fault = TOO_DEEP if "depth" in str(error) else invalid
         if fault:
             raise ItemError("undecodable", f"its file in the backup cannot be used: {fault}")
         return body

@@ -56,6 +56,8 @@ def read_stream(stream: IO[bytes], label: str) -> Iterator[Member]:
         if not tar.is_header(header) and header != bytes(tar.BLOCK):
             raise RestowError(f"{label} is not a Velero backup. It is {_recognise(header)}")
         yield from tar.read_members(stream, header, MAX_INFLATED_SIZE)
+    except tar.TooLarge:
+        raise RestowError(f"{label} inflates to more than {MAX_INFLATED_SIZE >> 30} GiB") from None
     except (tar.TarError, *gzips.ERRORS) as error:
         cause = "it ends too early" if isinstance(error, EOFError) else error
         raise RestowError(f"{label} is truncated or corrupt ({cause}). Fetch it again") from error

@@ -15,6 +15,10 @@ class TarError(Exception):
     """The archive is truncated or corrupt."""
 
 
+class TooLarge(Exception):
+    """The archive inflates past the reader's limit."""
+
+
 class Member(NamedTuple):
     path: str
     mode: int
@@ -42,12 +46,10 @@ def read_members(stream: IO[bytes], header: bytes, max_bytes: int) -> Iterator[M
             raise TarError("it ends too early" if len(header) < BLOCK else "a file's header is damaged")
         kind, size, mode = header[156:157], *_size_and_mode(header, overrides)
         if (max_bytes := max_bytes - size - BLOCK) < 0:
-            raise TarError("it inflates to more than any cluster holds")
+            raise TooLarge
         data = _read_body(stream, size)
-        if kind == _PAX:
-            overrides |= _pax_records(data or b"")
-        elif kind == _LONG_NAME:
-            overrides[b"path"] = _text(data or b"")
+        if kind in (_PAX, _LONG_NAME):
+            overrides |= _overrides(kind, data)
         elif kind not in _IGNORED:
             if kind != _DIRECTORY:
                 fault = NOT_A_FILE if kind not in _FILE else TOO_LARGE if data is None else ""
@@ -95,6 +97,13 @@ def _path(header: bytes, overrides: dict[bytes, bytes]) -> str:
     if header[345] and header[257:263] == b"ustar\0" and b"path" not in overrides:
         path = _text(header[345:500]) + b"/" + path
     return path.decode(errors="replace")
+
+
+def _overrides(kind: bytes, data: bytes | None) -> dict[bytes, bytes]:
+    if data is None:
+        raise TarError("a file's extended header is damaged")
+    records = _pax_records(data) if kind == _PAX else {b"path": _text(data)}
+    return {key: records[key] for key in (b"path", b"size") if key in records}
 
 
 def _pax_records(data: bytes) -> dict[bytes, bytes]:

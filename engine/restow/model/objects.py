@@ -3,12 +3,17 @@
 import codecs
 import json
 import re
+from itertools import chain
 from typing import Any, NamedTuple
 
 import orjson
 
+from restow.model.errors import ItemError
+
 Obj = dict[str, Any]
 
+MAX_DEPTH = 512  # Well within Python's stack. The deepest real objects, CRDs, have some 50 levels.
+TOO_DEEP = f"it is nested more than {MAX_DEPTH} levels deep"
 _API_VERSION = re.compile(r"(\w[-\w.]*/)?\w[-\w]*")
 
 
@@ -48,7 +53,19 @@ def dumps(value: Any, *, sort_keys: bool = False) -> bytes:
     try:
         return orjson.dumps(value, option=orjson.OPT_SORT_KEYS if sort_keys else 0)
     except orjson.JSONEncodeError:  # orjson stops at 254 levels, and a CRD's schema can be deeper.
+        _check_depth(value)
         return json.dumps(value, separators=(",", ":"), ensure_ascii=False, sort_keys=sort_keys).encode()
+
+
+def _check_depth(value: Any) -> None:
+    level = [value] if isinstance(value, dict | list) else []
+    for _ in range(MAX_DEPTH):
+        children = (found.values() if isinstance(found, dict) else found for found in level)
+        level = list(
+            {id(child): child for child in chain(*children) if isinstance(child, dict | list)}.values()
+        )
+    if level:
+        raise ItemError("undecodable", TOO_DEEP)
 
 
 _GO_ESCAPES = [(char.encode(), rf"\u{ord(char):04x}".encode()) for char in "&<>\u2028\u2029"]
