@@ -24,8 +24,8 @@ class ItemSkipped(Exception):
         self.reason = reason
 
 
-def suggestion(word: str, known: Iterable[str]) -> str:
+def suggestion(word: str, known: Iterable[str], cutoff: float = 0.6) -> str:
     """The tail of an error message that offers the known word nearest to a misspelt one."""
     spellings = {name.lower(): name for name in known}
-    nearest = get_close_matches(word.lower(), spellings, n=1)
+    nearest = get_close_matches(word.lower(), spellings, n=1, cutoff=cutoff)
     return f"; did you mean {spellings[nearest[0]]!r}?" if nearest else ""

@@ -6,7 +6,7 @@ from os import PathLike
 from threading import Event
 from time import monotonic
 
-from restow.model.errors import RestowError
+from restow.model.errors import RestowError, suggestion
 from restow.model.result import Outcome, Preview, Result, Summary
 from restow.run.chain import Chain
 from restow.run.context import RunContext
@@ -75,4 +75,7 @@ def _fatal_warnings(summary: Summary, codes: tuple[str, ...]) -> list[str]:
         return []
     of_items = (warning for result in summary.results for warning in result.warnings)
     seen = {warning.code for warning in (*summary.warnings, *of_items)}
+    for code in sorted({*codes} - seen - {"any"}):  # Actions bring their own codes, so none is unknown.
+        if hint := suggestion(code, seen - {*codes}, cutoff=0.85):
+            summary.remarks.append(f"--fail-on names {code!r}, which did not come up{hint}")
     return sorted(seen if "any" in codes else seen & {*codes})
