@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from restow_actions.rules.drafts import PatchError, Steps, unmarked
-from restow_actions.rules.schema import Field
+from restow_actions.rules.schema import UNKNOWN, Field
 
 _INDEX = re.compile(r"[-+]?[0-9]{1,18}")
 
@@ -19,7 +19,7 @@ class Place(NamedTuple):
 
     @property
     def field(self) -> Field:
-        return self.schema[self.steps[-1]]
+        return UNKNOWN if self.holder is None else self.schema[self.steps[-1]]
 
     @property
     def exists(self) -> bool:
