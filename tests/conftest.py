@@ -10,6 +10,10 @@ from support.clusters import started
 from support.runs import run_restore, run_transform
 
 
+def pytest_addoption(parser):
+    parser.addoption("--rewrite-golden", action="store_true", help="rewrite the expectations in testdata/")
+
+
 @pytest.fixture(autouse=True)
 def private_environment(monkeypatch, tmp_path):
     """No test may fall back on the developer's own cluster, or write to their home."""
@@ -28,6 +32,12 @@ def cluster():
 def old_cluster():
     """Kubernetes 1.21, which serves most removed APIs beside their successors."""
     yield from started("1.21")
+
+
+@pytest.fixture(scope="session")
+def managed_cluster():
+    """Kubernetes 1.34 with kube-controller-manager, and no nodes."""
+    yield from started("1.34", controllers=True)
 
 
 _serial = count()

@@ -1,6 +1,7 @@
 """A plain client for a test's control plane, independent of the engine's own."""
 
 import base64
+import http.client
 import json
 import ssl
 import time
@@ -15,7 +16,8 @@ from support.backups import locate
 
 
 class Cluster:
-    def __init__(self, kubeconfig):
+    def __init__(self, kubeconfig, plane=None):
+        self.plane = plane
         self.kubeconfig = Path(kubeconfig)
         config = yaml.safe_load(self.kubeconfig.read_text())
         server = config["clusters"][0]["cluster"]
@@ -40,6 +42,12 @@ class Cluster:
         with reply:
             text = reply.read().decode()
         return reply.status, json.loads(text) if text.startswith("{") else text
+
+    def is_up(self):
+        try:
+            return self.call("GET", "/readyz")[0] == 200
+        except (OSError, http.client.HTTPException):
+            return False
 
     def path(self, resource, namespace="", name=""):
         plural, _, group = resource.partition(".")
@@ -72,15 +80,26 @@ class Cluster:
         return found
 
 
+def write_kubeconfig(path, server, user):
+    config = {
+        "current-context": "test",
+        "contexts": [{"name": "test", "context": {"cluster": "test", "user": "test"}}],
+        "clusters": [{"name": "test", "cluster": server}],
+        "users": [{"name": "test", "user": user}],
+    }
+    path.write_text(json.dumps(config))
+    return path
+
+
 def started(version, **options):
     with ControlPlane(version, **options) as plane:
-        yield Cluster(plane.kubeconfig)
+        yield Cluster(plane.kubeconfig, plane)
 
 
-def eventually(check, seconds=60):
+def eventually(check, seconds=60, pause=0.05):
     """The first true value of `check`. The limit only keeps a broken test from hanging."""
     deadline = time.monotonic() + seconds
     while not (value := check()):
         assert time.monotonic() < deadline, "the condition never held"
-        time.sleep(0.05)
+        time.sleep(pause)
     return value

@@ -4,10 +4,14 @@ import io
 import subprocess
 import sys
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import yaml
 
 import restow
+
+ROOT = Path(__file__).parents[2]
+EXAMPLES = ROOT / "examples"
 
 
 def _one(matches, name):

@@ -1,0 +1,101 @@
+from support import objects as o
+from support.clusters import eventually
+
+
+def owners(live):
+    return [(owner["name"], owner["uid"]) for owner in live["metadata"].get("ownerReferences", [])]
+
+
+def identity(live):
+    return live["metadata"]["name"], live["metadata"]["uid"]
+
+
+def test_owners_are_linked_by_their_new_uids_whichever_comes_first(restored, cluster, ns):
+    deployment, egg = o.workload(), o.config_map("egg")
+    hen = o.config_map("hen", ownerReferences=o.owned_by(egg))
+    egg["metadata"]["ownerReferences"] = o.owned_by(hen)
+    restored([deployment, o.secret(ownerReferences=o.owned_by(deployment)), hen, egg])
+    assert owners(cluster.get("secrets", ns, "login")) == [
+        identity(cluster.get("deployments.apps", ns, "web"))
+    ]
+    egg, hen = cluster.list("configmaps", ns)
+    assert (owners(egg), owners(hen)) == ([identity(hen)], [identity(egg)])
+
+
+def test_an_owner_that_is_only_live_is_linked_and_a_missing_one_is_a_warning(restored, cluster, ns):
+    live = cluster.create(o.config_map("live"), ns)
+    both = o.owned_by(o.config_map("live")) + o.owned_by(o.config_map("gone"), controller=False)
+    run = restored([o.secret(ownerReferences=both)])
+    assert owners(cluster.get("secrets", ns, "login")) == [identity(live)]
+    assert run.codes("login") == ["owner-missing"]
+
+
+def test_a_rerun_links_what_was_cut_off_before_its_link(restored, cluster, ns):
+    parent = o.config_map()
+    cluster.create(o.secret(labels={"velero.io/backup-name": "backup-0"}), ns)
+    restored([parent, o.secret(ownerReferences=o.owned_by(parent))])
+    assert owners(cluster.get("secrets", ns, "login")) == [
+        identity(cluster.get("configmaps", ns, "settings"))
+    ]
+
+
+def manages(manager, operation, *keys):
+    fields = {"f:data": {f"f:{key}": {} for key in keys}}
+    return {
+        "manager": manager,
+        "operation": operation,
+        "apiVersion": "v1",
+        "fieldsType": "FieldsV1",
+        "fieldsV1": fields,
+    }
+
+
+def test_field_managers_come_back_so_that_server_side_apply_goes_on(restored, cluster, ns):
+    data = {"a": "1", "b": "2"}
+    shared = [manages("flux", "Apply", "a"), manages("kubectl-edit", "Update", "b")]
+    sole = [manages("helm", "Update", "a", "b")]
+    restored(
+        [o.config_map("shared", data, managedFields=shared), o.config_map("sole", data, managedFields=sole)]
+    )
+    assert cluster.get("configmaps", ns, "shared")["metadata"]["managedFields"] == shared
+    assert [
+        entry["manager"] for entry in cluster.get("configmaps", ns, "sole")["metadata"]["managedFields"]
+    ] == ["helm"]
+
+    def apply(data):
+        path = cluster.path("configmaps", ns, "shared") + "?fieldManager=flux"
+        body = {"apiVersion": "v1", "kind": "ConfigMap", "data": data}
+        return cluster.call("PATCH", path, body, "application/apply-patch+yaml")[0]
+
+    assert (apply({"a": "new"}), apply({"b": "new"})) == (200, 409)
+
+
+def test_controllers_adopt_what_is_restored_and_collect_none_of_it(restored, managed_cluster, ns):
+    cluster, labels = managed_cluster, {"app": "web", "pod-template-hash": "abc"}
+    deployment = o.workload(spec={"replicas": 2})
+    replicas = o.workload(
+        "ReplicaSet",
+        "web-abc",
+        {"replicas": 2},
+        selector=labels,
+        labels=labels,
+        ownerReferences=o.owned_by(deployment),
+    )
+    pods = [o.pod(f"web-abc-{n}", labels=labels, ownerReferences=o.owned_by(replicas)) for n in range(2)]
+    job, orphan = o.job(), o.config_map(ownerReferences=o.owned_by(o.secret("gone")))
+    run = restored(
+        [deployment, replicas, *pods, job, o.pod("report-x", ownerReferences=o.owned_by(job)), orphan],
+        cluster,
+    )
+    assert run.summary.exit_status == 0
+
+    # Once the collector has taken an object that came later, it has seen ours.
+    cluster.create(o.config_map("canary", ownerReferences=o.owned_by(o.secret("gone"))), ns)
+    eventually(lambda: not cluster.get("configmaps", ns, "canary"))
+    eventually(lambda: cluster.get("deployments.apps", ns, "web")["status"].get("updatedReplicas") == 2)
+    eventually(lambda: cluster.get("jobs.batch", ns, "report")["status"].get("active"))
+    (live_replicas,) = cluster.list("replicasets.apps", ns)
+    assert owners(live_replicas) == [identity(cluster.get("deployments.apps", ns, "web"))]
+    of_job, *of_web = (live["metadata"]["name"] for live in cluster.list("pods", ns))
+    assert (of_job[:7], of_web) == ("report-", ["web-abc-0", "web-abc-1"])
+    assert cluster.get("configmaps", ns, "settings")

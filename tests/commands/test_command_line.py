@@ -1,0 +1,96 @@
+import json
+import os
+import pty
+import stat
+import subprocess
+import sys
+
+import pytest
+
+from support import objects as o
+from support.runs import COMMAND, command
+
+
+def test_results_are_one_private_line_per_item_and_the_rest_goes_to_standard_error(
+    tmp_path, backup_of, cluster, ns
+):
+    backup = backup_of([o.config_map(), o.secret(), o.obj("v1", "Event", "e")], ns).read_bytes()
+    flags = "--kubeconfig", cluster.kubeconfig, "--exclude-resources", "secret", "--results", tmp_path / "r"
+    done = command("restore", "-", *flags, stdin=backup)
+    lines = {line["name"]: line for line in map(json.loads, (tmp_path / "r").read_text().splitlines())}
+    assert (done.returncode, done.stdout) == (0, "")
+    assert {name: line["outcome"] for name, line in lines.items()} == {
+        "settings": "created",
+        "login": "excluded",
+        "e": "skipped",
+    }
+    contract = {
+        "resource": "configmaps",
+        "namespace": ns,
+        "reason": "",
+        "message": "",
+        "warnings": [],
+        "actions": [],
+    }
+    assert lines["settings"].items() >= contract.items()
+    assert stat.S_IMODE((tmp_path / "r").stat().st_mode) == 0o600
+    assert [line.partition(":")[0] for line in done.stderr.splitlines()[:5]] == [
+        "Context",
+        "Server",
+        "Backup",
+        "Restore",
+        "Items",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ("restore BACKUP", "no cluster is configured"),
+        ("restore BACKUP --kubeconfig nowhere", "nowhere does not exist"),
+        ("transform nothing.tgz -o-", "cannot read nothing.tgz"),
+        ("transform BACKUP", "--output"),
+        ("transform BACKUP -o- --include-namespaces none", "select none"),
+        ("transform BACKUP -o- --namespace-mappings a", "--namespace-mappings"),
+        ("transform BACKUP -o- --selector =", "--selector"),
+        ("transform BACKUP -o- --target-version 2", "not a Kubernetes version"),
+        ("transform BACKUP -o- --results BACKUP", "named twice"),
+        ("transform BACKUP -o- --pased", "--paused"),
+    ],
+)
+def test_a_run_that_cannot_start_exits_with_2_and_names_the_cause(backup_of, arguments, words):
+    done = command(*arguments.replace("BACKUP", str(backup_of([o.config_map()]))).split())
+    assert (done.returncode, done.stdout) == (2, "")
+    assert words in done.stderr
+
+
+@pytest.mark.parametrize(("flag", "written"), [("", 1), ("=true", 1), ("=false", 0)])
+def test_a_switch_takes_gos_syntax_and_not_the_next_word(backup_of, flag, written):
+    backup = backup_of([o.config_map(), o.storage_class()])
+    done = command(
+        "transform", f"--include-cluster-resources{flag}", backup, "-o-", "--include-namespaces=shop"
+    )
+    assert done.stdout.count("kind: StorageClass") == written
+
+
+@pytest.mark.parametrize(
+    ("flags", "answer", "status"), [([], b"\n", 2), ([], b"y\n", 0), (["--yes"], b"", 0)]
+)
+def test_on_a_terminal_it_asks_first(backup_of, cluster, ns, flags, answer, status):
+    ours, theirs = pty.openpty()
+    os.write(ours, answer)
+    arguments = ["restore", backup_of([o.config_map()], ns), "--kubeconfig", cluster.kubeconfig, *flags]
+    done = subprocess.run(
+        [*COMMAND, *arguments], stdin=theirs, stderr=theirs, env=os.environ | {"TERM": "xterm"}
+    )
+    shown = os.read(ours, 1 << 16).decode()
+    os.close(ours), os.close(theirs)
+    assert done.returncode == status
+    assert ("[y/N]" in shown, "1/1" in shown) == (not flags, status == 0)
+    assert bool(cluster.get("configmaps", ns, "settings")) == (status == 0)
+
+
+def test_help_loads_no_heavy_package():
+    script = "import sys, restow.cli; print(*{name.partition('.')[0] for name in sys.modules})"
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert {"grpc", "kubernetes", "pydantic", "rich", "urllib3", "yaml"}.isdisjoint(loaded)

@@ -1,0 +1,44 @@
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from support.runs import EXAMPLES, ROOT
+
+
+def test_the_commands_of_the_migration_guide_work_as_typed(tmp_path, cluster):
+    page = (ROOT / "docs" / "migration.md").read_text()
+    script = "".join(re.findall(r"```sh\n(.*?)```", page, re.DOTALL))
+    shutil.copytree(EXAMPLES, tmp_path / "examples")
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    environment = os.environ | {"PATH": path, "KUBECONFIG": str(cluster.kubeconfig)}
+    done = subprocess.run(
+        ["bash", "-euc", script],
+        cwd=tmp_path,
+        env=environment,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stderr
+
+    assert re.findall(r"^restow (\w+)", script, re.MULTILINE) == [
+        "inspect",
+        "transform",
+        "rehearse",
+        "restore",
+        "restore",
+        "resume",
+    ]
+    for line in "".join(re.findall(r"```text\n(.*?)```", page, re.DOTALL)).splitlines():
+        assert line in done.stdout + done.stderr
+    web = cluster.get("deployments.apps", "stage", "web")["spec"]
+    assert (web["replicas"], web["template"]["spec"]["containers"][0]["image"]) == (
+        2,
+        "new.example/shop/web:2.4",
+    )
+    rules = cluster.get("ingresses.networking.k8s.io", "stage", "web")["spec"]["rules"]
+    assert [rule["host"] for rule in rules] == ["www.stage.example", "api.stage.example"]
+    assert cluster.get("coupons.shop.example", "stage", "spring")["spec"]["limits"] == {"perCustomer": 1}

@@ -1,0 +1,84 @@
+import pytest
+
+import restow
+from support import objects as o
+from support.runs import run_restore
+
+
+def image_after(transformed, image, **options):
+    return transformed([o.pod(spec={"image": image})], **options).object("web-1")["spec"]["containers"][0][
+        "image"
+    ]
+
+
+@pytest.mark.parametrize(
+    ("mapping", "before", "after"),
+    [
+        ("old.example=new.example", "old.example/a/b:1", "new.example/a/b:1"),
+        ("old.example=new.example", "old.example.org/a:1", "old.example.org/a:1"),
+        ("old.example=new.example", "old.example:5000/a:1", "old.example:5000/a:1"),
+        ("old.example:5000=new.example:443/x", "old.example:5000/a", "new.example:443/x/a"),
+        ("r.example=short.example,r.example/team=long.example", "r.example/team/a:1", "long.example/a:1"),
+        ("r.example/team=long.example", "r.example/teams/a:1", "r.example/teams/a:1"),
+        ("r.example/app=r.example/web", "r.example/app:app@sha256:0a", "r.example/web:app@sha256:0a"),
+        ("a.example=b.example,b.example=c.example", "a.example/x", "b.example/x"),
+        ("app=mirror.example/app", "app:5000", "mirror.example/app:5000"),
+    ],
+)
+def test_the_longest_prefix_that_ends_at_a_boundary_is_replaced(transformed, mapping, before, after):
+    assert image_after(transformed, before, image_mapping=mapping) == after
+
+
+def test_a_mapping_of_a_tag_is_refused(transformed):
+    with pytest.raises(restow.RestowError, match="has a tag or digest"):
+        image_after(transformed, "x", image_mapping="r.example/a:1=r.example/a:2")
+
+
+def test_veleros_image_rules_match_substrings_and_the_first_one_wins(transformed):
+    assert (
+        image_after(transformed, "dev/dev:1", image_substitutions={"dev": "test", "1": "2"}) == "test/test:1"
+    )
+
+
+def test_a_mapping_that_matches_nothing_is_a_warning(transformed):
+    run = transformed([o.claim()], storage_class_mapping="gp2:fast")
+    assert run.summary.warnings == [("mapping-unmatched", "no restored item has the storage class 'gp2'")]
+
+
+def test_namespaces_can_be_swapped(transformed):
+    objects = [
+        o.namespace("a"),
+        o.namespace("b"),
+        o.binding("x", o.subject("b"), kind="RoleBinding", namespace="a"),
+    ]
+    found = transformed(objects, namespace_mapping="a:b,b:a").object("x")
+    assert (found["metadata"]["namespace"], found["subjects"][0]["namespace"]) == ("b", "a")
+
+
+def test_a_stale_name_in_a_secret_is_told_without_its_value(transformed):
+    run = transformed([o.secret(value="postgres://me:pw@db.shop.svc/x")], namespace_mapping="shop:new")
+    assert run.result("login").warnings == (
+        ("stale-service-name", "it still names a Service of the old namespace: /data/password"),
+    )
+
+
+@pytest.mark.parametrize("policy", ["none", "update", "recreate"])
+def test_a_clone_beside_its_original_takes_nothing_from_it(backup_of, cluster, ns, policy):
+    disk = o.volume(ns, {"claimRef": {"namespace": ns, "name": "data"}})
+    backup = backup_of(
+        [o.account(), o.binding(ns, o.subject(ns)), disk, o.claim(spec={"volumeName": ns})], ns
+    )
+    run_restore(backup, cluster)
+    clone = {
+        "namespace_mapping": {ns: f"{ns}-copy"},
+        "existing_resource_policy": policy,
+        "allow": "delete-volumes",
+    }
+    run = run_restore(backup, cluster, **clone)
+
+    subjects = cluster.get(f"clusterrolebindings.{o.RBAC}", "", ns)["subjects"]
+    assert [subject["namespace"] for subject in subjects] == [ns, f"{ns}-copy"]
+    assert cluster.get("persistentvolumes", "", ns)["spec"]["claimRef"]["namespace"] == ns
+    assert "volumeName" not in cluster.get("persistentvolumeclaims", f"{ns}-copy", "data")["spec"]
+    assert "claim-empty" in run.codes("data")
+    assert run_restore(backup, cluster, **clone).outcome(ns, "clusterrolebindings") == "unchanged"
