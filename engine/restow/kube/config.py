@@ -52,7 +52,8 @@ def _kubeconfigs(connection: Connection) -> list[Path]:
             raise RestowError(f"the kubeconfig {path} does not exist")
         return [path]
     names = os.environ.get("KUBECONFIG") or "~/.kube/config"
-    paths = (Path(name).expanduser() for name in names.split(os.pathsep))
+    # Unlike Path's, this lets a container's user have no home.
+    paths = map(Path, map(os.path.expanduser, names.split(os.pathsep)))
     return [path for path in paths if path.is_file() and path.stat().st_size]
 
 
