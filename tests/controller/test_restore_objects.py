@@ -69,13 +69,14 @@ def test_backup_objects_choose_the_backup_and_its_store(tmp_path, velero, contro
             velero.create(
                 "Backup", "b1", {"storageLocation": "far"}, backup["metadata"], status=backup["status"]
             )
+    completed = {"backupName": "b1", "scheduleName": "nightly", "itemOperationTimeout": "14400s"}
     stores = {"default": str(tmp_path / "store"), "far": str(tmp_path / "far")}
     with serving(tmp_path, cluster, stores=stores) as (service, _), controlling(service.address):
         velero.restore("by-schedule", scheduleName="nightly")
         velero.restore("by-name", backupName="b1")
         for name in ("by-schedule", "by-name"):
             assert velero.ended(name)["phase"] == "Completed"
-            assert velero.get(name)["spec"] == {"backupName": "b1", "scheduleName": "nightly"}
+            assert velero.get(name)["spec"] == completed
 
 
 def test_what_would_not_be_honoured_fails_validation_by_name(velero, controller, service, cluster, store, ns):

@@ -8,7 +8,9 @@ from grpc import StatusCode
 from restow.controller import specs, status
 from restow.controller.objects import Objects, Origin
 from restow.model.errors import RestowError
+from restow.model.fields import go_duration
 from restow.model.objects import Obj
+from restow.model.spec import RestoreSpec
 from restow.sdk.paths import dig
 from restow.service import Client, ServiceError
 from restow.service.messages import has_ended
@@ -17,6 +19,7 @@ from restow.v1 import restow_pb2 as pb
 log = logging.getLogger("restow")
 
 FINALIZER = "restores.velero.io/external-resources-finalizer"
+_DEFAULT_LIMIT = go_duration(RestoreSpec().item_operation_timeout)
 
 # The service's verdicts on a request. After its other answers, the same request may yet work.
 _REFUSALS = (
@@ -103,9 +106,14 @@ class Reconciler:
         return has_ended(run)
 
     def _completed_spec(self, restore: Obj, run: pb.Restore) -> Obj:
-        """Velero finds the result files by way of the backup's name."""
+        """Velero finds the result files by way of the backup's name, and shows the limit that it finds."""
         schedule = dig(restore, "spec", "scheduleName") or self._objects.origin(restore).schedule
-        return {"backupName": run.backup, "scheduleName": schedule or None}
+        limit = dig(restore, "spec", "itemOperationTimeout")
+        return {
+            "backupName": run.backup,
+            "scheduleName": schedule or None,
+            "itemOperationTimeout": _DEFAULT_LIMIT if limit in (None, "0s") else limit,
+        }
 
     def _finalize(self, restore: Obj, run: pb.Restore | None) -> bool:
         if run and _belongs(run, restore):

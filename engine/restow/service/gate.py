@@ -117,7 +117,7 @@ def _within(limit: BoundedSemaphore | None) -> Iterator[None]:
 
 def _only(requests: Iterator[Any]) -> Any:
     if (request := next(requests, None)) is None:
-        raise RestowError("the call has no request")
+        raise RestowError("the request is missing, or too large")
     return request
 
 

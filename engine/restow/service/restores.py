@@ -1,5 +1,6 @@
 """Queues restores and runs a few at a time."""
 
+import gc
 import logging
 from collections.abc import Callable
 from threading import Condition, Thread
@@ -111,3 +112,4 @@ class Restores:
                 self._changed.notify_all()
                 self._fill()
                 self._state.prune(self._settings.keep)
+            gc.collect()  # A run's parts refer to each other, and hold an index of the whole backup.
