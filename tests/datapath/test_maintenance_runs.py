@@ -33,6 +33,7 @@ class Velero:
 
     def __init__(self, cluster, namespace, cli):
         self.cluster, self.ns, self._cli = cluster, namespace, cli
+        self.kubeconfig = cluster.kubeconfig
 
     def install(self, *repositories, version="v1.18.1", **settings):
         own = server(version=version, serviceAccountName="velero"), thing("v1", "ServiceAccount", "velero")
@@ -41,7 +42,7 @@ class Velero:
         install(self.cluster, self.ns, *own, *locations, upkeep, *(repositories or [repository()]))
 
     def maintenance(self, *arguments):
-        where = (f"--kubeconfig={self.cluster.kubeconfig}", f"--velero-namespace={self.ns}")
+        where = (f"--kubeconfig={self.kubeconfig}", f"--velero-namespace={self.ns}")
         return self._cli("maintenance", *arguments, *where, "-ojson")
 
     def run(self, *arguments, meanwhile):
@@ -217,3 +218,25 @@ def test_a_job_that_the_server_refuses_is_recorded(velero):
     said = velero.maintenance("run")
     assert (said.status, outcomes(said)) == (1, {"shop-repo": ("failed", "job-refused")})
     assert "not a key" in velero.status()["recentMaintenance"][0]["message"]
+
+
+def test_an_account_with_only_the_documented_rights_can_run_it(velero, cluster, ns, tmp_path):
+    rights = {
+        "get list": "configmaps deployments pods backupstoragelocations backuprepositories jobs",
+        "patch": "backuprepositories",
+        "create delete": "jobs",
+    }
+    rules = [{"apiGroups": ["*"], "verbs": v.split(), "resources": r.split()} for v, r in rights.items()]
+    rbac, account = "rbac.authorization.k8s.io/v1", {"kind": "ServiceAccount", "name": "velero"}
+    binding = thing(
+        rbac, "RoleBinding", "upkeep", roleRef={"kind": "Role", "name": "upkeep"}, subjects=[account]
+    )
+    install(cluster, ns, thing(rbac, "Role", "upkeep", rules=rules), binding)
+    velero.install(priorityClassName="system-cluster-critical", keepLatestMaintenanceJobs=0)
+    token = cluster.call("POST", cluster.path("serviceaccounts", ns, "velero") + "/token", {"spec": {}})[1]
+    velero.kubeconfig = tmp_path / "kubeconfig"
+    velero.kubeconfig.write_text(
+        cluster.kubeconfig.read_text().replace(cluster.token, token["status"]["token"])
+    )
+    said = velero.run(meanwhile=velero.end)
+    assert (said.status, said.codes, velero.jobs()) == (0, [], [])

@@ -249,6 +249,8 @@ def test_only_claims_that_a_mover_will_fill_are_checked(velero, foreseen, cluste
     assert foreseen(moved_claim(ns, phase="Failed")) == []
     cluster.create(claim("data", "ssd"), ns)
     assert foreseen(objects) == []
+    anew = {"allow": "delete-claims", "existing_resource_policies": "pvc:recreate"}
+    assert foreseen(objects, **anew) == ["no-node-qualifies"]
 
 
 def test_a_windows_volume_needs_an_agent_on_a_windows_node(velero, foreseen, ns):

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from restow.model.volume_data import NOTE
 from restow.sdk import Action, Context, Item, Order, Ref, RestowError, kinds
 from restow.sdk.paths import dig
+from restow.sdk.policies import policy_for
 
 
 class PlacementCheck(Action):
@@ -58,4 +59,5 @@ def _downloads(context: Context) -> Iterator[tuple[Ref, str]]:
 def _stays(claim: Ref, context: Context) -> bool:
     """A claim that is in the target already keeps its data."""
     live = context.live(claim._replace(namespace=context.spec.target_namespace(claim.namespace)))
-    return bool(live) and "delete-claims" not in context.spec.allow
+    replaced = "delete-claims" in context.spec.allow and policy_for(kinds.CLAIMS, context) == "recreate"
+    return bool(live) and not replaced

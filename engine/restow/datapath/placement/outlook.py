@@ -12,6 +12,7 @@ from restow.datapath.settings import Config, agent_settings
 from restow.datapath.sources import CONFIG_MAPS, NODES, Forbidden, Source, name_of, namespace_of
 from restow.sdk import Context, Obj, Ref, RestowError, kinds
 from restow.sdk.paths import dig
+from restow.sdk.policies import policy_for
 
 
 @dataclass
@@ -66,9 +67,7 @@ class Outlook:
         return at_home and self._context.restores(ref)
 
     def _replaces(self, resource: str) -> bool:
-        policies = self._spec.existing_resource_policies.items()
-        own = (policy for name, policy in policies if self._context.resource_filter([name])(resource))
-        return next(own, self._spec.existing_resource_policy) != "none"
+        return policy_for(resource, self._context) != "none"
 
     def _coming_agent(self) -> Component | None:
         saved = components(self._backup, AGENT, "")
