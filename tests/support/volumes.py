@@ -222,7 +222,8 @@ class Storage:
         self._set_status(CLAIMS, bound, {"phase": "Bound"})
 
     def _new(self, resource):
-        return [request for request in self._cluster.list(resource, self._velero) if "status" not in request]
+        requests = self._cluster.list(resource, self._velero)
+        return [request for request in requests if "phase" not in request.get("status", ())]
 
     def _end(self, resource, request):
         status = {"phase": self._outcome, "message": "out of luck" if self._outcome == "Failed" else ""}

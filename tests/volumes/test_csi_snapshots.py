@@ -86,3 +86,11 @@ def test_a_class_that_cannot_read_the_snapshot_fails_the_claim_before_it_is_made
 ):
     result = target.restore(Saved("csi", ns, storage_class=storage_class)).result("data")
     assert (result.reason, cause in result.message, target.claim()) == ("data-not-restored", True, None)
+
+
+def test_a_snapshot_that_was_never_taken_is_still_a_request_for_one(target, ns, tmp_path):
+    request, _ = snapshot_pair("soon", ns)
+    del request["status"]
+    run = target.restore(write_backup(tmp_path / "b.tar.gz", [request]))
+    assert (run.outcome("soon"), run.codes("soon")) == ("created", ["snapshot-untaken"])
+    assert target.cluster.get(SNAPSHOTS, ns, "soon")["spec"] == request["spec"]

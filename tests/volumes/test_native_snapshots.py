@@ -81,3 +81,12 @@ def test_the_location_s_credential_is_a_file_for_as_long_as_the_plugin_works(tar
     plugin = target.install_plugin(location={"credential": {"name": "keys", "key": "password"}})
     assert target.restore(Saved("native", ns)).summary.exit_status == 0
     assert not Path(plugin.calls("CreateVolumeFromSnapshot")[0]["config"]["credentialsFile"]).exists()
+
+
+def test_one_name_for_restores_into_several_namespaces_gives_each_a_disk(target, ns):
+    plugin, homes = target.install_plugin(), [f"{ns}-{number}" for number in range(3)]
+    for home in homes:
+        assert target.restore(Saved("native", ns), namespace_mapping={ns: home}).summary.exit_status == 0
+    volumes = [target.volume(target.claim(namespace=home)["spec"]["volumeName"]) for home in homes]
+    assert [volume["spec"]["claimRef"]["namespace"] for volume in volumes] == homes
+    assert len(plugin.calls("CreateVolumeFromSnapshot")) == 3

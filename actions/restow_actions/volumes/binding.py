@@ -5,7 +5,7 @@ from restow.sdk import Action, Context, Item, Obj, Order, Ref, kinds
 from restow.sdk.paths import dig, find, remove
 from restow_actions.relatives import in_target, will_exist
 from restow_actions.volumes.data import RestoreData
-from restow_actions.volumes.way import unbind
+from restow_actions.volumes.way import claim_of, unbind
 
 _BINDING = ("pv.kubernetes.io/bind-completed", "pv.kubernetes.io/bound-by-controller")
 _PROVISIONING = (
@@ -36,7 +36,7 @@ class Volume(Action):
     def _skip_unless_retained(self, item: Item, context: Context) -> None:
         if why := _why_not_restored(item.body, context):
             item.skip("provisioned-anew", f"{why}, so its claim gets a new volume")
-        claim, holder = _claim_of(item.body), _claim_of(context.live(item.ref))
+        claim, holder = claim_of(item.body), claim_of(context.live(item.ref))
         if claim and holder and in_target(claim, context) != holder:
             item.skip("volume-in-use", f"the live volume belongs to {holder}, and stays with it")
 
@@ -72,7 +72,7 @@ class Claim(Action):
         if not context.spec.restore_volumes:
             return "--restore-volumes is false"
         if live := context.live(volume):
-            holder = _claim_of(live)
+            holder = claim_of(live)
             if holder and holder != in_target(item.ref, context):
                 return f"that stays with {holder}"
             if is_new and dig(live, "spec", "claimRef", "uid"):
@@ -100,11 +100,6 @@ def _why_not_restored(volume: Obj, context: Context) -> str:
         return "--restore-volumes is false"
     deleted = dig(volume, "spec", "persistentVolumeReclaimPolicy") == "Delete"
     return "its reclaim policy is Delete" if deleted else ""
-
-
-def _claim_of(volume: Obj | None) -> Ref | None:
-    claim = dig(volume, "spec", "claimRef")
-    return Ref(kinds.CLAIMS, claim.get("namespace", ""), claim.get("name", "")) if claim else None
 
 
 def _data_source(item: Item, context: Context) -> Ref | None:

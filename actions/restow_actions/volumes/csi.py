@@ -38,6 +38,12 @@ class CsiSnapshots(Way):
         """One that people made keeps its name, by which they and their claims know it."""
         if claim := data.details.get("claim"):
             item.skip("made-anew", f"it holds the data of the claim {claim}, which makes its own copy of it")
+        if not data.snapshot and not data.details.get("content"):
+            if dig(item.body, "spec", "source", "persistentVolumeClaimName"):
+                item.warn(
+                    "snapshot-untaken", "it had not been taken, so it will be of the claim as it is then"
+                )
+            return
         ref = destination(item, self.context)
         if live := self.context.live(ref):
             item.keep_live, item.body["spec"] = True, live["spec"]
@@ -93,6 +99,8 @@ class CsiSnapshots(Way):
 
     def _object(self, kind: str, ref: Ref, saved: Obj | None, spec: Obj) -> Obj:
         marks = {key: dig(saved, "metadata", key) or {} for key in ("labels", "annotations")}
+        if kind == "VolumeSnapshot":  # Velero's record of what deleting it does.
+            marks["annotations"]["velero.io/csi-vsc-deletion-policy"] = "Retain"
         metadata = {"name": ref.name, "namespace": ref.namespace, **marks}
         obj = {"apiVersion": self._api_version(), "kind": kind, "metadata": metadata, "spec": spec}
         stamp(obj, self.context.backup_name, self.context.spec.name)

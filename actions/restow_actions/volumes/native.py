@@ -14,7 +14,7 @@ from restow.sdk.outside import Snapshotter
 from restow.sdk.paths import dig, find
 from restow_actions.volumes.agent import Agent
 from restow_actions.volumes.verdicts import is_restorable
-from restow_actions.volumes.way import Way, digest, is_ours, obstacle, staying
+from restow_actions.volumes.way import Way, claim_of, destination, digest, is_ours, obstacle, staying
 
 _LOCATIONS = "volumesnapshotlocations.velero.io"
 _ORIGINAL_NAME = "velero.io/original-pv-name"
@@ -28,40 +28,43 @@ class NativeSnapshots(Way):
         self._faults: dict[str, ItemError] = {}
 
     def check(self, claim: Item, data: VolumeData) -> None:
-        volume = _old_volume(claim)
-        if volume.name not in self._made_earlier:
+        old = _old_volume(claim)
+        if (old.name, destination(claim, self.context)) not in self._made_earlier:
             self._plugin(data)
-            if not self.context.preview and not self.context.restores(volume):
-                raise self._missing(volume.name)
+            if not self.context.preview and not self.context.restores(old):
+                raise self._missing(old.name)
 
     def point(self, claim: Item, data: VolumeData) -> None:
-        old = _old_volume(claim)
+        old, ref = _old_volume(claim), destination(claim, self.context)
+        earlier = self._made_earlier.get((old.name, ref))
 
         def follow() -> None:
             item = self._volumes.get(old.name)
-            if not (volume := (item and item.created) or self._made_earlier.get(old.name)):
+            if not (volume := earlier or (item and item.created)):
                 raise self._missing(old.name)
+            if (holder := claim_of(volume)) not in (None, ref):
+                raise obstacle(f"its volume {volume['metadata']['name']} is reserved for {holder}")
             claim.body["spec"]["volumeName"] = volume["metadata"]["name"]
 
-        if old.name not in self._made_earlier:
+        if not earlier:
             claim.needs.append(old)
         claim.conditions.append(follow)
 
     def restore_volume(self, item: Item, data: VolumeData) -> None:
-        context, claim = self.context, dig(item.body, "spec", "claimRef") or {}
-        if earlier := self._made_earlier.get(item.ref.name):
-            item.keep_live = True
+        context, claim = self.context, claim_of(item.body)
+        item.keep_live = True
+        if earlier := self._made_earlier.get((item.ref.name, claim)):
             item.body["spec"], item.metadata["name"] = earlier["spec"], earlier["metadata"]["name"]
-            return _note_rename(item)
-        if claim and staying(Ref(kinds.CLAIMS, claim.get("namespace", ""), claim.get("name", "")), context):
+            _note_rename(item)
+        elif claim and staying(claim, context):
             item.skip("claim-exists", "its claim exists and keeps the volume that it has, so no disk is made")
-        if not is_restorable(item, data, partial(self._plugin, data), context):
+        elif not is_restorable(item, data, partial(self._plugin, data), context):
             item.skip("no-volumes", "only a real restore makes a disk from its snapshot")
-        if context.live(item.ref._replace(name=item.metadata["name"])):
-            item.metadata["name"] = f"velero-clone-{UUID(digest(context, item.ref.name)[:32])}"
-        item.keep_live, self._volumes[item.ref.name] = True, item
-        item.conditions.append(partial(self._make_disk, item, data))  # Only if no later action objects.
-        return None
+        else:
+            while context.live(destination(item, context)):
+                item.metadata["name"] = f"velero-clone-{UUID(digest(context, item.metadata['name'])[:32])}"
+            self._volumes[item.ref.name] = item
+            item.conditions.append(partial(self._make_disk, item, data))  # Only if no later action objects.
 
     def _make_disk(self, item: Item, data: VolumeData) -> None:
         plugin, location = self._plugin(data)
@@ -84,22 +87,19 @@ class NativeSnapshots(Way):
         return obstacle(f"its volume {volume} was not restored: {cause}")
 
     @cached_property
-    def _made_earlier(self) -> dict[str, Obj]:
-        """By an earlier run of this restore. A second disk for the same claim would be wasted."""
-        context = self.context
-        selector = f"{kinds.RESTORE_LABEL}={label_value(context.spec.name)}"
+    def _made_earlier(self) -> dict[tuple[str, Ref | None], Obj]:
+        """By an earlier run of this restore, under their old names and their claims."""
+        selector = f"{kinds.RESTORE_LABEL}={label_value(self.context.spec.name)}"
         return {
-            dig(volume, "metadata", "annotations", _ORIGINAL_NAME) or volume["metadata"]["name"]: volume
-            for volume in context.live_list(kinds.VOLUMES, selector=selector) or []
-            if is_ours(volume, context) and dig(volume, "status", "phase") not in ("Released", "Failed")
+            (_first_name(volume), claim_of(volume)): volume
+            for volume in self.context.live_list(kinds.VOLUMES, selector=selector) or []
+            if is_ours(volume, self.context) and dig(volume, "status", "phase") not in ("Released", "Failed")
         }
 
     def _plugin(self, data: VolumeData) -> tuple[Snapshotter, Obj]:
         """With its location's spec. A target without Velero has none, and a lone plugin may do without."""
-        plugins, location = (
-            self.context.snapshotters,
-            dig(self._agent.installed(_LOCATIONS), data.location, "spec"),
-        )
+        plugins = self.context.snapshotters
+        location = dig(self._agent.installed(_LOCATIONS), data.location, "spec")
         if not plugins:
             raise obstacle("no VolumeSnapshotter plugin is loaded: give the provider's with --plugin-dir")
         if not location and len(plugins) == 1:
@@ -138,6 +138,10 @@ class NativeSnapshots(Way):
 
 def _old_volume(claim: Item) -> Ref:
     return Ref(kinds.VOLUMES, "", dig(claim.original(), "spec", "volumeName") or "")
+
+
+def _first_name(volume: Obj) -> str:
+    return str(dig(volume, "metadata", "annotations", _ORIGINAL_NAME) or volume["metadata"]["name"])
 
 
 def _note_rename(item: Item) -> None:

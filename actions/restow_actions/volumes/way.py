@@ -43,6 +43,11 @@ def obstacle(message: str) -> ItemError:
     return ItemError("data-not-restored", message)
 
 
+def claim_of(volume: Obj | None) -> Ref | None:
+    claim = dig(volume, "spec", "claimRef")
+    return Ref(kinds.CLAIMS, claim.get("namespace", ""), claim.get("name", "")) if claim else None
+
+
 def unbind(claim: Item) -> None:
     """Forgets the old volume, and the selector by which an earlier restore may have found it."""
     remove(claim.body, "spec/volumeName", "spec/selector/matchLabels/" + MOVER_LABEL.replace("/", "~1"))
