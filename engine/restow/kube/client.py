@@ -98,6 +98,7 @@ class Client:
                 if not self._worth_retrying(error, faults, monotonic() - started):
                     raise
                 if self._cancel.wait(max(pause, min(error.retry_after or 0, 60))):
+                    error.reason = "interrupted"
                     raise
                 retries.debug("%s %s again, after %s", method, path, error.status)
         raise AssertionError

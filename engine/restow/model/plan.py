@@ -24,5 +24,6 @@ class Plan:
     stand_ins: set[Ref]  # Namespaces that items need and the backup lacks. They are in the stages too.
     # Selects an item that an action needs. Gives what must be written for it, itself last; or nothing.
     bring: Callable[[Ref], list[Ref]] = lambda ref: []
+    needed: set[Ref] = field(default_factory=set)  # Those selected only because others need them.
     item_warnings: dict[Ref, list[Notice]] = field(default_factory=dict)
     warnings: list[Notice] = field(default_factory=list)

@@ -29,7 +29,8 @@ def make_plan(backup: Backup, spec: RestoreSpec, catalog: Catalog, *, stand_ins:
             f"the filters select none of the {len(backup.entries)} items of {backup.label}{hints}"
         )
 
-    selected = {*chosen, *needed(chosen, set(objections), backup, filters, spec)}
+    extras = needed(chosen, set(objections), backup, filters, spec)
+    selected = {*chosen, *extras}
     twins = duplicates(sorted(selected), backup, catalog)
     left_out = [
         *(
@@ -50,6 +51,7 @@ def make_plan(backup: Backup, spec: RestoreSpec, catalog: Catalog, *, stand_ins:
         left_out=sorted(left_out, key=lambda result: result.ref),
         versions=better_versions(selected, backup, catalog),
         stand_ins=lacking,
+        needed=extras,
         bring=partial(_bring, selected, twins, backup, filters, spec),
         warnings=[*backup.warnings, *warnings],
     )

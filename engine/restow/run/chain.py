@@ -91,7 +91,7 @@ class Chain:
             raise
         except Exception as error:
             raise ItemError("action-error", f"the action {action.name} raised {error!r}") from error
-        if after == before:
+        if after == before or (len(after) == len(before) and loads(before) == item.body):  # Or keys moved.
             if len(item.warnings) == warnings:
                 passage.actions.pop()
             return before

@@ -120,7 +120,8 @@ class Scheduler:
         if not isinstance(error, ItemError | ItemSkipped):
             log.debug("while restoring %s", passage.ref, exc_info=error)
             error = ItemError("unexpected-error", f"it could not be handled: {error!r}")
-        if step.task and passage.item and (code := "not-cancelled" if step.cancelling else step.task.warning):
+        lenient = step.task.warning if step.task and error.reason != "interrupted" else ""
+        if passage.item and (code := "not-cancelled" if step.cancelling else lenient):
             passage.item.warn(code, str(error))
         elif not isinstance(passage.ending, ItemError):
             passage.ending = error

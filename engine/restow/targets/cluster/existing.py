@@ -4,7 +4,7 @@ from functools import cache
 
 from restow.kube.errors import ApiError
 from restow.model.errors import ItemError
-from restow.model.objects import Obj
+from restow.model.objects import Obj, Ref
 from restow.model.result import Outcome
 from restow.model.spec import Permission, Policy
 from restow.sdk import Item, kinds
@@ -36,6 +36,7 @@ class Existing:
             for pattern, policy in spec.existing_resource_policies.items()
         ]
         self._policy_for = cache(self._find_policy)
+        self._unconfirmed: set[Ref] = set()  # Items whose update may have gone through, with its reply lost.
 
     def reconcile(self, item: Item, api: Api, live: Obj, rival: bool) -> Written:
         """`rival` says that the live object is another item of this restore, mapped to the same name."""
@@ -45,6 +46,7 @@ class Existing:
         found = compare(self._session.client, api, desired, live)
         written = Written(Outcome.UNCHANGED, destination_of(api, live), changes=found.changes)
         if not found.changes:
+            written.outcome = Outcome.UPDATED if item.ref in self._unconfirmed else Outcome.UNCHANGED
             if found.trial:  # It is the same only because the server would drop what differs.
                 report_pruning(item, desired, found.trial._replace(warnings=[]))
         elif item.merge:
@@ -85,7 +87,12 @@ class Existing:
         if found.refusal:
             raise ApiError(found.refusal.status, f"updating {paths} was refused: {found.refusal}")
         self._session.save_for_undo({destination_of(api, live): live})
-        self._session.update(item, api, as_update(desired, live))
+        try:
+            self._session.update(item, api, as_update(desired, live))
+        except ApiError as error:
+            if error.maybe_applied:
+                self._unconfirmed.add(item.ref)
+            raise
         return Outcome.UPDATED
 
     def _permits(self, guards: dict[str, Permission], item: Item) -> bool:

@@ -18,6 +18,8 @@ from restow.targets.cluster.recreate import Recreator
 from restow.targets.cluster.refusals import explain, missed_new_object
 from restow.targets.cluster.session import Session, destination_of
 
+_CLASSES = (kinds.STORAGE_CLASSES, kinds.PRIORITY_CLASSES, kinds.RUNTIME_CLASSES)
+
 
 class Writer:
     def __init__(self, session: Session) -> None:
@@ -98,16 +100,19 @@ class Writer:
                 "not-compared", "it exists, but cannot be read, so it was not compared with the backup's"
             )
             return Written(Outcome.SKIPPED, destination, "exists", "the live object was left as it is")
-        if (
-            error.status == 403
-            and item.resource == kinds.NAMESPACES
-            and not self._may_read(api.path("", destination.name))
-        ):
-            # Someone with rights in one namespace alone. If it is missing, its items will say so.
+        tolerable = error.status == 403 and self._is_the_clusters_business(item)
+        if tolerable and not self._may_read(api.path("", destination.name)):
             return Written(
                 Outcome.SKIPPED, destination, "no-access", "this account can neither see nor create it"
             )
         raise error
+
+    def _is_the_clusters_business(self, item: Item) -> bool:
+        """For someone with rights in one namespace alone. If it is missing, its users will say so."""
+        if item.resource == kinds.CRDS:
+            return bool(self._session.catalog.versions(item.ref.name))
+        only_needed = item.ref in self._run.plan.needed and item.resource in _CLASSES
+        return only_needed or item.resource == kinds.NAMESPACES
 
     def _may_read(self, path: str) -> bool:
         try:
