@@ -2,6 +2,7 @@ apiVersion: v1
 kind: ServiceAccount
 metadata:
   name: restow
+  namespace: velero # Or kustomize would not move the binding's subject along with it.
 ---
 # A backup may hold any kind, roles and their bindings included.
 apiVersion: rbac.authorization.k8s.io/v1

@@ -56,6 +56,12 @@ def test_the_pods_account_may_write_anything(applied, cluster):
     assert eventually(lambda: cluster.call("POST", path, review)[1]["status"]["allowed"])
 
 
+def test_the_binding_names_the_account_as_kustomize_needs_to_move_both():
+    [subject] = BASE["ClusterRoleBinding"]["subjects"]
+
+    assert subject == {"kind": "ServiceAccount", **BASE["ServiceAccount"]["metadata"]}
+
+
 def options_of(container):
     command, *arguments = container["args"]
     return cli.commands[command].make_context(command, arguments).params

@@ -12,6 +12,7 @@ import pytest
 
 import restow
 from restow.plugin import settings
+from restow.plugin.session import Session
 from support.clusters import eventually
 from support.fake_plugin import decode, encode, text
 
@@ -231,6 +232,15 @@ def test_bad_rules_end_the_restore_before_its_first_item(started, cluster, ns):
 def test_a_bad_config_map_is_named(config_maps, complaint):
     with pytest.raises(restow.RestowError, match=complaint):
         settings.spec_from(config_maps)
+
+
+def test_a_pods_user_needs_no_home(monkeypatch):
+    monkeypatch.delenv("KUBECONFIG")
+    monkeypatch.delenv("HOME", raising=False)
+    monkeypatch.setattr("os.getuid", lambda: 2**31 - 7)
+
+    with pytest.raises(restow.RestowError, match="no cluster is configured"):
+        Session(NAME, [])
 
 
 def test_it_needs_no_config_map_and_its_actions_exist():

@@ -133,7 +133,7 @@ def test_each_bad_answer_fails_its_own_item(install, previewed, thing):
     install()
     run = previewed(
         [
-            thing("refused", error="no licence"),
+            thing("refused", error="no licence, stack trace: goroutine 1"),
             thing("garbled", raw="{"),
             thing("nameless", patch={"metadata": {"name": ""}}),
             thing("echoed", raw=""),

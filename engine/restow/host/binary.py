@@ -108,4 +108,5 @@ class Binary:
             process.kill()
             return PluginFault("plugin-crashed", f"{who} crashed in {method}", obituary)
         self._strikes = 0
-        return PluginFault("plugin-error", f"{who} failed in {method}", error.details() or "")
+        words = (error.details() or "").partition(", stack trace:")[0]  # A recovered panic has pages of it.
+        return PluginFault("plugin-error", f"{who} failed in {method}", words)
