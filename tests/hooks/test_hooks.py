@@ -147,7 +147,7 @@ def test_a_failed_hook_is_a_warning_and_the_next_runs(hooked, node, hook, cause)
     result = hooked([pod()], running, hooks=hooks(hook, command("next"))).result("web-1")
     [warning] = result.warnings
     assert (result.outcome, warning.code, cause in warning.message) == ("created", "hook-failed", True)
-    assert ("hunter2" in warning.message, node.ran[-1][2]) == (False, ["next"])
+    assert ("hunter2" in warning.message, ("web-1", "main", ["next"]) in node.ran) == (False, True)
 
 
 def test_a_hook_that_must_not_fail_ends_its_own_pod_s_hooks_and_no_other_s(hooked, node):

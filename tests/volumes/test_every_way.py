@@ -36,7 +36,7 @@ def test_a_claim_gets_its_data_on_a_new_volume_with_the_old_policy_and_labels(ta
 @pytest.mark.parametrize("way", TRANSFERS)
 def test_a_failed_transfer_fails_the_claim_and_a_later_restore_does_not_take_it_for_whole(target, ns, way):
     saved = Saved(way, ns)
-    run = target.restore(saved, way, "Failed", resource_timeout=1 if way == "csi" else 30)
+    run = target.restore(saved, way, "Failed", resource_timeout=0.1 if way == "csi" else 30)
     if way == "csi":  # However slow the stand-in was, the error is there by now.
         target.cluster.patch(
             SNAPSHOTS,

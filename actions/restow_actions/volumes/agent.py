@@ -1,17 +1,21 @@
 """Velero's node agent in the target, and the requests that it works on."""
 
 from functools import cached_property
+from time import monotonic
 
 from restow.model.volume_data import VolumeData
 from restow.sdk import Context, Item, ItemError, Obj, Ref, kinds
 from restow.sdk.labels import label_value
 from restow.sdk.paths import dig, find
 from restow.sdk.restore_object import restore_uid
+from restow_actions.volumes.verdicts import start_over
 from restow_actions.volumes.way import digest, note_made, obstacle
 
 LOCATIONS = "backupstoragelocations.velero.io"
 _DAEMON_SETS = "daemonsets.apps"
 _NAMES = ("node-agent", "node-agent-windows")
+_SELECTOR = f"name in ({', '.join(_NAMES)})"
+_FRESH = 5.0  # Seconds for which a list of the agent's Pods will do.
 _ENDED = ("Completed", "Failed", "Canceled")
 
 
@@ -19,6 +23,8 @@ class Agent:
     def __init__(self, context: Context) -> None:
         self._context, self.namespace = context, context.spec.velero_namespace
         self._listed: dict[str, dict[str, Obj] | None] = {}
+        self._pods: list[Obj] = []
+        self._pods_until = 0.0
 
     def installed(self, resource: str) -> dict[str, Obj] | None:
         """What Velero's namespace has or is getting, by name. None if this account may not look."""
@@ -112,7 +118,7 @@ class Agent:
                 return ""
             case "Failed" | "Canceled" as phase:
                 cause = status.get("message") or "no cause is given"
-                raise ItemError("data-failed", f"{subject} ended as {phase}: {cause}")
+                raise ItemError("data-failed", f"{subject} ended as {phase}: {cause}. {start_over(item)}")
             case "New":
                 return f"no node agent has taken {subject}"
             case phase:
@@ -126,9 +132,11 @@ class Agent:
 
     def is_missing_from(self, node: str) -> bool:
         """False also if no Pod of the agent can be found at all, as then there is no telling."""
-        pods = self._context.live_list(kinds.PODS, self.namespace, "name in (node-agent, node-agent-windows)")
-        running = [pod for pod in pods or () if dig(pod, "status", "phase") == "Running"]
-        return bool(pods) and node not in find(running, "*/spec/nodeName")
+        if monotonic() >= self._pods_until:  # Every waiting Pod asks, again and again.
+            self._pods = self._context.live_list(kinds.PODS, self.namespace, _SELECTOR) or []
+            self._pods_until = monotonic() + _FRESH
+        running = [pod for pod in self._pods if dig(pod, "status", "phase") == "Running"]
+        return bool(self._pods) and node not in find(running, "*/spec/nodeName")
 
     @property
     def _labels(self) -> dict[str, str]:

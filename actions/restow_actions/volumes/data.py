@@ -11,7 +11,7 @@ from restow_actions.volumes.files import FileSystemBackups
 from restow_actions.volumes.moved import MovedSnapshots
 from restow_actions.volumes.native import NativeSnapshots
 from restow_actions.volumes.new_volume import NewVolumes
-from restow_actions.volumes.verdicts import START_OVER, is_restorable
+from restow_actions.volumes.verdicts import is_restorable, start_over
 from restow_actions.volumes.way import Way, destination, in_turn, is_ours, staying, unbind
 
 _SOURCES = ("volumeName", "dataSource", "dataSourceRef", "selector")
@@ -104,14 +104,16 @@ def _leave(item: Item, live: Obj, data: VolumeData, context: Context) -> None:
     # From a snapshot, a claim binds only once its data is there, even if nobody waited for that.
     if _is_pending(live) and (data.method == "files" or dig(live, "status", "phase") != "Bound"):
         earlier = live["metadata"]["annotations"][PENDING]
-        message = f"the restore {earlier} made this claim, and its data never came. {START_OVER}"
+        message = f"the restore {earlier} made this claim, and its data never came. {start_over(item)}"
         item.fail("data-not-restored", f"{message}, or remove its {PENDING} annotation to keep it as it is")
     if not is_ours(live, context):
         item.warn("data-not-restored", f"the claim exists, so its data in {data} was not restored")
 
     def is_still_the_same() -> None:
         if item.created and item.created["metadata"]["uid"] != live["metadata"]["uid"]:
-            item.fail("data-not-restored", f"the live claim was deleted during the restore. {START_OVER}")
+            item.fail(
+                "data-not-restored", f"the live claim was deleted during the restore. {start_over(item)}"
+            )
 
     item.tasks.append(Task(is_still_the_same))
 

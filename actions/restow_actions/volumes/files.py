@@ -9,7 +9,7 @@ from restow_actions.pods import claims_of, is_waiting
 from restow_actions.relatives import in_target
 from restow_actions.volumes.agent import Agent
 from restow_actions.volumes.pod_transfers import PodTransfers
-from restow_actions.volumes.verdicts import START_OVER, is_restorable
+from restow_actions.volumes.verdicts import is_restorable, start_over
 from restow_actions.volumes.wait_container import NAMES, WaitContainer, waited_for
 from restow_actions.volumes.way import Way, destination, is_ours, obstacle, staying
 
@@ -44,7 +44,7 @@ class FileSystemBackups(Way):
         volumes = [name for name in waited_for(pod) if claims_of(pod).get(name) == live["metadata"]["name"]]
         if not (pod and volumes and is_ours(pod, context)):
             message = f"it is empty: its files come back through the Pod {ref.name}, which was not restored"
-            raise ItemError("data-not-restored", f"{message}. {START_OVER}")
+            raise ItemError("data-not-restored", f"{message}. {start_over(claim)}")
         self._transfers.poll(claim, pod, {volumes[0]: data})
 
     def restore_pod(self, item: Item, volumes: Volumes) -> None:
@@ -68,7 +68,8 @@ class FileSystemBackups(Way):
             self._follow(item, live, {name: volumes[name] for name in waited_for(live) if name in volumes})
         elif is_waiting(live):
             item.fail(
-                "data-not-restored", f"the live Pod waits for the files of an earlier restore. {START_OVER}"
+                "data-not-restored",
+                f"the live Pod waits for the files of an earlier restore. {start_over(item)}",
             )
         else:
             item.warn(

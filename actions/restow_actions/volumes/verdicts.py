@@ -5,7 +5,10 @@ from collections.abc import Callable
 from restow.model.volume_data import VolumeData
 from restow.sdk import Context, Item, ItemError, kinds
 
-START_OVER = "To try again, delete it and restore it again"
+
+def start_over(item: Item) -> str:
+    """Nothing that exists is written into, so a rerun alone does not help."""
+    return f"To try again, delete the {item.body['kind']} and restore it anew"
 
 
 def is_restorable(item: Item, data: VolumeData, check: Callable[[], object], context: Context) -> bool:
