@@ -10,8 +10,9 @@ try:
 
     _file: Any = igzip.IGzipFile
     _codec: Any = isal_zlib
+    _LEVEL = 0  # It still compresses. At levels 1 and 2, about one run in 3,000 gives other bytes.
 except ImportError:
-    _file, _codec = gzip.GzipFile, zlib
+    _file, _codec, _LEVEL = gzip.GzipFile, zlib, 1
 
 ERRORS = (EOFError, gzip.BadGzipFile, _codec.error)
 
@@ -22,4 +23,6 @@ def inflating(stream: IO[bytes]) -> IO[bytes]:
 
 def deflating(stream: IO[bytes]) -> IO[bytes]:
     """The header has no name and no time, so equal input gives equal bytes."""
-    return io.BufferedWriter(_file(filename="", fileobj=stream, mode="wb", compresslevel=1, mtime=0), 1 << 20)
+    return io.BufferedWriter(
+        _file(filename="", fileobj=stream, mode="wb", compresslevel=_LEVEL, mtime=0), 1 << 20
+    )
