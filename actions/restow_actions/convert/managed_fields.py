@@ -10,7 +10,7 @@ _IDENTITY = ("manager", "operation", "apiVersion", "subresource")
 
 
 def convert_managed_fields(metadata: Obj, kind: str, serves: Serves) -> None:
-    entries = parts(metadata, "managedFields/*")
+    entries = parts(metadata, "managedFields/*") if "managedFields" in metadata else []
     converted = [_convert(entry, kind, serves) for entry in entries]
     if any(converted):
         metadata["managedFields"] = _merged(entries)

@@ -40,6 +40,8 @@ class StaleServiceNames(Action):
 
     def _stale_name(self, text: str) -> str:
         """Without `.svc`, it counts only if the backup has such a Service."""
+        if not self._hint.search(text.encode(errors="replace")):
+            return ""
         names = (
             found[0]
             for found in self._name.finditer(text)

@@ -7,7 +7,6 @@ from restow.sdk.paths import rewrite
 from restow_actions.mappings.base import Mapping
 
 _IMAGES = ("containers/*/image", "initContainers/*/image", "volumes/*/image/reference")
-_VERSION = re.compile(r"(:[^:/@]+)?(@.*)?$")
 _REGISTRY_WITH_PORT = re.compile(r"[^/@]+:\d+")
 
 
@@ -50,9 +49,10 @@ class ImageMapping(Mapping):
 
 def _split(image: str) -> tuple[str, str]:
     """The name, and the tag and digest."""
-    found = _VERSION.search(image)
-    assert found
-    return image[: found.start()], found[0]
+    tagged = image.partition("@")[0]
+    name, colon, tag = tagged.rpartition(":")
+    name = name if colon and "/" not in tag else tagged
+    return name, image[len(name) :]
 
 
 def _in_full(name: str) -> str:

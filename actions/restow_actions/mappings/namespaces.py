@@ -88,8 +88,13 @@ class NamespaceMapping(Action):
     def idle(self, context: Context) -> str | None:
         return None if context.spec.namespace_mapping else "no namespace is mapped"
 
+    def prepare(self, context: Context) -> None:
+        self._mention = re.compile("|".join(context.spec.namespace_mapping).encode())
+
     def apply(self, item: Item, context: Context) -> None:
-        to = context.spec.target_namespace
+        text, to = dumps(item.body), context.spec.target_namespace
+        if not self._mention.search(text):  # As most items of a large backup do not.
+            return
         subjects = (
             [dict(subject) for subject in find(item.body, "subjects/*")] if item.resource in _BINDINGS else []
         )
@@ -99,7 +104,7 @@ class NamespaceMapping(Action):
             if key in item.annotations:
                 namespace, slash, name = item.annotations[key].partition("/")
                 item.annotations[key] = to(namespace) + slash + name
-        if NAME_LABEL.encode() in dumps(item.body):
+        if NAME_LABEL.encode() in text:
             _map_selectors(item.body, to)
         if subjects:
             _map_subjects(item, subjects, to)

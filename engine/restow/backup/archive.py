@@ -2,17 +2,16 @@
 
 import os
 import tempfile
-from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from restow.backup import carried
-from restow.backup.layout import CARRIED_PATH, PREFERRED, Place, place_of
+from restow.backup.layout import CARRIED_PATH, PREFERRED, folder_at
 from restow.backup.tar import Member
 from restow.model.errors import ItemError, RestowError
 from restow.model.files import discard
-from restow.model.objects import TOO_DEEP, Obj, Ref, loads, shape_fault
+from restow.model.objects import TOO_DEEP, Obj, Ref, by_resource, loads, shape_fault
 from restow.model.result import Notice
 
 MAX_ITEMS = 5_000_000
@@ -57,31 +56,29 @@ class Backup:
         for member in members:
             if member.data.startswith(_APPLE_DOUBLE) or member.path.endswith(".DS_Store"):
                 continue
-            if place := place_of(member.path):
-                roots.add(place.root)
-                self._add(place, member)
+            parent, _, file = member.path.rpartition("/")
+            if (folder := folder_at(parent)) and file.endswith(".json") and file != ".json":
+                roots.add(folder.root)
+                self._add(Ref(folder.resource, folder.namespace, file[:-5]), folder.version, member)
             elif member.path.endswith(CARRIED_PATH):
                 self.options, self.notes = carried.decode(member.data, self.label)
             elif "resources/" in member.path:
                 strays.append(member.path)
         self._spool.flush()
         self._check({os.path.normpath(root) for root in roots}, strays)
-        grouped = defaultdict(list)
-        for ref in sorted(self.entries):
-            grouped[ref.resource].append(ref)
-        self.by_resource = dict(grouped)
+        self.by_resource = by_resource(self.entries)
 
-    def _add(self, place: Place, member: Member) -> None:
+    def _add(self, ref: Ref, version: str, member: Member) -> None:
         copy = self._store(member)
-        rank = 2 if not place.folder else 1 if place.folder.endswith(PREFERRED) else 0
-        if not (entry := self.entries.get(place.ref)):
+        rank = 2 if not version else 1 if version.endswith(PREFERRED) else 0
+        if not (entry := self.entries.get(ref)):
             if len(self.entries) >= MAX_ITEMS:
                 raise RestowError(f"{self.label} holds more than {MAX_ITEMS:,} items")
-            entry = self.entries[place.ref] = Entry(copy, rank)
+            entry = self.entries[ref] = Entry(copy, rank)
         elif rank >= entry.rank:
             entry.copy, entry.rank = copy, rank
         if rank == 0:
-            entry.versions = {**(entry.versions or {}), place.folder: copy}
+            entry.versions = {**(entry.versions or {}), version: copy}
 
     def _store(self, member: Member) -> Copy:
         data, copy = self._last

@@ -1,14 +1,19 @@
 """Just enough tar for a backup. `tarfile` takes ten times as long, and accepts a truncated archive."""
 
+import re
+import struct
 from collections.abc import Iterator
 from typing import IO, NamedTuple
+from zlib import adler32
 
 BLOCK = 512
 END = bytes(2 * BLOCK)
 MAX_FILE_SIZE = 32 << 20  # The API server takes 3 MiB, which pretty-printing may multiply.
 
 _FILE, _DIRECTORY = b"0\x007", b"5"
-_PAX, _LONG_NAME, _IGNORED = b"x", b"L", b"gKV"
+_PAX, _EXTENDED, _IGNORED = b"x", b"xL", b"gKV"
+_HEADER = struct.Struct("100s8s16x12s12x8sc100x6s82x155s12x")
+_NO_HEADER = bytes(BLOCK)
 
 
 class TarError(Exception):
@@ -31,29 +36,40 @@ NOT_A_FILE = "it is a link or a device, and those are never followed"
 
 
 def is_header(block: bytes) -> bool:
+    return _parse(block) is not None
+
+
+def _parse(header: bytes) -> tuple[bytes, int, int, bytes] | None:
+    """The path, mode, size and kind, or None if the block is no header."""
     try:
+        name, mode, size, checksum, kind, magic, prefix = _HEADER.unpack(header)
         # The checksum counts its own eight bytes as spaces.
-        return len(block) == BLOCK and _number(block[148:156]) == sum(block) - sum(block[148:156]) + 256
-    except ValueError:
-        return False
+        if _number(checksum) != _sum(header[:148]) + 256 + _sum(header[156:345]) + _sum(header[345:]):
+            return None
+        path = _text(prefix) + b"/" + _text(name) if prefix[0] and magic == b"ustar\0" else _text(name)
+        return path, _number(mode) & 0o777, _number(size), kind
+    except (struct.error, ValueError):
+        return None
 
 
 def read_members(stream: IO[bytes], header: bytes, max_bytes: int) -> Iterator[Member]:
     """Every member but directories. `header` is the first block, which the caller read to tell the format."""
     overrides: dict[bytes, bytes] = {}
-    while header != END[:BLOCK]:
-        if not is_header(header):
+    while header != _NO_HEADER:
+        if not (fields := _parse(header)):
             raise TarError("it ends too early" if len(header) < BLOCK else "a file's header is damaged")
-        kind, size, mode = header[156:157], *_size_and_mode(header, overrides)
+        path, mode, size, kind = fields
+        if overrides:
+            path, size = overrides.get(b"path") or path, int(overrides.get(b"size", size))
         if (max_bytes := max_bytes - size - BLOCK) < 0:
             raise TooLarge
         data = _read_body(stream, size)
-        if kind in (_PAX, _LONG_NAME):
+        if kind in _EXTENDED:
             overrides |= _overrides(kind, data)
         elif kind not in _IGNORED:
             if kind != _DIRECTORY:
                 fault = NOT_A_FILE if kind not in _FILE else TOO_LARGE if data is None else ""
-                yield Member(_path(header, overrides), mode, data or b"", fault)
+                yield Member(path.decode(errors="replace"), mode, data or b"", fault)
             overrides = {}
         header = stream.read(BLOCK)
     _check_rest(stream, max_bytes)
@@ -64,16 +80,6 @@ def _check_rest(stream: IO[bytes], max_bytes: int) -> None:
     while rest := stream.read(1 << 20):
         if rest.strip(b"\0") or (max_bytes := max_bytes - len(rest)) < 0:
             raise TarError("there is more data after its end mark")
-
-
-def _size_and_mode(header: bytes, overrides: dict[bytes, bytes]) -> tuple[int, int]:
-    try:
-        size = int(overrides[b"size"]) if b"size" in overrides else _number(header[124:136])
-        if size >= 0:
-            return size, _number(header[100:108]) & 0o777
-    except ValueError:
-        pass
-    raise TarError("a file's header is damaged")
 
 
 def _read_body(stream: IO[bytes], size: int) -> bytes | None:
@@ -92,17 +98,12 @@ def _read_exactly(stream: IO[bytes], size: int) -> bytes:
     return data
 
 
-def _path(header: bytes, overrides: dict[bytes, bytes]) -> str:
-    path = overrides.get(b"path") or _text(header[:100])
-    if header[345] and header[257:263] == b"ustar\0" and b"path" not in overrides:
-        path = _text(header[345:500]) + b"/" + path
-    return path.decode(errors="replace")
-
-
 def _overrides(kind: bytes, data: bytes | None) -> dict[bytes, bytes]:
     if data is None:
         raise TarError("a file's extended header is damaged")
     records = _pax_records(data) if kind == _PAX else {b"path": _text(data)}
+    if not re.fullmatch(rb"\d{1,20}", records.get(b"size", b"0")):
+        raise TarError("a file's extended header is damaged")
     return {key: records[key] for key in (b"path", b"size") if key in records}
 
 
@@ -123,7 +124,15 @@ def _text(field: bytes) -> bytes:
 
 
 def _number(field: bytes) -> int:
-    return int.from_bytes(field[1:]) if field[0] == 0x80 else int(field.strip(b"\0 ") or b"0", 8)
+    number = int.from_bytes(field[1:]) if field[0] == 0x80 else int(field.strip(b"\0 ") or b"0", 8)
+    if number < 0:
+        raise ValueError
+    return number
+
+
+def _sum(data: bytes) -> int:
+    """As `sum`, several times faster. It is exact for up to 256 bytes."""
+    return adler32(data, 0) & 0xFFFF
 
 
 def pack(path: str, mode: int, data: bytes) -> bytes:
@@ -138,10 +147,11 @@ def pack(path: str, mode: int, data: bytes) -> bytes:
 
 
 def _pack(name: bytes, mode: int, kind: bytes, data: bytes) -> bytes:
-    numbers = b"%07o\0%07o\0%07o\0%011o\0%011o\0" % (mode, 0, 0, len(data), 0)
-    checksum = b"%06o\0 " % (sum(name) + sum(numbers) + kind[0] + _CONSTANT_SUM)
-    return b"".join((name.ljust(100, b"\0"), numbers, checksum, kind, _TAIL, data, bytes(-len(data) % BLOCK)))
+    head = name.ljust(100, b"\0") + _NUMBERS % (mode, len(data))
+    checksum = b"%06o\0 " % (_sum(head) + kind[0] + _CONSTANT_SUM)
+    return b"".join((head, checksum, kind, _TAIL, data, _NO_HEADER[: -len(data) % BLOCK]))
 
 
+_NUMBERS = b"%07o\x000000000\x000000000\x00%011o\x0000000000000\x00"  # Mode, owner, group, size and time.
 _TAIL = (bytes(100) + b"ustar\x0000").ljust(355, b"\0")
 _CONSTANT_SUM = sum(_TAIL) + 8 * ord(" ")

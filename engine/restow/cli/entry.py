@@ -1,5 +1,6 @@
 """The entry point: finds the commands, and turns errors into exit statuses."""
 
+import gc
 import io
 import os
 import sys
@@ -29,6 +30,7 @@ for _module in iter_modules(commands.__path__):
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # The index and the results only grow, and the default scans them over and over.
     if isinstance(sys.stdout, io.TextIOWrapper):  # A name need not fit the locale's encoding.
         sys.stdout.reconfigure(errors="backslashreplace")
     status = _run()

@@ -37,10 +37,19 @@ class DataPathMapping(Action):
 
     def prepare(self, context: Context) -> None:
         self._keys = _RepositoryKeys(backup_of(context), context.spec)
+        # Reading every workload of a large backup would take longer than all else that this does.
+        homes = {context.spec.velero_namespace, *(ref.namespace for ref in context.saved_refs(LOCATIONS))}
+        homes |= {
+            ref.namespace
+            for role in (AGENT, SERVER)
+            for ref in context.saved_refs(role.resource)
+            if ref.name == role.name
+        }
         self._named = {
             Ref(CONFIG_MAPS, namespace_of(owner.workload), owner.config_name): role
             for role in (AGENT, SERVER)
-            for owner in components(backup_of(context), role, "")
+            for home in homes - {""}
+            for owner in components(backup_of(context), role, home)
         }
 
     def apply(self, item: Item, context: Context) -> None:

@@ -47,7 +47,8 @@ def is_for_a_job(value: Any) -> bool:
 
 
 def _is_for_maintenance(data: Obj) -> bool:
-    return any(is_for_a_job(data[key]) for key in data if key == GLOBAL or REPOSITORY_KEY.fullmatch(key))
+    keys = [key for key in data if key.endswith((GLOBAL, "-kopia", "-restic"))]
+    return any(is_for_a_job(data[key]) for key in keys if key == GLOBAL or REPOSITORY_KEY.fullmatch(key))
 
 
 def _is_for_the_agent(data: Obj) -> bool:

@@ -17,7 +17,11 @@ def writing(name: object) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise RestowError(f"cannot write {name}: {error.strerror or error}") from error
+        raise write_error(name, error) from error
+
+
+def write_error(name: object, error: OSError) -> RestowError:
+    return RestowError(f"cannot write {name}: {error.strerror or error}")
 
 
 def open_private(path: Path, flags: int = os.O_TRUNC) -> IO[bytes]:

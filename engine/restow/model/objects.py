@@ -3,6 +3,9 @@
 import codecs
 import json
 import re
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import lru_cache
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -14,7 +17,7 @@ Obj = dict[str, Any]
 
 MAX_DEPTH = 512  # Well within Python's stack. The deepest real objects, CRDs, have some 50 levels.
 TOO_DEEP = f"it is nested more than {MAX_DEPTH} levels deep"
-_API_VERSION = re.compile(r"(\w[-\w.]*/)?\w[-\w]*")
+_is_api_version = lru_cache(maxsize=1024)(re.compile(r"(\w[-\w.]*/)?\w[-\w]*").fullmatch)
 
 
 class Ref(NamedTuple):
@@ -26,6 +29,19 @@ class Ref(NamedTuple):
 
     def __str__(self) -> str:
         return "/".join(filter(None, self))
+
+
+def by_resource(refs: Iterable[Ref]) -> dict[str, list[Ref]]:
+    """Sorted throughout."""
+    grouped = defaultdict(list)
+    for ref in refs:
+        grouped[ref.resource].append(ref)
+    return {resource: sorted(grouped[resource], key=_place) for resource in sorted(grouped)}
+
+
+def _place(ref: Ref) -> str:
+    """Text sorts much faster than tuples do."""
+    return f"{ref.namespace}\0{ref.name}"
 
 
 def group_of(api_version: str) -> str:
@@ -84,7 +100,7 @@ def shape_fault(body: Any) -> str:
     if not isinstance(body, dict) or not isinstance(metadata := body.get("metadata"), dict):
         return "it is not an object with metadata"
     api_version, kind, name = body.get("apiVersion"), body.get("kind"), metadata.get("name")
-    if not (isinstance(api_version, str) and _API_VERSION.fullmatch(api_version)):
+    if not (isinstance(api_version, str) and _is_api_version(api_version)):
         return "it has no valid apiVersion"
     if not (kind and isinstance(kind, str)):
         return "it has no kind"

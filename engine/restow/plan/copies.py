@@ -28,9 +28,8 @@ def duplicates(refs: Iterable[Ref], backup: Backup, catalog: Catalog) -> dict[Re
     plurals = Counter(resource.partition(".")[0] for resource in backup.by_resource)
     shared = {resource for resource in backup.by_resource if plurals[resource.partition(".")[0]] > 1}
     namesakes = defaultdict(list)
-    for ref in refs:
-        if ref.resource in shared:
-            namesakes[ref.resource.partition(".")[0], ref.namespace, ref.name].append(ref)
+    for ref in sorted(ref for ref in refs if ref.resource in shared):
+        namesakes[ref.resource.partition(".")[0], ref.namespace, ref.name].append(ref)
 
     def merit(ref: Ref) -> tuple[bool, ...]:
         readable, served = bool(backup.find(ref)), bool(catalog.versions(ref.resource))

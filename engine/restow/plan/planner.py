@@ -31,7 +31,7 @@ def make_plan(backup: Backup, spec: RestoreSpec, catalog: Catalog, *, stand_ins:
 
     extras = needed(chosen, set(objections), backup, filters, spec)
     selected = {*chosen, *extras}
-    twins = duplicates(sorted(selected), backup, catalog)
+    twins = duplicates(selected, backup, catalog)
     left_out = [
         *(
             Result(*ref, Outcome.EXCLUDED, why, MESSAGES[why])

@@ -2,10 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from functools import cache
 
 from restow.backup.archive import Backup
-from restow.model.objects import Ref
+from restow.model.objects import Ref, by_resource
 from restow.model.plan import Stage
 from restow.sdk import kinds
 from restow.sdk.catalog import Catalog, current
@@ -74,7 +73,6 @@ def make_stages(
         (index, catalog.resource_filter([name])) for index, name in enumerate(priorities) if name != "-"
     ]
 
-    @cache
     def place(resource: str) -> tuple[int, int]:
         if resource in FOUNDATIONS:
             return _FOUNDATION, FOUNDATIONS.index(resource)
@@ -87,9 +85,8 @@ def make_stages(
         return _GATE if resource in GATES else _REST, 0
 
     stages = defaultdict(list)
-    for ref in sorted(refs, key=lambda ref: (current(ref.resource), ref.namespace, ref.name)):
-        early = ref.resource in AHEAD_OF_THEIR_KIND and AHEAD_OF_THEIR_KIND[ref.resource](
-            backup.find(ref) or {}
-        )
-        stages[*place(ref.resource), not early].append(ref)
+    for resource, members in sorted(by_resource(refs).items(), key=lambda pair: (current(pair[0]), pair[0])):
+        goes_ahead, key = AHEAD_OF_THEIR_KIND.get(resource), place(resource)
+        for ref in members:
+            stages[*key, not (goes_ahead and goes_ahead(backup.find(ref) or {}))].append(ref)
     return [Stage(stages[key], blocks_writes=key[0] == _GATE) for key in sorted(stages)]

@@ -2,7 +2,7 @@
 
 import heapq
 import logging
-from collections import Counter, defaultdict, deque
+from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
 from itertools import count
 from math import isinf
@@ -38,7 +38,7 @@ class Scheduler:
         self._sleeping: list[tuple[float, int, Step]] = []  # A heap, by the time to wake.
         self._postponed: list[Step] = []  # Until their `due` is reached.
         self._parked: dict[Ref, list[Step]] = defaultdict(list)  # Until that item's write has ended.
-        self._active: Counter[Due] = Counter()  # Ready, running or sleeping.
+        self._active = dict.fromkeys(Due, 0)  # Ready, running or sleeping.
         self._reached = Due.STAGE
         self._open: dict[Ref, Passage] = {}
         self._writing: dict[Ref, Step] = {}  # The open items whose write has not ended.
@@ -83,9 +83,11 @@ class Scheduler:
                 self._workers.submit(step)
             if not self._workers.full and not any(self._active[due] for due in Due if due <= self._reached):
                 return
-            alarm = self._sleeping[0][0] - monotonic() if self._sleeping else HEARTBEAT
-            if step := self._workers.collect(max(0, min(alarm, HEARTBEAT))):
+            if step := self._workers.collect(self._time_to_wait() if self._sleeping else HEARTBEAT):
                 self._settle(step)
+
+    def _time_to_wait(self) -> float:
+        return max(0, min(self._sleeping[0][0] - monotonic(), HEARTBEAT))
 
     def _next(self, pending: Iterator[Step]) -> Step | None:
         if self._ready:

@@ -19,13 +19,13 @@ class Workers(Generic[T]):
         self._count, self._work = count, work
         self._todo: SimpleQueue[T | None] = SimpleQueue()
         self._done: SimpleQueue[T] = SimpleQueue()
-        self._threads = 0
+        self._threads, self._room = 0, max(1, 2 * count)
         self.busy = 0
 
     @property
     def full(self) -> bool:
         """A short queue keeps the threads fed while the scheduler is at work."""
-        return self.busy >= max(1, 2 * self._count)
+        return self.busy >= self._room
 
     def submit(self, thing: T) -> None:
         self.busy += 1

@@ -35,8 +35,9 @@ def find(root: Any, path: str) -> list[Any]:
 
 def slots(root: Any, path: str) -> Iterator[tuple[Any, Any]]:
     """The container and the key or index of every value at `path`."""
-    *parents, last = steps_of(path)
-    for holder in _descend(root, parents):
+    steps = steps_of(path)
+    last = steps[-1]
+    for holder in _descend(root, steps[:-1]):
         if last == "*" and isinstance(holder, list):
             yield from ((holder, index) for index in range(len(holder)))
         elif isinstance(holder, dict) and last in holder:
@@ -56,13 +57,11 @@ def remove(root: Obj, *paths: str) -> None:
             del holder[key]
 
 
-def _descend(root: Any, steps: Iterable[str]) -> list[Any]:
-    values = [root]
-    for step in steps:
-        if step == "*":
-            values = [element for value in values if isinstance(value, list) for element in value]
-        else:
-            values = [value[step] for value in values if isinstance(value, dict) and step in value]
-        if not values:
-            return values
-    return [value for value in values if value is not None]
+def _descend(value: Any, steps: tuple[str, ...]) -> list[Any]:
+    for position, step in enumerate(steps):
+        if step == "*" and isinstance(value, list):
+            return [found for element in value for found in _descend(element, steps[position + 1 :])]
+        if step == "*" or not isinstance(value, dict):
+            return []
+        value = value.get(step)
+    return [] if value is None else [value]

@@ -1,7 +1,7 @@
 """What the targets that write files share."""
 
 import re
-from hashlib import blake2b
+from functools import lru_cache
 
 from restow.model.errors import ItemError, ItemSkipped, RestowError
 from restow.model.objects import Ref, dumps, group_of, qualified
@@ -22,11 +22,16 @@ def parse_version(text: str) -> tuple[int, int]:
     return version
 
 
+@lru_cache(maxsize=1024)
+def _crd_of(resource: str) -> Ref:
+    return Ref(CRDS, "", resource)
+
+
 class OfflineTarget(Target):
     def __init__(self, output: str, version: tuple[int, int]) -> None:
         self.catalog = Catalog(builtin_apis(version), version)
         self.facts = {"Output": output, "Kubernetes": "{}.{}".format(*version)}
-        self._taken: dict[Ref, bytes] = {}
+        self._taken: dict[Ref, int] = {}
 
     def destination_of(self, item: Item) -> Ref:
         api_version, kind = item.body["apiVersion"], item.body["kind"]
@@ -37,15 +42,16 @@ class OfflineTarget(Target):
         resource = (
             api.resource if api else qualified(item.ref.resource.partition(".")[0], group_of(api_version))
         )
-        destination = Ref(resource, item.metadata.get("namespace", ""), item.metadata["name"])
-        return item.ref if destination == item.ref else destination  # One tuple less to keep.
+        metadata = item.metadata
+        destination = resource, metadata.get("namespace", ""), metadata["name"]
+        return item.ref if destination == item.ref else Ref(*destination)  # One tuple less to keep.
 
     def place(self, item: Item) -> Ref:
         """Where an item goes. No two go to the same place."""
-        if (crd := self.run.result(Ref(CRDS, "", item.resource))) and crd.outcome == Outcome.FAILED:
+        if (crd := self.run.result(_crd_of(item.resource))) and crd.outcome == Outcome.FAILED:
             raise ItemError("crd-failed", f"its CRD {crd.name} failed: {crd.message}")
         destination = self.destination_of(item)
-        digest = blake2b(dumps(item.body), digest_size=8).digest()
+        digest = hash(dumps(item.body))
         if (earlier := self._taken.get(destination)) is None:
             self._taken[destination] = digest
             return destination

@@ -6,7 +6,7 @@ from typing import IO
 from restow.backup import carried, gzips, tar
 from restow.backup.layout import CARRIED_PATH, FORMAT, pack_item
 from restow.model.errors import RestowError
-from restow.model.files import Draft, close_durably, discard, open_private, writing
+from restow.model.files import Draft, close_durably, discard, open_private, write_error, writing
 from restow.model.objects import Obj, Ref
 from restow.model.result import Outcome
 from restow.sdk import Item
@@ -65,5 +65,7 @@ class TarballTarget(OfflineTarget):
 
     def _append(self, data: bytes) -> None:
         assert self._stream
-        with writing(self._path):
+        try:
             self._stream.write(data)
+        except OSError as error:
+            raise write_error(self._path, error) from error
