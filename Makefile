@@ -23,6 +23,9 @@ golden: .venv/installed
 bench: .venv/installed
 	PYTHONPATH=tests $(BIN)/python -m bench $(ARGS)
 
+plugin: .venv/installed
+	$(BIN)/python scripts/plugin.py
+
 pins: .venv/installed
 	{ head -n 1 requirements.txt; $(BIN)/uv pip compile -q pyproject.toml --all-extras --universal \
 		--python-version 3.11 --no-header --no-annotate; } > requirements.new

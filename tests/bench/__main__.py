@@ -1,0 +1,58 @@
+"""Measures restow beside floors and peers, and prints ratios of medians. Run it on a quiet machine."""
+
+import argparse
+import tempfile
+from pathlib import Path
+from statistics import median
+
+from bench import velero
+from bench.rows import Rows
+
+ROWS = {
+    "loopback": "Restore 3,000 objects on loopback",
+    "far": "The same at a 20 ms round trip",
+    "managed": "The same with managedFields",
+    "unchanged": "The same again, all unchanged",
+    "transform": "Transform 100,000 objects",
+    "transform_large": "Transform 1,000,000 objects",
+    "live_large": "Restore 30,000 objects",
+    "help": "restow --help",
+}
+
+
+def describe(name, value, ours):
+    if name == "MB":
+        return f"{value:.0f} MB"
+    if name == "floor's growth":
+        return f"the floor grows {value:.1f} x"
+    if name in ("kubectl", "velero", "jq"):
+        return f"{value / ours:.1f} x as fast as {name} ({value:.3g} s)"
+    return f"{ours / value:.2f} x {name} ({value:.3g} s)"
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="make bench", description=__doc__)
+    parser.add_argument("--rows", nargs="+", choices=ROWS, default=ROWS)
+    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--velero", type=Path, help="a Velero binary, as a peer at 20 ms")
+    parser.add_argument("--velero-plugins", type=Path, help="a folder that holds its AWS plugin")
+    options = parser.parse_args()
+    if bool(options.velero) != bool(options.velero_plugins):
+        parser.error("--velero and --velero-plugins go together")
+    if options.velero:
+        velero.check_confined()
+    with tempfile.TemporaryDirectory() as folder:
+        rows = Rows(Path(folder), options.velero, options.velero_plugins)
+        for row in options.rows:
+            runs = [getattr(rows, row)() for _ in range(options.repeats)]
+            figures = {name: median(run[name] for run in runs) for name in runs[0]}
+            ours = figures.pop("restow")
+            print(
+                f"{ROWS[row]}: {ours:.3g} s",
+                *(describe(*figure, ours) for figure in figures.items()),
+                sep="; ",
+                flush=True,
+            )
+
+
+main()

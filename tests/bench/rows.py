@@ -1,0 +1,105 @@
+"""Each row measures restow beside its floor and its peers, once, and returns the figures by name."""
+
+import os
+import shutil
+import subprocess
+import sys
+from contextlib import contextmanager
+from functools import cache, partial
+from pathlib import Path
+
+from bench import floors, generator, velero
+from bench.distance import far_away
+from support.clusters import started
+
+RESTOW = Path(sys.executable).with_name("restow")
+fresh_cluster = partial(contextmanager(started), "1.34")
+
+
+def timed(*command, expect=""):
+    """The seconds and the peak megabytes of a whole process, start-up included."""
+    with floors.stopwatch() as watch:
+        process = subprocess.Popen(
+            command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
+        )
+        said = process.stderr.read().decode()
+        _, status, usage = os.wait4(process.pid, 0)
+    assert status == 0 and expect in said, said
+    return watch.seconds, usage.ru_maxrss / 1024
+
+
+def total(items):
+    return generator.KINDS + items + items // 100
+
+
+def restore(backup, cluster, expect=" created."):
+    return timed(RESTOW, "restore", backup, "--kubeconfig", cluster.kubeconfig, expect=expect)[0]
+
+
+class Rows:
+    def __init__(self, folder, velero_binary, velero_plugins):
+        self._folder, self._velero = (
+            folder,
+            velero_binary and partial(velero.restore, velero_binary, velero_plugins),
+        )
+        self._backup = cache(self._write_backup)
+
+    def loopback(self):
+        return self._live(self._backup(3000), kubectl=True)
+
+    def far(self):
+        figures = self._live(self._backup(3000), 0.02, kubectl=True)
+        if self._velero:
+            with fresh_cluster() as cluster, far_away(cluster, 0.02) as far:
+                figures["velero"] = self._velero(self._backup(3000), cluster, far)
+        return figures
+
+    def managed(self):
+        return self._live(self._backup(3000, managed=True), 0.02)
+
+    def unchanged(self):
+        backup = self._backup(3000, managed=True)
+        with fresh_cluster() as cluster, far_away(cluster, 0.02) as far:
+            return {
+                "first run": restore(backup, far),
+                "restow": restore(backup, far, f": {total(3000):,} unchanged."),
+            }
+
+    def transform(self):
+        peers = {"jq": floors.jq(self._backup(100_000))} if shutil.which("jq") else {}
+        return self._transform(100_000) | {"floor": floors.offline(self._backup(100_000))} | peers
+
+    def transform_large(self):
+        return self._transform(1_000_000) | {"a tenth": self._transform(100_000)["restow"]}
+
+    def live_large(self):
+        large, small = self._live(self._backup(30_000)), self._live(self._backup(3000))
+        return large | {"a tenth": small["restow"], "floor's growth": large["floor"] / small["floor"]}
+
+    def help(self):
+        commands = {"restow": [RESTOW, "--help"], "python": [sys.executable, "-c", "pass"]}
+        return {name: sum(timed(*command)[0] for _ in range(10)) / 10 for name, command in commands.items()}
+
+    def _live(self, backup, round_trip=0, kubectl=False):
+        runs = {"restow": restore, "floor": floors.live}
+        figures = {}
+        for name, run in (
+            runs | ({"kubectl": floors.kubectl} if kubectl and shutil.which("kubectl") else {})
+        ).items():
+            with fresh_cluster() as cluster, far_away(cluster, round_trip) as far:
+                figures[name] = run(backup, far)
+        return figures
+
+    def _transform(self, items):
+        mappings = "--namespace-mappings=team-0:new", f"--image-mappings={generator.REGISTRY}=new.example"
+        command = RESTOW, "transform", self._backup(items), "-o", self._folder / "out.tar.gz", *mappings
+        seconds, megabytes = timed(*command, expect=f": {total(items):,} written.")
+        return {"restow": seconds, "MB": megabytes}
+
+    def _write_backup(self, items, managed=False):
+        path = self._folder / f"{items}{'-managed' * managed}.tar.gz"
+        if not managed:
+            return generator.write_backup(path, generator.generated(items))
+        with fresh_cluster() as cluster:
+            restore(self._backup(items), cluster)
+            return generator.write_backup(path, generator.as_saved_from(cluster, items))
