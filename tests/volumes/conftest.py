@@ -2,11 +2,12 @@ from contextlib import nullcontext
 from itertools import count
 
 import pytest
+import urllib3
 
 import restow
 from support import fake_plugin
 from support.backups import locate
-from support.clusters import eventually, started
+from support.clusters import Cluster, eventually, started
 from support.objects import obj, storage_class, workload
 from support.runs import Run
 from support.volumes import DRIVER, SNAPSHOT_API, Storage, repeating
@@ -23,6 +24,20 @@ KINDS = {
     ),
 }
 IMAGE = "registry.example:5000/velero/velero:v1.18.1"
+
+
+class KeptAlive(Cluster):
+    """The stand-ins poll, and a handshake for each request would take half of these tests' time."""
+
+    def __init__(self, kubeconfig):
+        super().__init__(kubeconfig)
+        self._pool = urllib3.PoolManager(maxsize=2, ssl_context=self.tls)
+
+    def call(self, method, path, body=None):
+        content_type = f"application/{'merge-patch+' if method == 'PATCH' else ''}json"
+        headers = {"Authorization": f"Bearer {self.token}", "Content-Type": content_type}
+        reply = self._pool.request(method, self.server + path, json=body, headers=headers, timeout=60)
+        return reply.status, reply.json() if reply.data.startswith(b"{") else reply.data
 
 
 def definition(api_version, kind):
@@ -45,7 +60,8 @@ def definition(api_version, kind):
 @pytest.fixture(scope="session")
 def equipped():
     """A control plane with the kinds of Velero and of CSI snapshots, which other tests count on lacking."""
-    for cluster in started("1.34"):
+    for plain in started("1.34"):
+        cluster = KeptAlive(plain.kubeconfig)
         for api_version, kinds in KINDS.items():
             _define(cluster, api_version, kinds)
         cluster.create(storage_class("fast"))
