@@ -9,6 +9,7 @@ import urllib.error
 import urllib.request
 from pathlib import Path
 
+import urllib3
 import yaml
 
 from restow.kube.local import ControlPlane
@@ -78,6 +79,20 @@ class Cluster:
         status, found = self.call("POST", self.path(resource, namespace), obj)
         assert status == 201, found
         return found
+
+
+class KeptAlive(Cluster):
+    """For tests that poll, where a handshake for each request would take half of the time."""
+
+    def __init__(self, kubeconfig):
+        super().__init__(kubeconfig)
+        self._pool = urllib3.PoolManager(maxsize=2, ssl_context=self.tls)
+
+    def call(self, method, path, body=None):
+        content_type = f"application/{'merge-patch+' if method == 'PATCH' else ''}json"
+        headers = {"Authorization": f"Bearer {self.token}", "Content-Type": content_type}
+        reply = self._pool.request(method, self.server + path, json=body, headers=headers, timeout=60)
+        return reply.status, reply.json() if reply.data.startswith(b"{") else reply.data
 
 
 def write_kubeconfig(path, server, user):

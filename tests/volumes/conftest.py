@@ -2,12 +2,11 @@ from contextlib import nullcontext
 from itertools import count
 
 import pytest
-import urllib3
 
 import restow
 from support import fake_plugin
 from support.backups import locate
-from support.clusters import Cluster, eventually, started
+from support.clusters import KeptAlive, eventually, started
 from support.objects import obj, storage_class, workload
 from support.runs import Run
 from support.volumes import DRIVER, SNAPSHOT_API, Storage, repeating
@@ -24,20 +23,6 @@ KINDS = {
     ),
 }
 IMAGE = "registry.example:5000/velero/velero:v1.18.1"
-
-
-class KeptAlive(Cluster):
-    """The stand-ins poll, and a handshake for each request would take half of these tests' time."""
-
-    def __init__(self, kubeconfig):
-        super().__init__(kubeconfig)
-        self._pool = urllib3.PoolManager(maxsize=2, ssl_context=self.tls)
-
-    def call(self, method, path, body=None):
-        content_type = f"application/{'merge-patch+' if method == 'PATCH' else ''}json"
-        headers = {"Authorization": f"Bearer {self.token}", "Content-Type": content_type}
-        reply = self._pool.request(method, self.server + path, json=body, headers=headers, timeout=60)
-        return reply.status, reply.json() if reply.data.startswith(b"{") else reply.data
 
 
 def definition(api_version, kind):
