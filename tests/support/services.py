@@ -1,5 +1,6 @@
 """Stores, services and restores that stop half-way, for the tests of the service and the controller."""
 
+import gc
 import json
 import subprocess
 import threading
@@ -74,11 +75,15 @@ def serving(folder, cluster=None, credentials=None, **settings):
         "clusters": {"default": restow.Connection(kubeconfig=cluster.kubeconfig)} if cluster else {},
         "drain_timeout": 0,
     }
-    with (
-        Service(Settings(**defaults | settings)) as service,
-        Client(str(service.address), credentials) as client,
-    ):
-        yield service, client
+    gc.freeze()  # Or the collection after each restore would go through all that pytest holds.
+    try:
+        with (
+            Service(Settings(**defaults | settings)) as service,
+            Client(str(service.address), credentials) as client,
+        ):
+            yield service, client
+    finally:
+        gc.unfreeze()
 
 
 class Daemon:
