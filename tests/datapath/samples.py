@@ -3,7 +3,7 @@
 import json
 
 from support.backups import locate
-from support.clusters import eventually
+from support.clusters import KeptAlive, eventually, started
 
 ZONE = "topology.kubernetes.io/zone"
 HOST = "kubernetes.io/hostname"
@@ -95,7 +95,14 @@ def pod(name, metadata=None, **spec):
     return thing("v1", "Pod", name, metadata, spec={"containers": containers, **spec})
 
 
-def define_velero_kinds(cluster):
+def started_with_veleros_kinds(**options):
+    for plain in started("1.34", **options):
+        cluster = KeptAlive(plain.kubeconfig)
+        _define_veleros_kinds(cluster)
+        yield cluster
+
+
+def _define_veleros_kinds(cluster):
     """As Velero's are in what matters here: the status is an ordinary field."""
     schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
     kinds = {

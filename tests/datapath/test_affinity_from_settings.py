@@ -166,6 +166,7 @@ def test_a_bad_value_is_an_error_that_names_the_key_and_the_field(cli, config, t
         (config_map("two", {"a": POOLS, "b": POOLS}), "-otext", "one key for the node agent; it has a, b"),
         ({"global": POOLS}, "-otext", "settings for maintenance, not for the node agent"),
         (storage_class("ssd"), "-otext", "holds no node-agent ConfigMap"),
+        (volume("disk", "ssd", ["east"]), "--volume=disk", "matchExpressions[] must be a map"),
         (POOLS, "--volume=disk", "no PersistentVolume is called 'disk'"),
         (POOLS, "--velero-version=new", "'new' is not a release of Velero"),
     ],

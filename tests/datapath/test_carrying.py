@@ -5,6 +5,7 @@ import json
 import pytest
 
 from datapath.samples import HOST, ZONE, agent_config, config_map, entry, location, need, repository, server
+from restow.run.context import RunContext
 from support.runs import command
 
 KEEP = {"keepLatestMaintenanceJobs": 1}
@@ -89,6 +90,14 @@ def test_broken_json_in_the_config_map_that_velero_names_is_restored_with_a_warn
         {"b-default-kopia": "{"},
         ["config-unreadable"],
     )
+
+
+def test_no_workload_but_veleros_own_is_read(transformed, monkeypatch):
+    read, saved = [], RunContext.saved
+    monkeypatch.setattr(RunContext, "saved", lambda run, ref: read.append(ref.name) or saved(run, ref))
+    neighbour = server() | {"metadata": {"name": "web"}}
+    transformed([agent_config(), server(), neighbour], zone_mapping="a:b", included_resources="configmaps")
+    assert read == ["velero"]
 
 
 def test_a_run_that_moves_no_data_loads_none_of_the_heavy_modules(backup_of, monkeypatch):

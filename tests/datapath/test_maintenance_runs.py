@@ -7,25 +7,24 @@ import pytest
 from datapath.samples import (
     RESOURCES,
     config_map,
-    define_velero_kinds,
     entry,
     install,
     location,
+    pod,
     repository,
     server,
     set_status,
+    started_with_veleros_kinds,
     thing,
 )
-from support.clusters import eventually, started
+from support.clusters import eventually
 
 JOBS, REPOSITORIES = "jobs.batch", "backuprepositories.velero.io"
 
 
 @pytest.fixture(scope="module")
 def cluster():
-    for own in started("1.34", controllers=True):
-        define_velero_kinds(own)
-        yield own
+    yield from started_with_veleros_kinds(controllers=True)
 
 
 class Velero:
@@ -100,8 +99,8 @@ def past(count):
 
 
 def test_the_api_server_accepts_the_rendered_job(velero, cluster, ns):
-    pod = {"podLabels": {"team": "db"}, "podAnnotations": {"a": "b"}, "priorityClassName": "absent"}
-    velero.install(repository(name="n" * 70), podResources=RESOURCES, loadAffinity=[entry(pool="a")], **pod)
+    own = {"podLabels": {"team": "db"}, "podAnnotations": {"a": "b"}, "priorityClassName": "absent"}
+    velero.install(repository(name="n" * 70), podResources=RESOURCES, loadAffinity=[entry(pool="a")], **own)
     said = velero.maintenance("render")
     status, made = cluster.call(
         "POST", cluster.path(JOBS, ns) + "?dryRun=All&fieldValidation=Strict", said.json
@@ -205,12 +204,45 @@ def test_a_job_that_outlasts_the_timeout_keeps_others_off_and_is_recorded_later(
     assert [record["result"] for record in velero.status()["recentMaintenance"]] == ["Succeeded"]
 
 
-def test_the_running_pod_of_a_deleted_job_keeps_others_off(velero, cluster, ns):
+@pytest.mark.parametrize("phase", ["Pending", "Running"])
+def test_the_pod_of_a_deleted_job_keeps_others_off(velero, cluster, ns, phase):
     velero.install()
     job = velero.start_job()
-    set_status(cluster, "pods", ns, velero.pod_of(job), phase="Running")
+    set_status(cluster, "pods", ns, velero.pod_of(job), phase=phase)
     velero.delete(job, "Orphan")
     assert outcomes(velero.maintenance("run", "--timeout=1ms")) == {"shop-repo": ("skipped", "running")}
+
+
+def test_a_failed_job_keeps_others_off_until_its_pod_has_stopped(velero, cluster, ns):
+    """The Job controller counts an evicted pod as failed at once. Here the test does, so that it stays so."""
+    velero.install()
+    job = velero.maintenance("render").json
+    name, job["spec"]["managedBy"] = job["metadata"]["name"], "tests.example/nobody"
+    marks = {"labels": job["metadata"]["labels"] | {"job-name": name}}
+    install(cluster, ns, job, pod("evicted", marks, serviceAccountName="velero"))
+    set_status(cluster, JOBS, ns, name, failed=1)
+    set_status(cluster, "pods", ns, "evicted", phase="Running")
+    assert outcomes(velero.maintenance("run", "--timeout=1ms")) == {"shop-repo": ("skipped", "running")}
+    set_status(cluster, "pods", ns, "evicted", phase="Failed")
+    assert outcomes(velero.maintenance("run", "--timeout=1ms")) == {"shop-repo": ("failed", "timeout")}
+
+
+def test_two_repositories_with_one_key_are_not_maintained_at_once(velero):
+    velero.install(repository(), repository(name="twin"))
+    said = velero.maintenance("run", "--timeout=1ms")
+    assert outcomes(said) == {"shop-repo": ("failed", "timeout"), "twin": ("skipped", "running")}
+
+
+def test_a_repository_that_cannot_be_read_takes_no_others_result_with_it(velero):
+    velero.install(
+        repository(
+            "attic", spec={"maintenanceFrequency": "daily"}, lastMaintenanceTime="2020-01-01T00:00:00Z"
+        ),
+        repository(),
+    )
+    said = velero.maintenance("run", "--timeout=1ms")
+    assert outcomes(said) == {"attic-repo": ("failed", "unreadable"), "shop-repo": ("failed", "timeout")}
+    assert "spec.maintenanceFrequency: 'daily' is not" in said.json["results"][0]["message"]
 
 
 def test_a_job_that_the_server_refuses_is_recorded(velero):

@@ -158,6 +158,23 @@ def test_a_bad_value_is_an_error_that_names_the_key_and_the_field(shown, own, co
     assert f"key {KEY}: {complaint}" in said.stderr
 
 
+@pytest.mark.parametrize(
+    ("body", "complaint"),
+    [
+        (server(tolerations=[{"key": []}]), "velero: spec.template.spec.tolerations[].key must be a string"),
+        (repository(recentMaintenance=["ok"]), "shop-repo: status.recentMaintenance[] must be a map"),
+        (
+            repository(lastMaintenanceTime=ago(hours=1), spec={"maintenanceFrequency": "99999999999h"}),
+            "shop-repo: its maintenanceFrequency is too long",
+        ),
+    ],
+)
+def test_an_object_that_no_cluster_would_hold_is_an_error_that_names_the_field(shown, body, complaint):
+    said = shown(body)
+    assert said.status == 2
+    assert complaint in said.stderr
+
+
 def test_a_job_needs_a_server_and_a_repository(cli, config):
     assert "has no Deployment velero" in cli("maintenance", "render", *config(repository())).stderr
     missing = cli("maintenance", "render", "shop-rep", *config(server(), repository()))

@@ -15,20 +15,24 @@ from datapath.samples import (
     affinity,
     agent_config,
     claim,
-    define_velero_kinds,
     entry,
     install,
+    location,
     need,
     node_agent,
     pod,
     set_status,
+    started_with_veleros_kinds,
     storage_class,
     thing,
     volume,
 )
 from restow import RestowError
 from restow.kube.local import cache
-from support.clusters import eventually, started
+from restow.model.documents import Document
+from support.clusters import eventually
+from support.runs import run_restore
+from support.volumes import DOWNLOADS, Saved, Storage, repeating
 
 OS = "kubernetes.io/os"
 SPOT = {"key": "kubernetes.azure.com/scalesetpriority", "value": "spot", "effect": "NoSchedule"}
@@ -46,14 +50,15 @@ NODES = {
 
 @pytest.fixture(scope="module")
 def cluster():
-    for own in started("1.34"):
-        define_velero_kinds(own)
+    for own in started_with_veleros_kinds():
         for name, (labels, spec) in NODES.items():
             labels = {HOST: name, OS: "linux"} | labels
             status = {"capacity": {"pods": "9999"}, "conditions": [{"type": "Ready", "status": "True"}]}
             own.create(thing("v1", "Node", name, {"labels": labels}, status=status))
             own.patch("nodes", "", name, {"spec": {"taints": None} | spec})  # It is born not ready.
-        install(own, "", storage_class("ssd"), storage_class("late", "WaitForFirstConsumer"))
+        install(
+            own, "", storage_class("ssd"), storage_class("hdd"), storage_class("late", "WaitForFirstConsumer")
+        )
         yield own
 
 
@@ -176,6 +181,18 @@ def test_a_waiting_mover_is_shown_with_its_pod_its_events_and_its_time(velero, p
     assert "Condition: PodScheduled=False, Unschedulable, 0/8 nodes" in placement("-otext").stdout
 
 
+def test_the_time_of_acceptance_is_found_where_velero_1_15_keeps_it(velero, placement):
+    old = transfer("DataUpload", "old")
+    old["metadata"]["annotations"] = {"velero.io/accepted-at": old["status"].pop("acceptedTimestamp")}
+    velero(old, on=[])
+    assert [each["secondsLeft"] for each in placement().json["waiting"]] == [0]
+
+
+def test_a_request_for_another_vendors_mover_is_not_diagnosed(velero, placement):
+    velero(*(transfer("DataUpload", mover, datamover=mover) for mover in ("velero", "other")), on=[])
+    assert [each["name"] for each in placement().json["waiting"]] == ["velero"]
+
+
 def test_each_way_of_waiting_has_its_cause(velero, placement, cluster, ns):
     both = affinity([need(OS, "NotIn", "windows"), need(OS, "In", "windows")])
     pods = {
@@ -233,6 +250,47 @@ def test_a_restore_whose_movers_fit_no_node_writes_nothing(velero, restored, clu
     assert not cluster.get("configmaps", ns, "first")
 
 
+def test_a_target_without_a_node_agent_is_told_of_the_flag(restored, ns):
+    with pytest.raises(RestowError, match="namespace elsewhere has no node agent: see --velero-namespace"):
+        restored(moved_claim(ns), velero_namespace="elsewhere")
+
+
+def ruling(storage_class):
+    patch = {"operation": "replace", "path": "/spec/storageClassName", "value": storage_class}
+    rule = {"conditions": {"groupResource": "persistentvolumeclaims"}, "patches": [patch]}
+    return [Document(source="rules", text=json.dumps({"version": "v1", "resourceModifierRules": [rule]}))]
+
+
+@pytest.fixture
+def moved(velero, cluster, ns, tmp_path):
+    """Really restores a claim of a class. No mover can fill an `ssd`."""
+
+    def run(storage_class, rules):
+        velero(agent_config(entry("ssd", pool="none")), location(), on=["east-1"])
+        backup = Saved("moved", ns, storage_class=storage_class).write(tmp_path)
+        with repeating(Storage(cluster, ns, [ns]).moved):
+            return run_restore(backup, cluster, velero_namespace=ns, rules=rules, item_operation_timeout=60)
+
+    return run
+
+
+def test_a_rule_may_give_a_claim_a_class_whose_mover_has_a_node(moved, cluster, ns):
+    run = moved("ssd", ruling("hdd"))
+    assert run.outcome("data") == "created"
+    assert [each["status"]["phase"] for each in cluster.list(DOWNLOADS, ns)] == ["Completed"]
+    assert [each.code for each in run.summary.warnings] == ["node-agent-missing"]
+
+
+def test_a_claim_fails_unwritten_if_a_rule_leaves_its_mover_no_node(moved, cluster, ns):
+    assert moved("hdd", ruling("ssd")).outcome("data") == "failed: no-node-qualifies"
+    assert (cluster.list("persistentvolumeclaims", ns), cluster.list(DOWNLOADS, ns)) == ([], [])
+
+
+def test_rules_do_not_lift_the_refusal_if_no_class_has_a_node(velero, foreseen, ns):
+    velero(on=[])
+    assert foreseen(moved_claim(ns), rules=ruling("hdd")) == ["no-node-qualifies"]
+
+
 def test_the_check_goes_by_the_class_that_a_claim_will_have(velero, foreseen, ns):
     velero(agent_config(entry("ssd", pool="none"), entry(pool="fast")))
     assert foreseen(moved_claim(ns, "old")) == []
@@ -246,6 +304,7 @@ def test_only_claims_that_a_mover_will_fill_are_checked(velero, foreseen, cluste
     assert foreseen(objects, excluded_names="data") == []
     assert foreseen(objects, restore_volumes=False) == []
     assert foreseen(objects, disabled_actions="check-placement") == []
+    assert foreseen(objects, disabled_actions="volume-data") == []
     assert foreseen(moved_claim(ns, phase="Failed")) == []
     cluster.create(claim("data", "ssd"), ns)
     assert foreseen(objects) == []
@@ -352,6 +411,6 @@ def test_a_real_scheduler_agrees_on_random_selectors_and_topologies(velero, plac
             assert cluster.call("POST", f"/api/v1/namespaces/{ns}/pods", trial)[0] == 201
             expected[trial["metadata"]["name"]] = qualifies[node]
     with scheduler(cluster, tmp_path):
-        assert eventually(lambda: scheduled(cluster, ns), seconds=300) == expected
+        assert eventually(lambda: scheduled(cluster, ns), seconds=300, pause=1) == expected
     assert len(expected) == len(cases) * len(NODES) * 2
     assert 0.1 < sum(expected.values()) / len(expected) < 0.9

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from restow.datapath.installation import AGENT, REPOSITORY_KEY, SERVER, components
+from restow.datapath.installation import AGENT, REPOSITORY_KEY, SERVER, Component, Role
 from restow.datapath.sources import CONFIG_MAPS, LOCATIONS, REPOSITORIES, Saved, Warn, namespace_of
 from restow.model.spec import RestoreSpec
 from restow.sdk import Action, Context, Item, Obj, Order, Ref, kinds
@@ -19,6 +19,12 @@ _FREE_TEXT = {"podlabels", "podannotations", "annotations"}
 
 def backup_of(context: Context) -> Saved:
     return Saved("the backup", "", context.saved_refs, context.saved)
+
+
+def saved_components(context: Context, role: Role) -> list[Component]:
+    """By name alone, as Velero's code finds them: a large backup has too many workloads to read."""
+    refs = (ref for ref in context.saved_refs(role.resource) if ref.name == role.name)
+    return [Component(role, workload) for workload in map(context.saved, refs) if workload]
 
 
 class DataPathMapping(Action):
@@ -37,19 +43,10 @@ class DataPathMapping(Action):
 
     def prepare(self, context: Context) -> None:
         self._keys = _RepositoryKeys(backup_of(context), context.spec)
-        # Reading every workload of a large backup would take longer than all else that this does.
-        homes = {context.spec.velero_namespace, *(ref.namespace for ref in context.saved_refs(LOCATIONS))}
-        homes |= {
-            ref.namespace
-            for role in (AGENT, SERVER)
-            for ref in context.saved_refs(role.resource)
-            if ref.name == role.name
-        }
         self._named = {
             Ref(CONFIG_MAPS, namespace_of(owner.workload), owner.config_name): role
             for role in (AGENT, SERVER)
-            for home in homes - {""}
-            for owner in components(backup_of(context), role, home)
+            for owner in saved_components(context, role)
         }
 
     def apply(self, item: Item, context: Context) -> None:

@@ -14,6 +14,32 @@ from restow.model.objects import Obj, Ref, group_of, shape_fault
 from restow.sdk.paths import find
 
 _KINDS = {(group_of(api.api_version), api.kind): api for api in APIS.values()}
+_POD, _TERM = "spec/template/spec", "spec/nodeAffinity/required/nodeSelectorTerms/*"
+# No API server has checked a file. These are the types of what is read from its objects.
+_SHAPES = {
+    (dict, "a map"): (
+        "spec/template/metadata/labels",
+        "spec/template/metadata/annotations",
+        f"{_POD}/containers/*",
+        _TERM,
+        f"{_TERM}/matchExpressions/*",
+        f"{_TERM}/matchFields/*",
+        "allowedTopologies/*/matchLabelExpressions/*",
+        "status/recentMaintenance/*",
+    ),
+    (list, "a list"): (
+        f"{_TERM}/matchExpressions/*/values",
+        "allowedTopologies/*/matchLabelExpressions",
+    ),
+    (str, "a string"): (
+        f"{_POD}/containers/*/env/*/name",
+        f"{_POD}/tolerations/*/key",
+        f"{_TERM}/matchExpressions/*/key",
+        f"{_TERM}/matchExpressions/*/values/*",
+        "spec/storageClassName",
+        "status/message",
+    ),
+}
 
 
 @dataclass
@@ -41,6 +67,7 @@ class Files:
         if fault := shape_fault(obj):
             raise RestowError(f"{source}: an object in it cannot be used: {fault}")
         if api := _KINDS.get((group_of(obj["apiVersion"]), obj["kind"])):
+            _check_shapes(obj, f"{source}: {obj['kind']} {name_of(obj)}")
             if api.namespaced:
                 obj = obj | {"metadata": obj["metadata"] | {"namespace": namespace_of(obj) or namespace}}
             self.objects[Ref(api.resource, namespace_of(obj) if api.namespaced else "", name_of(obj))] = obj
@@ -70,6 +97,13 @@ class Files:
     @property
     def has_settings(self) -> bool:
         return any(ref.resource == CONFIG_MAPS for ref in self.objects) or bool(self._bare)
+
+
+def _check_shapes(obj: Obj, where: str) -> None:
+    for (shape, word), paths in _SHAPES.items():
+        for path in paths:
+            if not all(isinstance(value, shape) for value in find(obj, path)):
+                raise RestowError(f"{where}: {path.replace('/*', '[]').replace('/', '.')} must be {word}")
 
 
 def _is_a_list_of_objects(value: object) -> bool:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -33,10 +34,9 @@ _TOLERATED = ("kubernetes.azure.com/scalesetpriority", "CriticalAddonsOnly")
 
 def fields_in(value: Any) -> set[str]:
     """The keys of a JSON object or its text, in lower case: Go matches them in any."""
-    try:
-        value = loads(value.encode()) if isinstance(value, str) else value
-    except ValueError:
-        return set()
+    if isinstance(value, str) and value.lstrip().startswith("{"):  # Most ConfigMaps stop here.
+        with suppress(ValueError):
+            value = loads(value.encode())
     return {key.lower() for key in value} if isinstance(value, dict) else set()
 
 
@@ -53,7 +53,7 @@ def _is_for_maintenance(data: Obj) -> bool:
 
 def _is_for_the_agent(data: Obj) -> bool:
     return (
-        len(data) == 1 and not _is_for_maintenance(data) and bool(fields_in(*data.values()) & _AGENT_FIELDS)
+        len(data) == 1 and bool(fields_in(*data.values()) & _AGENT_FIELDS) and not _is_for_maintenance(data)
     )
 
 

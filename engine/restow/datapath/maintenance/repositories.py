@@ -68,7 +68,10 @@ class Repository:
 
     def next_time(self) -> datetime | None:
         last = self.last_time()
-        return last and last + timedelta(seconds=parse_duration(self.frequency().value))
+        try:
+            return last and last + timedelta(seconds=parse_duration(self.frequency().value))
+        except OverflowError:
+            raise RestowError(f"BackupRepository {self.name}: its maintenanceFrequency is too long") from None
 
     def is_due(self) -> bool:
         return not (due := self.next_time()) or due < datetime.now(UTC)
@@ -132,8 +135,9 @@ class Fleet:
         if name is not None and not chosen:
             hint = suggestion(name, (word for each in self.repositories for word in (each.name, each.key)))
             raise RestowError(f"{self.inputs.world.label} has no BackupRepository {name!r}{hint}")
-        for repository in chosen:
-            self.inputs.check_priority_class(repository.settings["priorityClassName"].value)
+        applying = (self.precedence.settings(key) for key in (GLOBAL, *(each.key for each in chosen)))
+        for priority_class in sorted({settings["priorityClassName"].value for settings in applying}):
+            self.inputs.check_priority_class(priority_class)
         return chosen
 
     def report(self, name: str | None) -> Obj:
@@ -142,12 +146,8 @@ class Fleet:
             keys = [name] if name else list(self.precedence.entries) or [GLOBAL]
             return self.inputs.report(repositories=[], keys=list(map(self._of_key, keys)))
         known = [GLOBAL, *(each.key for each in self.repositories)]
-        for key, entry in self.precedence.entries.items():
-            if key not in known:
-                self.inputs.warn(
-                    "key-unmatched", f"the key {key} matches no repository{suggestion(key, known)}"
-                )
-            self.inputs.check_priority_class(entry.get("priorityClassName", "") if key == GLOBAL else "")
+        for key in (key for key in self.precedence.entries if key not in known):
+            self.inputs.warn("key-unmatched", f"the key {key} matches no repository{suggestion(key, known)}")
         return self.inputs.report(repositories=[each.to_json() for each in self.choose(name)], keys=[])
 
     def _of_key(self, key: str) -> Obj:

@@ -10,9 +10,9 @@ from restow.datapath.maintenance import history
 from restow.datapath.maintenance.jobs import REPOSITORY_LABEL, job_for, require_server
 from restow.datapath.maintenance.precedence import KEEP
 from restow.datapath.maintenance.repositories import Fleet, Repository
-from restow.datapath.sources import EVENTS, REPOSITORIES, Forbidden, labels_of, name_of, warning_events
+from restow.datapath.sources import EVENTS, REPOSITORIES, labels_of, name_of, warning_events
 from restow.kube.errors import ApiError
-from restow.model.errors import ItemError, ItemSkipped
+from restow.model.errors import ItemError, ItemSkipped, RestowError
 from restow.model.objects import Obj
 from restow.sdk import kinds
 from restow.sdk.paths import dig
@@ -42,19 +42,24 @@ class _Maintenance:
         try:
             self._check(only_if_due)
             self._maintain()
-        except (ItemSkipped, ItemError) as ending:
-            outcome = "skipped" if isinstance(ending, ItemSkipped) else "failed"
-            return self._result | {"outcome": outcome, "reason": ending.reason, "message": str(ending)}
-        return self._result | {"outcome": "succeeded", "reason": "", "message": ""}
+        except ItemSkipped as skip:
+            return self._ending("skipped", skip.reason, str(skip))
+        except ItemError as error:
+            return self._ending("failed", error.reason, str(error))
+        except RestowError as error:  # The other repositories' results must still come out.
+            return self._ending("failed", "unreadable", str(error))
+        return self._ending("succeeded")
+
+    def _ending(self, outcome: str, reason: str = "", message: str = "") -> Obj:
+        return self._result | {"outcome": outcome, "reason": reason, "message": message}
 
     def _check(self, only_if_due: bool) -> None:
         self._refresh()  # The repositories before it may have taken hours.
         if obstacle := self.repository.obstacle():
             raise ItemSkipped(*obstacle)
-        jobs = self._jobs()
-        self._refuse_beside(jobs)
+        self._refuse_beside_others()
         # Jobs whose end nobody saw count too, and must be on record before they are pruned.
-        self._record([self._entry_of(job) for job in jobs if history.result_of(job)])
+        self._record([self._entry_of(job) for job in self._ended_jobs()])
         if only_if_due and not self.repository.is_due():
             raise ItemSkipped("not-due", "it is not due")
 
@@ -64,7 +69,7 @@ class _Maintenance:
         entry = self._entry_of(ended) if ended else self._entry_of_deleted(job)
         try:
             self._record([entry])
-        except ItemError as error:
+        except (ItemError, RestowError) as error:
             raise ItemError("not-recorded", f"the Job {entry['result'].lower()}, but: {error}") from error
         self._prune()
         if entry["result"] == history.FAILED:
@@ -75,15 +80,16 @@ class _Maintenance:
         try:
             job = self._create(job_for(self.repository))
         except ApiError as error:
-            with suppress(ItemError):
+            with suppress(ItemError, RestowError):
                 self._record([history.failure(history.now(), f"the Job could not be created: {error}")])
             raise ItemError("job-refused", str(error)) from error
+        self._result["job"] = name_of(job)
         try:  # Of two that start at once, at least one sees the other here.
-            self._refuse_beside(self._jobs(), own=name_of(job))
+            self._refuse_beside_others(own=name_of(job))
         except ItemSkipped:
             self._delete(job)
+            self._result["job"] = None
             raise
-        self._result["job"] = name_of(job)
         self.tell(f"{self.repository.name}: started the Job {name_of(job)}")
         return job
 
@@ -99,14 +105,17 @@ class _Maintenance:
                 raise ItemSkipped("running", f"the Job {name_of(job)} has just been started") from error
             raise
 
-    def _refuse_beside(self, jobs: list[Obj], own: str = "") -> None:
-        for job in jobs:
-            if name_of(job) != own and not history.result_of(job):
+    def _refuse_beside_others(self, own: str = "") -> None:
+        """Two BackupRepositories with one key stand for the same data."""
+        twins = (each.label for each in self.repository.fleet.repositories if each.key == self.repository.key)
+        selector = f"{REPOSITORY_LABEL} in ({','.join(twins)})"
+        for job in self._list(kinds.JOBS, selector):
+            if name_of(job) != own and not history.result_of(job) and not _is_leaving(job):
                 raise ItemSkipped("running", f"the Job {name_of(job)} is still running")
-        for pod in self._list(kinds.PODS, f"{REPOSITORY_LABEL}={self.repository.label}"):
-            is_orphan = labels_of(pod).get("job-name") not in set(map(name_of, jobs))
-            if is_orphan and dig(pod, "status", "phase") == "Running":
-                raise ItemSkipped("running", f"the pod {name_of(pod)} of a deleted Job is still running")
+        # A pod can outlive its Job, and a Job counts as failed as soon as its pod is told to stop.
+        for pod in self._list(kinds.PODS, selector):
+            if labels_of(pod).get("job-name") != own and _is_at_work(pod):
+                raise ItemSkipped("running", f"the pod {name_of(pod)} of an earlier Job has not ended")
 
     def _wait(self, job: Obj) -> Obj | None:
         """The Job as it ended, or None if it was deleted first."""
@@ -129,8 +138,8 @@ class _Maintenance:
 
     def _trouble(self, job: Obj) -> str:
         """The latest warning about a pod that cannot be made or started."""
-        pods = self._pods_of(job)
-        with suppress(Forbidden):
+        with suppress(RestowError):
+            pods = self._pods_of(job)
             if not pods or dig(pods[0], "status", "phase") == "Pending":
                 events = warning_events(self._list(EVENTS), pods[0] if pods else job)
                 return str(events[-1].get("message", "")) if events else ""
@@ -161,7 +170,7 @@ class _Maintenance:
         self.repository = replace(self.repository, body=body)
 
     def _prune(self) -> None:
-        ended = [job for job in self._jobs() if history.result_of(job)]
+        ended = self._ended_jobs()
         for job in ended[: max(0, len(ended) - self.repository.settings[KEEP].value)]:
             try:
                 self._delete(job)
@@ -182,11 +191,11 @@ class _Maintenance:
             raise ItemError("repository-deleted", "the BackupRepository was deleted")
         self.repository = replace(self.repository, body=body)
 
-    def _jobs(self) -> list[Obj]:
+    def _ended_jobs(self) -> list[Obj]:
         """Oldest first. Names end in the time, to the millisecond."""
         jobs = self._list(kinds.JOBS, f"{REPOSITORY_LABEL}={self.repository.label}")
-        staying = (job for job in jobs if not _is_leaving(job))
-        return sorted(staying, key=lambda job: (job["metadata"]["creationTimestamp"], name_of(job)[-13:]))
+        ended = (job for job in jobs if history.result_of(job) and not _is_leaving(job))
+        return sorted(ended, key=lambda job: (job["metadata"]["creationTimestamp"], name_of(job)[-13:]))
 
     def _entry_of(self, job: Obj) -> Obj:
         return history.entry_of(job, self._pods_of(job) if history.result_of(job) == history.FAILED else [])
@@ -210,5 +219,11 @@ class _Maintenance:
         return self.cluster.list(resource, self.cluster.namespace, selector)
 
 
-def _is_leaving(job: Obj) -> bool:
-    return bool(job["metadata"].get("deletionTimestamp"))
+def _is_leaving(obj: Obj) -> bool:
+    return bool(obj["metadata"].get("deletionTimestamp"))
+
+
+def _is_at_work(pod: Obj) -> bool:
+    """Or about to be."""
+    phase = dig(pod, "status", "phase")
+    return bool(phase == "Running" or (phase == "Pending" and not _is_leaving(pod)))

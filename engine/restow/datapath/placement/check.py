@@ -1,11 +1,14 @@
 """Refuses a restore whose data movers could run nowhere, before it writes anything."""
 
-from collections.abc import Iterator
+import re
 
 from restow.model.volume_data import NOTE
-from restow.sdk import Action, Context, Item, Order, Ref, RestowError, kinds
+from restow.sdk import Action, Context, Item, ItemError, Obj, Order, Ref, RestowError, kinds
 from restow.sdk.paths import dig
 from restow.sdk.policies import policy_for
+
+_NO_NODE = "no-node-qualifies"
+_ADVICE = "See `restow placement`. To go ahead all the same: --disable-actions check-placement"
 
 
 class PlacementCheck(Action):
@@ -19,41 +22,54 @@ class PlacementCheck(Action):
     def idle(self, context: Context) -> str | None:
         if not context.online:
             return "the target is not a cluster"
-        return None if context.spec.restore_volumes else "volumes are not restored"
+        fills = context.spec.restore_volumes and "volume-data" not in context.spec.disabled_actions
+        return None if fills else "volumes are not restored"
 
     def prepare(self, context: Context) -> None:
-        faults = _faults(context)
+        self._outlook = None
+        if not (systems := _downloads(context)):
+            return
+
+        from restow.datapath.placement.outlook import Outlook  # Most restores move no data.
+
+        try:
+            self._outlook = Outlook(context)
+        except (RestowError, ItemError) as error:  # What cannot be seen or read is no ground for a refusal.
+            context.warn("placement-unchecked", f"there is no telling whether data movers can run: {error}")
+            return
+        faults = list(self._outlook.faults(systems, any_class=_rules_speak_of_classes(context)))
         if faults and not context.preview:
-            advice = f"See `restow placement`. To go ahead all the same: --disable-actions {self.name}"
-            raise RestowError("\n".join([*faults, advice]))
+            raise RestowError("\n".join([*faults, _ADVICE]))
         for fault in faults:
-            context.warn("no-node-qualifies", fault)
+            context.warn(_NO_NODE, fault)
 
     def apply(self, item: Item, context: Context) -> None:
-        """All its work comes before the first item."""
+        """Rules and other actions have had their say by now, and may have changed the class."""
+        if not self._outlook or not (os := _system_of_mover(item.notes)):
+            return
+        claim = item.ref._replace(name=item.metadata["name"])
+        if not _stays(claim, context) and (fault := self._outlook.fault_of(item.body, os)):
+            if not context.preview:
+                item.fail(_NO_NODE, f"{fault}. {_ADVICE}")
+            item.warn(_NO_NODE, fault)
 
 
-def _faults(context: Context) -> list[str]:
-    if not (systems := dict(_downloads(context))):
-        return []
-
-    from restow.datapath.placement.outlook import Outlook  # Most restores move no data.
-
-    try:
-        return list(Outlook(context).faults(systems))
-    except RestowError as error:  # What cannot be seen or read is no ground for a refusal.
-        context.warn("placement-unchecked", f"there is no telling whether data movers can run: {error}")
-        return []
-
-
-def _downloads(context: Context) -> Iterator[tuple[Ref, str]]:
+def _downloads(context: Context) -> dict[Ref, str]:
     """Each claim that Velero's own mover is to fill, and the operating system that it needs."""
-    for ref in context.saved_refs(kinds.CLAIMS):
-        data = context.saved_notes(ref).get(NOTE)
-        is_moved = dig(data, "method") == "moved" and dig(data, "driver") in (None, "velero")
-        is_there = dig(data, "snapshot") and not dig(data, "fault")
-        if is_moved and is_there and context.restores(ref) and not _stays(ref, context):
-            yield ref, dig(data, "details", "os") or "linux"
+    systems = ((ref, _system_of_mover(context.saved_notes(ref))) for ref in context.saved_refs(kinds.CLAIMS))
+    return {ref: os for ref, os in systems if os and context.restores(ref) and not _stays(ref, context)}
+
+
+def _system_of_mover(notes: Obj) -> str:
+    """Empty for a claim that Velero's own mover has no data for."""
+    data = notes.get(NOTE)
+    is_moved = dig(data, "method") == "moved" and dig(data, "driver") in (None, "velero")
+    is_there = dig(data, "snapshot") and not dig(data, "fault")
+    return (dig(data, "details", "os") or "linux") if is_moved and is_there else ""
+
+
+def _rules_speak_of_classes(context: Context) -> bool:
+    return any(re.search("storage-?class", rules.text, re.IGNORECASE) for rules in context.spec.rules)
 
 
 def _stays(claim: Ref, context: Context) -> bool:

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache
 
-from restow.datapath.carrying import backup_of, mapped_values
-from restow.datapath.installation import AGENT, Component, component, components, config_map_of
+from restow.datapath.carrying import backup_of, mapped_values, saved_components
+from restow.datapath.installation import AGENT, Component, component, config_map_of
 from restow.datapath.placement.movers import Movers
 from restow.datapath.placement.nodes import Nodes, agents_among, summary, without_agents
 from restow.datapath.settings import Config, agent_settings
@@ -33,21 +33,39 @@ class Outlook:
     def __init__(self, context: Context) -> None:
         self._context, self._spec, self._backup = context, context.spec, backup_of(context)
         self._target = _Target(context, context.spec.velero_namespace)
+        self._movers, nodes = self._foresee()
+        self._verdicts = cache(lambda name, os: nodes.judge(self._movers.download(name, os)))
 
-    def faults(self, systems: dict[Ref, str]) -> Iterator[str]:
-        """`systems` has the claims that a mover is to fill, and the operating system that each needs."""
-        movers, nodes = self._foresee()
+    def faults(self, systems: dict[Ref, str], any_class: bool) -> Iterator[str]:
+        """`systems` has the backup's claims that a mover is to fill, and the operating system of each.
+
+        `any_class` says that they may yet get other classes. One that has a node is then enough.
+        """
         claims: dict[tuple[str, str], list[Ref]] = {}
         for ref, os in systems.items():
-            claims.setdefault((self._class_of(self._context.saved(ref) or {}), os), []).append(ref)
-        for (storage_class, os), (first, *others) in claims.items():
-            verdicts = nodes.judge(movers.download(storage_class, os))
-            if all(verdict.reasons for verdict in verdicts):
+            name = self._class_of(self._context.saved(ref) or {}, self._spec.storage_class_mapping)
+            claims.setdefault((name, os), []).append(ref)
+        for (name, os), (first, *others) in claims.items():
+            if not any(self._fits(each, os) for each in (name, *(self._movers.classes if any_class else ()))):
                 names = f"{first.namespace}/{first.name}" + (f" and {len(others)} more" if others else "")
-                subject = f"the claim {names} (storage class {storage_class or 'none'})"
-                yield f"no node can run the data mover for {subject}. {summary(verdicts)}"
-            elif bare := [verdict.node for verdict in verdicts if verdict.lacks_only_an_agent]:
-                self._context.warn("node-agent-missing", without_agents(bare))
+                yield self._fault(f"the data mover for the claim {names}", name, os)
+
+    def fault_of(self, claim: Obj, os: str) -> str:
+        """For a claim as it will be written. Empty if some node can run its mover."""
+        if not self._fits(name := self._class_of(claim, {}), os):
+            return self._fault("its data mover", name, os)
+        if bare := [verdict.node for verdict in self._verdicts(name, os) if verdict.lacks_only_an_agent]:
+            self._context.warn("node-agent-missing", without_agents(bare))
+        return ""
+
+    def _fits(self, storage_class: str, os: str) -> bool:
+        return any(not verdict.reasons for verdict in self._verdicts(storage_class, os))
+
+    def _fault(self, mover: str, storage_class: str, os: str) -> str:
+        why = summary(self._verdicts(storage_class, os))
+        if not self._movers.agent.workload:
+            why += f". The namespace {self._target.namespace} has no node agent: see --velero-namespace"
+        return f"no node can run {mover} (storage class {storage_class or 'none'}). {why}"
 
     def _foresee(self) -> tuple[Movers, Nodes]:
         if not self._target.namespace:
@@ -59,7 +77,7 @@ class Outlook:
         pods = self._target.list(kinds.PODS, self._target.namespace)
         nodes = Nodes(machines, agents_among(pods) if agent is live else None)
         config = self._config(agent, restarts=agent is not live)
-        return Movers(agent_settings(config, self._context.warn), agent, self._classes), nodes
+        return Movers(agent_settings(config, self._context.warn), agent, self._classes()), nodes
 
     def _arrives(self, resource: str, obj: Obj) -> bool:
         ref = Ref(resource, namespace_of(obj), name_of(obj))
@@ -70,7 +88,7 @@ class Outlook:
         return policy_for(resource, self._context) != "none"
 
     def _coming_agent(self) -> Component | None:
-        saved = components(self._backup, AGENT, "")
+        saved = saved_components(self._context, AGENT)
         return next((agent for agent in saved if self._arrives(AGENT.resource, agent.workload)), None)
 
     def _config(self, agent: Component, restarts: bool) -> Config | None:
@@ -85,7 +103,6 @@ class Outlook:
             return config._replace(data=mapped_values(config.data, self._context, lambda *_: None))
         return Config.of(live, self._target.label) if live else None
 
-    @cached_property
     def _classes(self) -> dict[str, Obj]:
         """One that comes with the restore counts for its binding mode. Its zones are yet to be mapped."""
         saved = self._backup.list(kinds.STORAGE_CLASSES)
@@ -93,12 +110,12 @@ class Outlook:
         coming = [each | {"allowedTopologies": []} for each in coming]
         return {name_of(each): each for each in (*coming, *self._target.list(kinds.STORAGE_CLASSES))}
 
-    def _class_of(self, claim: Obj) -> str:
+    def _class_of(self, claim: Obj, mapping: dict[str, str]) -> str:
         name = kinds.storage_class_of(claim)
         if name or dig(claim, "spec", "storageClassName") == "":
-            return self._spec.storage_class_mapping.get(name, name)
+            return mapping.get(name, name)
         mark = ("metadata", "annotations", "storageclass.kubernetes.io/is-default-class")
-        defaults = [each for each in self._classes.values() if dig(each, *mark) == "true"]
+        defaults = [each for each in self._movers.classes.values() if dig(each, *mark) == "true"]
         return name_of(
             max(defaults, key=lambda each: dig(each, "metadata", "creationTimestamp") or "", default={})
         )

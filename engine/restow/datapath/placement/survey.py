@@ -15,7 +15,7 @@ from restow.model.errors import RestowError, suggestion
 from restow.model.globs import matches_any
 from restow.model.objects import Obj
 from restow.sdk import kinds
-from restow.sdk.paths import dig
+from restow.sdk.paths import dig, find
 
 
 class _Case(NamedTuple):
@@ -117,11 +117,8 @@ class Survey:
     @cached_property
     def _attachments(self) -> list[Obj]:
         with suppress(Forbidden):
-            return (
-                [each["spec"] for each in self._inputs.cluster.list(ATTACHMENTS)]
-                if self._inputs.cluster
-                else []
-            )
+            if cluster := self._inputs.cluster:
+                return find(cluster.list(ATTACHMENTS), "*/spec")
         return []
 
     def _judged(self, case: _Case) -> Obj:

@@ -27,6 +27,12 @@ from restow.sdk.paths import dig, find
 NO_NODE = "no-node-qualifies"
 CONTRADICTION = "affinity-contradicts"
 _PREPARE_TIMEOUT = 1800.0
+# From 1.16, in the later patches of 1.15, and before those.
+_ACCEPTED_AT = (
+    "status/acceptedTimestamp",
+    "metadata/annotations/velero.io~1accepted-at",
+    "status/startTimestamp",
+)
 _PULL_FAULTS = ("ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName")
 
 
@@ -39,7 +45,8 @@ class Diagnosis:
     def of_waiting(self) -> Iterator[Obj]:
         for resource in (UPLOADS, DOWNLOADS):
             for transfer in self.cluster.list(resource, self.cluster.namespace):
-                if dig(transfer, "status", "phase") == "Accepted":
+                is_veleros = dig(transfer, "spec", "datamover") in (None, "", "velero")
+                if is_veleros and dig(transfer, "status", "phase") == "Accepted":
                     yield self._of(transfer)
 
     def _of(self, transfer: Obj) -> Obj:
@@ -65,7 +72,7 @@ class Diagnosis:
         return self.cluster.list(EVENTS, self.cluster.namespace)
 
     def _seconds_left(self, transfer: Obj) -> int | None:
-        since = dig(transfer, "status", "acceptedTimestamp") or dig(transfer, "status", "startTimestamp")
+        since = next((text for path in _ACCEPTED_AT for text in find(transfer, path)), None)
         if not (accepted := moment(since, name_of(transfer))):
             return None
         timeout = self.movers.agent.duration("data-mover-prepare-timeout") or _PREPARE_TIMEOUT
