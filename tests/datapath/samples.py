@@ -1,6 +1,7 @@
 """A small Velero installation, and the objects around it."""
 
 import json
+from functools import cache
 
 from support.backups import locate
 from support.clusters import KeptAlive, eventually, started
@@ -99,6 +100,7 @@ def started_with_veleros_kinds(**options):
     for plain in started("1.34", **options):
         cluster = KeptAlive(plain.kubeconfig)
         _define_veleros_kinds(cluster)
+        cluster.path = cache(cluster.path)  # It asks the server each time. The kinds stay as they are now.
         yield cluster
 
 

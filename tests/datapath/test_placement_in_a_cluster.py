@@ -360,6 +360,7 @@ def scheduler(cluster, folder):
         "kind": "KubeSchedulerConfiguration",
         "clientConnection": {"kubeconfig": str(cluster.kubeconfig), "qps": 1000, "burst": 1000},
         "leaderElection": {"leaderElect": False},
+        "profiles": [{"plugins": {"multiPoint": {"disabled": [{"name": "DefaultPreemption"}]}}}],
     }
     (folder / "scheduler.json").write_text(json.dumps(settings))
     command = [cache.provide((1, 34))[1] / "kube-scheduler", "--config=scheduler.json", "--secure-port=0"]
