@@ -5,7 +5,8 @@ from typing import Any
 
 from restow.sdk import Action, Context, Item, Obj, Order, kinds
 from restow.sdk.paths import dig
-from restow_actions.relatives import controller_of
+from restow.sdk.policies import policy_for
+from restow_actions.relatives import controller_of, in_target
 
 _SUSPENDS_JOBS, _GATES_PODS = (1, 22), (1, 27)
 
@@ -21,12 +22,23 @@ class Pause(Action):
         return None if context.spec.paused else "the restore is not paused"
 
     def apply(self, item: Item, context: Context) -> None:
-        if kinds.PAUSED in item.labels:  # By an earlier transform, which has the true values on record.
-            return
         undo = _change(item.body, {"spec": self._hold(item, context)})
-        if undo:
+        if kinds.PAUSED in item.labels:  # By an earlier transform, which has the other values on record.
+            _change(recorded := json.loads(item.annotations.get(kinds.PAUSED, "{}")), undo)
+            undo = recorded
+        if undo and not _is_scaled_by_its_controller(item, context):
             item.metadata["labels"] = item.labels | {kinds.PAUSED: "true"}
             item.metadata["annotations"] = item.annotations | {kinds.PAUSED: json.dumps(undo)}
+            self._warn_if_running(item, context)
+
+    def finish(self, context: Context) -> None:
+        if not context.preview:
+            context.remark(f"To start what is paused: restow resume {context.spec.name}")
+
+    def _warn_if_running(self, item: Item, context: Context) -> None:
+        live = policy_for(item.resource, context) != "none" and context.live(in_target(item.ref, context))
+        if live and not dig(live, "metadata", "labels", kinds.PAUSED):
+            item.warn("live-paused", "it is live, and the policy has --paused stop it")
 
     def _hold(self, item: Item, context: Context) -> Obj:
         match item.resource:
@@ -48,9 +60,14 @@ class Pause(Action):
             message = "this Pod cannot be held back here: restore it again without --paused"
             item.warn("pod-not-restored", message)
             item.skip("paused", message)
-        return {
-            "schedulingGates": [*(dig(item.body, "spec", "schedulingGates") or ()), {"name": kinds.PAUSED}]
-        }
+        gates, ours = dig(item.body, "spec", "schedulingGates") or [], {"name": kinds.PAUSED}
+        return {"schedulingGates": gates if ours in gates else [*gates, ours]}
+
+
+def _is_scaled_by_its_controller(item: Item, context: Context) -> bool:
+    """A resumed Deployment may want another ReplicaSet than the one that ran."""
+    controller = item.resource == kinds.REPLICA_SETS and controller_of(item.held, item.ref.namespace, context)
+    return bool(controller and controller.resource in kinds.PAUSABLE and context.restores(controller))
 
 
 def _change(target: Obj, patch: Obj) -> Obj:
@@ -61,6 +78,6 @@ def _change(target: Obj, patch: Obj) -> Obj:
             target[key] = target.get(key) or {}
             if below := _change(target[key], value):
                 undo[key] = below
-        elif target.get(key) != value:
+        elif key not in target or target[key] != value:
             undo[key], target[key] = target.get(key), value
     return undo

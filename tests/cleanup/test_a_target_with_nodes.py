@@ -74,3 +74,9 @@ def test_the_targets_plugin_config_maps_apply(backup_of, cluster, ns):
     run = run_restore(backup, cluster, velero_namespace=f"{ns}-velero")
     assert cluster.get("persistentvolumeclaims", ns, "data")["spec"]["storageClassName"] == "fast"
     assert "storage-class-missing" in run.codes("data")
+
+
+def test_a_restored_class_tells_nothing_of_the_provider(restored, ns):
+    objects = [o.storage_class(ns, provisioner="diskplugin.csi.alibabacloud.com")]
+    restored(objects)
+    assert "Provider" not in restored(objects).summary.preview.target

@@ -3,7 +3,7 @@ import threading
 import restow
 from support import objects as o
 from support.clusters import eventually
-from support.runs import command
+from support.runs import command, run_transform
 
 WORKLOADS = (
     "deployments.apps",
@@ -56,6 +56,7 @@ def test_resuming_one_restore_leaves_another_paused(restored, cluster, ns):
         restored([o.workload(name=name)], name=f"{ns}-{name}", paused=True)
     summary = restow.resume(f"{ns}-a", connection=restow.Connection(kubeconfig=cluster.kubeconfig))
     assert [result.name for result in summary.results] == ["a"]
+    assert f"{ns}-b" in dict(summary.warnings)["still-paused"]
     assert [live["spec"]["replicas"] for live in cluster.list("deployments.apps", ns)] == [1, 0]
 
 
@@ -102,4 +103,60 @@ def test_a_missing_class_is_a_warning_that_can_fail_a_drill(restored, ns):
     assert (
         "did you mean 'storage-class-missing'"
         in restored(objects, fail_on="storageclass-missing").summary.remarks[-1]
+    )
+
+
+SCALES = """
+version: v1
+resourceModifierRules:
+- conditions: {groupResource: deployments.apps}
+  patches: [{operation: replace, path: /spec/replicas, value: 1}]
+"""
+RULES = [{"source": "rules", "text": SCALES}]
+
+
+def test_a_rule_that_misses_a_deployments_running_offspring_is_a_warning_unless_paused(transformed):
+    deployment = o.workload(spec={"replicas": 3})
+    objects = [
+        deployment,
+        o.workload("ReplicaSet", "web-abc", {"replicas": 3}, ownerReferences=o.owned_by(deployment)),
+    ]
+    assert transformed(objects, rules=RULES).codes("web") == ["rule-missed-pods"]
+    assert transformed(objects, rules=RULES, excluded_resources="rs").codes("web") == []
+    paused = transformed(objects, rules=RULES, paused=True)
+    assert (paused.codes("web"), paused.object("web-abc")["spec"]["replicas"]) == ([], 0)
+    assert "labels" not in paused.object("web-abc")["metadata"]  # Its Deployment starts it, not `resume`.
+
+
+def test_a_paused_tarball_stays_paused_whatever_a_later_rule_sets(backup_of, tmp_path):
+    restow.transform(
+        backup_of([o.workload(spec={"replicas": 3}), o.pod(), o.cron_job()]),
+        tmp_path / "b.tgz",
+        restow.RestoreSpec(paused=True),
+    )
+    once, twice = (
+        run_transform(tmp_path / "b.tgz"),
+        run_transform(tmp_path / "b.tgz", paused=True, rules=RULES),
+    )
+    assert twice.object("web")["spec"]["replicas"] == 0
+    assert twice.object("web")["metadata"]["annotations"] == {"restow.io/paused": '{"spec": {"replicas": 1}}'}
+    assert [twice.object(name) for name in ("web-1", "nightly")] == [
+        once.object(name) for name in ("web-1", "nightly")
+    ]
+
+
+def test_resuming_keeps_a_scale_that_someone_has_set_since(restored, cluster, ns):
+    restored([o.workload(spec={"replicas": 2})], name=ns, paused=True)
+    cluster.patch("deployments.apps", ns, "web", {"spec": {"replicas": 5}})
+    restow.resume(ns, connection=restow.Connection(kubeconfig=cluster.kubeconfig))
+    assert cluster.get("deployments.apps", ns, "web")["spec"]["replicas"] == 5
+
+
+def test_waiting_does_not_take_an_old_pod_for_a_new_one(restored, cluster, ns):
+    cluster.create(o.workload(), ns)
+    status = {"observedGeneration": 1, "replicas": 2, "readyReplicas": 1, "updatedReplicas": 1}
+    cluster.patch("deployments.apps", ns, "web/status", {"status": status})
+    assert (
+        "still have the old template"
+        in restored([o.workload()], wait=True, resource_timeout=0).result("web").message
     )

@@ -1,4 +1,5 @@
 import re
+import shlex
 import stat
 from pathlib import Path
 
@@ -7,11 +8,16 @@ import pytest
 from support import objects as o
 from support.backups import read_tar
 from support.clusters import eventually
-from support.runs import run_restore
+from support.proxy import faulty
+from support.runs import command, run_restore
+
+
+def undo_command(run):
+    return shlex.split(re.search(r"restow (restore .*)", "\n".join(run.summary.remarks))[1])
 
 
 def undo_file(run):
-    return Path(re.search(r"restow restore (\S+)", "\n".join(run.summary.remarks))[1])
+    return Path(undo_command(run)[1])
 
 
 def uid(live):
@@ -63,13 +69,66 @@ def test_nothing_is_deleted_whose_replacement_is_refused(restored, cluster, ns):
     assert cluster.get("deployments.apps", ns, "web") == old
 
 
-def test_the_old_object_is_put_back_if_the_create_fails_after_all(restored, cluster, ns):
+def test_nothing_is_deleted_whose_replacement_wants_anothers_port(restored, cluster, ns):
     taken = cluster.create(o.service("other", {"type": "NodePort"}), ns)["spec"]["ports"]
     old = cluster.create(o.service(), ns)
     saved = o.service(spec={"type": "NodePort", "ports": taken})
     run = restored([saved], existing_resource_policy="recreate", preserve_node_ports=True)
-    assert run.outcome("web") == "failed: refused"
-    assert cluster.get("services", ns, "web")["spec"] == old["spec"]
+    assert "it was not deleted" in run.result("web").message
+    assert cluster.get("services", ns, "web") == old
+
+
+def test_a_service_is_recreated_with_the_port_and_address_that_it_has(restored, cluster, ns):
+    spec = cluster.create(o.service(spec={"type": "NodePort"}), ns)["spec"] | {"selector": {"app": "new"}}
+    for keep in ({"preserve_node_ports": True, "preserve_cluster_ips": True}, {"preserve_node_ports": True}):
+        run = restored(
+            [o.service(spec=spec, labels={"n": str(len(keep))})], existing_resource_policy="recreate", **keep
+        )
+        assert run.outcome("web") == "updated: recreated"
+
+
+def test_the_old_object_is_put_back_if_the_create_fails_after_all(backup_of, cluster, tmp_path, ns):
+    cluster.create(o.config_map(data={"colour": "live"}), ns)
+
+    def refuses_the_real_create(exchange):
+        if exchange.command == "POST" and b"teal" in exchange.body and "dryRun" not in exchange.path:
+            return exchange.answer(403, {"message": "exceeded quota"})
+        return exchange.pass_on()
+
+    with faulty(cluster, tmp_path, refuses_the_real_create) as proxy:
+        run = run_restore(backup_of([o.config_map()], ns), proxy, existing_resource_policy="recreate")
+    assert run.result("settings").message == "exceeded quota. The old object was put back"
+    assert cluster.get("configmaps", ns, "settings")["data"] == {"colour": "live"}
+
+
+def test_the_printed_command_undoes_a_recreate(restored, cluster, ns):
+    live = [
+        o.config_map(data={"colour": "live"}, immutable=True),
+        o.account(),
+        o.service(spec={"type": "NodePort"}),
+    ]
+    old = [cluster.create(obj, ns) for obj in live]
+    run = restored(
+        [o.config_map(immutable=True), o.account(imagePullSecrets=[{"name": "x"}]), o.service()],
+        existing_resource_policy="recreate",
+    )
+    assert command(*undo_command(run), "--kubeconfig", cluster.kubeconfig).returncode == 0
+    for resource, obj in zip(("configmaps", "serviceaccounts", "services"), old, strict=True):
+        assert cluster.get(resource, ns, obj["metadata"]["name"]) | {"metadata": 0} == obj | {"metadata": 0}
+
+
+@pytest.mark.parametrize("options", [{"paused": True}, {}])
+def test_an_update_that_would_scale_claims_away_needs_the_opt_in(restored, cluster, ns, options):
+    def database(replicas):
+        spec = {"replicas": replicas, "persistentVolumeClaimRetentionPolicy": {"whenScaled": "Delete"}}
+        return o.workload("StatefulSet", "db", spec)
+
+    cluster.create(database(3), ns)
+    options |= {"existing_resource_policy": "update"}
+    saved = [database(3 if "paused" in options else 2)]
+    assert restored(saved, **options).outcome("db") == "failed: needs-opt-in"
+    run = restored(saved, allow="delete-claims", **options)
+    assert (run.outcome("db"), run.codes("db")) == ("updated", ["live-paused"] * ("paused" in options))
 
 
 def test_a_claim_is_deleted_only_with_its_own_opt_in(restored, managed_cluster, ns):
@@ -114,14 +173,20 @@ def test_what_goes_with_a_deleted_crd_is_saved_first(restored, cluster, ns):
     )
     assert (run.outcome(f"widgets.{group}"), run.outcome("knob")) == ("updated: recreated", "created")
     assert f"resources/widgets.{group}/namespaces/{ns}/only-live.json" in read_tar(undo_file(run))
+    assert "only-live" in dict(run.result(f"widgets.{group}").warnings)["contents-deleted"]
 
 
-def test_recreating_an_owner_does_not_cost_its_dependents(restored, managed_cluster, ns):
+@pytest.mark.parametrize("in_the_backup", [True, False])
+def test_recreating_an_owner_does_not_cost_its_dependents(restored, managed_cluster, ns, in_the_backup):
     cluster, owner = managed_cluster, o.config_map()
     dependent = o.secret(ownerReferences=o.owned_by(owner))
     restored([owner, dependent], cluster)
     old = cluster.get("secrets", ns, "login")
-    restored([owner | {"data": {"colour": "new"}}, dependent], cluster, existing_resource_policy="recreate")
+    restored(
+        [owner | {"data": {"colour": "new"}}, *[dependent] * in_the_backup],
+        cluster,
+        existing_resource_policy="recreate",
+    )
     cluster.create(o.config_map("canary", ownerReferences=o.owned_by(o.secret("gone"))), ns)
     eventually(lambda: not cluster.get("configmaps", ns, "canary"))
     live = cluster.get("secrets", ns, "login")

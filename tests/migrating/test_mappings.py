@@ -22,6 +22,7 @@ def image_after(transformed, image, **options):
         ("r.example/team=long.example", "r.example/teams/a:1", "r.example/teams/a:1"),
         ("r.example/app=r.example/web", "r.example/app:app@sha256:0a", "r.example/web:app@sha256:0a"),
         ("a.example=b.example,b.example=c.example", "a.example/x", "b.example/x"),
+        ("team=a.example,hub.example/team/db=b.example/db", "team/db:7", "b.example/db:7"),
         ("app=mirror.example/app", "app:5000", "mirror.example/app:5000"),
     ],
 )
@@ -32,6 +33,13 @@ def test_the_longest_prefix_that_ends_at_a_boundary_is_replaced(transformed, map
 def test_a_mapping_of_a_tag_is_refused(transformed):
     with pytest.raises(restow.RestowError, match="has a tag or digest"):
         image_after(transformed, "x", image_mapping="r.example/a:1=r.example/a:2")
+
+
+def test_a_mapping_that_turns_out_to_give_a_tag_fails_the_item(transformed):
+    assert (
+        "gives a tag"
+        in transformed([o.pod(spec={"image": "web:1"})], image_mapping="web=web:2").result("web-1").message
+    )
 
 
 def test_veleros_image_rules_match_substrings_and_the_first_one_wins(transformed):
@@ -82,3 +90,32 @@ def test_a_clone_beside_its_original_takes_nothing_from_it(backup_of, cluster, n
     assert "volumeName" not in cluster.get("persistentvolumeclaims", f"{ns}-copy", "data")["spec"]
     assert "claim-empty" in run.codes("data")
     assert run_restore(backup, cluster, **clone).outcome(ns, "clusterrolebindings") == "unchanged"
+
+
+@pytest.mark.parametrize("through_a_tarball", [False, True])
+def test_a_clone_does_not_take_over_what_points_at_its_original(
+    backup_of, cluster, tmp_path, ns, through_a_tarball
+):
+    shared = o.binding("views", o.subject(ns), kind="RoleBinding", namespace=f"{ns}-shared")
+    backup = backup_of([o.account(), o.webhook(ns, ns, ["limitranges"]), shared], ns)
+    run_restore(backup, cluster)
+    mapping = {"namespace_mapping": {ns: f"{ns}-copy"}}
+    if through_a_tarball:
+        restow.transform(backup, backup := tmp_path / "clone.tgz", restow.RestoreSpec(**mapping))
+        mapping = {}
+    run = run_restore(backup, cluster, existing_resource_policy="update", **mapping)
+    assert (run.outcome(ns, "validating"), run.codes(ns, "validating")) == ("skipped: exists", ["differs"])
+    subjects = cluster.get(f"rolebindings.{o.RBAC}", f"{ns}-shared", "views")["subjects"]
+    assert [subject["namespace"] for subject in subjects] == [ns, f"{ns}-copy"]
+
+
+def test_a_targets_config_map_does_not_map_a_tarball_a_second_time(backup_of, cluster, tmp_path, ns):
+    labels = {"velero.io/plugin-config": "", "velero.io/change-image-name": "RestoreItemAction"}
+    cluster.create(o.config_map(data={"a": "example/,example/mirror/"}, labels=labels), ns)
+    spec = restow.RestoreSpec(image_substitutions={"example/": "example/mirror/"})
+    restow.transform(backup_of([o.pod()], ns), tmp_path / "once.tgz", spec)
+    restow.transform(tmp_path / "once.tgz", tmp_path / "twice.tgz")
+    run_restore(tmp_path / "twice.tgz", cluster, velero_namespace=ns)
+    assert (
+        cluster.get("pods", ns, "web-1")["spec"]["containers"][0]["image"] == "registry.example/mirror/app:1"
+    )

@@ -94,3 +94,28 @@ def test_inspect_shows_what_a_version_would_convert_or_drop():
     }
     assert [found["to"] for found in old["converted"]] == ["apps/v1"]
     assert {found["reason"] for found in new["dropped"]} == {"generated-token", "derived", "completed"}
+
+
+def test_a_dry_run_does_not_judge_items_by_what_it_would_replace(restored, cluster, ns):
+    group = f"{ns}.example"
+    restored([o.crd(group, {"type": "object", "required": ["old"]}), o.namespace(ns), o.config_map()])
+    saved = [o.crd(group), o.widget(group)]
+    refused = restored(saved, dry_run=True, diff=True, existing_resource_policy="update").result(
+        f"widgets.{group}"
+    )
+    assert (refused.reason, {change.by for change in refused.changes}) == ("needs-opt-in", {"live"})
+    run = restored(saved, dry_run=True, existing_resource_policy="update", allow="update-crds")
+    assert run.outcome("knob") == "created: not-checked"
+
+    saved = [o.namespace(ns, labels={"team": "new"}), o.config_map()]
+    run = restored(saved, dry_run=True, existing_resource_policy="recreate", allow="delete-namespaces")
+    assert (run.codes(ns), run.outcome("settings")) == (["contents-deleted"], "created: not-checked")
+    assert cluster.get("namespaces", "", ns)["status"]["phase"] == "Active"
+
+
+def test_rules_may_come_from_a_pipe():
+    rules = (EXAMPLES / "rules.yaml").read_bytes()
+    assert (
+        "www.stage.example"
+        in command("transform", EXAMPLES / "shop", "-o-", "--rules=/dev/stdin", stdin=rules).stdout
+    )

@@ -3,7 +3,7 @@
 from restow.sdk import Action
 from restow_actions.cleanup.accounts import ServiceAccount, TokenSecret
 from restow_actions.cleanup.controlled import ControlledWorkload
-from restow_actions.cleanup.guards import DefaultClass, MissingClass, SystemWorkload
+from restow_actions.cleanup.guards import DefaultClass, MissingClass, ScaleDown, SystemWorkload
 from restow_actions.cleanup.jobs import Finished, Job
 from restow_actions.cleanup.pods import Pod
 from restow_actions.cleanup.ruled import KeepRuled
@@ -28,5 +28,6 @@ ACTIONS: list[type[Action]] = [
     KeepRuled,
     DefaultClass,
     MissingClass,
+    ScaleDown,
     Status,
 ]

@@ -2,6 +2,8 @@
 
 from restow.sdk import Action, Context, Item, Obj, Order, Ref, kinds
 from restow.sdk.paths import dig, find
+from restow.sdk.policies import policy_for
+from restow_actions.relatives import in_target
 
 _SNAPSHOT_CLASSES = "volumesnapshotclasses.snapshot.storage.k8s.io"
 _DEFAULT_MARKS = {
@@ -40,6 +42,29 @@ class SystemWorkload(Action):
         )
         item.warn("system-workload", message)
         item.skip("system-workload", message)
+
+
+class ScaleDown(Action):
+    """Fails an update that would have a live StatefulSet delete some of its claims."""
+
+    name = "scale-down"
+    order = Order.CHECK + 45  # After rules and --paused, which set the number of replicas.
+    resources = ("statefulsets.apps",)
+    restore_only = True
+
+    def idle(self, context: Context) -> str | None:
+        if "delete-claims" in context.spec.allow:
+            return "claims may be deleted"
+        return (
+            "live StatefulSets stay as they are" if policy_for(self.resources[0], context) == "none" else None
+        )
+
+    def apply(self, item: Item, context: Context) -> None:
+        if dig(item.body, "spec", "persistentVolumeClaimRetentionPolicy", "whenScaled") == "Delete":
+            live = dig(context.live(in_target(item.ref, context)), "spec", "replicas") or 0
+            if (wanted := item.body["spec"].get("replicas", 1)) < live:
+                message = f"going from {live} to {wanted} replicas deletes claims, as whenScaled is Delete"
+                item.fail("needs-opt-in", f"{message}. That needs --allow delete-claims")
 
 
 class DefaultClass(Action):

@@ -4,12 +4,13 @@ from restow.sdk import Action
 from restow_actions.mappings.classes import StorageClassMapping
 from restow_actions.mappings.dns import StaleServiceNames
 from restow_actions.mappings.images import ImageMapping
-from restow_actions.mappings.namespaces import NamespaceMapping, SharedBinding
+from restow_actions.mappings.namespaces import NamespaceMapping
+from restow_actions.mappings.sharing import SharedObject
 from restow_actions.mappings.topology import NodeMapping, ZoneMapping
 
 ACTIONS: list[type[Action]] = [
     NamespaceMapping,
-    SharedBinding,
+    SharedObject,
     StaleServiceNames,
     StorageClassMapping,
     ImageMapping,

@@ -2,7 +2,7 @@
 
 import re
 
-from restow.sdk import Context, Item, RestowError, kinds
+from restow.sdk import Context, Item, ItemError, RestowError, kinds
 from restow.sdk.paths import rewrite
 from restow_actions.mappings.base import Mapping
 
@@ -36,15 +36,26 @@ class ImageMapping(Mapping):
 
     def _map(self, image: str) -> str:
         name, version = _split(image)
-        for steps in (name.split("/"), _in_full(name).split("/")):
-            for length in range(len(steps), 0, -1):
+        spellings = name.split("/"), _in_full(name).split("/")
+        for kept in range(len(spellings[1])):
+            for steps in spellings:
+                length = max(0, len(steps) - kept)
                 if old := self._prefixes.get("/".join(steps[:length])):
-                    return "/".join((self.rename(old).rstrip("/"), *steps[length:])) + version
+                    return _checked("/".join((self.rename(old).rstrip("/"), *steps[length:])), old) + version
         for old, new in self._substitutions.items():
             if old in image:
                 self.used.add(old)
                 return image.replace(old, new)
         return image
+
+
+def _checked(name: str, prefix: str) -> str:
+    """Only a whole image tells `nginx:2` from a registry and its port."""
+    if _split(name)[1]:
+        raise ItemError(
+            "action-error", f"the image mapping of {prefix!r} gives a tag: map the name, or use a rule"
+        )
+    return name
 
 
 def _split(image: str) -> tuple[str, str]:

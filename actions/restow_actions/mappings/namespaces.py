@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 from restow.model.objects import dumps
 from restow.sdk import Action, Context, Item, Obj, Order, kinds
 from restow.sdk.paths import dig, find, rewrite
+from restow_actions.mappings.sharing import MOVED_SUBJECTS, POINTED_AT
 
 NAME_LABEL = "kubernetes.io/metadata.name"
 _ACCOUNT = re.compile(r"^(system:serviceaccounts?:)([^:]+)")
@@ -92,24 +92,38 @@ class NamespaceMapping(Action):
         self._mention = re.compile("|".join(context.spec.namespace_mapping).encode())
 
     def apply(self, item: Item, context: Context) -> None:
-        text, to = dumps(item.body), context.spec.target_namespace
+        text = dumps(item.body)
         if not self._mention.search(text):  # As most items of a large backup do not.
             return
-        subjects = (
-            [dict(subject) for subject in find(item.body, "subjects/*")] if item.resource in _BINDINGS else []
-        )
-        for path in REFERENCES.get(item.resource, ()):
-            rewrite(item.body, path, to)
-        for key in _ANNOTATIONS:
-            if key in item.annotations:
-                namespace, slash, name = item.annotations[key].partition("/")
-                item.annotations[key] = to(namespace) + slash + name
-        if NAME_LABEL.encode() in text:
-            _map_selectors(item.body, to)
-        if subjects:
-            _map_subjects(item, subjects, to)
-        if to(item.ref.namespace) != item.ref.namespace:
+        left: set[str] = set()
+
+        def to(name: str) -> str:
+            if (new := context.spec.target_namespace(name)) != name:
+                left.add(name)
+            return new
+
+        _map_references(item, text, to)
+        if context.spec.target_namespace(item.ref.namespace) != item.ref.namespace:
+            item.notes.pop(MOVED_SUBJECTS, None)
             _note_move(item)
+        elif left and item.resource not in (kinds.NAMESPACES, kinds.VOLUMES):
+            item.notes[POINTED_AT] = sorted(left)
+
+
+def _map_references(item: Item, text: bytes, to: Callable[[str], str]) -> None:
+    subjects = (
+        [dict(subject) for subject in find(item.body, "subjects/*")] if item.resource in _BINDINGS else []
+    )
+    for path in REFERENCES.get(item.resource, ()):
+        rewrite(item.body, path, to)
+    for key in _ANNOTATIONS:
+        if key in item.annotations:
+            namespace, slash, name = item.annotations[key].partition("/")
+            item.annotations[key] = to(namespace) + slash + name
+    if NAME_LABEL.encode() in text:
+        _map_selectors(item.body, to)
+    if subjects:
+        _map_subjects(item, subjects, to)
 
 
 def _map_selectors(value: Any, to: Callable[[str], str]) -> None:
@@ -128,8 +142,8 @@ def _map_subjects(item: Item, before: list[Obj], to: Callable[[str], str]) -> No
         item.body, "subjects/*/name", lambda name: _ACCOUNT.sub(lambda found: found[1] + to(found[2]), name)
     )
     moved = [index for index, subject in enumerate(item.body["subjects"]) if subject != before[index]]
-    if moved and item.resource == kinds.CLUSTER_ROLE_BINDINGS:
-        item.notes["movedSubjects"] = [dict(item.body["subjects"][index]) for index in moved]
+    if moved:
+        item.notes[MOVED_SUBJECTS] = [dict(item.body["subjects"][index]) for index in moved]
 
 
 def _note_move(item: Item) -> None:
@@ -140,34 +154,3 @@ def _note_move(item: Item) -> None:
         item.notes.setdefault("sourceNamespace", item.ref.namespace)
     if item.body.get("type") == "helm.sh/release.v1":
         item.warn("helm-release", f"Helm's record inside still names the namespace {item.ref.namespace}")
-
-
-class SharedBinding(Action):
-    """Adds a clone's accounts to a live ClusterRoleBinding, which keeps the original's."""
-
-    name = "shared-binding"
-    order = Order.CHECK
-    resources = (kinds.CLUSTER_ROLE_BINDINGS,)
-    restore_only = True
-
-    def apply(self, item: Item, context: Context) -> None:
-        if "movedSubjects" not in item.notes or not (
-            live := context.live(item.ref._replace(name=item.metadata["name"]))
-        ):
-            return
-        if dig(live, "roleRef", "name") == dig(item.body, "roleRef", "name"):
-            item.merge = partial(_with_subjects_added, item)
-        else:  # Adding would grant another role, and replacing would take the original's.
-            item.keep_live = True
-
-
-def _with_subjects_added(item: Item, live: Obj, backup_wins: bool) -> Obj:
-    ours = item.body.get("subjects") or []
-    moved = set(map(_identity, item.notes["movedSubjects"]))
-    present = set(map(_identity, live.get("subjects") or []))
-    added = [s for s in ours if _identity(s) not in present and (backup_wins or _identity(s) in moved)]
-    return {**live, "subjects": (live.get("subjects") or []) + added}
-
-
-def _identity(subject: Obj) -> tuple[Any, ...]:
-    return subject.get("kind"), subject.get("namespace"), subject.get("name")

@@ -1,6 +1,7 @@
 """Velero's resource modifiers, with typed values, wildcards and regular expressions."""
 
 from restow.sdk import Action, Context, Item, Order
+from restow_actions.rules.offspring import Offspring
 
 
 class Rules(Action):
@@ -16,9 +17,11 @@ class Rules(Action):
         from restow_actions.rules.rulebook import Rulebook  # Only a restore with rules pays for the import.
 
         self._rulebook = Rulebook(context)
+        self._offspring = Offspring(context)
 
     def apply(self, item: Item, context: Context) -> None:
         self._rulebook.apply(item)
+        self._offspring.check(item)
 
     def finish(self, context: Context) -> None:
         self._rulebook.report()

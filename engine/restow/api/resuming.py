@@ -7,7 +7,7 @@ from time import monotonic
 from restow.kube.client import Client
 from restow.model.connection import Connection
 from restow.model.errors import RestowError
-from restow.model.result import Preview, Summary
+from restow.model.result import Notice, Preview, Summary
 from restow.targets.cluster.resume import Paused
 from restow.targets.cluster.target import facts_of
 
@@ -23,10 +23,18 @@ def resume(
     with closing(Client(connection or Connection())) as client:
         paused = Paused(client, name, tuple(namespaces))
         homes = [obj["metadata"]["namespace"] for objects in paused.objects.values() for obj in objects]
+        others = ", ".join(paused.other_restores)
         if name and not homes:
-            raise RestowError(f"nothing of a restore called {name!r} is paused in {client.context}")
+            hint = f", but something of {others} is" if others else ""
+            raise RestowError(f"nothing of a restore called {name!r} is paused in {client.context}{hint}")
         preview = Preview(name, "", facts_of(client, paused.version), len(homes), 0, len(set(homes)))
         if homes and confirm and not confirm(preview):
             raise RestowError("not confirmed; nothing was started")
         started = monotonic()
-        return Summary(preview, list(paused.resume()), seconds=monotonic() - started)
+        # Each run of a command without --name is a restore of its own.
+        left = (
+            [Notice("still-paused", f"what these restores created is still paused: {others}")]
+            if others
+            else []
+        )
+        return Summary(preview, list(paused.resume()), left, seconds=monotonic() - started)

@@ -40,7 +40,8 @@ def execute(
 ) -> Summary:
     """`connection` is the one that plugins may use."""
     with _reading_the_cluster():
-        spec = _with_target_settings(_with_carried_options(spec or RestoreSpec(), backup, target), target)
+        spec = _with_carried_options(spec or RestoreSpec(), backup, target)
+        spec = _with_target_settings(spec, target, backup.applied)
         provider = _provider(spec, target)
     if target.online and not spec.name:
         name = f"{label_value(backup.name)[:48].rstrip('-_.')}-{datetime.now(UTC):%Y%m%d%H%M%S}"
@@ -59,7 +60,7 @@ def execute(
 
 def listed_actions(spec: RestoreSpec | None, target: Target, plugin_dir: PathName | None) -> list[Listed]:
     with _reading_the_cluster(), closing(Backup("", "")) as no_backup:
-        spec = _with_target_settings(spec or RestoreSpec(), target)
+        spec = _with_target_settings(spec or RestoreSpec(), target, {})
         context = RunContext(spec, no_backup, Plan([], set(), [], {}, set()), target)
         context.preview = False  # The list is of what a restore would run.
         with _actions_for(context, _provider(spec, target), Watch(plugin_dir=plugin_dir)) as actions:
@@ -100,7 +101,7 @@ def _with_carried_options(spec: RestoreSpec, backup: Backup, target: Target) -> 
     return spec.over(validate(RestoreSpec, backup.options, f"{backup.label}: metadata/restow.json"))
 
 
-def _with_target_settings(spec: RestoreSpec, target: Target) -> RestoreSpec:
+def _with_target_settings(spec: RestoreSpec, target: Target, applied: Obj) -> RestoreSpec:
     """Velero's own ConfigMaps. Only its namespace counts, or any tenant could redirect every image."""
     namespace = spec.velero_namespace
     if spec.resource_modifier:
@@ -112,7 +113,12 @@ def _with_target_settings(spec: RestoreSpec, target: Target) -> RestoreSpec:
     if config_maps := list(filter(plugin_config.plugins_of, found or [])):
         names = ", ".join(f"{namespace}/{config_map['metadata']['name']}" for config_map in config_maps)
         target.facts["Mappings"] = f"from the target's ConfigMaps {names}"
-        spec = spec.over(plugin_config.from_config_maps(config_maps, f"the target's namespace {namespace}"))
+        theirs = plugin_config.from_config_maps(config_maps, f"the target's namespace {namespace}")
+        unapplied = {
+            name: {old: new for old, new in getattr(theirs, name).items() if old not in table}
+            for name, table in applied.items()
+        }
+        spec = spec.over(theirs.model_copy(update=unapplied))
     return spec
 
 

@@ -42,6 +42,7 @@ class Backup:
         self.by_resource: dict[str, list[Ref]] = {}
         self.notes: dict[Ref, Obj] = {}
         self.options: Obj = {}
+        self.applied: Obj = {}
         self.warnings: list[Notice] = []
         self.sidecar: Callable[[str], Any] = lambda file: None  # Parses a file beside the tarball.
         self._spool = tempfile.TemporaryFile(buffering=1 << 20)  # noqa: SIM115
@@ -61,7 +62,7 @@ class Backup:
                 roots.add(folder.root)
                 self._add(Ref(folder.resource, folder.namespace, file[:-5]), folder.version, member)
             elif member.path.endswith(CARRIED_PATH):
-                self.options, self.notes = carried.decode(member.data, self.label)
+                self.options, self.notes, self.applied = carried.decode(member.data, self.label)
             elif "resources/" in member.path:
                 strays.append(member.path)
         self._spool.flush()

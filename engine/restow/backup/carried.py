@@ -1,9 +1,12 @@
 """What a transformed tarball tells the restore that comes after it. Velero passes over this file."""
 
-from typing import Any
+from typing import Any, NamedTuple
+
+from pydantic.alias_generators import to_camel
 
 from restow.model.errors import RestowError
 from restow.model.objects import Obj, Ref, dumps, loads
+from restow.model.plugin_config import FIELDS
 from restow.model.spec import RestoreSpec
 
 FORMAT_VERSION = 1
@@ -28,23 +31,33 @@ OPTIONS = {
 _KEYS = {RestoreSpec.model_fields[name].alias for name in OPTIONS}
 
 
-def encode(spec: RestoreSpec, notes: dict[Ref, Obj]) -> bytes | None:
+class Carried(NamedTuple):
+    options: Obj  # Under the spec's keys.
+    notes: dict[Ref, Obj]
+    applied: Obj  # The mappings that a target's ConfigMaps must not apply again, by the spec's fields.
+
+
+def encode(spec: RestoreSpec, notes: dict[Ref, Obj], applied_before: Obj) -> bytes | None:
     """None if there is nothing to tell."""
     options = spec.model_dump(mode="json", by_alias=True, include=OPTIONS, exclude_defaults=True)
     items = [{**ref._asdict(), "notes": notes[ref]} for ref in sorted(notes)]
-    if not options and not items:
+    tables = {name: applied_before.get(name, {}) | getattr(spec, name) for name in FIELDS.values()}
+    applied = {to_camel(name): table for name, table in tables.items() if table}
+    if not options and not items and not applied:
         return None
-    return dumps({"formatVersion": FORMAT_VERSION, "options": options, "items": items}, sort_keys=True)
+    carried = {"formatVersion": FORMAT_VERSION, "options": options, "items": items, "applied": applied}
+    return dumps(carried, sort_keys=True)
 
 
-def decode(data: bytes, label: str) -> tuple[Obj, dict[Ref, Obj]]:
-    """The options, under the spec's keys, and each item's notes."""
+def decode(data: bytes, label: str) -> Carried:
     try:
         carried: Any = loads(data)
         if carried["formatVersion"] > FORMAT_VERSION:
             raise RestowError(f"{label} was written by a newer restow: upgrade to read it")
-        options = {key: value for key, value in carried["options"].items() if key in _KEYS}
-        notes = {Ref(*(item[key] for key in Ref._fields)): dict(item["notes"]) for item in carried["items"]}
+        return Carried(
+            {key: value for key, value in carried["options"].items() if key in _KEYS},
+            {Ref(*(item[key] for key in Ref._fields)): dict(item["notes"]) for item in carried["items"]},
+            {name: dict(carried.get("applied", {}).get(to_camel(name), {})) for name in FIELDS.values()},
+        )
     except (ValueError, LookupError, TypeError, AttributeError) as error:
         raise RestowError(f"{label} is corrupt: its metadata/restow.json cannot be read") from error
-    return options, notes

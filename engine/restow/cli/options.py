@@ -249,7 +249,9 @@ def _spec_of_flags(options: dict[str, Any]) -> "RestoreSpec":
 
 def _fields_of(flag: Flag, value: Any, earlier: dict[str, Any]) -> dict[str, Any]:
     if flag.shape == "each":
-        return {flag.field: tuple(map(Path, value))}
+        from restow.model.documents import Document
+
+        return {flag.field: tuple(map(Document.read, value))}  # Once, as it may be a pipe.
     value = ",".join(value) if isinstance(value, tuple) else value
     if flag.field.endswith("_statuses"):
         key = flag.field.replace("_statuses", "_resources")

@@ -3,7 +3,8 @@
 from collections.abc import Callable
 
 from restow.model.objects import Obj
-from restow.sdk.paths import find
+from restow.sdk.kinds import RESTORE_LABEL
+from restow.sdk.paths import dig, find
 
 # How a node's providerID or a storage driver's name begins or ends.
 _SIGNS = {
@@ -38,10 +39,15 @@ def detect(listed: Lister) -> str:
         for name in find(nodes, "*/spec/providerID")
     ]
     found = _providers_in(ids) or _providers_in(
-        find(listed("csidrivers.storage.k8s.io"), "*/metadata/name")
-        + find(listed("storageclasses.storage.k8s.io"), "*/provisioner")
+        find(_own(listed("csidrivers.storage.k8s.io")), "*/metadata/name")
+        + find(_own(listed("storageclasses.storage.k8s.io")), "*/provisioner")
     )
     return found.pop() if len(found) == 1 else ""
+
+
+def _own(objects: list[Obj]) -> list[Obj]:
+    """What a restore brought tells of the source cluster."""
+    return [obj for obj in objects if not dig(obj, "metadata", "labels", RESTORE_LABEL)]
 
 
 def _providers_in(names: list[str]) -> set[str]:

@@ -112,7 +112,7 @@ class Chain:
             assert written
             outcome, reason, message = written.outcome, written.reason, written.message
         warnings = item.warnings if item else []
-        changes = [*passage.changes, *written.changes] if written and self._diff else passage.changes
+        changes = [*passage.changes, *item.live_changes] if item and self._diff else passage.changes
         if item and (message or warnings or changes) and secrets.is_secret(original := item.original()):
             message = secrets.redact(message, original, item.body)
             warnings = [Notice(code, secrets.redact(text, original, item.body)) for code, text in warnings]

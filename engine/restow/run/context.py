@@ -34,7 +34,7 @@ class RunContext:
         self.version = self.target.catalog.version
         self.online = self.target.online
         self.preview = self.target.cluster is None
-        self.backup_name = self.backup.name
+        self.backup_name, self.applied = self.backup.name, self.backup.applied
         self.warnings += self.plan.warnings
 
     @property

@@ -1,12 +1,12 @@
 """An object on its way from the backup to the target."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import NoReturn
 
 from restow.model.errors import ItemError, ItemSkipped
 from restow.model.objects import Obj, Ref
-from restow.model.result import Notice
+from restow.model.result import Change, Notice
 from restow.sdk.task import Task
 
 
@@ -28,6 +28,8 @@ class Item:
     tasks: list[Task] = field(default_factory=list)
     created: Obj | None = None  # The object in the cluster, if this restore made it.
     made: list[Ref] = field(default_factory=list)  # What was made on its behalf, for its result.
+
+    live_changes: Sequence[Change] = ()  # From the live object to this one, once the target has compared.
 
     # If the object is live already: leave it as it is, whatever the policy says...
     keep_live: bool = False

@@ -37,7 +37,7 @@ PAUSED = (
 STORAGE_CLASS_ANNOTATION = "volume.beta.kubernetes.io/storage-class"
 
 # Expressions for the keys whose values name a zone or a node. Each storage driver has keys of its own.
-ZONE_KEYS = r"(.*/)?zones?"
+ZONE_KEYS = r"(.*[-/._])?zones?"
 NODE_KEYS = r"metadata\.name|.*/(hostname|node|nodename)"
 
 # How the annotations begin in which network plugins record a pod's address. Some would claim it again.

@@ -1,13 +1,12 @@
 """The contract between the code that runs a restore and the place that its items go to."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
 from restow.model.objects import Obj, Ref
 from restow.model.plan import Plan
-from restow.model.result import Change, Outcome, Result
+from restow.model.result import Outcome, Result
 from restow.sdk.catalog import Catalog
 from restow.sdk.context import Context
 from restow.sdk.item import Item
@@ -22,13 +21,13 @@ class Written:
     reason: str = ""
     message: str = ""
     tasks: list[Task] = field(default_factory=list)
-    changes: Sequence[Change] = ()  # From the live object to the backup's.
 
 
 class Run(Context, Protocol):
     """What a target may know beyond what actions do."""
 
     plan: Plan
+    applied: Obj  # The mappings of the transforms that wrote the backup.
     resuming: bool  # It carries on a run of the same name, whose objects count as its own.
 
     def result(self, ref: Ref) -> Result | None:

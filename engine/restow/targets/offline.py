@@ -43,8 +43,9 @@ class OfflineTarget(Target):
             api.resource if api else qualified(item.ref.resource.partition(".")[0], group_of(api_version))
         )
         metadata = item.metadata
-        destination = resource, metadata.get("namespace", ""), metadata["name"]
-        return item.ref if destination == item.ref else Ref(*destination)  # One tuple less to keep.
+        namespace, name = metadata.get("namespace", ""), metadata["name"]
+        stays = item.ref[0] == resource and item.ref[1] == namespace and item.ref[2] == name
+        return item.ref if stays else Ref(resource, namespace, name)  # One tuple less to keep.
 
     def place(self, item: Item) -> Ref:
         """Where an item goes. No two go to the same place."""

@@ -54,7 +54,7 @@ class TarballTarget(OfflineTarget):
 
     def _publish(self) -> None:
         assert self._draft and self._file and self._stream
-        if data := carried.encode(self.run.spec, self._notes):
+        if data := carried.encode(self.run.spec, self._notes, self.run.applied):
             self._append(tar.pack(CARRIED_PATH, 0o644, data))
         self._append(tar.END)
         with writing(self._path):

@@ -44,7 +44,8 @@ class Existing:
         body = item.merge(content(live), policy != "none") if item.merge else item.body
         desired = with_assigned(item.resource, body, live)
         found = compare(self._session.client, api, desired, live)
-        written = Written(Outcome.UNCHANGED, destination_of(api, live), changes=found.changes)
+        written = Written(Outcome.UNCHANGED, destination_of(api, live))
+        item.live_changes = found.changes or item.live_changes
         if not found.changes:
             written.outcome = Outcome.UPDATED if item.ref in self._unconfirmed else Outcome.UNCHANGED
             if found.trial:  # It is the same only because the server would drop what differs.
@@ -52,16 +53,16 @@ class Existing:
         elif item.merge:
             written.outcome = self._update(item, api, desired, live, found)
         elif policy == "none":
-            self._leave(item, written, rival)
+            self._leave(item, written, found, rival)
         elif policy == "recreate" and self._permits(GUARDED_DELETES, item):
-            self._recreator.replace(item, api, live, found.changes)
+            self._recreator.replace(item, api, live)
             written.outcome, written.reason = Outcome.UPDATED, "recreated"
         else:
             written.outcome = self._update(item, api, desired, live, found, policy)
         return written
 
-    def _leave(self, item: Item, written: Written, rival: bool) -> None:
-        paths = listing([change.path for change in written.changes])
+    def _leave(self, item: Item, written: Written, found: Comparison, rival: bool) -> None:
+        paths = listing([change.path for change in found.changes])
         if rival and item.resource != kinds.NAMESPACES:
             raise ItemError(
                 "collision", f"another item has become {written.destination}, and differs in {paths}"

@@ -15,7 +15,6 @@ from restow.sdk.task import Due, NotYet, Task
 from restow.targets.cluster import readiness
 from restow.targets.cluster.endpoints import Endpoints
 from restow.targets.cluster.owners import Owners, managers_are_right, saved_managers, saved_owners
-from restow.targets.cluster.recreate import Recreator
 from restow.targets.cluster.refusals import explain
 from restow.targets.cluster.session import Session
 
@@ -25,7 +24,6 @@ class FollowUps:
     session: Session
     endpoints: Endpoints
     owners: Owners
-    recreator: Recreator
 
     def tasks(self, item: Item, api: Api, live: Obj, written: Written, new: bool) -> Iterator[Task]:
         """`new` says that this restore created the object."""
@@ -49,42 +47,31 @@ class FollowUps:
         managers = saved_managers(item) if new else []
         if not saved_owners(item) and (not managers or managers_are_right(item, live)):
             return None
-        awaited, kept = self.owners.awaited(item), find(live, "metadata/ownerReferences/*")
+        kept = find(live, "metadata/ownerReferences/*")
         # An earlier run may have been stopped between an object's creation and its links.
         backup = label_value(self.session.run.backup_name)
-        unfinished = not kept and dig(live, "metadata", "labels", kinds.BACKUP_LABEL) == backup
+        unfinished = dig(live, "metadata", "labels", kinds.BACKUP_LABEL) == backup
+        if not new and (kept or not (unfinished or written.outcome == Outcome.UPDATED)):
+            return None
 
         def link() -> None:
-            replaced = {
-                self.recreator.begun[ref].old["metadata"]["uid"]
-                for ref in awaited
-                if ref in self.recreator.begun
-            }
-            if not (new or unfinished or replaced or (written.outcome == Outcome.UPDATED and not kept)):
-                return
             links = self.owners.resolve(item)
-            if (
-                (links or managers)
-                and not self.session.dry_run
-                and self._patch(item, links, kept, replaced, managers)
-            ):
-                written.outcome = Outcome.UPDATED if written.outcome == Outcome.UNCHANGED else written.outcome
+            patched = (
+                (links or managers) and not self.session.dry_run and self._patch(item, links, kept, managers)
+            )
+            if patched and written.outcome == Outcome.UNCHANGED:
+                written.outcome = Outcome.UPDATED
 
         code = "owner-not-linked" if saved_owners(item) else "managed-fields-lost"
-        return Task(self._explained(item, link), Due.GATES, after=awaited, warning=code)
+        return Task(self._explained(item, link), Due.GATES, after=self.owners.awaited(item), warning=code)
 
-    def _patch(
-        self, item: Item, links: dict[str, Obj], kept: list[Obj], replaced: set[str], managers: list[Obj]
-    ) -> bool:
+    def _patch(self, item: Item, links: dict[str, Obj], kept: list[Obj], managers: list[Obj]) -> bool:
         try:
-            self.owners.patch(
-                item, links, [owner for owner in kept if owner["uid"] not in replaced], managers
-            )
+            self.owners.patch(item, links, kept, managers)
         except ApiError as error:
-            if error.status != 404:
+            if error.status != 404 and "metadata.uid" not in str(error):
                 raise
-            if not replaced:  # Else it went with its old owner, and the new one makes its own.
-                item.warn("deleted-since", "something in the cluster deleted it right after it was restored")
+            item.warn("deleted-since", "something in the cluster deleted it right after it was restored")
             return False
         return True
 

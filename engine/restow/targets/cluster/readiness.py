@@ -29,13 +29,28 @@ def _replicated(obj: Obj, read: Reader) -> str:
 
 
 def _deployment(obj: Obj, read: Reader) -> str:
-    return _replicated(obj, read) or _counted(obj, "updatedReplicas", obj["spec"].get("replicas", 1))
+    return _replicated(obj, read) or _outdated(obj, "replicas", "updatedReplicas")
+
+
+def _stateful_set(obj: Obj, read: Reader) -> str:
+    strategy = obj["spec"].get("updateStrategy") or {}
+    rolls = strategy.get("type") == "RollingUpdate" and not dig(strategy, "rollingUpdate", "partition")
+    return _replicated(obj, read) or (_outdated(obj, "replicas", "updatedReplicas") if rolls else "")
 
 
 def _daemon_set(obj: Obj, read: Reader) -> str:
     if not dig(obj, "status", "observedGeneration"):
         return "its controller has not seen it"
-    return _counted(obj, "numberReady", dig(obj, "status", "desiredNumberScheduled") or 0)
+    rolls = dig(obj, "spec", "updateStrategy", "type") == "RollingUpdate"
+    return _counted(obj, "numberReady", dig(obj, "status", "desiredNumberScheduled") or 0) or (
+        _outdated(obj, "desiredNumberScheduled", "updatedNumberScheduled") if rolls else ""
+    )
+
+
+def _outdated(obj: Obj, total: str, updated: str) -> str:
+    """During a rollout, the pods that are ready may be the old ones."""
+    old = (dig(obj, "status", total) or 0) - (dig(obj, "status", updated) or 0)
+    return f"{old} of its pods still have the old template" if old > 0 else ""
 
 
 def _job(obj: Obj, read: Reader) -> str:
@@ -60,7 +75,7 @@ def _claim(obj: Obj, read: Reader) -> str:
 # Each says what an object still lacks, or nothing.
 CHECKS: dict[str, Callable[[Obj, Reader], str]] = {
     "deployments.apps": _deployment,
-    "statefulsets.apps": _replicated,
+    "statefulsets.apps": _stateful_set,
     "replicationcontrollers": _replicated,
     kinds.REPLICA_SETS: _replicated,
     "daemonsets.apps": _daemon_set,

@@ -22,16 +22,23 @@ class Paused:
     def __init__(self, client: Client, name: str, namespaces: tuple[str, ...]) -> None:
         self._client = client
         catalog, self.version = discover(client)
-        selector = kinds.PAUSED + (f",{kinds.RESTORE_LABEL}={label_value(name)}" if name else "")
         try:
-            self.objects = {
+            paused = {
                 api: [
-                    obj for namespace in namespaces or ("",) for obj in client.list(api, namespace, selector)
+                    obj
+                    for namespace in namespaces or ("",)
+                    for obj in client.list(api, namespace, kinds.PAUSED)
                 ]
                 for api in filter(None, map(catalog.best, kinds.PAUSABLE))
             }
         except ApiError as error:
             raise RestowError(f"cannot look for paused objects: {error}") from error
+        names = {_restore_of(obj) for objects in paused.values() for obj in objects}
+        self.other_restores = sorted(names - {label_value(name)}) if name else []
+        self.objects = {
+            api: [obj for obj in objects if _restore_of(obj) not in self.other_restores]
+            for api, objects in paused.items()
+        }
 
     def resume(self) -> Iterator[Result]:
         with ThreadPoolExecutor(self._client.concurrency) as threads:
@@ -44,12 +51,18 @@ class Paused:
         marks = {"uid": metadata["uid"], "labels": {kinds.PAUSED: None}, "annotations": {kinds.PAUSED: None}}
         try:
             spec = loads(str(dig(metadata, "annotations", kinds.PAUSED)).encode())["spec"]
+            if obj["spec"].get("replicas"):  # Someone has scaled it since.
+                spec.pop("replicas", None)
             self._client.request(
                 "PATCH", api.path(ref.namespace, ref.name), {"metadata": marks, "spec": spec}
             )
-        except (ValueError, LookupError, TypeError):
+        except (ValueError, LookupError, TypeError, AttributeError):
             message = f"its {kinds.PAUSED} annotation is missing or damaged, so start it by hand"
             return Result(*ref, Outcome.FAILED, "undecodable", message)
         except ApiError as error:
             return Result(*ref, Outcome.FAILED, error.reason, str(error))
         return Result(*ref, Outcome.UPDATED, "resumed")
+
+
+def _restore_of(obj: Obj) -> str:
+    return str(dig(obj, "metadata", "labels", kinds.RESTORE_LABEL) or "(no name)")

@@ -1,6 +1,5 @@
 """A cluster as the target of a run."""
 
-import shlex
 from itertools import islice
 from pathlib import Path
 
@@ -52,8 +51,8 @@ class ClusterTarget(Target):
     def end(self, whole: bool) -> None:
         if self._undo and self._undo.saved and not self._rehearsal:
             self.run.remark(
-                f"{len(self._undo.saved)} live object(s) were saved before the change. To go back: "
-                f"restow restore {shlex.quote(str(self._undo.path))} --existing-resource-policy update"
+                f"{len(self._undo.saved)} live object(s) were saved before the change. To put those back, "
+                f"in the same cluster: {self._undo.command(self.run.spec)}"
             )
 
     def live(self, ref: Ref) -> Obj | None:

@@ -2,17 +2,29 @@
 
 import gzip
 import os
+import shlex
 import tempfile
 from pathlib import Path
 from threading import Lock
 
-from restow.backup import tar
-from restow.backup.layout import FORMAT, pack_item
+from restow.backup import carried, tar
+from restow.backup.layout import CARRIED_PATH, FORMAT, pack_item
 from restow.model.errors import ItemError
 from restow.model.objects import Obj, Ref
+from restow.model.spec import RestoreSpec
 from restow.sdk.labels import label_value
 
 _END = gzip.compress(tar.END, mtime=0)
+
+
+def _start() -> bytes:
+    """These objects go back to the cluster that they came from, so they need no fitting."""
+    as_they_were = RestoreSpec(
+        preserve_node_ports=True,
+        preserve_cluster_ips=True,
+        disabled_actions=("service-account", "minimum-disk-size", "volume", "hooks"),
+    )
+    return FORMAT + tar.pack(CARRIED_PATH, 0o644, carried.encode(as_they_were, {}, {}) or b"")
 
 
 class UndoFile:
@@ -33,13 +45,23 @@ class UndoFile:
             data = b"".join(pack_item(ref, body) for ref, body in objects.items() if ref not in self.saved)
             try:
                 if data:
-                    self._append(gzip.compress(data if self._size else FORMAT + data, 1, mtime=0))
+                    self._append(gzip.compress(data if self._size else _start() + data, 1, mtime=0))
             except OSError as error:
                 message = (
                     f"it was left as it is, since no copy could be saved in {self._folder}: {error.strerror}"
                 )
                 raise ItemError("undo-failed", f"{message}. See --undo-dir") from error
             self.saved |= objects.keys()
+
+    def command(self, spec: RestoreSpec) -> str:
+        """What was recreated may only go back in the same way."""
+        general = "recreate" if spec.existing_resource_policy == "recreate" else "update"
+        by_kind = (
+            f"{kind}:{policy}" for kind, policy in spec.existing_resource_policies.items() if policy != "none"
+        )
+        allow = ["--allow", ",".join(spec.allow)] if spec.allow else []
+        policy = "--existing-resource-policy", ",".join((general, *by_kind))
+        return shlex.join(["restow", "restore", str(self.path), *policy, *allow, "--velero-namespace="])
 
     def _append(self, member: bytes) -> None:
         if not self.path:

@@ -28,7 +28,7 @@ class Writer:
         self._recreator = Recreator(session)
         self._existing = Existing(session, self._recreator)
         owners = Owners(session.client, session.catalog, session.view, session.run)
-        self._follow_ups = FollowUps(session, self._endpoints, owners, self._recreator)
+        self._follow_ups = FollowUps(session, self._endpoints, owners)
         self._claims: dict[Ref, Ref] = {}  # The first item to head for each destination.
 
     def write(self, item: Item) -> Written:
@@ -39,7 +39,8 @@ class Writer:
             _fit_scope(item, api)
             return self._replace(item, api) if item.ref in self._recreator.begun else self._put(item, api)
         except ApiError as error:
-            if self._session.dry_run and (awaited := missed_new_object(error, item, self._view)):
+            awaited = missed_new_object(error, item, self._view) or self._updated_crd(item)
+            if self._session.dry_run and awaited:
                 return self._unchecked(item, awaited)
             raise explain(error, item, self._view, self._run) from error
 
@@ -81,10 +82,10 @@ class Writer:
         return written
 
     def _replace(self, item: Item, api: Api) -> Written:
-        created, changes = self._recreator.finish(item, api), self._recreator.begun[item.ref].changes
+        created = self._recreator.finish(item, api)
         if item.resource == kinds.CRDS:
             self._session.catalog.forget(item.metadata["name"])
-        written = Written(Outcome.UPDATED, destination_of(api, created), "recreated", changes=changes)
+        written = Written(Outcome.UPDATED, destination_of(api, created), "recreated")
         return self._done(item, api, created, written)
 
     def _done(self, item: Item, api: Api, created: Obj, written: Written) -> Written:
@@ -129,15 +130,23 @@ class Writer:
             Ref(kinds.CRDS, "", item.resource),
             Ref(kinds.NAMESPACES, "", item.metadata.get("namespace", "")),
         )
+        if not self._session.catalog.served(item.body["apiVersion"], item.body["kind"]) and self._updated_crd(
+            item
+        ):
+            return needs[0]
         if needs[0] not in self._view.created:
             self._endpoints.api_for(item)  # A kind that nothing would serve is a verdict already.
         return next((ref for ref in needs if ref in self._view.created), None)
+
+    def _updated_crd(self, item: Item) -> Ref | None:
+        crd = self._run.result(Ref(kinds.CRDS, "", item.resource))
+        return crd.ref if crd and crd.outcome == Outcome.UPDATED else None
 
     def _unchecked(self, item: Item, awaited: Ref) -> Written:
         api = self._session.catalog.known(item.body["apiVersion"], item.body["kind"])
         if not api:
             raise ItemError("not-served", f"its CRD does not define the kind {item.body['kind']}")
-        item.warn("not-checked", f"the server could not check it, because {awaited} does not exist yet")
+        item.warn("not-checked", f"the server cannot check it until {awaited} is restored")
         return self._done(
             item, api, item.body, Written(Outcome.CREATED, destination_of(api, item.body), "not-checked")
         )
