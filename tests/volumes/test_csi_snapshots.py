@@ -64,6 +64,7 @@ def test_a_ready_snapshot_that_is_never_provisioned_from_times_out(target, ns):
     )
     result = target.restore(folder, resource_timeout=0.1).result("data")
     assert (result.reason, "it was not bound" in result.message) == ("data-timeout", True)
+    assert target.restore(folder, name="later").outcome("data") == "failed: data-not-restored"
 
 
 def test_a_claim_that_binds_only_for_a_pod_is_not_waited_for_when_none_comes(target, ns):

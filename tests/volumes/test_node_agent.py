@@ -260,6 +260,20 @@ def test_a_node_without_an_agent_is_named(target, ns):
     )
 
 
+def test_a_hook_does_not_wait_for_ever_for_data_that_nobody_is_bringing(target, ns):
+    saved, limits = Saved("moved", ns), {"item_operation_timeout": 0.1, "pod_volume_timeout": 0.1}
+    target.restore(saved, **limits)
+    mounts = [{"name": "store", "persistentVolumeClaim": {"claimName": "data"}}]
+    saved.objects.append(
+        pod("db", {"volumes": mounts}, annotations={"post.hook.restore.velero.io/command": "true"})
+    )
+    saved.claim["spec"]["selector"] = target.claim()["spec"]["selector"]
+    run = target.restore(
+        saved, disabled_actions="volume-data,claim", excluded_resources="pv", resource_timeout=0.1, **limits
+    )
+    assert run.codes("db") == ["hook-failed"]
+
+
 def test_a_hook_s_time_does_not_run_while_its_pod_waits_for_files_and_ends_when_they_fail(target, ns):
     saved = Saved("files", ns)
     saved.pod["metadata"]["annotations"] = {

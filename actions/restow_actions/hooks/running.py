@@ -26,6 +26,7 @@ class PodHooks:
         }
         self._execs = dict(enumerate(execs, start=1))  # Those that have not ended, by their place.
         self._running: dict[int, Future[None]] = {}
+        self._began = 0.0
         self._free_since = 0.0  # When the Pod no longer waited for data. Time limits count from then.
 
     def poll(self) -> None:
@@ -45,7 +46,9 @@ class PodHooks:
         ref = Ref(kinds.PODS, namespace, name)
         live = self._context.cluster.get(ref)
         pod = live if dig(live, "metadata", "uid") == uid else None
-        if not self._free_since or (pod and self._awaits_data(pod)):
+        if not self._began:
+            self._began = self._free_since = monotonic()
+        elif pod and self._awaits_data(pod):
             self._free_since = monotonic()
         for container, limit in list(self._inits.items()):
             if self._has_initialised(pod, container, limit):
@@ -59,16 +62,18 @@ class PodHooks:
                 del self._execs[place]
 
     def _awaits_data(self, pod: Obj) -> bool:
-        """That has time limits of its own, and may take hours."""
-        if dig(pod, "status", "phase") != "Pending":
-            return False
+        """That may take hours. Past its own time limits, what seems to be under way is not."""
         context, get = self._context, self._context.cluster.get
+        spec = context.spec
+        limit = max(spec.item_operation_timeout, spec.pod_volume_timeout) + 2 * spec.resource_timeout
+        if dig(pod, "status", "phase") != "Pending" or monotonic() - self._began > limit:
+            return False
         transfers = [ref for ref in self._item.made if ref.resource == POD_TRANSFERS]
         if any(dig(get(ref), "status", "phase") != "Completed" for ref in transfers):
             return True
         saved = (Ref(kinds.CLAIMS, self._item.ref.namespace, name) for name in claims_of(pod).values())
         claims = (get(in_target(ref, context)) for ref in saved if context.restores(ref))
-        return any(dig(claim, "metadata", "annotations", PENDING) == context.spec.name for claim in claims)
+        return any(dig(claim, "metadata", "annotations", PENDING) == spec.name for claim in claims)
 
     def _has_initialised(self, pod: Obj | None, container: str, limit: float) -> bool:
         status, subject = status_of(pod, container), f"its init hook {container}"

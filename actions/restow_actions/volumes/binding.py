@@ -1,6 +1,6 @@
 """Binds claims to their volumes again where that is safe, and says so where it is not."""
 
-from restow.model.volume_data import NOTE, PENDING
+from restow.model.volume_data import NO_DATA, NOTE, PENDING
 from restow.sdk import Action, Context, Item, Obj, Order, Ref, kinds
 from restow.sdk.paths import dig, find, remove
 from restow_actions.relatives import in_target, will_exist
@@ -15,6 +15,10 @@ _PROVISIONING = (
     "velero.io/volume-snapshot-name",
     "velero.io/data-upload-name",
     PENDING,
+)
+_BARE = (
+    "only the files beside a tarball record native snapshots and file-system backups, and this one has none. "
+    "If claims were saved in those ways, their data does not come back: give the backup's folder or store"
 )
 
 
@@ -37,7 +41,7 @@ class Volume(Action):
         if why := _why_not_restored(item.body, context):
             item.skip("provisioned-anew", f"{why}, so its claim gets a new volume")
         claim, holder = claim_of(item.body), claim_of(context.live(item.ref))
-        if claim and holder and in_target(claim, context) != holder:
+        if holder and not (claim and in_target(claim, context) == holder):
             item.skip("volume-in-use", f"the live volume belongs to {holder}, and stays with it")
 
 
@@ -57,6 +61,8 @@ class Claim(Action):
         # A live claim stays as it is, so what would become of a new one is no news.
         is_new = not context.live(in_target(item.ref, context))
         volume = dig(item.body, "spec", "volumeName")
+        if volume and is_new and context.online and _may_have_data(item, context):
+            context.warn("sidecars-missing", _BARE)
         if volume and (why := self._why_not_bound(item, Ref(kinds.VOLUMES, "", volume), is_new, context)):
             unbind(item)
             if is_new:
@@ -93,6 +99,10 @@ def _has_data(item: Item, context: Context) -> bool:
     """Whether its data is saved, and a later action sees to it."""
     spec = context.spec
     return NOTE in item.notes and spec.restore_volumes and RestoreData.name not in spec.disabled_actions
+
+
+def _may_have_data(claim: Item, context: Context) -> bool:
+    return context.spec.restore_volumes and claim.notes.keys().isdisjoint((NOTE, NO_DATA))
 
 
 def _why_not_restored(volume: Obj, context: Context) -> str:

@@ -3,7 +3,7 @@
 from functools import partial
 
 from restow.model.volume_data import NOTE, PENDING, Method, VolumeData
-from restow.sdk import Action, Context, Item, ItemError, Obj, Order, Task, kinds
+from restow.sdk import Action, Context, Item, ItemError, Obj, Order, Ref, Task, kinds
 from restow.sdk.paths import dig, remove
 from restow_actions.volumes.agent import Agent
 from restow_actions.volumes.csi import CsiSnapshots
@@ -12,7 +12,16 @@ from restow_actions.volumes.moved import MovedSnapshots
 from restow_actions.volumes.native import NativeSnapshots
 from restow_actions.volumes.new_volume import NewVolumes
 from restow_actions.volumes.verdicts import is_restorable, start_over
-from restow_actions.volumes.way import Way, destination, in_turn, is_ours, staying, unbind
+from restow_actions.volumes.way import (
+    Way,
+    destination,
+    in_turn,
+    is_older,
+    is_ours,
+    may_replace,
+    staying,
+    unbind,
+)
 
 _SOURCES = ("volumeName", "dataSource", "dataSourceRef", "selector")
 
@@ -60,18 +69,24 @@ class RestoreData(Action):
         unbind(item)
         remove(item.body, "spec/dataSource", "spec/dataSourceRef")
         live, way = staying(destination(item, context), context), self._ways[data.method]
+        # A controller may yet make the claim first, and an update would pass that one off as ours.
+        item.keep_live = bool(live) or not may_replace(kinds.CLAIMS, context)
         if live:
-            item.keep_live = True
             item.body["spec"] |= {key: live["spec"][key] for key in _SOURCES if key in live["spec"]}
             if not (is_ours(live, context) and _is_pending(live)):
                 return _leave(item, live, data, context)
-        if data.empty or not is_restorable(item, data, partial(way.check, item, data), context):
+        if data.empty or not is_restorable(item, data, partial(self._check, item, live, data), context):
             return None
         way.point(item, data)
         if way is not self._native:  # There, the volume is whole before its claim is made.
             item.metadata["annotations"] = item.annotations | {PENDING: context.spec.name}
             item.tasks.append(self._filling(item, live, data, context))
         return None
+
+    def _check(self, item: Item, begun: Obj | None, data: VolumeData) -> None:
+        self._ways[data.method].check(item, data)
+        if not begun and data.method != "native":
+            self._new_volumes.check(item, data)
 
     def _filling(self, item: Item, begun: Obj | None, data: VolumeData, context: Context) -> Task:
         """`begun` is the claim as an earlier run of this restore left it."""
@@ -84,6 +99,9 @@ class RestoreData(Action):
                 )
             return made
 
+        def settle() -> None:
+            self._new_volumes.settle(item, claim(), data)
+
         def arrive() -> None:
             context.cluster.patch(destination(item, context), {"metadata": {"annotations": {PENDING: None}}})
 
@@ -91,9 +109,8 @@ class RestoreData(Action):
             if item.created or begun:
                 way.cancel(item, claim(), data)
 
-        settle = partial(self._new_volumes.settle, item, data)
         return Task(
-            in_turn(lambda: way.fill(item, claim(), data), arrive, settle),
+            in_turn(lambda: way.fill(item, claim(), data), settle, arrive),
             after=way.awaited(item, data),
             cancel=cancel,
         )
@@ -101,8 +118,7 @@ class RestoreData(Action):
 
 def _leave(item: Item, live: Obj, data: VolumeData, context: Context) -> None:
     """A claim that exists is never written into."""
-    # From a snapshot, a claim binds only once its data is there, even if nobody waited for that.
-    if _is_pending(live) and (data.method == "files" or dig(live, "status", "phase") != "Bound"):
+    if _is_pending(live) and not _has_come_since(live, data, context):
         earlier = live["metadata"]["annotations"][PENDING]
         message = f"the restore {earlier} made this claim, and its data never came. {start_over(item)}"
         item.fail("data-not-restored", f"{message}, or remove its {PENDING} annotation to keep it as it is")
@@ -116,6 +132,13 @@ def _leave(item: Item, live: Obj, data: VolumeData, context: Context) -> None:
             )
 
     item.tasks.append(Task(is_still_the_same))
+
+
+def _has_come_since(claim: Obj, data: VolumeData, context: Context) -> bool:
+    """A volume that is made from a snapshot has its data by the time it binds, even if nobody waited."""
+    if data.method == "files" or dig(claim, "status", "phase") != "Bound":
+        return False
+    return not is_older(context.live(Ref(kinds.VOLUMES, "", claim["spec"]["volumeName"])), claim)
 
 
 def _is_pending(claim: Obj) -> bool:

@@ -2,7 +2,7 @@
 
 from functools import cached_property, partial
 
-from restow.model.volume_data import PENDING, WAIT_CONTAINER, VolumeData
+from restow.model.volume_data import NOTE, PENDING, VolumeData
 from restow.sdk import Context, Item, ItemError, Obj, Ref, Task, kinds
 from restow.sdk.paths import dig, find
 from restow_actions.pods import claims_of, is_waiting
@@ -10,10 +10,13 @@ from restow_actions.relatives import in_target
 from restow_actions.volumes.agent import Agent
 from restow_actions.volumes.pod_transfers import PodTransfers
 from restow_actions.volumes.verdicts import is_restorable, start_over
-from restow_actions.volumes.wait_container import NAMES, WaitContainer, waited_for
-from restow_actions.volumes.way import Way, destination, is_ours, obstacle, staying
+from restow_actions.volumes.wait_container import NAMES, WaitContainer, wait_containers, waited_for
+from restow_actions.volumes.way import Way, destination, is_ours, may_replace, obstacle, staying
 
 Volumes = dict[str, VolumeData]  # By their names in a Pod.
+
+# Any other kind of volume, such as `nfs`, names storage that the Pod had before.
+_MADE_FOR_THE_POD = {"emptyDir", "ephemeral", "csi", "gitRepo"}
 
 
 class FileSystemBackups(Way):
@@ -26,11 +29,25 @@ class FileSystemBackups(Way):
     def check(self, claim: Item, data: VolumeData) -> None:
         self._claims.add(claim.ref)
         context, [pod] = self.context, self.awaited(claim, data)
-        if not context.restores(pod):
+        saved = context.saved(pod)
+        if not context.restores(pod) or dig(saved, "status", "phase") in ("Succeeded", "Failed"):
             raise obstacle(f"that comes back only through the Pod {pod.name}, which is not restored")
         if (live := staying(in_target(pod, context), context)) and not self._is_adopted(live):
             raise obstacle(f"that comes back only through a new Pod {pod.name}: delete the live one")
+        if lost := self._lost_claim(pod, saved):
+            advice = f"to restore the rest, create {lost} empty"
+            raise obstacle(f"the Pod {pod.name} also needs the claim {lost}, whose data is lost; {advice}")
         self._check_target(pod, data)
+
+    def _lost_claim(self, pod: Ref, saved: Obj | None) -> str:
+        """The name of a claim that will not be there, which keeps the Pod from starting."""
+        context = self.context
+        claims = (Ref(kinds.CLAIMS, pod.namespace, name) for name in claims_of(saved).values())
+        lost = (ref for ref in claims if dig(context.saved_notes(ref), NOTE, "fault"))
+        return next((ref.name for ref in lost if not staying(in_target(ref, context), context)), "")
+
+    def point(self, claim: Item, data: VolumeData) -> None:
+        self._transfers.allow(claim)
 
     def awaited(self, claim: Item, data: VolumeData) -> list[Ref]:
         return [Ref(kinds.PODS, claim.ref.namespace, data.holder)]
@@ -51,21 +68,31 @@ class FileSystemBackups(Way):
         """An old wait container always goes: it would wait for the mark of an earlier restore."""
         _put_first(item, [])
         if not volumes:
-            return
-        if live := staying(destination(item, self.context), self.context):
-            self._meet(item, live, volumes)
-        elif wanted := {name: data for name, data in volumes.items() if self._is_wanted(item, name, data)}:
-            _put_first(item, [self._wait_container.for_pod(item.body, wanted, self._agent.owner["uid"])])
-            self._follow(item, None, wanted)
+            return None
+        context = self.context
+        if live := staying(destination(item, context), context):
+            return self._meet(item, live, volumes)
+        volumes = {name: data for name, data in volumes.items() if self._is_to_be_filled(item, name, data)}
+        lost = _lost_without_claim(item.body, volumes) if context.online else {}
+        wanted = {
+            name: data
+            for name, data in volumes.items()
+            if name not in lost
+            and is_restorable(item, data, partial(self._check_target, item.ref, data), context)
+        }
+        if not wanted:
+            return _fail_for(item, lost)
+        item.keep_live = not may_replace(kinds.PODS, context)  # Its controller may yet make it first.
+        _put_first(item, [self._wait_container.for_pod(item.body, wanted, self._agent.owner["uid"])])
+        return self._follow(item, None, wanted, lost)
 
     def _meet(self, item: Item, live: Obj, volumes: Volumes) -> None:
         """A live Pod is never written into, unless this very restore left it waiting."""
         item.keep_live = True
-        _put_first(
-            item, [each for each in find(live, "spec/initContainers/*") if each["name"] == WAIT_CONTAINER]
-        )
+        _put_first(item, wait_containers(live))
         if self._is_adopted(live):
-            self._follow(item, live, {name: volumes[name] for name in waited_for(live) if name in volumes})
+            begun = {name: volumes[name] for name in waited_for(live) if name in volumes}
+            self._follow(item, live, begun, _lost_without_claim(live, volumes))
         elif is_waiting(live):
             item.fail(
                 "data-not-restored",
@@ -79,18 +106,18 @@ class FileSystemBackups(Way):
     def _is_adopted(self, pod: Obj) -> bool:
         return is_ours(pod, self.context) and bool(waited_for(pod))
 
-    def _is_wanted(self, item: Item, volume: str, data: VolumeData) -> bool:
+    def _is_to_be_filled(self, item: Item, volume: str, data: VolumeData) -> bool:
         if why := self._why_left_alone(item, volume, data):
             item.warn("data-not-restored", f"no files were restored in {volume}: {why}")
-            return False
-        return is_restorable(item, data, partial(self._check_target, item.ref, data), self.context)
+        return not why
 
     def _why_left_alone(self, item: Item, volume: str, data: VolumeData) -> str:
         context = self.context
-        if volume not in find(item.body, "spec/volumes/*/name"):
+        if not (source := _volume(item.body, volume)):
             return "the Pod no longer has that volume"
         if not (name := claims_of(item.body).get(volume)):
-            return ""
+            is_new = _MADE_FOR_THE_POD & source.keys() or source != _volume(item.original(), volume)
+            return "" if is_new else "that is the original's own storage. A rule can point it elsewhere"
         live = staying(in_target(Ref(kinds.CLAIMS, item.ref.namespace, name), context), context)
         if live and not (is_ours(live, context) and dig(live, "metadata", "annotations", PENDING)):
             return f"its claim {name} exists"
@@ -113,20 +140,37 @@ class FileSystemBackups(Way):
     def _wait_container(self) -> WaitContainer:
         return WaitContainer(self._agent)
 
-    def _follow(self, item: Item, begun: Obj | None, volumes: Volumes) -> None:
+    def _follow(self, item: Item, begun: Obj | None, volumes: Volumes, lost: Volumes) -> None:
         """`begun` is the Pod as an earlier run of this restore left it."""
 
         def poll() -> None:
             if not (pod := item.created or begun):
                 raise ItemError("data-not-restored", "something else made the Pod first, without its files")
             self._transfers.poll(item, pod, volumes)
+            _fail_for(item, lost)
 
         def cancel() -> None:
             if pod := item.created or begun:
                 self._transfers.cancel(pod, volumes)
 
         self._pods[item.ref] = item
-        item.tasks.append(Task(poll, cancel=cancel))
+        claims = [Ref(kinds.CLAIMS, item.ref.namespace, name) for name in claims_of(item.original()).values()]
+        item.tasks.append(Task(poll, after=claims, cancel=cancel))
+
+
+def _lost_without_claim(pod: Obj, volumes: Volumes) -> Volumes:
+    """A Pod can start without these, so they fail it only once its other volumes have their files."""
+    return {name: data for name, data in volumes.items() if data.fault and name not in claims_of(pod)}
+
+
+def _fail_for(pod: Item, lost: Volumes) -> None:
+    if lost:
+        causes = (f"the files of its volume {name} are lost: {data.fault}" for name, data in lost.items())
+        pod.fail("data-lost", "; ".join(causes))
+
+
+def _volume(pod: Obj, name: str) -> Obj | None:
+    return next((volume for volume in find(pod, "spec/volumes/*") if volume.get("name") == name), None)
 
 
 def _put_first(pod: Item, waiting: list[Obj]) -> None:

@@ -93,8 +93,13 @@ class NativeSnapshots(Way):
         return {
             (_first_name(volume), claim_of(volume)): volume
             for volume in self.context.live_list(kinds.VOLUMES, selector=selector) or []
-            if is_ours(volume, self.context) and dig(volume, "status", "phase") not in ("Released", "Failed")
+            if is_ours(volume, self.context) and not self._is_spent(volume)
         }
+
+    def _is_spent(self, volume: Obj) -> bool:
+        """Whether it was used by a claim that is gone or going. Its phase may not show that yet."""
+        claim, uid = claim_of(volume), dig(volume, "spec", "claimRef", "uid")
+        return bool(claim and uid and dig(staying(claim, self.context), "metadata", "uid") != uid)
 
     def _plugin(self, data: VolumeData) -> tuple[Snapshotter, Obj]:
         """With its location's spec. A target without Velero has none, and a lone plugin may do without."""

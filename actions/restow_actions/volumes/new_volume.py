@@ -7,7 +7,8 @@ from restow.model.volume_data import VolumeData
 from restow.sdk import Context, Item, ItemError, NotYet, Obj, Ref, kinds
 from restow.sdk.paths import dig
 from restow_actions.pods import claims_of
-from restow_actions.volumes.way import MOVER_LABEL, destination
+from restow_actions.volumes.verdicts import start_over
+from restow_actions.volumes.way import MOVER_LABEL, claim_of, destination, is_older, obstacle
 
 _PLACE = re.compile(r"(.*/)?(zone|region|hostname)")  # True of the old disk alone.
 
@@ -16,13 +17,25 @@ class NewVolumes:
     def __init__(self, context: Context) -> None:
         self._context = context
 
-    def settle(self, item: Item, data: VolumeData) -> None:
+    def check(self, item: Item, data: VolumeData) -> None:
+        """Kubernetes binds a claim to a volume that waits for it, whatever its data source or selector.
+
+        Files may go into a volume that someone has prepared, but not over those of the original."""
+        original = dig(item.original(), "spec", "volumeName")
+        for name, holder in self._unbound.items():
+            is_reserved = holder == destination(item, self._context)
+            if (is_reserved and data.method != "files") or (name == original and (is_reserved or not holder)):
+                advice = "reserve that for another claim, or create this one to use it as it is"
+                raise obstacle(f"the claim would be given the existing volume {name}: {advice}")
+
+    def settle(self, item: Item, made: Obj, data: VolumeData) -> None:
         """Raises NotYet until the claim is bound. From a CSI snapshot, that is when its data is there."""
         context = self._context
-        if not (claim := context.cluster.get(destination(item, context))):
+        claim = context.cluster.get(destination(item, context))
+        if not claim or claim["metadata"]["uid"] != made["metadata"]["uid"]:
             raise ItemError("data-failed", "the claim was deleted during the restore")
         if dig(claim, "status", "phase") == "Bound":
-            self._carry_over(item, Ref(kinds.VOLUMES, "", claim["spec"]["volumeName"]), data.settings)
+            self._take_in(item, claim, data)
         elif data.method == "csi" and self._waits_for_a_pod(item, claim):
             message = "its snapshot is ready, but its volume is made only once a Pod uses it"
             item.warn("claim-unbound", f"{message}, and then has its class's reclaim policy")
@@ -31,21 +44,20 @@ class NewVolumes:
             message = f"it was not bound within {limit:g}s (--resource-timeout): see the claim's events"
             raise NotYet("data-timeout", message, patience=limit)
 
-    def _carry_over(self, item: Item, ref: Ref, settings: Obj) -> None:
-        cluster, old = self._context.cluster, settings.get("labels") or {}
+    def _take_in(self, item: Item, claim: Obj, data: VolumeData) -> None:
+        """A volume that was there before the claim keeps its settings, and holds no snapshot's data."""
+        cluster, ref = self._context.cluster, Ref(kinds.VOLUMES, "", claim["spec"]["volumeName"])
+        volume = None
         try:
-            volume = cluster.get(ref) if settings else None
-            present = {MOVER_LABEL, *(dig(volume, "metadata", "labels") or ())}
-            labels = {key: old[key] for key in old.keys() - present if not _PLACE.fullmatch(key)}
-            policy = dig(volume, "spec", "persistentVolumeReclaimPolicy")
-            wanted = settings.get("reclaimPolicy") or policy
-            if labels or wanted != policy:
-                cluster.patch(
-                    ref, {"metadata": {"labels": labels}, "spec": {"persistentVolumeReclaimPolicy": wanted}}
-                )
+            volume = cluster.get(ref)
+            if not is_older(volume, claim) and (patch := _settings_patch(volume, data.settings)):
+                cluster.patch(ref, patch)
         except ItemError as error:
             message = f"its volume {ref.name} did not get the old one's reclaim policy and labels: {error}"
             item.warn("volume-settings-lost", message)
+        if is_older(volume, claim) and data.method != "files":
+            message = f"Kubernetes bound it to the existing volume {ref.name}, which does not have its data"
+            raise ItemError("data-failed", f"{message}. {start_over(item)}")
 
     def _waits_for_a_pod(self, item: Item, claim: Obj) -> bool:
         """Whether it stays unbound until some Pod comes that is no part of this restore."""
@@ -58,6 +70,13 @@ class NewVolumes:
         return bool(dig(storage_class, "volumeBindingMode") == "WaitForFirstConsumer")
 
     @cached_property
+    def _unbound(self) -> dict[str, Ref | None]:
+        """The target's volumes that are free to bind, each with the claim that it is reserved for."""
+        volumes = self._context.live_list(kinds.VOLUMES) or []
+        free = (volume for volume in volumes if not dig(volume, "spec", "claimRef", "uid"))
+        return {volume["metadata"]["name"]: claim_of(volume) for volume in free}
+
+    @cached_property
     def _users(self) -> dict[Ref, list[Ref]]:
         """The backup's Pods, by the claims that they use."""
         users: dict[Ref, list[Ref]] = {}
@@ -65,3 +84,12 @@ class NewVolumes:
             for name in claims_of(self._context.saved(pod)).values():
                 users.setdefault(Ref(kinds.CLAIMS, pod.namespace, name), []).append(pod)
         return users
+
+
+def _settings_patch(volume: Obj | None, settings: Obj) -> Obj | None:
+    old, present = settings.get("labels") or {}, {MOVER_LABEL, *(dig(volume, "metadata", "labels") or ())}
+    labels = {key: old[key] for key in old.keys() - present if not _PLACE.fullmatch(key)}
+    policy = dig(volume, "spec", "persistentVolumeReclaimPolicy")
+    wanted = settings.get("reclaimPolicy") or policy
+    patch = {"metadata": {"labels": labels}, "spec": {"persistentVolumeReclaimPolicy": wanted}}
+    return patch if labels or wanted != policy else None

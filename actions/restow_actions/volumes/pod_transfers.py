@@ -6,10 +6,11 @@ from time import monotonic
 from restow.model.volume_data import VolumeData
 from restow.sdk import Context, Item, ItemError, NotYet, Obj, Ref, kinds
 from restow.sdk.paths import dig, find
-from restow_actions.pods import POD_TRANSFERS, claims_of
+from restow_actions.pods import POD_TRANSFERS, claims_of, is_waiting
 from restow_actions.volumes.agent import Agent
-from restow_actions.volumes.wait_container import release_of
-from restow_actions.volumes.way import is_ours, obstacle
+from restow_actions.volumes.verdicts import start_over
+from restow_actions.volumes.wait_container import release_of, wait_containers
+from restow_actions.volumes.way import destination, obstacle, staying
 
 _TYPE = {"apiVersion": "velero.io/v1", "kind": "PodVolumeRestore"}
 _WITHOUT_RESTIC = (1, 19)
@@ -18,7 +19,12 @@ _WITHOUT_RESTIC = (1, 19)
 class PodTransfers:
     def __init__(self, context: Context, agent: Agent) -> None:
         self._context, self._agent = context, agent
-        self._agentless_since: dict[str, float] = {}  # By node.
+        self._claims: dict[tuple[str, str], Item] = {}  # By their old namespace and their new name.
+        self._since: dict[str, float] = {}  # When each lasting hindrance was first seen.
+
+    def allow(self, claim: Item) -> None:
+        """Files are written into no other claim."""
+        self._claims[claim.ref.namespace, claim.metadata["name"]] = claim
 
     def check(self, data: VolumeData) -> None:
         self._agent.check(*_TYPE.values())
@@ -34,6 +40,8 @@ class PodTransfers:
 
     def poll(self, item: Item, pod: Obj, volumes: dict[str, VolumeData]) -> None:
         """Starts what has not begun, and raises NotYet until all is done."""
+        if not is_waiting(pod):  # An earlier run has brought them, and they may have changed since.
+            return
         requests = {name: self._request(item, pod, name, data) for name, data in volumes.items()}
         states = [self._agent.outcome(item, self._ref(pod, name), each) for name, each in requests.items()]
         if not (state := next(filter(None, states), "")):
@@ -63,6 +71,8 @@ class PodTransfers:
             return request
         if ref in item.made:
             raise ItemError("data-failed", f"{ref} was deleted before it was done")
+        if find(wait_containers(pod), "*/args/*") != [self._agent.owner["uid"]]:
+            raise obstacle(f"the Pod waits for requests that have been deleted. {start_over(item)}")
         identity = {key: pod["metadata"][key] for key in ("namespace", "name", "uid")}
         optional = {
             "snapshotSize": data.details.get("size"),
@@ -78,22 +88,21 @@ class PodTransfers:
             "sourceNamespace": data.namespace,
             **{key: value for key, value in optional.items() if value},
         }
-        labels = {"velero.io/pod-uid": identity["uid"], **self._claim_label(pod, volume)}
+        labels = {"velero.io/pod-uid": identity["uid"], **self._claim_label(item, pod, volume)}
         return self._context.cluster.create(
             {**_TYPE, "metadata": self._agent.metadata(ref, labels), "spec": spec}
         )
 
-    def _claim_label(self, pod: Obj, volume: str) -> dict[str, str]:
+    def _claim_label(self, item: Item, pod: Obj, volume: str) -> dict[str, str]:
         """This is also the last look at the claim before files are written into it."""
         if not (name := claims_of(pod).get(volume)):
             return {}
-        if not (claim := self._context.cluster.get(Ref(kinds.CLAIMS, pod["metadata"]["namespace"], name))):
-            raise NotYet(
-                "data-timeout", f"the claim {name} is missing", patience=self._context.spec.resource_timeout
-            )
-        if not is_ours(claim, self._context):
-            raise obstacle(f"something else made the claim {name}, so no files were written into it")
-        return {"velero.io/pvc-uid": claim["metadata"]["uid"]}
+        context, claim = self._context, self._claims.get((item.ref.namespace, name))
+        made = claim and (claim.created or staying(destination(claim, context), context))
+        live = context.cluster.get(Ref(kinds.CLAIMS, pod["metadata"]["namespace"], name))
+        if not made or dig(live, "metadata", "uid") != made["metadata"]["uid"]:
+            raise obstacle(f"the claim {name} is not one that was made for these files, so none were written")
+        return {"velero.io/pvc-uid": made["metadata"]["uid"]}
 
     def _restic_repository(self, data: VolumeData) -> str:
         """The target's own record comes first, as it may reach the store at another address."""
@@ -109,17 +118,19 @@ class PodTransfers:
         if dig(live, "metadata", "uid") != uid or dig(live, "status", "phase") == "Failed":
             raise ItemError("data-failed", f"the Pod {name} failed or was deleted before its files came")
         if not (node := dig(live, "spec", "nodeName")):
+            for claim in claims_of(live).values():
+                is_missing = not self._context.cluster.get(Ref(kinds.CLAIMS, namespace, claim))
+                self._bear(is_missing, f"the Pod {namespace}/{name} cannot start without the claim {claim}")
             return "; ".join(("", "the Pod is not on a node", *find(live, "status/conditions/*/message")))
         waiting = find(live, "status/initContainerStatuses/*/state/waiting/reason")[:1]
-        self._check_agent(node)
+        self._bear(self._agent.is_missing_from(node), f"no node agent runs on the Pod's node, {node}")
         return "".join(f"; an init container is in {why}" for why in waiting if why != "PodInitializing")
 
-    def _check_agent(self, node: str) -> None:
-        """A new node may be slow to start its agent."""
-        if not self._agent.is_missing_from(node):
-            self._agentless_since.pop(node, None)
+    def _bear(self, holds: bool, hindrance: str) -> None:
+        """For a while: a new node may be slow to start its agent, and a controller to make a claim."""
+        if not holds:
+            self._since.pop(hindrance, None)
         elif (
-            monotonic() - self._agentless_since.setdefault(node, monotonic())
-            > self._context.spec.resource_timeout
+            monotonic() - self._since.setdefault(hindrance, monotonic()) > self._context.spec.resource_timeout
         ):
-            raise ItemError("data-failed", f"no node agent runs on the Pod's node, {node}")
+            raise ItemError("data-failed", hindrance)

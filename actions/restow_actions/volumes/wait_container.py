@@ -95,8 +95,12 @@ class WaitContainer:
 
 def waited_for(pod: Obj | None) -> list[str]:
     """The volumes that a Pod's wait container watches."""
-    ours = [each for each in find(pod, "spec/initContainers/*") if each.get("name") == WAIT_CONTAINER]
-    return [mount["name"] for mount in find(ours, "*/volumeMounts/*") if mount["mountPath"].startswith(_ROOT)]
+    mounts = find(wait_containers(pod), "*/volumeMounts/*")
+    return [mount["name"] for mount in mounts if mount["mountPath"].startswith(_ROOT)]
+
+
+def wait_containers(pod: Obj | None) -> list[Obj]:
+    return [each for each in find(pod, "spec/initContainers/*") if each.get("name") == WAIT_CONTAINER]
 
 
 def release_of(image: str) -> tuple[int, int] | None:

@@ -9,6 +9,7 @@ from restow.model.volume_data import VolumeData
 from restow.sdk import Context, Item, ItemError, NotYet, Obj, Ref, kinds
 from restow.sdk.labels import label_value
 from restow.sdk.paths import dig, remove
+from restow.sdk.policies import policy_for
 from restow.sdk.restore_object import restore_uid
 
 # With this in its selector, a claim is left alone by provisioners and waits for the data mover's volume.
@@ -66,14 +67,22 @@ def destination(item: Item, context: Context) -> Ref:
 
 def staying(ref: Ref, context: Context) -> Obj | None:
     """The live object of that name, unless it is going or this restore may replace it."""
-    live, spec = context.live(ref), context.spec
+    live = context.live(ref)
     if not live or dig(live, "metadata", "deletionTimestamp"):
         return None
-    policies = spec.existing_resource_policies.items()
-    own = (policy for name, policy in policies if context.resource_filter([name])(ref.resource))
-    permitted = ref.resource == kinds.PODS or "delete-claims" in spec.allow
-    replaced = permitted and next(own, spec.existing_resource_policy) == "recreate"
-    return None if replaced and not is_ours(live, context) else live
+    return None if may_replace(ref.resource, context) and not is_ours(live, context) else live
+
+
+def may_replace(resource: str, context: Context) -> bool:
+    """Of a Pod or a claim."""
+    permitted = resource == kinds.PODS or "delete-claims" in context.spec.allow
+    return permitted and policy_for(resource, context) == "recreate"
+
+
+def is_older(volume: Obj | None, claim: Obj) -> bool:
+    """Whether the volume was there first, and so was not made for the claim."""
+    made = dig(volume, "metadata", "creationTimestamp")
+    return bool(made and made < claim["metadata"]["creationTimestamp"])
 
 
 def is_ours(live: Obj | None, context: Context) -> bool:

@@ -7,7 +7,7 @@ from typing import TypeVar
 from restow.backup.archive import Backup
 from restow.backup.sources import MANIFEST
 from restow.model.objects import Obj, Ref
-from restow.model.volume_data import NOTE, Method, VolumeData
+from restow.model.volume_data import NO_DATA, NOTE, Method, VolumeData
 from restow.sdk.kinds import CLAIMS, PODS, SNAPSHOT_CONTENTS, SNAPSHOTS, VOLUMES
 from restow.sdk.paths import dig, find
 
@@ -16,16 +16,19 @@ Key = TypeVar("Key")
 _UPLOADS = "datauploads.velero.io"
 _SNAPSHOT_NAME, _UPLOAD_NAME = "velero.io/volume-snapshot-name", "velero.io/data-upload-name"
 _MADE_BY_THE_NODE = {"projected", "downwardAPI"}
-_OLD_POD_MARK = "snapshot.velero.io/"
+_OLD_POD_MARK, _OPTED_IN = "snapshot.velero.io/", "backup.velero.io/backup-volumes"
+_SIDECARS = ("volumeinfo", "volumesnapshots", "podvolumebackups")
 _METHODS: dict[str, Method] = {"NativeSnapshot": "native", "PodVolumeBackup": "files", "CSISnapshot": "csi"}
 
 
 def note_volume_data(backup: Backup) -> None:
     """A transformed tarball has its notes already, under the names that its items have now."""
-    if not any(NOTE in notes for notes in backup.notes.values()):
-        for ref, note in _Evidence(backup).notes():
-            if ref in backup.entries:
-                backup.notes.setdefault(ref, {})[NOTE] = note
+    if any(NOTE in notes or NO_DATA in notes for notes in backup.notes.values()):
+        return
+    evidence = _Evidence(backup)
+    for ref, note in dict(evidence.notes()).items():
+        if ref in backup.entries and (note or not evidence.is_bare):
+            backup.notes.setdefault(ref, {}).update({NOTE: note} if note else {NO_DATA: True})
 
 
 class _Evidence:
@@ -33,6 +36,7 @@ class _Evidence:
         self._backup, self._manifest = backup, backup.sidecar(MANIFEST)
         if dig(self._manifest, "metadata", "name") != backup.name:
             self._manifest = None
+        self.is_bare = not (self._manifest or any(map(self._records, _SIDECARS)))
         self._infos = self._records("volumeinfo")
         self._info = {_claim(_text(i, "pvcNamespace"), _text(i, "pvcName")): i for i in self._infos}
         self._beside = {
@@ -54,26 +58,30 @@ class _Evidence:
         }
 
     def notes(self) -> Iterator[tuple[Ref, Obj]]:
-        """A later note on the same item replaces an earlier one."""
+        """A later note on the same item replaces an earlier one. An empty one says that there is no data."""
         for ref in self._backup.by_resource.get(SNAPSHOTS, ()):
             yield ref, self._csi(ref, None).as_note()
         natives, pods = self._natives(), self._pod_volumes()
         yield from ((Ref(VOLUMES, "", name), data.as_note()) for name, data in natives.items())
-        files: dict[Ref, VolumeData] = {}
+        claims = self._backup.by_resource.get(CLAIMS, ())
+        best = {
+            ref: natives[name]
+            for ref in claims
+            if natives and (name := _text(self._backup.find(ref), "spec", "volumeName")) in natives
+        }
         for pod, volumes in pods.items():
             for name, data in volumes.items():
-                _keep_better(files, self._claim_behind(pod, name, data), data)
-        for pod, volumes in pods.items():
-            if note := self._on_pod(pod, volumes, files):
-                yield pod, note
-        for ref in self._backup.by_resource.get(CLAIMS, ()):
-            yield from self._on_claim(ref, natives, files.get(ref))
+                _keep_better(best, self._claim_behind(pod, name, data), data)
+        yield from ((pod, self._on_pod(pod, volumes, best)) for pod, volumes in pods.items())
+        for ref in claims:
+            yield from self._on_claim(ref, best.get(ref))
 
-    def _on_pod(self, pod: Ref, volumes: dict[str, VolumeData], files: dict[Ref, VolumeData]) -> Obj:
+    def _on_pod(self, pod: Ref, volumes: dict[str, VolumeData], best: dict[Ref, VolumeData]) -> Obj:
         note = {}
         for name, data in volumes.items():
             volume, claim = self._volume(pod, name), self._claim_behind(pod, name, data)
-            saved_elsewhere = data.fault and claim.name and not files[claim].fault
+            other = best[claim] if claim.name else data
+            saved_elsewhere = other.method != "files" or (data.fault and not other.fault)
             if volume and not (_MADE_BY_THE_NODE & volume.keys() or data.empty or saved_elsewhere):
                 note[name] = data.as_note()
         return note
@@ -86,12 +94,11 @@ class _Evidence:
         mounted = dig(self._volume(pod, name), "persistentVolumeClaim", "claimName")
         return _claim(pod.namespace, _first(mounted, data.details.get("claim")))
 
-    def _on_claim(
-        self, ref: Ref, natives: dict[str, VolumeData], files: VolumeData | None
-    ) -> Iterator[tuple[Ref, Obj]]:
+    def _on_claim(self, ref: Ref, data: VolumeData | None) -> Iterator[tuple[Ref, Obj]]:
         claim, info = self._backup.find(ref), self._info.get(ref)
         volume = Ref(VOLUMES, "", _text(claim, "spec", "volumeName"))
-        if not (data := natives.get(volume.name) or files or self._snapshotted(ref, claim, info)):
+        if not (data := data or self._snapshotted(ref, claim, info)):
+            yield ref, {}
             return
         if dig(info, "result") == "failed" and not data.fault and data.method != "files":
             data = data._replace(fault="the backup records it as failed")
@@ -151,16 +158,31 @@ class _Evidence:
             )
             _keep_better(found[pod], _text(spec, "volume"), self._stored(data, pod.namespace, record))
         for pod in self._backup.by_resource.get(PODS, ()):
-            for key, snapshot in ({} if pod in found else self._annotations(self._backup.find(pod))).items():
-                if key.startswith(_OLD_POD_MARK):
-                    data = VolumeData("files", snapshot, holder=pod.name, driver="restic")
-                    found[pod][key.removeprefix(_OLD_POD_MARK)] = self._stored(data, pod.namespace, None)
+            if pod not in found and (marked := self._marked_volumes(pod)) is not None:
+                found[pod] = marked
         for info in self._infos_of("PodVolumeBackup"):
             pod = Ref(PODS, _text(info, "pvbInfo", "podNamespace"), _text(info, "pvbInfo", "podName"))
             fault, details = self._lacks("podvolumebackups"), {"claim": _text(info, "pvcName")}
             lost = VolumeData("files", fault=fault, holder=pod.name, details=details)
             found[pod].setdefault(_text(info, "pvbInfo", "volumeName"), lost)
         return found
+
+    def _marked_volumes(self, ref: Ref) -> dict[str, VolumeData] | None:
+        """What a Pod without records says of itself. None if it says nothing."""
+        pod = self._backup.find(ref)
+        marks = self._annotations(pod)
+        if old := {
+            key.removeprefix(_OLD_POD_MARK): self._stored(
+                VolumeData("files", snapshot, holder=ref.name, driver="restic"), ref.namespace, None
+            )
+            for key, snapshot in marks.items()
+            if key.startswith(_OLD_POD_MARK)
+        }:
+            return old
+        if _OPTED_IN not in marks or dig(pod, "status", "phase") != "Running":  # Velero saves no other.
+            return None
+        lost = VolumeData("files", fault=self._lacks("podvolumebackups"), holder=ref.name)
+        return dict.fromkeys(str(marks[_OPTED_IN]).split(",") if self.is_bare else (), lost)
 
     def _snapshotted(self, ref: Ref, claim: Obj | None, info: Obj | None) -> VolumeData | None:
         """The volume record outranks annotations, which an earlier restore may have left on the claim."""
@@ -256,7 +278,8 @@ class _Evidence:
         return [info for info in self._infos if info.get("backupMethod") == method]
 
     def _lacks(self, name: str) -> str:
-        return f"{self._file(name)} is missing, or has no record of it"
+        cause = ": give the backup's folder or store" if self.is_bare else ", or has no record of it"
+        return f"{self._file(name)} is missing{cause}"
 
     def _file(self, name: str) -> str:
         return f"{self._backup.name}-{name}.json.gz"

@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 from restow.model.objects import Obj
 
 NOTE = "volumeData"  # On a claim, a volume or a snapshot. A Pod has one for each volume, by its name.
+NO_DATA = "noVolumeData"  # In its place, where the files beside the tarball were seen and record none.
 PENDING = "restow.io/data-pending"  # Annotates a claim, with the restore's name, until its data has come.
 WAIT_CONTAINER = "restore-wait"  # Holds a Pod back until its files have come.
 

@@ -1,0 +1,129 @@
+"""No disk that was there before a restore is written into, taken over, or passed off as the restored one."""
+
+import time
+
+import pytest
+
+import restow
+from restow.sdk import Action, Order
+from support.objects import claim, volume
+from support.volumes import CLAIMS, DOWNLOADS, POD_RESTORES, SNAPSHOTS, VOLUMES, Saved, name_of
+
+
+def claim_bound_to(target, name):
+    """Makes a volume, and a step that binds the claim to it as Kubernetes would."""
+    spare = target.cluster.create(volume(name, {"persistentVolumeReclaimPolicy": "Delete"}))
+    time.sleep(1)  # Creation times are in whole seconds.
+
+    def bind():
+        if target.claim():
+            target.cluster.patch(CLAIMS, target.ns, "data", {"spec": {"volumeName": name}})
+            target.cluster.patch(CLAIMS, target.ns, "data/status", {"status": {"phase": "Bound"}})
+
+    return spare, bind
+
+
+@pytest.mark.parametrize(("way", "suffix"), [("csi", "-spare"), ("moved", "-spare"), ("files", "")])
+def test_a_claim_is_not_made_if_an_old_volume_is_waiting_for_it(target, ns, way, suffix):
+    target.cluster.create(volume(ns + suffix, {"claimRef": {"namespace": ns, "name": "data"}}))
+    result = target.restore(Saved(way, ns)).result("data")
+    assert (result.reason, target.claim()) == ("data-not-restored", None)
+    assert f"the existing volume {ns}{suffix}:" in result.message
+
+
+def test_a_claim_that_binds_to_a_spare_volume_does_not_have_its_snapshot_s_data(target, ns):
+    spare, bind = claim_bound_to(target, f"{ns}-spare")
+
+    def serve():
+        for snapshot in target.cluster.list(SNAPSHOTS, ns):
+            target.cluster.patch(
+                SNAPSHOTS, ns, f"{name_of(snapshot)}/status", {"status": {"readyToUse": True}}
+            )
+            bind()
+
+    folder = target.write(Saved("csi", ns))
+    assert target.restore(folder, serve).outcome("data") == "failed: data-failed"
+    assert target.restore(folder, name="later").outcome("data") == "failed: data-not-restored"
+    assert target.volume() == spare
+
+
+def test_a_volume_that_was_prepared_for_files_gets_them_and_keeps_its_settings(target, ns):
+    spare, bind = claim_bound_to(target, f"{ns}-spare")
+
+    def serve():
+        for request in target.requests(POD_RESTORES):
+            bind()
+            target.cluster.patch(
+                POD_RESTORES, target.velero, name_of(request), {"status": {"phase": "Completed"}}
+            )
+
+    assert target.restore(Saved("files", ns), serve).summary.exit_status == 0
+    assert target.volume() == spare
+
+
+@pytest.mark.parametrize("way", ["moved", "files"])
+def test_a_claim_that_a_controller_makes_first_is_not_taken_over(target, ns, monkeypatch, way):
+    theirs = []
+
+    class Controller(Action):
+        name, order, resources = "controller", Order.CHECK, (CLAIMS,)
+
+        def apply(self, item, context):
+            theirs.append(target.cluster.create(claim(spec={"storageClassName": "fast"}), ns))
+
+    installed = list(restow.run.roster._installed())
+    monkeypatch.setattr("restow.run.roster._installed", lambda: [*installed, (Controller(), "test")])
+    run = target.restore(Saved(way, ns), existing_resource_policy="update", pod_volume_timeout=1)
+    assert run.outcome("data") == "failed: data-not-restored"
+    assert ([target.claim()], target.requests(DOWNLOADS), target.requests(POD_RESTORES)) == (theirs, [], [])
+
+
+def test_of_two_namespaces_that_become_one_only_one_writes_into_the_claim(target, ns):
+    saved, twin = Saved("files", ns), Saved("files", f"{ns}-twin")
+    twin.claim["metadata"]["namespace"] = twin.ns
+    twin.pod["metadata"] |= {"namespace": twin.ns, "name": "db-2"}
+    twin.record["spec"]["pod"]["name"] = "db-2"
+    saved.objects += twin.objects
+    saved.sidecars["podvolumebackups"].append(twin.record)
+    run = target.restore(saved, "files", namespace_mapping={twin.ns: ns})
+    assert sorted(result.outcome for result in run.results if result.name == "data") == ["created", "failed"]
+    assert len(target.requests(POD_RESTORES)) == 1
+
+
+@pytest.mark.parametrize("has_started", [True, False])
+def test_files_are_not_asked_for_again_once_a_restore_s_requests_are_removed(target, ns, has_started):
+    folder = target.write(Saved("files", ns))
+    target.restore(folder, "files")
+    for resource in (POD_RESTORES, "configmaps"):
+        target.remove(resource, name_of(target.requests(resource)[0]))
+    if has_started:
+        ended = {"name": "restore-wait", "state": {"terminated": {"exitCode": 0}}}
+        target.cluster.patch("pods", ns, "db/status", {"status": {"initContainerStatuses": [ended]}})
+    run = target.restore(folder, pod_volume_timeout=1)
+    assert run.outcome("db") == ("unchanged" if has_started else "failed: data-not-restored")
+    assert target.requests(POD_RESTORES) == []
+
+
+def test_a_share_that_the_pod_names_itself_is_not_written_into(target, ns):
+    saved = Saved("files", ns)
+    saved.pod["spec"]["volumes"].append({"name": "share", "nfs": {"server": "files.example", "path": "/"}})
+    saved.save_files("share")
+    run = target.restore(saved, "files", namespace_mapping={ns: f"{ns}-copy"})
+    assert (run.outcome("db"), run.codes("db")) == ("created", ["data-not-restored"])
+    assert [request["spec"]["volume"] for request in target.requests(POD_RESTORES)] == ["store"]
+
+
+def test_a_disk_that_a_deleted_claim_has_used_is_not_given_to_the_next(target, ns):
+    plugin, folder = target.install_plugin(), target.write(Saved("native", ns))
+    target.restore(folder)
+    target.cluster.patch(VOLUMES, "", ns, {"spec": {"claimRef": {"uid": target.claim()["metadata"]["uid"]}}})
+    target.remove(CLAIMS, "data", ns)
+    assert target.restore(folder).outcome("data") == "created"
+    assert target.claim()["spec"]["volumeName"].startswith("velero-clone-")
+    assert len(plugin.calls("CreateVolumeFromSnapshot")) == 2
+
+
+def test_a_volume_that_was_free_in_the_backup_is_not_taken_from_its_live_claim(target, ns, backup_of):
+    live = target.cluster.create(volume(ns, {"claimRef": {"namespace": ns, "name": "data"}}))
+    run = target.restore(backup_of([volume(ns)]), existing_resource_policy="update")
+    assert (run.outcome(ns), target.volume(ns)) == ("skipped: volume-in-use", live)
