@@ -4,11 +4,17 @@ import json
 from typing import Any
 
 from restow.sdk import Action, Context, Item, Obj, Order, kinds
-from restow.sdk.paths import dig
+from restow.sdk.diff import listing
+from restow.sdk.paths import dig, find
 from restow.sdk.policies import policy_for
 from restow_actions.relatives import controller_of, in_target
 
 _SUSPENDS_JOBS, _GATES_PODS = (1, 22), (1, 27)
+_RESUMING = {
+    "operations": {"*", "UPDATE"},
+    "apiGroups": {"*", "", "apps", "batch"},
+    "resources": {"*", "*/*", *(resource.partition(".")[0] for resource in kinds.PAUSABLE)},
+}
 
 
 class Pause(Action):
@@ -16,20 +22,22 @@ class Pause(Action):
 
     name = "pause"
     order = Order.CHECK + 40  # After rules, which may set the number of replicas.
-    resources = kinds.PAUSABLE
+    resources = (*kinds.PAUSABLE, *kinds.WEBHOOK_CONFIGURATIONS)
 
     def idle(self, context: Context) -> str | None:
         return None if context.spec.paused else "the restore is not paused"
 
     def apply(self, item: Item, context: Context) -> None:
-        undo = _change(item.body, {"spec": self._hold(item, context)})
+        is_workload = item.resource in kinds.PAUSABLE
+        undo = _change(item.body, {"spec": self._hold(item, context)}) if is_workload else _relax(item)
         if kinds.PAUSED in item.labels:  # By an earlier transform, which has the other values on record.
             _change(recorded := json.loads(item.annotations.get(kinds.PAUSED, "{}")), undo)
             undo = recorded
         if undo and not _is_scaled_by_its_controller(item, context):
             item.metadata["labels"] = item.labels | {kinds.PAUSED: "true"}
             item.metadata["annotations"] = item.annotations | {kinds.PAUSED: json.dumps(undo)}
-            self._warn_if_running(item, context)
+            if is_workload:
+                self._warn_if_running(item, context)
 
     def finish(self, context: Context) -> None:
         if not context.preview:
@@ -62,6 +70,27 @@ class Pause(Action):
             item.skip("paused", message)
         gates, ours = dig(item.body, "spec", "schedulingGates") or [], {"name": kinds.PAUSED}
         return {"schedulingGates": gates if ours in gates else [*gates, ours]}
+
+
+def _relax(configuration: Item) -> Obj:
+    """A webhook whose backend is paused would refuse the very updates that start that backend."""
+    relaxed = {}
+    for hook in find(configuration.body, "webhooks/*"):
+        in_the_way = any(map(_covers_resuming, find(hook, "rules/*"))) and dig(
+            hook, "clientConfig", "service"
+        )
+        if in_the_way and hook.get("failurePolicy") != "Ignore":
+            relaxed[hook.get("name")] = {"failurePolicy": hook.get("failurePolicy")}
+            hook["failurePolicy"] = "Ignore"
+    if relaxed:
+        configuration.warn(
+            "webhook-relaxed", f"until it is resumed, {listing(list(relaxed))} may be passed over"
+        )
+    return {"webhooks": relaxed} if relaxed else {}
+
+
+def _covers_resuming(rule: Obj) -> bool:
+    return all(not names.isdisjoint(find(rule, f"{key}/*")) for key, names in _RESUMING.items())
 
 
 def _is_scaled_by_its_controller(item: Item, context: Context) -> bool:

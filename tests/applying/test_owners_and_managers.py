@@ -99,3 +99,16 @@ def test_controllers_adopt_what_is_restored_and_collect_none_of_it(restored, man
     of_job, *of_web = (live["metadata"]["name"] for live in cluster.list("pods", ns))
     assert (of_job[:7], of_web) == ("report-", ["web-abc-0", "web-abc-1"])
     assert cluster.get("configmaps", ns, "settings")
+
+
+def test_a_rerun_gives_back_the_managers_and_the_status_that_were_cut_off(restored, cluster, ns):
+    group, managers = f"{ns}.example", [manages("flux", "Apply", "colour")]
+    restored([o.crd(group, status=True)])
+    labels = {"velero.io/backup-name": "backup-1"}
+    cluster.create(o.widget(group, labels=labels), ns)
+    cluster.call("POST", cluster.path("configmaps", ns) + "?fieldManager=restow", o.config_map(labels=labels))
+    restored(
+        [o.widget(group, status={"phase": "Done"}), o.config_map(managedFields=managers)], restore_status={}
+    )
+    assert cluster.get(f"widgets.{group}", ns, "knob")["status"] == {"phase": "Done"}
+    assert cluster.get("configmaps", ns, "settings")["metadata"]["managedFields"] == managers

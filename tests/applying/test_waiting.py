@@ -1,10 +1,12 @@
 """Refusals that pass, and those that stand."""
 
 import threading
+from datetime import timedelta
 
 import pytest
 
 import restow
+from restow.targets.cluster import writer
 from support import objects as o
 from support.clusters import eventually
 
@@ -22,10 +24,12 @@ def guarded(cluster, ns):
 
 def test_a_restored_webhook_blocks_nothing_of_its_own_restore(restored, ns):
     owner = o.workload()
-    objects = [o.webhook(ns, ns, ["*"]), owner, o.config_map(ownerReferences=o.owned_by(owner))]
+    hooks = o.webhook(ns, ns, ["*"]) | {"kind": "MutatingWebhookConfiguration"}
+    quotas = [o.obj("v1", "ResourceQuota", f"quota-{number}") for number in range(60)]
+    objects = [hooks, o.service("guard"), owner, o.config_map(ownerReferences=o.owned_by(owner)), *quotas]
     assert [(str(result.outcome), result.warnings) for result in restored(objects).results] == [
         ("created", ())
-    ] * 3
+    ] * len(objects)
 
 
 def test_an_item_refused_for_want_of_a_webhooks_backend_is_tried_again_at_the_end(
@@ -74,3 +78,9 @@ def test_a_terminating_namespace_is_waited_out(terminating, restored, ns):
 def test_a_namespace_that_stays_terminating_fails_its_items(terminating, restored, ns):
     run = restored([o.namespace(ns), o.config_map()], resource_timeout=0.2)
     assert (run.outcome(ns), run.outcome("settings")) == ("failed: terminating", "failed: namespace-failed")
+
+
+def test_a_namespace_that_is_stuck_holds_up_nothing(terminating, restored, ns, monkeypatch):
+    monkeypatch.setattr(writer, "STUCK", timedelta(0))
+    run = restored([o.namespace(ns), o.secret(namespace=f"{ns}-well")], resource_timeout=3600)
+    assert (run.outcome(ns), run.outcome("login")) == ("failed: terminating", "created")

@@ -166,3 +166,31 @@ def test_two_namespaces_mapped_to_one_do_not_overwrite_each_other(backup_of, clu
         "created ",
         "failed collision",
     ]
+
+
+def test_a_dual_stack_service_comes_back_in_a_single_stack_cluster(restored):
+    spec = {"ipFamilyPolicy": "PreferDualStack", "ipFamilies": ["IPv6", "IPv4"], "clusterIP": "None"}
+    assert [restored([o.service(spec=spec)]).outcome("web") for _ in range(2)] == ["created", "unchanged"]
+
+
+def test_what_an_object_would_lose_or_gain_unseen_is_a_warning(restored, cluster, ns):
+    group, limits = f"{ns}.example", {"limits": [{"type": "Container", "default": {"memory": "64Mi"}}]}
+    cluster.create(o.obj("v1", "LimitRange", "small", spec=limits), ns)
+    token = o.secret(
+        "ci",
+        type="kubernetes.io/service-account-token",
+        annotations={"kubernetes.io/service-account.name": "gone"},
+    )
+    add_on = o.binding(ns, labels={"kubernetes.io/bootstrapping": "rbac-defaults"})
+    run = restored([o.crd(group), o.widget(group, status={"phase": "Done"}), token, add_on, o.pod()])
+    assert [run.codes(name) for name in ("knob", "ci", ns)] == [
+        ["status-dropped"],
+        ["account-missing"],
+        ["bootstrap-skipped"],
+    ]
+    assert "memory limit" in dict(run.result("web-1").warnings)["server-warning"]
+
+
+def test_a_secrets_name_is_not_hidden_for_being_one_of_its_values(restored):
+    refused = o.secret("postgres", "postgres", type="kubernetes.io/tls")
+    assert 'Secret "postgres" is invalid' in restored([refused]).result("postgres").message

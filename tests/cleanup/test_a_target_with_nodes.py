@@ -80,3 +80,18 @@ def test_a_restored_class_tells_nothing_of_the_provider(restored, ns):
     objects = [o.storage_class(ns, provisioner="diskplugin.csi.alibabacloud.com")]
     restored(objects)
     assert "Provider" not in restored(objects).summary.preview.target
+
+
+def test_a_webhook_without_its_backend_is_kept_out_of_a_cluster_in_use(restored, has, ns):
+    def hook(name, backend):
+        found = o.webhook(f"{ns}-{name}", ns, ["limitranges"])
+        found["webhooks"][0]["clientConfig"]["service"] = {"namespace": backend, "name": ns}
+        return found
+
+    run = restored([hook("empty", "nowhere")])
+    assert (run.outcome(f"{ns}-empty"), run.codes(f"{ns}-empty")) == ("created", ["backend-missing"])
+    has("nodes", o.obj("v1", "Node", ns))
+    services = o.service(ns), o.service(ns, namespace="kube-system")
+    run = restored([hook("absent", "nowhere"), hook("system", "kube-system"), hook("whole", ns), *services])
+    assert run.outcome(f"{ns}-absent") == run.outcome(f"{ns}-system") == "skipped: backend-missing"
+    assert (run.outcome(f"{ns}-whole"), run.codes(f"{ns}-whole")) == ("created", [])

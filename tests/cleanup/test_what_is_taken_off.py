@@ -105,6 +105,6 @@ def test_a_token_that_someone_named_comes_back_empty_with_its_account(transforme
 def test_webhooks_that_only_v1beta1_allowed_are_accepted(restored, cluster, ns):
     hooks = o.webhook(ns, ns)
     hooks["webhooks"] = [hooks["webhooks"][0] | {"sideEffects": "Unknown"}] * 2
-    run = restored([hooks])
+    run = restored([hooks, o.service("guard")])
     assert run.outcome(ns) == "created"
     assert set(run.codes(ns)) == {"side-effects-changed", "webhook-renamed"}

@@ -55,6 +55,7 @@ def test_results_are_one_private_line_per_item_and_the_rest_goes_to_standard_err
         ("transform BACKUP -o- --selector =", "--selector"),
         ("transform BACKUP -o- --target-version 2", "not a Kubernetes version"),
         ("transform BACKUP -o- --results BACKUP", "named twice"),
+        ("transform BACKUP -o- --include-namespaces=", "--include-namespaces is empty"),
         ("transform BACKUP -o- --pased", "--paused"),
     ],
 )

@@ -160,3 +160,22 @@ def test_waiting_does_not_take_an_old_pod_for_a_new_one(restored, cluster, ns):
         "still have the old template"
         in restored([o.workload()], wait=True, resource_timeout=0).result("web").message
     )
+
+
+def test_a_paused_webhook_does_not_keep_its_own_backend_from_starting(restored, cluster, ns):
+    def policies():
+        live = cluster.get("validatingwebhookconfigurations.admissionregistration.k8s.io", "", ns)
+        return [hook["failurePolicy"] for hook in live["webhooks"]]
+
+    hooks = o.webhook(ns, ns, ["deployments"])
+    hooks["webhooks"].append(o.webhook(ns, ns, ["secrets"])["webhooks"][0] | {"name": "other.shop.example"})
+    run = restored([o.workload(name="guard"), o.service("guard"), hooks], name=ns, paused=True)
+    assert (run.codes(ns), policies()) == (["webhook-relaxed"], ["Ignore", "Fail"])
+    eventually(
+        lambda: cluster.call("POST", cluster.path("secrets", ns) + "?dryRun=All", o.secret())[0] == 500
+    )
+    assert restow.resume(ns, connection=restow.Connection(kubeconfig=cluster.kubeconfig)).exit_status == 0
+    assert (cluster.get("deployments.apps", ns, "guard")["spec"]["replicas"], policies()) == (
+        1,
+        ["Fail", "Fail"],
+    )

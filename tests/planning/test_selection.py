@@ -52,6 +52,7 @@ NEEDED_BY_SHOP = f"disk fast urgent {CRD}"
         ({"label_selector": "tier=web"}, "settings web shop urgent"),
         ({"label_selector": "tier,tier notin (web)"}, "prices shop-eu"),
         ({"or_label_selectors": "tier=db or tier=web"}, "settings web shop urgent prices shop-eu"),
+        ({"included_names": "*?*?*?*?*[e-]s"}, "prices shop-eu"),
         ({"included_names": "p*"}, "prices posts shop-eu blog"),
         ({"included_names": "pvc/data"}, "data shop disk fast"),
         ({"included_resources": "cm", "excluded_names": "cm/p*"}, "settings shop"),

@@ -2,6 +2,7 @@
 
 from restow.sdk import Action
 from restow_actions.cleanup.accounts import ServiceAccount, TokenSecret
+from restow_actions.cleanup.backends import MissingBackend
 from restow_actions.cleanup.controlled import ControlledWorkload
 from restow_actions.cleanup.guards import DefaultClass, MissingClass, ScaleDown, SystemWorkload
 from restow_actions.cleanup.jobs import Finished, Job
@@ -24,6 +25,7 @@ ACTIONS: list[type[Action]] = [
     ServiceAccount,
     TokenSecret,
     Webhook,
+    MissingBackend,
     AutoscalerStatus,
     KeepRuled,
     DefaultClass,

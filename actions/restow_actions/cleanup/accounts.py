@@ -6,6 +6,7 @@ from functools import partial
 from restow.sdk import Action, Context, Item, Obj, Order, Ref, kinds
 from restow.sdk.diff import differences, listing
 from restow.sdk.paths import dig, find, remove
+from restow_actions.relatives import will_exist
 
 TOKEN = "kubernetes.io/service-account-token"
 _RANDOM_SUFFIX = re.compile(r"[bcdfghjklmnpqrstvwxz2456789]{5}")
@@ -43,8 +44,11 @@ class TokenSecret(Action):
             item.annotations.get("kubernetes.io/service-account.name")
             or item.ref.name.rpartition("-token-")[0]
         )
-        if is_generated_token(item.ref.name, Ref(kinds.SERVICE_ACCOUNTS, item.ref.namespace, owner), context):
+        account = Ref(kinds.SERVICE_ACCOUNTS, item.ref.namespace, owner)
+        if is_generated_token(item.ref.name, account, context):
             item.skip("generated-token", "the cluster issues its own tokens")
+        if context.online and owner != "default" and not will_exist(account, context):
+            item.warn("account-missing", f"the cluster will delete it, as it has no ServiceAccount {owner}")
         remove(item.body, "data/token", "data/ca.crt", "data/namespace")
         remove(item.body, "metadata/annotations/kubernetes.io~1service-account.uid")
         remove(

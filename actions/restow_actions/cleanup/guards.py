@@ -17,7 +17,7 @@ _DEFAULT_MARKS = {
 }
 
 
-def _has_nodes(context: Context) -> bool:
+def has_nodes(context: Context) -> bool:
     """An account that may not look is in a real cluster."""
     return context.online and context.live_list("nodes", limit=1) != []
 
@@ -34,7 +34,7 @@ class SystemWorkload(Action):
     def idle(self, context: Context) -> str | None:
         if "system-workloads" in context.spec.allow:
             return "system workloads are allowed"
-        return None if _has_nodes(context) else "the target has no nodes"
+        return None if has_nodes(context) else "the target has no nodes"
 
     def apply(self, item: Item, context: Context) -> None:
         message = (
@@ -79,7 +79,7 @@ class DefaultClass(Action):
         return None if context.online else "the target is not a cluster"
 
     def prepare(self, context: Context) -> None:
-        guarded = "second-default-class" not in context.spec.allow and _has_nodes(context)
+        guarded = "second-default-class" not in context.spec.allow and has_nodes(context)
         self._defaults = {
             resource: [live for live in context.live_list(resource) or [] if _is_default(resource, live)]
             for resource in self.resources

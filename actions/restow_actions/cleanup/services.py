@@ -1,14 +1,14 @@
 """A Service's addresses and ports."""
 
 from restow.sdk import Action, Context, Item, Order, kinds
-from restow.sdk.paths import find, remove, slots
+from restow.sdk.paths import dig, find, remove, slots
 from restow.sdk.services import chosen_node_ports, was_chosen
 
 _NODE_PORTS = ("spec/ports/*/nodePort", "spec/healthCheckNodePort")
 
 
 class Service(Action):
-    """Drops the cluster IPs and node ports that the source cluster assigned. Chosen ports stay."""
+    """Drops the addresses, IP families and node ports that the source assigned. Chosen ports stay."""
 
     name = "service"
     order = Order.CLEAN
@@ -24,6 +24,9 @@ class Service(Action):
                     f"it loses its chosen address {addresses[0]}; see --preserve-cluster-ips",
                 )
             remove(item.body, "spec/clusterIP", "spec/clusterIPs")
+        assigned = dig(item.body, "spec", "ipFamilies") and not context.spec.preserve_cluster_ips
+        if assigned and not was_chosen(item.original(), "ipFamilies"):  # The target may have other families.
+            remove(item.body, "spec/ipFamilies")
         ports = [slot for path in _NODE_PORTS for slot in slots(item.body, path)]
         if ports and not context.spec.preserve_node_ports:
             kept = self._free_for_it(chosen_node_ports(item.original()), item, context)

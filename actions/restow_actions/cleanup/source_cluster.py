@@ -9,6 +9,7 @@ _RBAC = [
     f"{kind}.rbac.authorization.k8s.io"
     for kind in ("clusterroles", "clusterrolebindings", "roles", "rolebindings")
 ]
+_AUTO_UPDATE = "rbac.authorization.kubernetes.io/autoupdate"
 _FLOW_CONTROL = [
     f"{kind}.flowcontrol.apiserver.k8s.io" for kind in ("flowschemas", "prioritylevelconfigurations")
 ]
@@ -57,6 +58,9 @@ class SourceCluster(Action):
         if item.resource in kinds.NEVER_RESTORED:
             item.skip("source-cluster", "it records the source cluster's own state")
         if _OWN[item.resource](item):
+            if item.resource in _RBAC and item.annotations.get(_AUTO_UPDATE) != "true":
+                message = "it is labelled as Kubernetes' own, but an add-on or a person made or pinned it"
+                item.warn("bootstrap-skipped", f"{message}. If the target needs it, apply it there")
             item.skip("source-cluster", "each cluster makes its own")
 
 

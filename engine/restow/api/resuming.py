@@ -22,12 +22,12 @@ def resume(
     """Starts what the paused restore of that name held back, or what any did."""
     with closing(Client(connection or Connection())) as client:
         paused = Paused(client, name, tuple(namespaces))
-        homes = [obj["metadata"]["namespace"] for objects in paused.objects.values() for obj in objects]
+        homes = [obj["metadata"].get("namespace") for objects in paused.objects.values() for obj in objects]
         others = ", ".join(paused.other_restores)
         if name and not homes:
             hint = f", but something of {others} is" if others else ""
             raise RestowError(f"nothing of a restore called {name!r} is paused in {client.context}{hint}")
-        preview = Preview(name, "", facts_of(client, paused.version), len(homes), 0, len(set(homes)))
+        preview = Preview(name, "", facts_of(client, paused.version), len(homes), 0, len({*homes} - {None}))
         if homes and confirm and not confirm(preview):
             raise RestowError("not confirmed; nothing was started")
         started = monotonic()
@@ -37,4 +37,4 @@ def resume(
             if others
             else []
         )
-        return Summary(preview, list(paused.resume()), left, seconds=monotonic() - started)
+        return Summary(preview, paused.resume(), left, seconds=monotonic() - started)

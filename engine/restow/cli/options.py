@@ -132,6 +132,7 @@ CONDUCT = (
     ),
 )
 SPEC_FLAGS = (*SELECTION, *CHANGES, *CONDUCT)
+_NARROWING = {flag for flag in SELECTION if flag.value and not flag.field.startswith("excluded")}
 
 
 class Switch(click.Option):
@@ -237,6 +238,8 @@ def _spec_of_flags(options: dict[str, Any]) -> "RestoreSpec":
     fields: dict[str, Any] = {}
     for flag in SPEC_FLAGS:
         if (value := options.get(flag.field)) not in (None, ()):
+            if flag in _NARROWING and not "".join(value).strip(", "):  # As an unset variable leaves it.
+                raise RestowError(f"{flag.names.split()[0]} is empty. To select everything, leave it out")
             given = _fields_of(flag, value, fields)
             try:
                 validate(RestoreSpec, given, "")

@@ -78,6 +78,8 @@ class Document(Model):
         found: list[Any] = []
         for value in self._parse():
             is_list = isinstance(value, dict) and value.get("kind") == "List"
+            if is_list and not isinstance(value.get("items") or [], list):
+                raise RestowError(f"{self.source}: the items of its List are not a list")
             found += (value.get("items") or []) if is_list else [value]
         return [value for value in found if value is not None]
 
@@ -89,6 +91,16 @@ class Document(Model):
             raise RestowError(f"{self.source} is nested too deeply") from None
         except yaml.YAMLError as error:
             return [self._parse_json(text, error)]
+        except (
+            ValueError,
+            LookupError,
+            TypeError,
+            OverflowError,
+            AttributeError,
+        ):  # Of PyYAML's constructors.
+            raise RestowError(
+                f"{self.source} has a number, an escape or a tag that YAML cannot read"
+            ) from None
 
     def _parse_json(self, text: str, error: yaml.YAMLError) -> Any:
         """JSON indented with tabs is not YAML."""

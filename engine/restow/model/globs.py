@@ -2,7 +2,9 @@
 
 import re
 from functools import lru_cache
+from typing import cast
 
+MAX_NESTING = 20
 _TOKEN = re.compile(r"\\.|\*+|\[[^\]]+\]|.", re.DOTALL)
 
 
@@ -12,15 +14,24 @@ def compile_glob(pattern: str, separator: str = "") -> re.Pattern[str]:
     parts, depth = [], 0
     for token in _TOKEN.findall(pattern):
         depth += (token == "{") - (token == "}")
+        if depth > MAX_NESTING:
+            raise ValueError(f"a glob's braces may be nested {MAX_NESTING} deep at most")
         if depth < 0 or token in ("[", "]", "[!]", "\\"):
             raise ValueError(f"{pattern!r} is not a valid glob: stray {token!r}")
         parts.append(_translate(token, separator, in_braces=depth > 0))
     if depth:
         raise ValueError(f"{pattern!r} is not a valid glob: '{{' is never closed")
     try:
-        return re.compile("".join(parts), re.DOTALL)
+        compiled = re.compile(expression := "(?s)" + "".join(parts))
     except re.error as error:
         raise ValueError(f"{pattern!r} is not a valid glob: {error.msg}") from None
+    return _in_linear_time(expression) if pattern.count("*") + pattern.count("{") > 4 else compiled
+
+
+def _in_linear_time(expression: str) -> re.Pattern[str]:
+    import re2  # Slower for the usual patterns, but it never backtracks.
+
+    return cast(re.Pattern[str], re2.compile(expression))
 
 
 def _translate(token: str, separator: str, in_braces: bool) -> str:
@@ -28,7 +39,8 @@ def _translate(token: str, separator: str, in_braces: bool) -> str:
     if token.startswith("**"):
         return ".*"
     if token.startswith("["):
-        members = "-".join(map(re.escape, token[1:-1].removeprefix("!").split("-")))
+        ranges = re.findall(r"(.)(?:-(.))?", token[1:-1].removeprefix("!"), re.DOTALL)
+        members = "".join("-".join(map(re.escape, filter(None, ends))) for ends in ranges)
         return f"[^{members}]" if token[1] == "!" else f"[{members}]"
     special = {"*": f"{any_char}*", "?": any_char, "{": "(?:", "}": ")", ",": "|" if in_braces else ","}
     return special.get(token) or re.escape(token[-1])

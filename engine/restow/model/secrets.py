@@ -22,7 +22,10 @@ def redact(text: str, *secrets: Obj) -> str:
     """`text` without any value of these Secrets, encoded or not."""
     # Old API servers quote the bytes around a decoding error, cut anywhere.
     text = re.sub(r", error found in #\d+ byte of .*", "", text, flags=re.DOTALL)
-    for value in sorted({value for secret in secrets for value in _values(secret)}, key=len, reverse=True):
+    # To hide the Secret's own name would tell that it is one of the values.
+    public = {secret["metadata"].get(key) for secret in secrets[:1] for key in ("name", "namespace")}
+    values = {value for secret in secrets for value in _values(secret)} - public
+    for value in sorted(values, key=len, reverse=True):
         if len(value) >= _SHORTEST:
             text = text.replace(value, HIDDEN)
     return text

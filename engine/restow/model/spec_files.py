@@ -30,6 +30,9 @@ def read_spec(path: str | PathLike[str]) -> RestoreSpec:
     if not values or not all(isinstance(value, dict) for value in values):
         raise RestowError(f"{source} should hold a Restore, a spec or ConfigMaps, but holds no map of keys")
     config_maps = [value for value in values if value.get("kind") == "ConfigMap"]
+    for metadata in (config_map.get("metadata") or {} for config_map in config_maps):
+        if not isinstance(metadata, dict) or not isinstance(metadata.get("labels") or {}, dict):
+            raise RestowError(f"{source}: a ConfigMap's metadata and labels must be maps")
     if sum(value.get("kind") == "Restore" for value in values) > 1:
         raise RestowError(f"{source} holds several Restores; keep one")
     spec = RestoreSpec()

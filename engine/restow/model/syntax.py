@@ -3,12 +3,18 @@
 import re
 
 _UNITS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1.0, "m": 60.0, "h": 3600.0}
-_SPAN = r"(\d+\.?\d*|\.\d+)(ns|us|µs|ms|s|m|h)"
+_SPAN = r"(\d+(?:\.\d*)?|\.\d+)(ns|us|µs|ms|s|m|h)"
 
 
 def split_list(text: str) -> list[str]:
     """Splits at commas, but not those inside a glob's braces or a selector's parentheses."""
-    return [part.strip() for part in re.split(r",(?![^{(]*[})])", text) if part.strip()]
+    parts, start, depth = [], 0, 0
+    for mark in re.finditer(r"[,{}()]", text):
+        depth = max(0, depth + (mark[0] in "{(") - (mark[0] in "})"))
+        if mark[0] == "," and not depth:
+            parts.append(text[start : mark.start()])
+            start = mark.end()
+    return [part.strip() for part in (*parts, text[start:]) if part.strip()]
 
 
 def split_pairs(text: str, separator: str) -> dict[str, str]:

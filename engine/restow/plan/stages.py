@@ -51,12 +51,12 @@ LAST = (
 )
 
 # Each of these can refuse other writes, perhaps for want of a backend that is not up yet.
-GATES = (
-    "resourcequotas",
-    "mutatingadmissionpolicybindings.admissionregistration.k8s.io",
-    "validatingadmissionpolicybindings.admissionregistration.k8s.io",
-    *kinds.WEBHOOK_CONFIGURATIONS,
-)
+GATES = {
+    "resourcequotas": 0,
+    "mutatingadmissionpolicybindings.admissionregistration.k8s.io": 1,
+    "validatingadmissionpolicybindings.admissionregistration.k8s.io": 1,
+    **dict.fromkeys(kinds.WEBHOOK_CONFIGURATIONS, 2),
+}
 
 # A node port that the server picks at random may be one that another Service has chosen.
 AHEAD_OF_THEIR_KIND = {kinds.SERVICES: chosen_node_ports}
@@ -82,7 +82,7 @@ def make_stages(
         for band, table in ((_FIRST, FIRST), (_LAST, LAST)):
             if current(resource) in table:
                 return band, table.index(current(resource))
-        return _GATE if resource in GATES else _REST, 0
+        return (_GATE, GATES[resource]) if resource in GATES else (_REST, 0)
 
     stages = defaultdict(list)
     for resource, members in sorted(by_resource(refs).items(), key=lambda pair: (current(pair[0]), pair[0])):

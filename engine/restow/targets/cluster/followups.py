@@ -14,7 +14,14 @@ from restow.sdk.target import Written
 from restow.sdk.task import Due, NotYet, Task
 from restow.targets.cluster import readiness
 from restow.targets.cluster.endpoints import Endpoints
-from restow.targets.cluster.owners import Owners, managers_are_right, saved_managers, saved_owners
+from restow.targets.cluster.owners import (
+    OUR_MANAGER,
+    Owners,
+    creating_manager,
+    managers_are_right,
+    saved_managers,
+    saved_owners,
+)
 from restow.targets.cluster.refusals import explain
 from restow.targets.cluster.session import Session
 
@@ -34,7 +41,9 @@ class FollowUps:
             return
         if item.resource == kinds.CRDS and not left_alone:
             yield Task(lambda: self.endpoints.await_crd(api, written.destination.name), Due.STAGE)
-        if "status" in item.body and api.has_status and written.outcome in (Outcome.CREATED, Outcome.UPDATED):
+        wrote = written.outcome in (Outcome.CREATED, Outcome.UPDATED)
+        lacks_status = not left_alone and not live.get("status") and self._is_from_this_backup(live)
+        if "status" in item.body and api.has_status and (wrote or lacks_status):
             yield Task(
                 self._explained(item, lambda: self._write_status(item)),
                 Due.GATES,
@@ -43,15 +52,23 @@ class FollowUps:
         if self.session.run.spec.wait and self._is_waited_for(item):
             yield Task(lambda: self._await_ready(item, written), Due.AFTERWARDS)
 
+    def _is_from_this_backup(self, live: Obj) -> bool:
+        """An earlier run may have been stopped between an object's creation and what follows it."""
+        return bool(
+            dig(live, "metadata", "labels", kinds.BACKUP_LABEL) == label_value(self.session.run.backup_name)
+        )
+
     def _metadata(self, item: Item, live: Obj, written: Written, new: bool) -> Task | None:
-        managers = saved_managers(item) if new else []
-        if not saved_owners(item) and (not managers or managers_are_right(item, live)):
-            return None
-        kept = find(live, "metadata/ownerReferences/*")
-        # An earlier run may have been stopped between an object's creation and its links.
-        backup = label_value(self.session.run.backup_name)
-        unfinished = dig(live, "metadata", "labels", kinds.BACKUP_LABEL) == backup
-        if not new and (kept or not (unfinished or written.outcome == Outcome.UPDATED)):
+        ours, kept = self._is_from_this_backup(live), find(live, "metadata/ownerReferences/*")
+        lacks_owners = saved_owners(item) and (
+            new or (not kept and (ours or written.outcome == Outcome.UPDATED))
+        )
+        untouched = ours and find(live, "metadata/managedFields/*/manager") in (
+            [OUR_MANAGER],
+            [creating_manager(item)],
+        )
+        managers = saved_managers(item) if new or (untouched and written.outcome == Outcome.UNCHANGED) else []
+        if not lacks_owners and (not managers or managers_are_right(item, live)):
             return None
 
         def link() -> None:
@@ -59,7 +76,7 @@ class FollowUps:
             patched = (
                 (links or managers) and not self.session.dry_run and self._patch(item, links, kept, managers)
             )
-            if patched and written.outcome == Outcome.UNCHANGED:
+            if patched and links and not kept and written.outcome == Outcome.UNCHANGED:
                 written.outcome = Outcome.UPDATED
 
         code = "owner-not-linked" if saved_owners(item) else "managed-fields-lost"

@@ -8,8 +8,10 @@ from restow.sdk import Item
 from restow.sdk.catalog import BUILT_IN
 from restow.sdk.diff import is_zero, listing, missing
 from restow.sdk.kinds import SECRETS
+from restow.sdk.paths import dig
 
 _UNKNOWN_FIELD = re.compile(r'unknown field "(.*)"')
+_LIMIT_RANGER = "kubernetes.io/limit-ranger"
 _WRITE_ONLY = {(SECRETS, "/stringData")}
 
 
@@ -25,6 +27,9 @@ def report_pruning(item: Item, sent: Obj, reply: Reply) -> None:
     ]
     if pruned:
         item.warn("fields-pruned", f"the server dropped {listing(pruned, most=50)}")
+    limits = dig(reply.body, "metadata", "annotations", _LIMIT_RANGER)
+    if limits and limits != dig(sent, "metadata", "annotations", _LIMIT_RANGER):
+        item.warn("server-warning", limits)  # A Pod may be older than its namespace's LimitRange.
     for text in reply.warnings:
         if not _UNKNOWN_FIELD.fullmatch(text) and not (named and "warnings" in text):
             item.warn("server-warning", text)

@@ -1,6 +1,5 @@
 """Starts what a paused restore held back."""
 
-from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
@@ -22,6 +21,7 @@ class Paused:
     def __init__(self, client: Client, name: str, namespaces: tuple[str, ...]) -> None:
         self._client = client
         catalog, self.version = discover(client)
+        webhooks = () if namespaces else kinds.WEBHOOK_CONFIGURATIONS
         try:
             paused = {
                 api: [
@@ -29,10 +29,11 @@ class Paused:
                     for namespace in namespaces or ("",)
                     for obj in client.list(api, namespace, kinds.PAUSED)
                 ]
-                for api in filter(None, map(catalog.best, kinds.PAUSABLE))
+                for api in filter(None, map(catalog.best, kinds.PAUSABLE + webhooks))
             }
         except ApiError as error:
-            raise RestowError(f"cannot look for paused objects: {error}") from error
+            hint = "; --include-namespaces needs rights in those alone" * (error.status == 403)
+            raise RestowError(f"cannot look for paused objects: {error}{hint}") from error
         names = {_restore_of(obj) for objects in paused.values() for obj in objects}
         self.other_restores = sorted(names - {label_value(name)}) if name else []
         self.objects = {
@@ -40,28 +41,40 @@ class Paused:
             for api, objects in paused.items()
         }
 
-    def resume(self) -> Iterator[Result]:
+    def resume(self) -> list[Result]:
+        """Webhooks go last, and only if all else has started: they would block another try."""
+        results: list[Result] = []
         with ThreadPoolExecutor(self._client.concurrency) as threads:
             for api, objects in self.objects.items():
-                yield from threads.map(partial(self._resume, api), objects)
+                if api.namespaced or all(result.outcome == Outcome.UPDATED for result in results):
+                    results += threads.map(partial(self._resume, api), objects)
+        return results
 
     def _resume(self, api: Api, obj: Obj) -> Result:
-        metadata = obj["metadata"]
-        ref = Ref(api.resource, metadata["namespace"], metadata["name"])
-        marks = {"uid": metadata["uid"], "labels": {kinds.PAUSED: None}, "annotations": {kinds.PAUSED: None}}
+        ref = Ref(api.resource, obj["metadata"].get("namespace", ""), obj["metadata"]["name"])
+        path = api.path(ref.namespace, ref.name)
         try:
-            spec = loads(str(dig(metadata, "annotations", kinds.PAUSED)).encode())["spec"]
-            if obj["spec"].get("replicas"):  # Someone has scaled it since.
-                spec.pop("replicas", None)
-            self._client.request(
-                "PATCH", api.path(ref.namespace, ref.name), {"metadata": marks, "spec": spec}
-            )
+            # A backend that has just started may have put in its certificate.
+            fresh = obj if api.namespaced else self._client.request("GET", path).body
+            self._client.request("PATCH", path, _patch_for(fresh))
         except (ValueError, LookupError, TypeError, AttributeError):
             message = f"its {kinds.PAUSED} annotation is missing or damaged, so start it by hand"
             return Result(*ref, Outcome.FAILED, "undecodable", message)
         except ApiError as error:
             return Result(*ref, Outcome.FAILED, error.reason, str(error))
         return Result(*ref, Outcome.UPDATED, "resumed")
+
+
+def _patch_for(obj: Obj) -> Obj:
+    metadata = obj["metadata"]
+    marks = {"uid": metadata["uid"], "labels": {kinds.PAUSED: None}, "annotations": {kinds.PAUSED: None}}
+    undo = loads(metadata["annotations"][kinds.PAUSED].encode())
+    if "webhooks" in obj:
+        hooks = [hook | undo["webhooks"].get(hook["name"], {}) for hook in obj["webhooks"]]
+        return {"metadata": marks | {"resourceVersion": metadata["resourceVersion"]}, "webhooks": hooks}
+    if obj["spec"].get("replicas"):  # Someone has scaled it since.
+        undo["spec"].pop("replicas", None)
+    return {"metadata": marks, "spec": undo["spec"]}
 
 
 def _restore_of(obj: Obj) -> str:

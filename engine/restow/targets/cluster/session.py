@@ -6,7 +6,7 @@ from restow.kube.client import Client
 from restow.model.objects import Obj, Ref
 from restow.sdk import Item
 from restow.sdk.apis import Api
-from restow.sdk.catalog import Catalog
+from restow.sdk.catalog import BUILT_IN, Catalog
 from restow.sdk.labels import stamp
 from restow.sdk.target import Run
 from restow.targets.cluster.owners import OUR_MANAGER, creating_manager
@@ -30,7 +30,16 @@ class Session:
 
     def create(self, item: Item, api: Api, *, trial: bool = False) -> Obj:
         _, namespace, _ = destination_of(api, item.body)
-        return self._write("POST", api.path(namespace), item, item.body, creating_manager(item), trial)
+        created = self._write("POST", api.path(namespace), item, item.body, creating_manager(item), trial)
+        if (
+            item.held.get("status")
+            and "status" not in created
+            and not api.has_status
+            and api.resource not in BUILT_IN
+        ):
+            message = "its CRD stores the status like any other field, and it was left out"
+            item.warn("status-dropped", f"{message}; see --status-include-resources")
+        return created
 
     def update(self, item: Item, api: Api, body: Obj) -> Obj:
         _, namespace, name = destination_of(api, body)

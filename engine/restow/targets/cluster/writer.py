@@ -1,5 +1,7 @@
 """Writes one item to the cluster."""
 
+from datetime import UTC, datetime, timedelta
+
 from restow.kube.errors import ApiError
 from restow.model.errors import ItemError, ItemSkipped
 from restow.model.objects import Obj, Ref
@@ -18,6 +20,7 @@ from restow.targets.cluster.recreate import Recreator
 from restow.targets.cluster.refusals import explain, missed_new_object
 from restow.targets.cluster.session import Session, destination_of
 
+STUCK = timedelta(hours=1)
 _CLASSES = (kinds.STORAGE_CLASSES, kinds.PRIORITY_CLASSES, kinds.RUNTIME_CLASSES)
 
 
@@ -32,6 +35,9 @@ class Writer:
         self._claims: dict[Ref, Ref] = {}  # The first item to head for each destination.
 
     def write(self, item: Item) -> Written:
+        home = self._run.result(Ref(kinds.NAMESPACES, "", item.ref.namespace))
+        if home and home.reason == "terminating":
+            raise ItemError("namespace-failed", f"its namespace {home.name} failed: {home.message}")
         try:
             if self._session.dry_run and (awaited := self._would_be_created(item)):
                 return self._unchecked(item, awaited)
@@ -65,8 +71,7 @@ class Writer:
                 if error.maybe_applied and self._is_ours(live):
                     return self._done(item, api, live, Written(Outcome.CREATED, destination))
         if dig(live, "metadata", "deletionTimestamp"):
-            message = "the live object is being deleted and has not gone yet; see its finalizers"
-            raise NotYet("terminating", message, at_end=item.resource not in (kinds.NAMESPACES, kinds.CRDS))
+            raise self._terminating(item, live["metadata"]["deletionTimestamp"])
         self._view.note(item.ref, api, live)
         if item.ref in self._run.plan.stand_ins:
             return Written(Outcome.UNCHANGED, destination)
@@ -80,6 +85,14 @@ class Writer:
             written.outcome, item.created = Outcome.CREATED, live
         written.tasks += self._follow_ups.tasks(item, api, live, written, new)
         return written
+
+    def _terminating(self, item: Item, since: str) -> NotYet:
+        message = f"the live object has been terminating since {since}; see its finalizers"
+        if item.resource not in (kinds.NAMESPACES, kinds.CRDS):
+            return NotYet("terminating", message, at_end=True)
+        # All later stages wait for these, which is not worth it for one that is stuck.
+        stuck = datetime.now(UTC) - datetime.fromisoformat(since) > STUCK
+        return NotYet("terminating", message, patience=0 if stuck else None)
 
     def _replace(self, item: Item, api: Api) -> Written:
         created = self._recreator.finish(item, api)
@@ -106,6 +119,8 @@ class Writer:
             return Written(
                 Outcome.SKIPPED, destination, "no-access", "this account can neither see nor create it"
             )
+        if error.status == 403 and item.resource == "controllerrevisions.apps":  # No default role may.
+            raise ItemSkipped("no-access", "this account cannot create it; its controller makes a new one")
         raise error
 
     def _is_the_clusters_business(self, item: Item) -> bool:
