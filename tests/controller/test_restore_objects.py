@@ -1,5 +1,7 @@
 """What becomes of a Restore object, from its creation to its deletion."""
 
+import shutil
+
 import pytest
 
 from restow import RestoreSpec, RestowError
@@ -92,6 +94,11 @@ def test_what_would_not_be_honoured_fails_validation_by_name(velero, controller,
         "either backupName or scheduleName": {"scheduleName": "nightly"},
         "has no backup 'absent'": {"backupName": "absent"},
         "resourceModifier": {"resourceModifier": {"kind": "ConfigMap", "name": "absent"}},
+        "'50%' is not the name": {"backupName": "50%"},
+        "a/b does not exist": {"resourceModifier": {"kind": "ConfigMap", "name": "a/b"}},
+        "50% does not exist": {"resourceModifier": {"kind": "ConfigMap", "name": "50%"}},
+        "hooks.resources[0]: only Pods": {"hooks": {"resources": [{"excludedResources": ["pods"]}]}},
+        "hooks.resources[1]: only Pods": {"hooks": {"resources": [{}, {"includedResources": ["jobs"]}]}},
         "melt": {"resourceModifier": {"kind": "ConfigMap", "name": "bad"}},
     }
     for number, spec in enumerate(cases.values()):
@@ -100,7 +107,9 @@ def test_what_would_not_be_honoured_fails_validation_by_name(velero, controller,
         status = velero.ended(f"r{number}")
         assert status["phase"] == "FailedValidation"
         assert words in "\n".join(status["validationErrors"])
+        velero.delete(f"r{number}")
     assert list(service.restores()) == []
+    eventually(lambda: not cluster.list("restores.velero.io", velero.namespace))
 
 
 def test_hooks_limits_and_the_uid_reach_the_engine(velero, controller, store, ns, monkeypatch):
@@ -112,7 +121,9 @@ def test_hooks_limits_and_the_uid_reach_the_engine(velero, controller, store, ns
     monkeypatch.setattr("restow.restore", note)
     put_backup(store, "b", [SETTINGS], ns)
     fields = {
-        "hooks": {"resources": [{"name": "h", "postHooks": [{"exec": {"command": ["true"]}}]}]},
+        "hooks": {
+            "resources": [{"includedResources": ["po"], "postHooks": [{"exec": {"command": ["true"]}}]}]
+        },
         "itemOperationTimeout": "1h30m0s",
         "uploaderConfig": {"writeSparseFiles": True, "parallelFilesDownload": 3},
     }
@@ -151,6 +162,16 @@ def test_deleting_a_restore_cancels_it_and_frees_its_name(
     obstacle.clear()
     velero.restore("one", backupName="held")
     assert velero.ended("one")["phase"] == "Completed"
+
+
+def test_a_restore_can_be_deleted_after_its_store_was(velero, controller, service, store, ns):
+    put_backup(store, "b", [SETTINGS], ns)
+    velero.restore("one", backupName="b")
+    velero.ended("one")
+    shutil.rmtree(store)
+    velero.delete("one")
+    eventually(lambda: not velero.get("one"))
+    assert list(service.restores()) == []
 
 
 def test_a_restore_that_lost_its_finalizer_unseen_is_cancelled_too(velero, service, controlling, obstacle):

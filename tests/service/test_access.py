@@ -15,7 +15,7 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha.proto_reflection_descriptor_database import ProtoReflectionDescriptorDatabase
 
 from restow import RestowError
-from restow.service import Client, Credentials, ServiceError
+from restow.service import Client, ServiceError
 from restow.service.listener import Listener
 from restow.service.settings import Settings
 from support.services import serving
@@ -44,7 +44,7 @@ def token(folder, text="the-right-token-0123"):
 
 
 def code_for(service, **files):
-    with Client(str(service.address), Credentials(**files)) as client:
+    with Client(str(service.address), **files) as client:
         try:
             list(client.restores())
         except ServiceError as error:
@@ -83,9 +83,9 @@ def test_a_token_guards_all_but_health_and_can_be_rotated(tmp_path):
     (cert, key), right = certificate(tmp_path, "server"), token(tmp_path)
     wrong = token(tmp_path, "the-wrong-token-0123")
     with serving(tmp_path, tls_cert=cert, tls_key=key, token=right) as (service, _):
-        assert code_for(service, ca=cert, token=right) == StatusCode.OK
-        assert code_for(service, ca=cert, token=wrong) == StatusCode.UNAUTHENTICATED
-        assert code_for(service, ca=cert) == StatusCode.UNAUTHENTICATED
+        assert code_for(service, tls_ca=cert, token_file=right) == StatusCode.OK
+        assert code_for(service, tls_ca=cert, token_file=wrong) == StatusCode.UNAUTHENTICATED
+        assert code_for(service, tls_ca=cert) == StatusCode.UNAUTHENTICATED
         tls = grpc.ssl_channel_credentials(cert.read_bytes())
         with grpc.secure_channel(str(service.address), tls) as channel:
             health = health_pb2_grpc.HealthStub(channel).Check(health_pb2.HealthCheckRequest())
@@ -94,15 +94,15 @@ def test_a_token_guards_all_but_health_and_can_be_rotated(tmp_path):
                 ProtoReflectionDescriptorDatabase(channel).get_services()
             assert caught.value.code() == StatusCode.UNAUTHENTICATED
         right.write_bytes(wrong.read_bytes())
-        assert code_for(service, ca=cert, token=wrong) == StatusCode.OK
+        assert code_for(service, tls_ca=cert, token_file=wrong) == StatusCode.OK
 
 
 def test_a_client_needs_a_certificate_from_the_ca(tmp_path):
     server, known, unknown = (certificate(tmp_path, name) for name in ("server", "known", "unknown"))
     with serving(tmp_path, tls_cert=server[0], tls_key=server[1], client_ca=known[0]) as (service, _):
-        assert code_for(service, ca=server[0], cert=known[0], key=known[1]) == StatusCode.OK
-        assert code_for(service, ca=server[0], cert=unknown[0], key=unknown[1]) == StatusCode.UNAVAILABLE
-        assert code_for(service, ca=server[0]) == StatusCode.UNAVAILABLE
+        for (cert, key), code in ((known, StatusCode.OK), (unknown, StatusCode.UNAVAILABLE)):
+            assert code_for(service, tls_ca=server[0], tls_cert=cert, tls_key=key) == code
+        assert code_for(service, tls_ca=server[0]) == StatusCode.UNAVAILABLE
 
 
 def test_a_socket_is_private_and_no_address_is_shared(tmp_path):

@@ -1,11 +1,14 @@
 import json
+import logging
 import re
 import signal
 import subprocess
+from types import SimpleNamespace
 
 import pytest
 import yaml
 
+from restow.cli import entry
 from restow.cli.commands.serve import _settings, serve
 from restow.model.errors import RestowError
 from restow.v1 import restow_pb2 as pb
@@ -45,8 +48,6 @@ def test_a_remote_restore_looks_like_a_local_one(tmp_path, cluster, store, ns):
     cluster.call("DELETE", cluster.path("configmaps", ns, "a"))
     with serving(tmp_path, cluster) as (service, _):
         served = command(*flags, "--server", service.address)
-        missing = command("restore", "--from-backup", "c", "--server", service.address)
-        clashing = command(*flags, "--server", service.address, "--kubeconfig", cluster.kubeconfig)
 
     def seen(done):
         results = [json.loads(line) | {"made": None} for line in done.stdout.splitlines()]
@@ -54,8 +55,37 @@ def test_a_remote_restore_looks_like_a_local_one(tmp_path, cluster, store, ns):
 
     assert seen(served) == seen(local)
     assert served.returncode == 1
-    assert (missing.returncode, "has no backup 'c'" in missing.stderr) == (2, True)
-    assert (clashing.returncode, "--kubeconfig is the service's" in clashing.stderr) == (2, True)
+
+
+@pytest.fixture
+def restoring(tmp_path, cluster, store, ns, monkeypatch, capsys):
+    """Runs `restore --server` in this process, with the process's signals and logger left as they are."""
+    monkeypatch.setattr("restow.cli.console.signal.signal", lambda *_: None)
+    monkeypatch.setattr("restow.cli.console.logging", SimpleNamespace(getLogger=logging.Logger, INFO=0))
+    put_backup(store, "b", [thing("ConfigMap", "a")], ns)
+
+    def run(*flags):
+        monkeypatch.setattr("sys.argv", ["restow", "restore", "--server", str(service.address), *flags])
+        return entry._run(), capsys.readouterr().err
+
+    with serving(tmp_path, cluster) as (service, _):
+        yield run
+
+
+def test_a_remote_restore_that_cannot_start_says_why(restoring):
+    for flags, words in (
+        (("--from-backup", "c"), "has no backup 'c'"),
+        (("--from-backup", "b", "--kubeconfig", "mine"), "--kubeconfig is the service's"),
+    ):
+        status, said = restoring(*flags)
+        assert (status, words in said) == (2, True), said
+
+
+def test_a_remote_dry_run_leaves_its_name_to_the_real_restore(restoring, cluster, ns):
+    for flags in (("--dry-run",), ()):
+        status, said = restoring("--from-backup", "b", "--name", "one", *flags)
+        assert status == 0, said
+    assert cluster.get("configmaps", ns, "a")
 
 
 def test_ctrl_c_cancels_a_remote_restore(tmp_path, cluster, obstacle):

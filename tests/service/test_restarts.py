@@ -70,6 +70,20 @@ def test_a_drain_lets_a_restore_end_and_takes_no_new_one(tmp_path, cluster, obst
         assert state.named("one").restore.state == pb.STATE_COMPLETED
 
 
+def test_a_suspended_restore_excludes_nothing_that_an_action_may_yet_need(
+    tmp_path, cluster, store, ns, obstacle
+):
+    put_backup(store, "b", [*obstacle.objects, thing("LimitRange", "spare")], ns)
+    with serving(tmp_path, cluster) as (_, client):
+        client.start(RestoreSpec(name="one", excluded_resources="limitranges"), backup="b")
+        obstacle.reached(client, "one")
+    with closing(State(tmp_path / "service")) as state:
+        assert state.named("one").restore.counts == {"created": obstacle.FIRST}
+    obstacle.clear()
+    with serving(tmp_path, cluster) as (_, client):
+        assert client.wait("one").counts == {"created": len(obstacle.names), "excluded": 1}
+
+
 def test_a_cancellation_outlives_the_service(tmp_path, cluster, obstacle):
     suspend_half_way(tmp_path, cluster, obstacle)
     with closing(State(tmp_path / "service")) as state:

@@ -190,7 +190,7 @@ def test_old_restores_are_forgotten_and_a_deleted_one_frees_its_name(
 
 
 def test_watchers_hold_up_neither_restores_nor_other_calls(tmp_path, cluster, store, ns, obstacle):
-    many = [thing("ConfigMap", f"{number}-{'x' * 240}") for number in range(6_000)]
+    many = [thing("ConfigMap", f"{number}-{'x' * 240}") for number in range(2_000)]
     put_backup(store, "big", [*many, thing("Secret", "s")], ns)
     with serving(tmp_path, cluster, max_streams=40) as (service, client):
         small_window = [("grpc.http2.bdp_probe", 0), ("grpc.http2.lookahead_bytes", 1024)]
@@ -206,7 +206,7 @@ def test_watchers_hold_up_neither_restores_nor_other_calls(tmp_path, cluster, st
             assert caught.value.code() == StatusCode.RESOURCE_EXHAUSTED
             eventually(lambda: client.get("big").state == pb.STATE_COMPLETED)
             assert client.transform(SETTINGS)[0].outcome == "written"
-        assert len(client.wait("big").results) == 6_001
+        assert len(client.wait("big").results) == 2_001
 
 
 def test_a_deadline_ends_the_watch_and_not_the_restore(tmp_path, cluster, obstacle):

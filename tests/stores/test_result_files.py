@@ -9,7 +9,8 @@ from restow.api.stores import Store
 from restow.cli.store_options import Origin
 from restow.model.objects import Ref
 from restow.model.result import Notice
-from restow.report.velero import counts
+from restow.report.velero import counts, restore_files
+from restow.sdk.kinds import CLAIMS, SNAPSHOT_CONTENTS, SNAPSHOTS
 from support.stores import SETTINGS, unzipped, write_stored
 
 MAP = {"api_version": "v1", "kind": "ConfigMap"}
@@ -59,6 +60,24 @@ def test_a_restore_is_filed_as_velero_files_one(opened, summary):
     log = gzip.decompress(read(store, "restores/r/restore-r-logs.gz")).decode().splitlines()
     assert all(line.startswith('time="') and line.endswith(" restore=r") for line in log)
     assert sum("level=error" in line for line in log) == 2
+
+
+def test_claims_that_came_back_from_csi_snapshots_are_listed_where_they_went(summary):
+    def claim(name, outcome, *made):
+        return Result(CLAIMS, "a", name, outcome, made=tuple(Ref(kind, "", f"for-{name}") for kind in made))
+
+    summary.results += [
+        claim("kept", Outcome.CREATED, SNAPSHOT_CONTENTS, SNAPSHOTS),
+        claim("moved", Outcome.CREATED, "datadownloads.velero.io", "configmaps"),
+        claim("lost", Outcome.FAILED, SNAPSHOT_CONTENTS),
+        claim("empty", Outcome.CREATED),
+    ]
+    files = restore_files(summary, RestoreSpec(namespace_mapping="a:b"))
+    both = {"pvcNamespace": "b", "restoreMethod": "CSISnapshot"}
+    assert unzipped(files["r-volumeinfo.json.gz"]) == [
+        both | {"pvcName": "kept", "snapshotDataMoved": False, "csiSnapshotInfo": {"vscName": "for-kept"}},
+        both | {"pvcName": "moved", "snapshotDataMoved": True, "snapshotDataMovementInfo": {}},
+    ]
 
 
 def test_deleting_a_restore_spares_those_of_a_longer_name(root, opened, summary):

@@ -65,7 +65,7 @@ class Obstacle:
 
 
 @contextmanager
-def serving(folder, cluster=None, credentials=None, **settings):
+def serving(folder, cluster=None, **settings):
     """A service in this process, on the store and the state in that folder, and a client of it."""
     (folder / "store").mkdir(exist_ok=True)
     defaults = {
@@ -79,7 +79,7 @@ def serving(folder, cluster=None, credentials=None, **settings):
     try:
         with (
             Service(Settings(**defaults | settings)) as service,
-            Client(str(service.address), credentials) as client,
+            Client(str(service.address)) as client,
         ):
             yield service, client
     finally:

@@ -31,17 +31,15 @@ server_options = stacked(
     click.option("--token-file", type=FILE, metavar="FILE", help="The service's bearer token."),
 )
 
-_REMOTE_ONLY = ("cluster", "tls_ca", "tls_cert", "tls_key", "token_file")
+_CREDENTIALS = ("tls_ca", "tls_cert", "tls_key", "token_file")
+_REMOTE_ONLY = ("cluster", *_CREDENTIALS)
 _LOCAL_ONLY = ("kubeconfig", "context", "concurrency", "qps", "undo_dir", "plugin_dir")
 
 
 def client_from(given: dict[str, Any], **how: float) -> "Client":
-    from restow.service import Client, Credentials
+    from restow.service import Client
 
-    files = Credentials(
-        ca=given["tls_ca"], cert=given["tls_cert"], key=given["tls_key"], token=given["token_file"]
-    )
-    return Client(given["server"], files, **how)
+    return Client(given["server"], **{name: given[name] for name in _CREDENTIALS} | how)
 
 
 def run_on_server(spec: "RestoreSpec") -> "Callable[..., Summary] | None":
@@ -101,6 +99,9 @@ def _restore(
             return client.wait(spec.name, on_result)
         finally:
             ended.set()
+            if request["dry_run"]:  # Or the real restore would find its name taken.
+                with suppress(restow.RestowError):
+                    client.delete(spec.name)
 
 
 def _named(spec: "RestoreSpec", source: str) -> "RestoreSpec":

@@ -1,7 +1,9 @@
 """Velero's objects in one namespace: what the controller reads and writes."""
 
+import re
 from typing import NamedTuple
 
+from restow.backup.stores.manifests import SCHEDULE_LABEL
 from restow.kube.client import Client
 from restow.kube.errors import ApiError
 from restow.model.errors import RestowError
@@ -15,7 +17,6 @@ from restow.sdk.paths import dig
 RESTORES = Api("restores.velero.io", "velero.io/v1", "Restore", namespaced=True)
 BACKUPS = Api("backups.velero.io", "velero.io/v1", "Backup", namespaced=True)
 CONFIG_MAPS = Api("configmaps", "v1", "ConfigMap", namespaced=True)
-SCHEDULE_LABEL = "velero.io/schedule-name"
 
 
 class Origin(NamedTuple):
@@ -52,7 +53,7 @@ class Objects:
     def origin(self, restore: Obj) -> Origin:
         """As in Velero, the Backup objects decide. Where there are none, the service's store does."""
         name, schedule = (dig(restore, "spec", key) or "" for key in ("backupName", "scheduleName"))
-        backup = self._client.get(BACKUPS.path(self.namespace, name)) if name else self._newest(schedule)
+        backup = self._named(BACKUPS, name) if name else self._newest(schedule)
         if not backup:
             return Origin(name, "" if name else schedule, "")
         return Origin(
@@ -60,6 +61,11 @@ class Objects:
             schedule or dig(backup, "metadata", "labels", SCHEDULE_LABEL) or "",
             dig(backup, "spec", "storageLocation") or "",
         )
+
+    def _named(self, api: Api, name: str) -> Obj | None:
+        """The server answers 400 to some names that nothing can have, and asking again would not help."""
+        possible = re.fullmatch(r"[a-z0-9][-a-z0-9.]{0,252}", name)
+        return self._client.get(api.path(self.namespace, name)) if possible else None
 
     def _newest(self, schedule: str) -> Obj | None:
         try:
@@ -81,6 +87,6 @@ class Objects:
             return spec
         name = spec.resource_modifier.name
         source = f"the ConfigMap {self.namespace}/{name}"
-        if not (found := self._client.get(CONFIG_MAPS.path(self.namespace, name))):
+        if not (found := self._named(CONFIG_MAPS, name)):
             raise RestowError(f"spec: resourceModifier: {source} does not exist")
         return with_rules_of({"kind": "ConfigMap", "data": found.get("data")}, spec, source)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from restow.model.documents import validate
 from restow.model.errors import RestowError
+from restow.model.globs import matches_any
 from restow.model.objects import Obj
 from restow.model.spec import RestoreSpec
 from restow.model.spec_files import POD_VOLUME_TIMEOUT
@@ -33,10 +34,22 @@ def spec_of(restore: Obj) -> RestoreSpec:
         spec = validate(RestoreSpec, fields | ours, "spec")
     except RestowError as error:
         raise RestowError("\n".join([*faults, str(error)])) from None
-    barred = (name for name in spec.included_resources if current(name) in NEVER_RESTORED)
-    if faults := faults + [f"spec: includedResources: {name} are never restored" for name in barred]:
+    if faults := [*faults, *_futile(spec)]:
         raise RestowError("\n".join(faults))
     return spec
+
+
+def _futile(spec: RestoreSpec) -> Iterator[str]:
+    for name in spec.included_resources:
+        if current(name) in NEVER_RESTORED:
+            yield f"spec: includedResources: {name} are never restored"
+    for place, hooks in enumerate(spec.hooks.resources):
+        if not _name_pods(hooks.included_resources or ("*",)) or _name_pods(hooks.excluded_resources):
+            yield f"spec: hooks.resources[{place}]: only Pods have hooks, and its resources leave them out"
+
+
+def _name_pods(patterns: tuple[str, ...]) -> bool:
+    return any(matches_any(tuple(map(str.lower, patterns)), name) for name in ("pods", "pod", "po"))
 
 
 def _faults(given: Obj) -> Iterator[str]:

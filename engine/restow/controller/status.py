@@ -2,6 +2,7 @@
 
 from datetime import UTC, datetime
 
+from restow.backup.stores.manifests import stamp
 from restow.model.objects import Obj
 from restow.model.result import Outcome, Summary
 from restow.report.velero import counts
@@ -36,8 +37,8 @@ def of_run(run: pb.Restore, summary: Summary | None) -> Obj:
     cancelled = "the restore was cancelled in the service" if run.state == pb.STATE_CANCELLED else None
     return {
         "phase": _PHASES.get(run.state, "InProgress"),
-        "startTimestamp": _stamp(run.create_time.ToDatetime(UTC)),
-        "completionTimestamp": _stamp(run.end_time.ToDatetime(UTC)) if has_ended(run) else None,
+        "startTimestamp": stamp(run.create_time.ToDatetime(UTC)),
+        "completionTimestamp": stamp(run.end_time.ToDatetime(UTC)) if has_ended(run) else None,
         "failureReason": run.error or cancelled,
         "progress": _progress(run, summary) if has_begun(run) else None,
         "warnings": warnings or None,
@@ -63,9 +64,5 @@ def lost() -> Obj:
     return {
         "phase": "Failed",
         "failureReason": "the service does not know this restore: its state was lost, or Velero began it",
-        "completionTimestamp": _stamp(datetime.now(UTC)),
+        "completionTimestamp": stamp(datetime.now(UTC)),
     }
-
-
-def _stamp(time: datetime) -> str:
-    return f"{time:%Y-%m-%dT%H:%M:%SZ}"

@@ -11,7 +11,9 @@ from typing import Literal, NamedTuple
 from restow.model.objects import Obj, Ref, dumps
 from restow.model.result import Outcome, Result, Summary
 from restow.model.spec import RestoreSpec
+from restow.sdk.kinds import CLAIMS, SNAPSHOT_CONTENTS
 
+_DOWNLOADS = "datadownloads.velero.io"
 _ACTIONS = {
     Outcome.CREATED: "created",
     Outcome.UPDATED: "updated",
@@ -40,14 +42,14 @@ def counts(summary: Summary) -> Counts:
 
 
 def restore_files(summary: Summary, spec: RestoreSpec) -> dict[str, bytes]:
-    """The files of restores/NAME/, by name. Results do not describe transfers, so two are empty lists."""
+    """The files of restores/NAME/, by name. Results do not tell of single operations, so those are none."""
     name = summary.preview.name
     summary = replace(summary, results=[_aimed(result, spec) for result in summary.results])
     files = {
         f"restore-{name}-logs.gz": log_text(summary, f"restore={name}"),
         f"restore-{name}-resource-list.json.gz": dumps(_resource_list(summary.results), sort_keys=True),
         f"restore-{name}-itemoperations.json.gz": b"[]",
-        f"{name}-volumeinfo.json.gz": b"[]",
+        f"{name}-volumeinfo.json.gz": dumps(list(_volume_info(summary.results))),
         f"restore-{name}-results.gz": dumps(_results(summary)),
     }
     return {file: gzip.compress(data, 6, mtime=0) for file, data in files.items()}
@@ -118,6 +120,18 @@ def _resource_list(results: list[Result]) -> dict[str, list[str]]:
             kind = f"{result.api_version}/{result.kind}" if result.kind else kinds.get(result.resource)
             listed[kind or result.resource].append(f"{namespace}/{name}({action})".removeprefix("/"))
     return {kind: sorted(names) for kind, names in listed.items()}
+
+
+def _volume_info(results: list[Result]) -> Iterator[Obj]:
+    """The claims that came back from CSI snapshots, which are all that Velero's client shows of this file."""
+    for result in results:
+        if result.resource == CLAIMS and result.outcome != Outcome.FAILED:
+            made, (_, namespace, name) = {ref.resource: ref.name for ref in result.made}, _place(result)
+            info = {"pvcName": name, "pvcNamespace": namespace, "restoreMethod": "CSISnapshot"}
+            if _DOWNLOADS in made:  # The client crashes if the details are missing, not if they are empty.
+                yield info | {"snapshotDataMoved": True, "snapshotDataMovementInfo": {}}
+            elif content := made.get(SNAPSHOT_CONTENTS):
+                yield info | {"snapshotDataMoved": False, "csiSnapshotInfo": {"vscName": content}}
 
 
 def _place(result: Result) -> Ref:

@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from datetime import timedelta
 from functools import partial
 from itertools import chain
@@ -35,16 +34,6 @@ _CHANNEL = {
 }
 
 
-@dataclass(frozen=True, kw_only=True)
-class Credentials:
-    """Files. TLS is used beyond this machine, and on it if there is a CA or a certificate."""
-
-    ca: PathName | None = None
-    cert: PathName | None = None
-    key: PathName | None = None
-    token: PathName | None = None
-
-
 class Starting(TypedDict, total=False):
     """The fields of StartRestoreRequest."""
 
@@ -71,21 +60,25 @@ class Transforming(TypedDict, total=False):
 class Client:
     """Threads may share one. A refusal raises ServiceError.
 
+    TLS is used beyond this machine, and on it if there is a CA or a certificate.
     `timeout` is the deadline of a single call. `patience` is how long a watch waits for a lost service.
     """
 
     def __init__(
         self,
         address: str,
-        credentials: Credentials | None = None,
         *,
+        tls_ca: PathName | None = None,
+        tls_cert: PathName | None = None,
+        tls_key: PathName | None = None,
+        token_file: PathName | None = None,
         timeout: float = 60,
         patience: float = 600,
     ) -> None:
-        self._address, self._credentials = Address.parse(address), credentials or Credentials()
+        self._address, self._token = Address.parse(address), token_file
         self._timeout, self._patience = timeout, patience
         self._metadata()  # A bad token file shows now.
-        self._channel = _open_channel(self._address, self._credentials)
+        self._channel = _open_channel(self._address, *map(read_pem, (tls_ca, tls_cert, tls_key)))
         self._stub: Any = RestowServiceStub(self._channel)  # type: ignore[no-untyped-call]
 
     def __enter__(self) -> Self:
@@ -219,7 +212,7 @@ class Client:
 
     def _metadata(self) -> list[tuple[str, str]]:
         """The token is read each time, so that it can be rotated."""
-        return [("authorization", read_bearer(self._credentials.token))] if self._credentials.token else []
+        return [("authorization", read_bearer(self._token))] if self._token else []
 
     @contextmanager
     def _translating(self) -> Iterator[None]:
@@ -232,14 +225,13 @@ class Client:
             raise ServiceError(code, message) from None
 
 
-def _open_channel(address: Address, credentials: Credentials) -> grpc.Channel:
-    if bool(credentials.cert) != bool(credentials.key):
+def _open_channel(address: Address, ca: bytes | None, cert: bytes | None, key: bytes | None) -> grpc.Channel:
+    if bool(cert) != bool(key):
         raise RestowError("a client certificate and its key go together: give both")
     options = [*_CHANNEL.items(), ("grpc.enable_http_proxy", int(not address.local))]
-    if address.local and not (credentials.ca or credentials.cert):
+    if address.local and not (ca or cert):
         return grpc.insecure_channel(str(address), options)
-    tls = grpc.ssl_channel_credentials(*map(read_pem, (credentials.ca, credentials.key, credentials.cert)))
-    return grpc.secure_channel(str(address), tls, options)
+    return grpc.secure_channel(str(address), grpc.ssl_channel_credentials(ca, key, cert), options)
 
 
 def _options(spec: RestoreSpec | None, how: Transforming) -> pb.TransformOptions:

@@ -1,7 +1,7 @@
 """The service's methods. An error that they raise becomes a status in the gate."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -12,6 +12,7 @@ from grpc import ServicerContext, StatusCode
 
 import restow
 from restow.api.runs import DEFAULT_VERSION
+from restow.api.stores import NotFound
 from restow.backup.stores.shelf import checked_name
 from restow.model.errors import RestowError
 from restow.model.result import Outcome
@@ -107,7 +108,7 @@ class Handlers:
         return pb.DeleteRestoreResponse()
 
     def _remove_files(self, store: str, name: str) -> None:
-        with visiting():
+        with visiting(), suppress(NotFound):  # Or one whose store is gone could never be deleted.
             if not (opened := self._places.store(store)).read_only:
                 opened.delete_restore(name)
 

@@ -142,8 +142,9 @@ class Job:
         return True
 
     def _note(self, result: Result) -> None:
-        """A failure during a suspension may be its doing, so that item is left for the next run."""
-        if not (result.outcome == Outcome.FAILED and self._suspend.is_set() and self._cancel.is_set()):
+        """A suspension fails items and leaves out those that may yet be needed. The next run decides."""
+        suspended = self._suspend.is_set() and self._cancel.is_set()
+        if not suspended or result.outcome in (Outcome.CREATED, Outcome.UPDATED):
             self._journal.add(result)
 
     def _conclude(self, summary: Summary) -> None:

@@ -16,8 +16,8 @@ from restow.model.objects import Obj
 from restow.sdk.paths import dig
 
 KIND = "BackupStorageLocation"
-_PROVIDERS = {"s3": "aws", "gs": "gcp", "az": "azure", "azure": "azure"}  # By scheme.
-_SCHEMES = {"aws": "s3", "gcp": "gs", "azure": "az"}
+_PROVIDERS = {"s3": "aws", "gs": "gcp", "az": "azure"}  # By scheme.
+_SCHEMES = {provider: scheme for scheme, provider in _PROVIDERS.items()}
 _BOOLEANS = {"true": True, "t": True, "1": True, "false": False, "f": False, "0": False, "": False}
 
 SecretReader = Callable[[str, str], bytes]  # The value under a Secret's name and key.
