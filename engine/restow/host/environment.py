@@ -6,7 +6,7 @@ from pathlib import Path
 
 import yaml
 
-from restow.kube.config import _kubeconfigs
+from restow.kube.config import kubeconfig_paths
 from restow.model.connection import Connection
 from restow.model.errors import RestowError
 from restow.model.objects import Obj, dumps
@@ -48,7 +48,7 @@ def environment_for(velero_namespace: str, connection: Connection | None) -> Env
     """`connection` names its context, unless it is in-cluster. Without one, plugins get no cluster."""
     if not connection:
         return Environment(velero_namespace)
-    if not (paths := _kubeconfigs(connection)):
+    if not (paths := kubeconfig_paths(connection)):
         return Environment(velero_namespace, in_cluster=True)
     return Environment(velero_namespace, _only_context(paths, connection.context or ""))
 

@@ -23,7 +23,7 @@ class Access:
 
 
 def load_access(connection: Connection) -> Access:
-    paths = _kubeconfigs(connection)
+    paths = kubeconfig_paths(connection)
     if not paths and (connection.context or "KUBERNETES_SERVICE_HOST" not in os.environ):
         raise RestowError(_NO_CLUSTER)
 
@@ -46,7 +46,7 @@ def load_access(connection: Connection) -> Access:
     return Access(context, settings)
 
 
-def _kubeconfigs(connection: Connection) -> list[Path]:
+def kubeconfig_paths(connection: Connection) -> list[Path]:
     if connection.kubeconfig:
         if not (path := Path(connection.kubeconfig).expanduser()).exists():
             raise RestowError(f"the kubeconfig {path} does not exist")
