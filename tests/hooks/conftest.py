@@ -11,7 +11,9 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 
 import restow
+from support.clusters import KeptAlive, write_kubeconfig
 from support.runs import Run
+from support.shortcuts import remember_what_is_installed
 from support.volumes import repeating
 
 HANDSHAKE = b"258EAFA5-E914-47DA-95CA-C5AB0DC85B11"  # RFC 6455
@@ -72,7 +74,7 @@ class Proxy(BaseHTTPRequestHandler):
 def node(cluster):
     """Its `ran` lists each command, after its Pod and container."""
     with ThreadingHTTPServer(("127.0.0.1", 0), Proxy) as server:
-        server.cluster, server.ran, server.released = cluster, [], threading.Event()
+        server.cluster, server.ran, server.released = KeptAlive(cluster.kubeconfig), [], threading.Event()
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
         yield server
         server.released.set()
@@ -80,18 +82,13 @@ def node(cluster):
 
 
 @pytest.fixture
-def hooked(node, cluster, ns, backup_of, tmp_path):
+def hooked(node, ns, backup_of, tmp_path, monkeypatch):
     """Restores Pods. `status` gives each the status that a node would."""
-    kubeconfig = tmp_path / "proxied"
-    config = {
-        "current-context": "it",
-        "contexts": [{"name": "it", "context": {"cluster": "it", "user": "it"}}],
-        "clusters": [{"name": "it", "cluster": {"server": f"http://127.0.0.1:{node.server_port}"}}],
-        "users": [{"name": "it", "user": {"token": "unused"}}],
-    }
-    kubeconfig.write_text(json.dumps(config))
+    remember_what_is_installed(monkeypatch)
+    cluster, address = node.cluster, {"server": f"http://127.0.0.1:{node.server_port}"}
+    kubeconfig = write_kubeconfig(tmp_path / "proxied", address, {"token": "unused"})
 
-    def run(objects, status, concurrency=4, **fields):
+    def run(objects, status, concurrency=2, **fields):
         def start_pods():
             for pod in cluster.list("pods", ns):
                 if "containerStatuses" not in pod["status"] and (wanted := status(pod)):

@@ -8,6 +8,7 @@ import yaml
 import restow
 from support import fake_plugin
 from support.runs import Run
+from support.shortcuts import remember_what_is_installed
 
 V2 = [("RestoreItemActionV2", "example.io/fake")]
 
@@ -40,14 +41,15 @@ def previewed(backup_of, plugin_dir):
     def run(objects, **fields):
         output, spec = io.BytesIO(), restow.RestoreSpec(**{"preview_plugins": True, **fields})
         summary = restow.transform(backup_of(objects), output, spec, plugin_dir=plugin_dir)
-        return Run(summary, list(yaml.safe_load_all(output.getvalue())))
+        return Run(summary, list(yaml.load_all(output.getvalue(), yaml.CSafeLoader)))
 
     return run
 
 
 @pytest.fixture
-def hosted(backup_of, plugin_dir, cluster, ns):
+def hosted(backup_of, plugin_dir, cluster, ns, monkeypatch):
     """Restores objects into `cluster`, with the plugins."""
+    remember_what_is_installed(monkeypatch)
 
     def run(objects, options=None, **fields):
         options = {"connection": restow.Connection(kubeconfig=cluster.kubeconfig), **(options or {})}

@@ -7,6 +7,7 @@ import ssl
 import time
 import urllib.error
 import urllib.request
+from functools import cache
 from pathlib import Path
 
 import urllib3
@@ -87,6 +88,7 @@ class KeptAlive(Cluster):
     def __init__(self, kubeconfig):
         super().__init__(kubeconfig)
         self._pool = urllib3.PoolManager(maxsize=2, ssl_context=self.tls)
+        self.path = cache(self.path)
 
     def call(self, method, path, body=None):
         content_type = f"application/{'merge-patch+' if method == 'PATCH' else ''}json"

@@ -9,6 +9,7 @@ from support.backups import locate
 from support.clusters import KeptAlive, eventually, started
 from support.objects import obj, storage_class, workload
 from support.runs import Run
+from support.shortcuts import remember_what_is_installed
 from support.volumes import DRIVER, SNAPSHOT_API, Storage, repeating
 
 KINDS = {
@@ -102,7 +103,7 @@ class Target:
             summary = restow.restore(
                 self.write(saved) if hasattr(saved, "objects") else saved,
                 restow.RestoreSpec(**defaults | limits | spec),
-                connection=restow.Connection(kubeconfig=self.cluster.kubeconfig),
+                connection=restow.Connection(kubeconfig=self.cluster.kubeconfig, concurrency=2),
                 plugin_dir=self.plugin_dir,
                 **options or {},
             )
@@ -119,5 +120,6 @@ class Target:
 
 
 @pytest.fixture
-def target(equipped, ns, tmp_path):
+def target(equipped, ns, tmp_path, monkeypatch):
+    remember_what_is_installed(monkeypatch)
     return Target(equipped, ns, tmp_path)

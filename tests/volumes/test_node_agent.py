@@ -134,7 +134,7 @@ def test_another_vendor_s_mover_needs_no_node_agent(target, ns):
 def test_the_wait_container_s_image(target, ns, velero, chosen, image):
     target.add(workload("Deployment", "velero", pod={"image": velero}))
     target.add(config_map(data={"image": chosen}, labels=SETTINGS))
-    target.restore(Saved("files", ns), "files")
+    target.restore(Saved("files", ns), pod_volume_timeout=0.01)
     assert wait_container(target)["image"] == image
 
 
@@ -147,7 +147,7 @@ def test_the_wait_container_takes_velero_s_settings(target, ns):
         "secCtx": "runAsGroup: 8",
     }
     target.add(config_map(data=data, labels=SETTINGS))
-    target.restore(Saved("files", ns), "files")
+    target.restore(Saved("files", ns), pod_volume_timeout=0.01)
     container = wait_container(target)
     assert (container["command"], container["securityContext"]) == (
         ["/wait"],
