@@ -27,6 +27,7 @@ resourceModifierRules:
     mergePatches: [{patchData: {data: {ruled: "yes"}}}]
 """
 SPEC = RestoreSpec(namespace_mapping="shop:copy", rules=[Document(source="mine", text=RULES)])
+NUMBERED = thing("Pod", "a") | {"metadata": {"name": "a", "namespace": 3}}
 
 
 def saved(name, **fields):
@@ -73,12 +74,14 @@ def test_a_stream_keeps_its_order_and_outlasts_a_bad_object(client):
 
 def test_many_callers_each_get_their_own_options(client, monkeypatch):
     def namespace_for(number):
-        spec = RestoreSpec(namespace_mapping=f"shop:n{number % 40}")
-        return {new["metadata"]["namespace"] for _, new in client.transform_all([saved("a")] * 5, spec)}
+        spec = RestoreSpec(namespace_mapping=f"shop:n{number % kinds}")
+        objects = [saved("a")] * (transforms.USES + 1 if number % 6 == 0 else 2)
+        return {new["metadata"]["namespace"] for _, new in client.transform_all(objects, spec)}
 
-    monkeypatch.setattr(transforms, "USES", 4)
+    kinds = transforms.CACHED + 1
+    monkeypatch.setattr(transforms, "USES", 5)
     with ThreadPoolExecutor(20) as pool:
-        assert list(pool.map(namespace_for, range(50))) == [{f"n{number % 40}"} for number in range(50)]
+        assert list(pool.map(namespace_for, range(36))) == [{f"n{n % kinds}"} for n in range(36)]
 
 
 def test_an_uploaded_backup_comes_back_as_a_local_transform_writes_it(
@@ -123,6 +126,7 @@ def test_a_bad_upload_is_refused_and_removed(served, client, data, code, words):
         ({"object": b"\xff"}, StatusCode.INVALID_ARGUMENT, "not valid JSON"),
         ({"object": b"[" * 100_000}, StatusCode.INVALID_ARGUMENT, "not valid JSON"),
         ({"object": b"[]"}, StatusCode.INVALID_ARGUMENT, "not a Kubernetes object"),
+        ({"object": json.dumps(NUMBERED).encode()}, StatusCode.INVALID_ARGUMENT, "metadata.namespace"),
         ({"object": bytes(9 << 20)}, StatusCode.RESOURCE_EXHAUSTED, "larger than max"),
         ({"options": {"target_version": "2"}}, StatusCode.INVALID_ARGUMENT, "not a Kubernetes version"),
         ({"options": {"spec": "{labelSelector: a=b}"}}, StatusCode.INVALID_ARGUMENT, "filters do not apply"),

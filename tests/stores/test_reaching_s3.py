@@ -196,7 +196,7 @@ def dropping_proxy(minio, limits):
 def large(minio, root, prefix):
     noise = [
         {**SETTINGS, "metadata": {"name": f"n{n}"}, "data": {"a": os.urandom(1 << 18).hex()}}
-        for n in range(8)
+        for n in range(4)
     ]
     tarball = (write_stored(root, "b", noise) / "b.tar.gz").read_bytes()
     minio.upload(root, prefix)

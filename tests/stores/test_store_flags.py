@@ -53,6 +53,7 @@ def test_a_restore_manifest_names_the_backup_unless_a_flag_does(root, tmp_path):
         ("inspect --store s", "needs --from-backup or --from-schedule"),
         ("inspect --store s --from-backup b --from-schedule n", "either --from-backup or"),
         ("inspect --store s --from-backup b --max-age 1day", "'1day' is not a duration"),
+        ("inspect --store s --from-backup b --max-age 999999999999h", "longer than the 292 years"),
         ("transform b", "either --output"),
         ("transform b --publish c", "--publish needs --to-store"),
         ("transform b -o out --to-store s", "need --publish"),

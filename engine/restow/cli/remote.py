@@ -39,7 +39,8 @@ _LOCAL_ONLY = ("kubeconfig", "context", "concurrency", "qps", "undo_dir", "plugi
 def client_from(given: dict[str, Any], **how: float) -> "Client":
     from restow.service import Client
 
-    return Client(given["server"], **{name: given[name] for name in _CREDENTIALS} | how)
+    keywords: dict[str, Any] = {name: given[name] for name in _CREDENTIALS} | how
+    return Client(given["server"], **keywords)
 
 
 def run_on_server(spec: "RestoreSpec") -> "Callable[..., Summary] | None":

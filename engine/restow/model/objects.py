@@ -106,6 +106,8 @@ def shape_fault(body: Any) -> str:
         return "it has no kind"
     if not isinstance(name, str) or name in ("", ".", "..") or "/" in name:
         return "it has no valid metadata.name"
+    if not isinstance(metadata.get("namespace") or "", str):
+        return "its metadata.namespace is not a name"
     for key in ("labels", "annotations"):
         if not isinstance(metadata.get(key) or {}, dict):
             return f"its metadata.{key} is not a map"

@@ -32,4 +32,7 @@ def parse_duration(text: str) -> float:
     """Seconds in a duration such as `90s` or `1h30m`."""
     if text != "0" and not re.fullmatch(f"(?:{_SPAN})+", text):
         raise ValueError(f"{text!r} is not a duration such as 30s, 10m or 1h30m")
-    return sum(float(count) * _UNITS[unit] for count, unit in re.findall(_SPAN, text))
+    seconds = sum(float(count) * _UNITS[unit] for count, unit in re.findall(_SPAN, text))
+    if seconds >= 2**63 / 1e9:  # Go's limit, and that of a thread's wait.
+        raise ValueError(f"{text!r} is longer than the 292 years that a duration can be")
+    return seconds

@@ -15,7 +15,10 @@ CHUNK = 1 << 20  # The bytes to put in one message of a stream. Clients take 4 M
 
 def pack_spec(spec: RestoreSpec | None) -> str:
     """What is unset stays so, for the options that a backup carries to fill in."""
-    return dumps(spec.model_dump(mode="json", by_alias=True, exclude_unset=True)).decode() if spec else ""
+    try:
+        return dumps(spec.model_dump(mode="json", by_alias=True, exclude_unset=True)).decode() if spec else ""
+    except UnicodeError:
+        raise RestowError("spec: it has a value that is not UTF-8 text") from None
 
 
 def unpack_spec(text: str) -> RestoreSpec:

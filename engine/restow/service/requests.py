@@ -14,6 +14,8 @@ from restow.service.places import Places, visiting
 from restow.service.state import Record
 from restow.v1 import restow_pb2 as pb
 
+MAX_OWNER = 1_000  # A page of restores must fit in one message.
+
 
 def settled(given: pb.StartRestoreRequest, places: Places) -> pb.StartRestoreRequest:
     """The request with its defaults filled in and its spec spelt one way, as it is stored and compared."""
@@ -25,6 +27,8 @@ def settled(given: pb.StartRestoreRequest, places: Places) -> pb.StartRestoreReq
         raise RestowError("allowing a partially failed backup needs a schedule")
     if given.max_age.ToNanoseconds() < 0:
         raise RestowError("the maximum age cannot be negative")
+    if len(given.owner) > MAX_OWNER:
+        raise RestowError(f"the owner may have {MAX_OWNER:,} characters")
     if given.backup:
         checked_name(given.backup)
     request = pb.StartRestoreRequest()
