@@ -104,6 +104,14 @@ def test_files_are_not_asked_for_again_once_a_restore_s_requests_are_removed(tar
     assert target.requests(POD_RESTORES) == []
 
 
+def test_a_new_claim_is_not_credited_with_the_files_that_its_forerunner_got(target, ns):
+    folder = target.write(Saved("files", ns))
+    target.restore(folder, "files")
+    target.remove(CLAIMS, "data", ns)
+    result = target.restore(folder, resource_timeout=1).result("data")
+    assert ("delete the live one" in result.message, target.claim()) == (True, None)
+
+
 def test_a_share_that_the_pod_names_itself_is_not_written_into(target, ns):
     saved = Saved("files", ns)
     saved.pod["spec"]["volumes"].append({"name": "share", "nfs": {"server": "files.example", "path": "/"}})

@@ -32,7 +32,9 @@ class FileSystemBackups(Way):
         saved = context.saved(pod)
         if not context.restores(pod) or dig(saved, "status", "phase") in ("Succeeded", "Failed"):
             raise obstacle(f"that comes back only through the Pod {pod.name}, which is not restored")
-        if (live := staying(in_target(pod, context), context)) and not self._is_adopted(live):
+        live = staying(in_target(pod, context), context)
+        # What an earlier run brought through that Pod is not in a claim that is made now.
+        if live and not (self._is_adopted(live) and staying(destination(claim, context), context)):
             raise obstacle(f"that comes back only through a new Pod {pod.name}: delete the live one")
         if lost := self._lost_claim(pod, saved):
             advice = f"to restore the rest, create {lost} empty"
@@ -67,12 +69,15 @@ class FileSystemBackups(Way):
     def restore_pod(self, item: Item, volumes: Volumes) -> None:
         """An old wait container always goes: it would wait for the mark of an earlier restore."""
         _put_first(item, [])
-        if not volumes:
-            return None
+        if volumes and (live := staying(destination(item, self.context), self.context)):
+            self._meet(item, live, volumes)
+        else:
+            self._hold_back(
+                item, {n: data for n, data in volumes.items() if self._is_to_be_filled(item, n, data)}
+            )
+
+    def _hold_back(self, item: Item, volumes: Volumes) -> None:
         context = self.context
-        if live := staying(destination(item, context), context):
-            return self._meet(item, live, volumes)
-        volumes = {name: data for name, data in volumes.items() if self._is_to_be_filled(item, name, data)}
         lost = _lost_without_claim(item.body, volumes) if context.online else {}
         wanted = {
             name: data
