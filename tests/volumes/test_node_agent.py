@@ -5,7 +5,7 @@ import json
 import pytest
 
 from restow.model.documents import Document
-from support.objects import config_map, obj, owned_by, pod, workload
+from support.objects import claim, config_map, obj, owned_by, pod, workload
 from support.volumes import DOWNLOADS, POD_RESTORES, Saved, name_of
 
 REQUESTS = {"moved": DOWNLOADS, "files": POD_RESTORES}
@@ -260,18 +260,14 @@ def test_a_node_without_an_agent_is_named(target, ns):
     )
 
 
-def test_a_hook_does_not_wait_for_ever_for_data_that_nobody_is_bringing(target, ns):
-    saved, limits = Saved("moved", ns), {"item_operation_timeout": 0.1, "pod_volume_timeout": 0.1}
-    target.restore(saved, **limits)
+def test_a_hook_does_not_wait_for_ever_for_data_that_nobody_is_bringing(target, ns, backup_of):
+    abandoned = claim(annotations={"restow.io/data-pending": ns})
+    target.cluster.create(abandoned, ns)
     mounts = [{"name": "store", "persistentVolumeClaim": {"claimName": "data"}}]
-    saved.objects.append(
-        pod("db", {"volumes": mounts}, annotations={"post.hook.restore.velero.io/command": "true"})
-    )
-    saved.claim["spec"]["selector"] = target.claim()["spec"]["selector"]
-    run = target.restore(
-        saved, disabled_actions="volume-data,claim", excluded_resources="pv", resource_timeout=0.1, **limits
-    )
-    assert run.codes("db") == ["hook-failed"]
+    hooked = pod("db", {"volumes": mounts}, annotations={"post.hook.restore.velero.io/command": "true"})
+    limits = dict.fromkeys(("item_operation_timeout", "pod_volume_timeout", "resource_timeout"), 0.1)
+    run = target.restore(backup_of([abandoned, hooked], ns), disabled_actions="claim", **limits)
+    assert (run.outcome("data"), run.codes("db")) == ("unchanged", ["hook-failed"])
 
 
 def test_a_hook_s_time_does_not_run_while_its_pod_waits_for_files_and_ends_when_they_fail(target, ns):
