@@ -191,7 +191,7 @@ class _Evidence:
         marks = self._annotations(claim)
         if dig(info, "snapshotDataMoved") or (not info and _UPLOAD_NAME in marks):
             return self._moved(ref, claim, info)
-        name = marks.get(_SNAPSHOT_NAME) or self._snapshot_of.get(ref)
+        name = _text(marks, _SNAPSHOT_NAME) or self._snapshot_of.get(ref)
         if not name and not info:
             return None
         return self._csi(Ref(SNAPSHOTS, ref.namespace, name or f"velero-{ref.name}"[:253]), info)
