@@ -21,6 +21,7 @@ golden: .venv/installed
 	$(BIN)/pytest -q tests/golden --rewrite-golden
 
 bench: .venv/installed
+	$(BIN)/python -m compileall -q engine actions
 	PYTHONPATH=tests $(BIN)/python -m bench $(ARGS)
 
 plugin: .venv/installed
@@ -34,4 +35,5 @@ pins: .venv/installed
 .venv/installed: pyproject.toml requirements.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install -q --disable-pip-version-check -c requirements.txt -e '.[rehearse,buckets,dev]'
+	$(BIN)/python -m compileall -q engine actions
 	touch $@

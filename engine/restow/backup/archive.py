@@ -55,7 +55,7 @@ class Backup:
     def read(self, members: Iterable[Member]) -> None:
         roots, strays = set(), []
         for member in members:
-            if member.data.startswith(_APPLE_DOUBLE) or member.path.endswith(".DS_Store"):
+            if member.data.startswith(_APPLE_DOUBLE):
                 continue
             parent, _, file = member.path.rpartition("/")
             if (folder := folder_at(parent)) and file.endswith(".json") and file != ".json":
@@ -63,7 +63,7 @@ class Backup:
                 self._add(Ref(folder.resource, folder.namespace, file[:-5]), folder.version, member)
             elif member.path.endswith(CARRIED_PATH):
                 self.options, self.notes, self.applied = carried.decode(member.data, self.label)
-            elif "resources/" in member.path:
+            elif "resources/" in member.path and file != ".DS_Store":
                 strays.append(member.path)
         self._spool.flush()
         self._check({os.path.normpath(root) for root in roots}, strays)

@@ -3,6 +3,7 @@
 import re
 import struct
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import IO, NamedTuple
 from zlib import adler32
 
@@ -13,6 +14,7 @@ MAX_FILE_SIZE = 32 << 20  # The API server takes 3 MiB, which pretty-printing ma
 _FILE, _DIRECTORY = b"0\x007", b"5"
 _PAX, _EXTENDED, _IGNORED = b"x", b"xL", b"gKV"
 _HEADER = struct.Struct("100s8s16x12s12x8sc100x6s82x155s12x")
+_SUM_WRAPS = 65521
 _NO_HEADER = bytes(BLOCK)
 
 
@@ -44,9 +46,11 @@ def _parse(header: bytes) -> tuple[bytes, int, int, bytes] | None:
     try:
         name, mode, size, checksum, kind, magic, prefix = _HEADER.unpack(header)
         # The checksum counts its own eight bytes as spaces.
-        if _number(checksum) != _sum(header[:148]) + 256 + _sum(header[156:345]) + _sum(header[345:]):
+        if (_number(checksum) + _sum(checksum) - 256) % _SUM_WRAPS != _sum(header):
             return None
-        path = _text(prefix) + b"/" + _text(name) if prefix[0] and magic == b"ustar\0" else _text(name)
+        path = name.partition(b"\0")[0]
+        if prefix[0] and magic == b"ustar\0":
+            path = _text(prefix) + b"/" + path
         return path, _number(mode) & 0o777, _number(size), kind
     except (struct.error, ValueError):
         return None
@@ -123,6 +127,7 @@ def _text(field: bytes) -> bytes:
     return field.partition(b"\0")[0]
 
 
+@lru_cache(maxsize=1 << 14)
 def _number(field: bytes) -> int:
     number = int.from_bytes(field[1:]) if field[0] == 0x80 else int(field.strip(b"\0 ") or b"0", 8)
     if number < 0:
@@ -131,7 +136,7 @@ def _number(field: bytes) -> int:
 
 
 def _sum(data: bytes) -> int:
-    """As `sum`, several times faster. It is exact for up to 256 bytes."""
+    """As `sum`, several times faster. It wraps round, but not for up to 256 bytes."""
     return adler32(data, 0) & 0xFFFF
 
 
@@ -147,11 +152,16 @@ def pack(path: str, mode: int, data: bytes) -> bytes:
 
 
 def _pack(name: bytes, mode: int, kind: bytes, data: bytes) -> bytes:
-    head = name.ljust(100, b"\0") + _NUMBERS % (mode, len(data))
-    checksum = b"%06o\0 " % (_sum(head) + kind[0] + _CONSTANT_SUM)
-    return b"".join((head, checksum, kind, _TAIL, data, _NO_HEADER[: -len(data) % BLOCK]))
+    numbers, rest, padding = _numbers(mode, len(data))
+    checksum = b"%06o\0 " % (_sum(name) + kind[0] + rest)
+    return b"".join((name.ljust(100, b"\0"), numbers, checksum, kind, _TAIL, data, padding))
 
 
-_NUMBERS = b"%07o\x000000000\x000000000\x00%011o\x0000000000000\x00"  # Mode, owner, group, size and time.
+@lru_cache(maxsize=1 << 12)
+def _numbers(mode: int, size: int) -> tuple[bytes, int, bytes]:
+    """A header's numbers, their share of its checksum with the fixed fields', and the data's padding."""
+    numbers = b"%07o\0%07o\0%07o\0%011o\0%011o\0" % (mode, 0, 0, size, 0)
+    return numbers, sum(numbers) + sum(_TAIL) + 8 * ord(" "), bytes(-size % BLOCK)
+
+
 _TAIL = (bytes(100) + b"ustar\x0000").ljust(355, b"\0")
-_CONSTANT_SUM = sum(_TAIL) + 8 * ord(" ")

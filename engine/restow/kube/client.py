@@ -5,6 +5,7 @@ import logging
 import random
 import re
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 from itertools import count
 from threading import Event, Lock
 from time import monotonic
@@ -15,18 +16,17 @@ import urllib3
 
 from restow.kube.config import load_access
 from restow.kube.errors import ApiError
+from restow.kube.wire import Wire
 from restow.model.connection import Connection
 from restow.model.errors import RestowError
 from restow.model.objects import Obj, dumps_like_go, loads
 from restow.sdk.apis import Api
 
-# The server sends a header for each warning, and past 100 Python drops the reply to a write that was made.
-http.client._MAXHEADERS = 10_000  # type: ignore[attr-defined]
-
 TRIES = 8  # For a server's errors: about six seconds in all.
 OUTAGE = 60.0  # How long the server may be silent, as during a restart.
 THROTTLED = 600.0  # How long it may keep answering 429.
 REQUEST_TIMEOUT = 70.0  # The server gives up on a request after 60 s.
+FRESH = 1.0  # How long a token is used before the library is asked again, which is slow.
 PAGE = 500
 
 retries = logging.getLogger("restow.retries")  # The service counts its lines.
@@ -51,6 +51,12 @@ class Client:
         self.concurrency = connection.concurrency
         self._connection, self._settings = connection, access.settings
         self._pool: urllib3.PoolManager = RESTClientObject(access.settings).pool_manager
+        try:
+            self._wire = Wire(self._pool, self.server)
+        except (urllib3.exceptions.HTTPError, ValueError) as error:
+            raise RestowError(f"the server of the context {self.context} is not a URL: {error}") from None
+        self._authorization: dict[str, str] = {}
+        self._authorized = -FRESH
         self._cancel = cancel or Event()
         self._lock = Lock()
         self._next_turn = self._reloaded = 0.0
@@ -59,6 +65,7 @@ class Client:
             urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)
 
     def close(self) -> None:
+        self._wire.close()
         self._pool.clear()
 
     def credentials(self) -> tuple[Any, dict[str, str]]:
@@ -111,25 +118,21 @@ class Client:
         query: Query | None = None,
         timeout: float = REQUEST_TIMEOUT,
     ) -> Reply:
-        url = self.server + path + (f"?{urlencode(query)}" if query else "")
-        data = None if body is None else dumps_like_go(body)
+        target = f"{path}?{_encoded(*query.items())}" if query else path
+        data = b"" if body is None else dumps_like_go(body)
         headers = self._headers("application/merge-patch+json" if method == "PATCH" else "application/json")
-        limit = urllib3.Timeout(connect=min(10, timeout), read=timeout)
         self._wait_for_turn()
         try:
-            reply = self._pool.urlopen(
-                method, url, body=data, headers=headers, timeout=limit, retries=False, redirect=False
-            )
-        except (urllib3.exceptions.HTTPError, OSError) as error:
+            answer = self._wire.exchange(method, target, headers, data, timeout)
+        except (urllib3.exceptions.HTTPError, http.client.HTTPException, OSError) as error:
             self._silent_since = self._silent_since or monotonic()
+            self._wire.close()  # The others have most likely broken too.
             raise ApiError(0, f"no answer from {self.server}: {_cause(error)}") from error
         self._silent_since = None
-        if reply.status >= 300:
-            raise ApiError.from_reply(reply.status, reply.data, reply.headers.get("Retry-After"))
+        if answer.status >= 300:
+            raise ApiError.from_reply(answer.status, answer.data, "".join(answer.texts(b"retry-after")))
         try:
-            return Reply(
-                loads(reply.data), [_warning_text(text) for text in reply.headers.getlist("Warning")]
-            )
+            return Reply(loads(answer.data), [_warning_text(text) for text in answer.texts(b"warning")])
         except ValueError:
             raise ApiError(502, f"{self.server} does not answer in JSON: is it an API server?") from None
 
@@ -159,12 +162,13 @@ class Client:
         return error.transient and faults < TRIES
 
     def _headers(self, content_type: str) -> dict[str, str]:
-        headers = {"Accept": "application/json", "Content-Type": content_type, "User-Agent": "restow"}
         with self._lock:  # Or each thread would run the credential plugin when a token expires.
-            for setting in self._settings.auth_settings().values():
-                if setting["value"]:
-                    headers[setting["key"]] = setting["value"]
-        return headers
+            if monotonic() - self._authorized > FRESH:
+                settings = self._settings.auth_settings().values()
+                self._authorization = {s["key"]: " ".join(s["value"].split()) for s in settings if s["value"]}
+                self._authorized = monotonic()
+        fixed = {"Accept": "application/json", "Content-Type": content_type, "User-Agent": "restow"}
+        return fixed | self._authorization
 
     def _reload_credentials(self) -> None:
         """A token may be revoked or rotated before the time that it gave."""
@@ -175,7 +179,7 @@ class Client:
                 except RestowError:
                     return
                 if str(access.settings.host).rstrip("/") == self.server:  # Else the context was switched.
-                    self._settings = access.settings
+                    self._settings, self._authorized = access.settings, -FRESH
                 self._reloaded = monotonic()
 
     def _wait_for_turn(self) -> None:
@@ -184,6 +188,11 @@ class Client:
                 turn = max(self._next_turn, monotonic())
                 self._next_turn = turn + 1 / self._connection.qps
             self._cancel.wait(max(0, turn - monotonic()))
+
+
+@lru_cache(maxsize=64)
+def _encoded(*query: tuple[str, str | int]) -> str:
+    return urlencode(query)
 
 
 def _cause(error: Exception) -> str:

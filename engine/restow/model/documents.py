@@ -19,7 +19,11 @@ class Model(BaseModel):
     """Takes keys in camelCase or snake_case, in any case as Go does, and refuses unknown ones."""
 
     model_config = ConfigDict(
-        frozen=True, alias_generator=to_camel, validate_by_name=True, hide_input_in_errors=True
+        frozen=True,
+        alias_generator=to_camel,
+        validate_by_name=True,
+        hide_input_in_errors=True,
+        defer_build=True,
     )
 
     @model_validator(mode="before")

@@ -18,6 +18,11 @@ MESSAGES = {
     "name": "left out by the name filters",
     "labels": "its labels do not match the selector",
 }
+_FILTERS = (
+    *(f"{side}_{what}" for side in ("included", "excluded") for what in ("namespaces", "resources", "names")),
+    "label_selector",
+    "or_label_selectors",
+)
 
 
 def namespace_of(ref: Ref) -> str:
@@ -39,7 +44,7 @@ class Filters:
         if barred := [name for name in spec.included_resources if current(name) in NEVER_RESTORED]:
             raise RestowError(f"{barred[0]} belong to the source cluster and are never restored")
 
-    def objection(self, ref: Ref) -> str:
+    def _objection(self, ref: Ref) -> str:
         """The key in MESSAGES of the filter that leaves an item out, or the empty string."""
         namespace = namespace_of(ref)
         if namespace and not self._admits_namespace(namespace):
@@ -51,6 +56,10 @@ class Filters:
         if not self._name_passes(ref):
             return "name"
         return "" if self._labels_pass(ref) else "labels"
+
+    def objections(self) -> dict[Ref, str]:
+        narrows = any(getattr(self._spec, name) for name in _FILTERS) or not self._cluster_scope
+        return {ref: why for ref in self._backup.entries if (why := self._objection(ref))} if narrows else {}
 
     def admits_needed(self, ref: Ref, vital: bool) -> bool:
         """What an item needs comes whatever its labels are. If the item cannot exist without it, it comes
@@ -66,7 +75,9 @@ class Filters:
     def idle_patterns(self) -> Iterator[str]:
         """A message for each include pattern that matches nothing, which is usually a typing error."""
         spec, refs, resources = self._spec, self._backup.entries, self._backup.by_resource
-        namespaces = set(map(namespace_of, refs)) - {""} if spec.included_namespaces else set()
+        namespaces = {ref.namespace for ref in refs} - {""} | {
+            ref.name for ref in resources.get(NAMESPACES, ())
+        }
         for pattern in spec.included_namespaces:
             if pattern != "*" and not matches_any((pattern,), *namespaces):
                 yield f"no namespace in the backup matches {pattern!r}{suggestion(pattern, namespaces)}"
@@ -77,7 +88,7 @@ class Filters:
         for pattern in spec.included_names:
             if not any(self._named((pattern,), ref) for ref in refs):
                 yield f"no name in the backup matches {pattern!r}"
-        for source in sorted(spec.namespace_mapping.keys() - set(map(namespace_of, refs))):
+        for source in sorted(spec.namespace_mapping.keys() - namespaces):
             yield f"the mapped namespace {source!r} is not in the backup"
 
     def _namespace_passes(self, namespace: str) -> bool:

@@ -21,7 +21,7 @@ def make_plan(backup: Backup, spec: RestoreSpec, catalog: Catalog, *, stand_ins:
         catalog.define(apis_defined_by(backup.find(crd) or {}))
     filters = Filters(spec, backup, catalog)
     warnings = [Notice("pattern-unmatched", message) for message in filters.idle_patterns()]
-    objections = {ref: why for ref in backup.entries if (why := filters.objection(ref))}
+    objections = filters.objections()
     chosen = [ref for ref in backup.entries if ref not in objections]
     if not chosen:
         hints = "".join(f"\n  {warning.message}" for warning in warnings)

@@ -65,7 +65,7 @@ def _preview(context: RunContext) -> Preview:
         target=dict(context.target.facts),
         selected=len(context.backup.entries) - excluded,
         excluded=excluded,
-        namespaces=len({to(ref.namespace) for ref in plan.selected} - {""}),
+        namespaces=len({*map(to, {ref.namespace for ref in plan.selected})} - {""}),
         warnings=tuple(context.warnings),
     )
 
