@@ -165,8 +165,9 @@ def test_a_bad_value_is_an_error_that_names_the_key_and_the_field(shown, own, co
         (repository(recentMaintenance=["ok"]), "shop-repo: status.recentMaintenance[] must be a map"),
         (
             repository(lastMaintenanceTime=ago(hours=1), spec={"maintenanceFrequency": "99999999999h"}),
-            "shop-repo: its maintenanceFrequency is too long",
+            "shop-repo: spec.maintenanceFrequency: '99999999999h' is longer than",
         ),
+        (repository(lastMaintenanceTime="9999-12-31T23:59:59Z"), "its lastMaintenanceTime is too far off"),
     ],
 )
 def test_an_object_that_no_cluster_would_hold_is_an_error_that_names_the_field(shown, body, complaint):

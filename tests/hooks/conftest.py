@@ -13,7 +13,7 @@ import pytest
 import restow
 from support.clusters import KeptAlive, write_kubeconfig
 from support.runs import Run
-from support.shortcuts import remember_what_is_installed
+from support.shortcuts import remember_what_is_served
 from support.volumes import repeating
 
 HANDSHAKE = b"258EAFA5-E914-47DA-95CA-C5AB0DC85B11"  # RFC 6455
@@ -84,7 +84,7 @@ def node(cluster):
 @pytest.fixture
 def hooked(node, ns, backup_of, tmp_path, monkeypatch):
     """Restores Pods. `status` gives each the status that a node would."""
-    remember_what_is_installed(monkeypatch)
+    remember_what_is_served(monkeypatch)
     cluster, address = node.cluster, {"server": f"http://127.0.0.1:{node.server_port}"}
     kubeconfig = write_kubeconfig(tmp_path / "proxied", address, {"token": "unused"})
 

@@ -8,7 +8,7 @@ import yaml
 import restow
 from support import fake_plugin
 from support.runs import Run
-from support.shortcuts import remember_what_is_installed
+from support.shortcuts import remember_what_is_served
 
 V2 = [("RestoreItemActionV2", "example.io/fake")]
 
@@ -49,7 +49,7 @@ def previewed(backup_of, plugin_dir):
 @pytest.fixture
 def hosted(backup_of, plugin_dir, cluster, ns, monkeypatch):
     """Restores objects into `cluster`, with the plugins."""
-    remember_what_is_installed(monkeypatch)
+    remember_what_is_served(monkeypatch)
 
     def run(objects, options=None, **fields):
         options = {"connection": restow.Connection(kubeconfig=cluster.kubeconfig), **(options or {})}

@@ -1,16 +1,13 @@
-"""Spares many small restores into Kubernetes 1.34 from finding out the same things, which is half of each."""
-
-from functools import cache
-from importlib.metadata import entry_points
+"""Spares many small restores into Kubernetes 1.34 from finding out the same APIs."""
 
 from restow.kube.discovery import apis_of
 from restow.sdk.builtin import ALL_APIS
 
 _BUILT_IN = {api.api_version for api in ALL_APIS}
-_served, _entry_points = {}, cache(entry_points)
+_served = {}
 
 
-def remember_what_is_installed(monkeypatch):
+def remember_what_is_served(monkeypatch):
     """The first answer is the real one. Custom kinds are asked for each time, as tests add some."""
 
     def remembered(client, api_version):
@@ -19,4 +16,3 @@ def remember_what_is_installed(monkeypatch):
         return _served[api_version]
 
     monkeypatch.setattr("restow.kube.discovery.apis_of", remembered)
-    monkeypatch.setattr("restow.run.roster.entry_points", _entry_points)

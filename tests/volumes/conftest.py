@@ -9,7 +9,7 @@ from support.backups import locate
 from support.clusters import KeptAlive, eventually, started
 from support.objects import obj, storage_class, workload
 from support.runs import Run
-from support.shortcuts import remember_what_is_installed
+from support.shortcuts import remember_what_is_served
 from support.volumes import DRIVER, SNAPSHOT_API, Storage, repeating
 
 KINDS = {
@@ -121,5 +121,5 @@ class Target:
 
 @pytest.fixture
 def target(equipped, ns, tmp_path, monkeypatch):
-    remember_what_is_installed(monkeypatch)
+    remember_what_is_served(monkeypatch)
     return Target(equipped, ns, tmp_path)

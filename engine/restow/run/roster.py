@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from importlib.metadata import entry_points
+from functools import cache
+from importlib.metadata import EntryPoint, entry_points
 
 from restow.model.errors import RestowError, suggestion
 from restow.sdk import Action, Context
@@ -29,9 +30,17 @@ def roster(
     ]
 
 
+@cache
+def _entry_points() -> list[tuple[EntryPoint, str]]:
+    """Finding them reads every distribution's files, which takes longer than a small run."""
+    name_of = cache(lambda distribution: distribution.name)
+    return [
+        (entry, name_of(entry.dist) if entry.dist else entry.module) for entry in entry_points(group=GROUP)
+    ]
+
+
 def _installed() -> Iterator[tuple[Action, str]]:
-    for entry in entry_points(group=GROUP):
-        origin = entry.dist.name if entry.dist else entry.module
+    for entry, origin in _entry_points():
         try:
             loaded = entry.load()
             actions = [kind() for kind in ([loaded] if isinstance(loaded, type) else loaded)]

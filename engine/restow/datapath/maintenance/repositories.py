@@ -71,7 +71,9 @@ class Repository:
         try:
             return last and last + timedelta(seconds=parse_duration(self.frequency().value))
         except OverflowError:
-            raise RestowError(f"BackupRepository {self.name}: its maintenanceFrequency is too long") from None
+            raise RestowError(
+                f"BackupRepository {self.name}: its lastMaintenanceTime is too far off"
+            ) from None
 
     def is_due(self) -> bool:
         return not (due := self.next_time()) or due < datetime.now(UTC)
