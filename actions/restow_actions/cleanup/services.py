@@ -24,9 +24,8 @@ class Service(Action):
                     f"it loses its chosen address {addresses[0]}; see --preserve-cluster-ips",
                 )
             remove(item.body, "spec/clusterIP", "spec/clusterIPs")
-        assigned = dig(item.body, "spec", "ipFamilies") and not context.spec.preserve_cluster_ips
-        if assigned and not was_chosen(item.original(), "ipFamilies"):  # The target may have other families.
-            remove(item.body, "spec/ipFamilies")
+        if dig(item.body, "spec", "ipFamilies") and not context.spec.preserve_cluster_ips:
+            _drop_assigned_families(item)
         ports = [slot for path in _NODE_PORTS for slot in slots(item.body, path)]
         if ports and not context.spec.preserve_node_ports:
             kept = self._free_for_it(chosen_node_ports(item.original()), item, context)
@@ -46,3 +45,12 @@ class Service(Action):
                 f"the original in {source} has the node port {numbers}, so it gets another",
             )
         return chosen - taken
+
+
+def _drop_assigned_families(service: Item) -> None:
+    """The target may have other families."""
+    original, spec = service.original(), service.body["spec"]
+    if not was_chosen(original, "ipFamilies"):
+        del spec["ipFamilies"]
+    if spec.get("ipFamilyPolicy") == "SingleStack" and not was_chosen(original, "ipFamilyPolicy"):
+        del spec["ipFamilyPolicy"]
