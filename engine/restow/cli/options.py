@@ -192,7 +192,7 @@ cluster_options = stacked(
 connection_options = stacked(
     cluster_options,
     click.option(
-        "--concurrency", type=click.IntRange(1, 1024), default=32, metavar="32", help="Requests at once."
+        "--concurrency", type=click.IntRange(1, 1024), default=64, metavar="64", help="Requests at once."
     ),
     click.option(
         "--qps", type=click.FloatRange(0), default=0, metavar="N", help="Requests a second, at most."

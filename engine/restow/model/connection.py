@@ -10,5 +10,5 @@ class Connection:
         None  # Else $KUBECONFIG, ~/.kube/config, or the pod's own account.
     )
     context: str | None = None
-    concurrency: int = 32
+    concurrency: int = 64
     qps: float = 0  # Requests a second; 0 leaves the pace to the server.
