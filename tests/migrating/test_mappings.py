@@ -22,7 +22,6 @@ def image_after(transformed, image, **options):
         ("r.example/team=long.example", "r.example/teams/a:1", "r.example/teams/a:1"),
         ("r.example/app=r.example/web", "r.example/app:app@sha256:0a", "r.example/web:app@sha256:0a"),
         ("a.example=b.example,b.example=c.example", "a.example/x", "b.example/x"),
-        ("team=a.example,hub.example/team/db=b.example/db", "team/db:7", "b.example/db:7"),
         ("app=mirror.example/app", "app:5000", "mirror.example/app:5000"),
     ],
 )

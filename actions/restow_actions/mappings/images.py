@@ -36,12 +36,10 @@ class ImageMapping(Mapping):
 
     def _map(self, image: str) -> str:
         name, version = _split(image)
-        spellings = name.split("/"), _in_full(name).split("/")
-        for kept in range(len(spellings[1])):
-            for steps in spellings:
-                length = max(0, len(steps) - kept)
-                if old := self._prefixes.get("/".join(steps[:length])):
-                    return _checked("/".join((self.rename(old).rstrip("/"), *steps[length:])), old) + version
+        steps = name.split("/")
+        for length in range(len(steps), 0, -1):
+            if old := self._prefixes.get("/".join(steps[:length])):
+                return _checked("/".join((self.rename(old).rstrip("/"), *steps[length:])), old) + version
         for old, new in self._substitutions.items():
             if old in image:
                 self.used.add(old)
@@ -64,11 +62,3 @@ def _split(image: str) -> tuple[str, str]:
     name, colon, tag = tagged.rpartition(":")
     name = name if colon and "/" not in tag else tagged
     return name, image[len(name) :]
-
-
-def _in_full(name: str) -> str:
-    """As a container runtime reads it: `nginx` is `hub.example/library/nginx`."""
-    first, slash, _ = name.partition("/")
-    if slash and ("." in first or ":" in first or first == "localhost"):
-        return name
-    return f"hub.example/{name}" if slash else f"hub.example/library/{name}"
