@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
-from datetime import UTC, datetime
 from os import PathLike
 from pathlib import Path
 
@@ -23,7 +22,7 @@ from restow.run.context import RunContext
 from restow.run.roster import SIDE_EFFECTS, Listed, roster
 from restow.run.runner import Watch, run
 from restow.sdk import Action
-from restow.sdk.labels import label_value
+from restow.sdk.labels import default_restore_name
 from restow.sdk.target import Target
 
 PathName = str | PathLike[str]
@@ -44,8 +43,7 @@ def execute(
         spec = _with_target_settings(spec, target, backup.applied)
         provider = _provider(spec, target)
     if target.online and not spec.name:
-        name = f"{label_value(backup.name)[:48].rstrip('-_.')}-{datetime.now(UTC):%Y%m%d%H%M%S}"
-        spec = spec.model_copy(update={"name": name})
+        spec = spec.model_copy(update={"name": default_restore_name(backup.name)})
     plan = make_plan(backup, spec, target.catalog, stand_ins=not target.keeps_backup)
     context = RunContext(spec, backup, plan, target)
     idle = spec.model_dump(include=_NEED_A_CLUSTER, exclude_defaults=True, by_alias=True)

@@ -4,7 +4,7 @@ import logging
 import signal
 from collections.abc import Callable
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from functools import partial
 from threading import Event, Thread
 from typing import TYPE_CHECKING, Any
@@ -107,10 +107,9 @@ def _restore(
 
 def _named(spec: "RestoreSpec", source: str) -> "RestoreSpec":
     """As a local run names itself. Known before the first call, the name makes it safe to repeat."""
-    from restow.sdk.labels import label_value
+    from restow.sdk.labels import default_restore_name
 
-    name = spec.name or f"{label_value(source)[:48].rstrip('-_.')}-{datetime.now(UTC):%Y%m%d%H%M%S}"
-    return spec.model_copy(update={"name": name})
+    return spec.model_copy(update={"name": spec.name or default_restore_name(source)})
 
 
 def _pass_on(cancel: Event, ended: Event, tell_service: Callable[[], None]) -> None:

@@ -2,8 +2,7 @@
 
 from datetime import UTC, datetime
 
-from restow.backup.stores.manifests import stamp
-from restow.model.objects import Obj
+from restow.model.objects import Obj, timestamp
 from restow.model.result import Outcome, Summary
 from restow.report.velero import counts
 from restow.sdk.paths import dig
@@ -37,8 +36,8 @@ def of_run(run: pb.Restore, summary: Summary | None) -> Obj:
     cancelled = "the restore was cancelled in the service" if run.state == pb.STATE_CANCELLED else None
     return {
         "phase": _PHASES.get(run.state, "InProgress"),
-        "startTimestamp": stamp(run.create_time.ToDatetime(UTC)),
-        "completionTimestamp": stamp(run.end_time.ToDatetime(UTC)) if has_ended(run) else None,
+        "startTimestamp": timestamp(run.create_time.ToDatetime(UTC)),
+        "completionTimestamp": timestamp(run.end_time.ToDatetime(UTC)) if has_ended(run) else None,
         "failureReason": run.error or cancelled,
         "progress": _progress(run, summary) if has_begun(run) else None,
         "warnings": warnings or None,
@@ -64,5 +63,5 @@ def lost() -> Obj:
     return {
         "phase": "Failed",
         "failureReason": "the service does not know this restore: its state was lost, or Velero began it",
-        "completionTimestamp": stamp(datetime.now(UTC)),
+        "completionTimestamp": timestamp(datetime.now(UTC)),
     }

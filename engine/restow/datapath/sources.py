@@ -79,7 +79,3 @@ def moment(text: Any, where: str) -> datetime | None:
     except (ValueError, TypeError):
         raise RestowError(f"{where}: {text!r} is not a time such as 2026-01-31T12:00:00Z") from None
     return found and (found if found.tzinfo else found.replace(tzinfo=UTC))
-
-
-def timestamp(when: datetime) -> str:
-    return f"{when.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"

@@ -11,7 +11,7 @@ from google.protobuf.message import Message
 from restow.host.binary import Binary
 from restow.host.replies import Censor, object_from, take_server_fields
 from restow.host.scope import Scope
-from restow.model.objects import Obj, dumps, qualified
+from restow.model.objects import Obj, dumps, qualified, timestamp
 from restow.sdk import Action, Context, Item, ItemError, NotYet, Ref, RestowError, Task
 from restow.sdk.catalog import BUILT_IN, Catalog
 from restow.sdk.restore_object import restore_object
@@ -36,7 +36,7 @@ class Setting:
     def restore(self) -> bytes:
         restore = restore_object(self.context)
         # Plugins time their operations from this, and do not check that it is there.
-        restore["status"].setdefault("startTimestamp", f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}")
+        restore["status"].setdefault("startTimestamp", timestamp(datetime.now(UTC)))
         return dumps(restore)
 
 

@@ -5,6 +5,7 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Iterable
+from datetime import UTC, datetime
 from functools import lru_cache
 from itertools import chain
 from typing import Any, NamedTuple
@@ -50,6 +51,10 @@ def group_of(api_version: str) -> str:
 
 def qualified(plural: str, group: str) -> str:
     return f"{plural}.{group}" if group else plural
+
+
+def timestamp(when: datetime) -> str:
+    return f"{when.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"
 
 
 def decode_text(data: bytes) -> str:

@@ -55,24 +55,6 @@ class Result:
     def ref(self) -> Ref:
         return Ref(self.resource, self.namespace, self.name)
 
-    @classmethod
-    def from_json(cls, line: Obj) -> "Result":
-        return cls(
-            resource=line["resource"],
-            namespace=line["namespace"],
-            name=line["name"],
-            outcome=Outcome(line["outcome"]),
-            reason=line["reason"],
-            message=line["message"],
-            warnings=tuple(Notice(**warning) for warning in line["warnings"]),
-            actions=tuple(line["actions"]),
-            destination=Ref(**line["destination"]) if "destination" in line else None,
-            made=tuple(Ref(**ref) for ref in line.get("made", ())),
-            changes=tuple(Change(**change) for change in line.get("changes", ())),
-            api_version=line.get("apiVersion", ""),
-            kind=line.get("kind", ""),
-        )
-
     def to_json(self) -> Obj:
         optional = {
             "apiVersion": self.api_version,

@@ -18,11 +18,6 @@ MESSAGES = {
     "name": "left out by the name filters",
     "labels": "its labels do not match the selector",
 }
-_FILTERS = (
-    *(f"{side}_{what}" for side in ("included", "excluded") for what in ("namespaces", "resources", "names")),
-    "label_selector",
-    "or_label_selectors",
-)
 
 
 def namespace_of(ref: Ref) -> str:
@@ -58,8 +53,7 @@ class Filters:
         return "" if self._labels_pass(ref) else "labels"
 
     def objections(self) -> dict[Ref, str]:
-        narrows = any(getattr(self._spec, name) for name in _FILTERS) or not self._cluster_scope
-        return {ref: why for ref in self._backup.entries if (why := self._objection(ref))} if narrows else {}
+        return {ref: why for ref in self._backup.entries if (why := self._objection(ref))}
 
     def admits_needed(self, ref: Ref, vital: bool) -> bool:
         """What an item needs comes whatever its labels are. If the item cannot exist without it, it comes

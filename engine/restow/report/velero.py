@@ -8,7 +8,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Literal, NamedTuple
 
-from restow.model.objects import Obj, Ref, dumps
+from restow.model.objects import Obj, Ref, dumps, timestamp
 from restow.model.result import Outcome, Result, Summary
 from restow.model.spec import RestoreSpec
 from restow.sdk.kinds import CLAIMS, SNAPSHOT_CONTENTS
@@ -63,7 +63,7 @@ def _aimed(result: Result, spec: RestoreSpec) -> Result:
 
 def log_text(summary: Summary, subject: str) -> bytes:
     """In logrus's text form. Results carry no times, so every line has the time of writing."""
-    now = f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"
+    now = timestamp(datetime.now(UTC))
     lines = (
         f'time="{now}" level={level} msg={json.dumps(text)} {subject}\n' for level, text in _log(summary)
     )

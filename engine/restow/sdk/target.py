@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from typing import Protocol
 
+from restow.model.errors import ItemError
 from restow.model.objects import Obj, Ref
 from restow.model.plan import Plan
 from restow.model.result import Outcome, Result
@@ -21,6 +22,14 @@ class Written:
     reason: str = ""
     message: str = ""
     tasks: list[Task] = field(default_factory=list)
+
+
+def crd_failed(crd: Result) -> ItemError:
+    return ItemError("crd-failed", f"its CRD {crd.name} failed: {crd.message}")
+
+
+def namespace_failed(namespace: Result) -> ItemError:
+    return ItemError("namespace-failed", f"its namespace {namespace.name} failed: {namespace.message}")
 
 
 class Run(Context, Protocol):

@@ -10,7 +10,7 @@ from restow.sdk import Item
 from restow.sdk.builtin import builtin_apis
 from restow.sdk.catalog import BUILT_IN, Catalog
 from restow.sdk.kinds import CRDS, NAMESPACES
-from restow.sdk.target import Target, Written
+from restow.sdk.target import Target, Written, crd_failed
 
 OLDEST = (1, 9)
 
@@ -50,7 +50,7 @@ class OfflineTarget(Target):
     def place(self, item: Item) -> Ref:
         """Where an item goes. No two go to the same place."""
         if (crd := self.run.result(_crd_of(item.resource))) and crd.outcome == Outcome.FAILED:
-            raise ItemError("crd-failed", f"its CRD {crd.name} failed: {crd.message}")
+            raise crd_failed(crd)
         destination = self.destination_of(item)
         digest = hash(dumps(item.body))
         if (earlier := self._taken.get(destination)) is None:

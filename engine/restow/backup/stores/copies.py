@@ -15,9 +15,8 @@ from restow.backup import gzips, tar
 from restow.backup.archive import Backup
 from restow.backup.layout import pack_item
 from restow.backup.sources import MANIFEST
-from restow.backup.stores.manifests import stamp
 from restow.backup.stores.volumes import CONTENTS, SNAPSHOTS, VolumeData, records
-from restow.model.objects import Obj, Ref, dumps
+from restow.model.objects import Obj, Ref, dumps, timestamp
 from restow.model.result import Outcome, Result
 from restow.model.spec import RestoreSpec
 from restow.sdk.kinds import BACKUP_LABEL, CLAIMS, PODS, VOLUMES
@@ -85,7 +84,7 @@ class Copy:
 
     def manifest(self) -> Obj:
         """It keeps the original's times, as its contents are that old. It has no expiry."""
-        original, now = manifest_of(self._source), stamp(datetime.now(UTC))
+        original, now = manifest_of(self._source), timestamp(datetime.now(UTC))
         spec = _picked(original.get("spec"), _KEPT_SPEC) | {"snapshotMoveData": bool(self.data.moved)}
         rewrite(spec, "includedNamespaces/*", self._spec.target_namespace)
         count, phase = len(self._went) + len(self.data.needed), dig(original, "status", "phase")

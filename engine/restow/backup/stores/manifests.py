@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
-from restow.model.objects import Obj, loads
+from restow.model.objects import Obj, loads, timestamp
 from restow.sdk.paths import dig
 
 SCHEDULE_LABEL = "velero.io/schedule-name"
@@ -26,12 +26,9 @@ class BackupInfo:
 
     def to_json(self) -> Obj:
         return {
-            key: stamp(value) if isinstance(value, datetime) else value for key, value in vars(self).items()
+            key: timestamp(value) if isinstance(value, datetime) else value
+            for key, value in vars(self).items()
         }
-
-
-def stamp(time: datetime) -> str:
-    return f"{time.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"
 
 
 def read_info(name: str, data: bytes) -> BackupInfo:

@@ -9,8 +9,9 @@ from typing import IO
 from restow.backup.sources import MANIFEST
 from restow.backup.stores.errors import NotFound, StoreUnavailable
 from restow.backup.stores.files import Files
-from restow.backup.stores.manifests import UNREADABLE, BackupInfo, read_info, stamp
+from restow.backup.stores.manifests import UNREADABLE, BackupInfo, read_info
 from restow.model.errors import RestowError, suggestion
+from restow.model.objects import timestamp
 from restow.model.result import Notice
 from restow.sdk.labels import label_value
 
@@ -117,7 +118,7 @@ class Shelf:
                 )
             if (age := (datetime.now(UTC) - info.started).total_seconds()) > max_age:
                 raise RestowError(
-                    f"the backup {info.name} is stale: taken {stamp(info.started)}, it is "
+                    f"the backup {info.name} is stale: taken {timestamp(info.started)}, it is "
                     f"{timedelta(seconds=int(age))} old, and the limit is {timedelta(seconds=max_age)}"
                 )
         return StoredBackup(info.name, f"{self.label}/backups/{info.name}", info, self.files)

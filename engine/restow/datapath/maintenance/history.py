@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from restow.datapath.releases import Since, Version
-from restow.datapath.sources import timestamp
-from restow.model.objects import Obj
+from restow.model.objects import Obj, timestamp
 from restow.sdk.paths import dig, find
 
 SUCCEEDED, FAILED = "Succeeded", "Failed"

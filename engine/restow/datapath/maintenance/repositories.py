@@ -10,9 +10,9 @@ from restow.datapath.installation import GLOBAL
 from restow.datapath.maintenance.precedence import DEFAULT, Precedence, Setting
 from restow.datapath.releases import Since, spell
 from restow.datapath.settings import Config
-from restow.datapath.sources import CONFIG_MAPS, LOCATIONS, REPOSITORIES, moment, name_of, timestamp
+from restow.datapath.sources import CONFIG_MAPS, LOCATIONS, REPOSITORIES, moment, name_of
 from restow.model.errors import RestowError, suggestion
-from restow.model.objects import Obj
+from restow.model.objects import Obj, timestamp
 from restow.model.result import Notice
 from restow.model.syntax import parse_duration
 from restow.sdk.paths import dig, find

@@ -14,7 +14,7 @@ from restow.sdk.apis import Api
 from restow.sdk.catalog import Catalog, apis_defined_by
 from restow.sdk.kinds import API_SERVICES, CRDS
 from restow.sdk.paths import find
-from restow.sdk.target import Run
+from restow.sdk.target import Run, crd_failed
 from restow.sdk.task import NotYet
 
 FRESH = 1.0  # How long an answer of discovery is shared among items that miss their kind.
@@ -33,7 +33,7 @@ class Endpoints:
             return api
         crd = self._run.result(Ref(CRDS, "", item.resource))
         if crd and crd.outcome == Outcome.FAILED:
-            raise ItemError("crd-failed", f"its CRD {crd.name} failed: {crd.message}")
+            raise crd_failed(crd)
         if api := self._look_again(api_version, kind, since=monotonic() - FRESH):
             return api
         definition = Ref(CRDS, "", item.resource)

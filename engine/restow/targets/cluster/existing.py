@@ -1,6 +1,6 @@
 """What to do when an item is in the cluster already."""
 
-from functools import cache
+from functools import cache, partial
 
 from restow.kube.errors import ApiError
 from restow.model.errors import ItemError
@@ -10,6 +10,7 @@ from restow.model.spec import Permission, Policy
 from restow.sdk import Item, kinds
 from restow.sdk.apis import Api
 from restow.sdk.diff import listing
+from restow.sdk.policies import policy_for
 from restow.sdk.target import Written
 from restow.targets.cluster.assigned import with_assigned
 from restow.targets.cluster.comparison import Comparison, as_update, compare, content
@@ -30,12 +31,8 @@ GUARDED_UPDATES: dict[str, Permission] = {kinds.CRDS: "update-crds"}
 class Existing:
     def __init__(self, session: Session, recreator: Recreator) -> None:
         self._session, self._recreator = session, recreator
-        self._spec = spec = session.run.spec
-        self._by_kind = [
-            (session.catalog.resource_filter([pattern]), policy)
-            for pattern, policy in spec.existing_resource_policies.items()
-        ]
-        self._policy_for = cache(self._find_policy)
+        self._spec = session.run.spec
+        self._policy_for = cache(partial(policy_for, context=session.run))
         self._unconfirmed: set[Ref] = set()  # Items whose update may have gone through, with its reply lost.
 
     def reconcile(self, item: Item, api: Api, live: Obj, rival: bool) -> Written:
@@ -98,7 +95,3 @@ class Existing:
 
     def _permits(self, guards: dict[str, Permission], item: Item) -> bool:
         return item.resource not in guards or guards[item.resource] in self._spec.allow
-
-    def _find_policy(self, resource: str) -> Policy:
-        policies = (policy for matches, policy in self._by_kind if matches(resource))
-        return next(policies, self._spec.existing_resource_policy)

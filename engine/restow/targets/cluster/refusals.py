@@ -8,7 +8,7 @@ from restow.model.errors import ItemError
 from restow.model.objects import Ref
 from restow.model.result import Outcome
 from restow.sdk import Item, kinds
-from restow.sdk.target import Run
+from restow.sdk.target import Run, namespace_failed
 from restow.sdk.task import NotYet
 from restow.targets.cluster.view import ClusterView
 
@@ -55,7 +55,7 @@ def explain(error: ApiError, item: Item, view: ClusterView, run: Run) -> ItemErr
         return NotYet("webhook-unavailable", f"{error}. Run again once its backend is up", at_end=True)
     home = run.result(Ref(kinds.NAMESPACES, "", item.ref.namespace))
     if home and home.outcome == Outcome.FAILED and error.status in (403, 404) and "namespace" in str(error):
-        return ItemError("namespace-failed", f"its namespace {home.name} failed: {home.message}")
+        return namespace_failed(home)
     missed = missed_new_object(error, item, view)
     just_created = missed and monotonic() - view.created[missed] < CACHE_LAG
     if just_created or error.kind == "Conflict" or "status unknown for quota" in str(error):

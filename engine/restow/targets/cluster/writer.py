@@ -10,7 +10,7 @@ from restow.sdk import Item, kinds
 from restow.sdk.apis import Api
 from restow.sdk.labels import label_value
 from restow.sdk.paths import dig
-from restow.sdk.target import Written
+from restow.sdk.target import Written, namespace_failed
 from restow.sdk.task import NotYet
 from restow.targets.cluster.endpoints import Endpoints
 from restow.targets.cluster.existing import Existing
@@ -37,7 +37,7 @@ class Writer:
     def write(self, item: Item) -> Written:
         home = self._run.result(Ref(kinds.NAMESPACES, "", item.ref.namespace))
         if home and home.reason == "terminating":
-            raise ItemError("namespace-failed", f"its namespace {home.name} failed: {home.message}")
+            raise namespace_failed(home)
         try:
             if self._session.dry_run and (awaited := self._would_be_created(item)):
                 return self._unchecked(item, awaited)
