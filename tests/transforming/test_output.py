@@ -110,7 +110,7 @@ def read_by_kubernetes(cluster):
         )
         return cluster.call("POST", path, text, "application/yaml")[1].get("spec")
 
-    eventually(lambda: read({"ready": True}))
+    eventually(lambda: cluster.call("GET", path.partition("?")[0])[0] == 200)
     return read
 
 
