@@ -25,6 +25,35 @@ def test_a_mapped_claim_gets_a_static_snapshot_that_retains_the_original(target,
     }
 
 
+@pytest.mark.parametrize(
+    ("where", "size", "request_"),
+    [
+        ("snapshot", "8Gi", "8Gi"),
+        ("content", 6 * 2**30 + 1, "6442450945"),
+        ("annotation", "10Gi", "10Gi"),
+        ("volumeinfo", 2**40, "1Ti"),
+        ("snapshot", "5G", "5Gi"),
+        ("annotation", "large", "5Gi"),
+    ],
+)
+def test_a_claim_is_raised_to_the_size_of_its_snapshot(target, ns, where, size, request_):
+    saved = Saved("csi", ns)
+    snapshot, content = saved.objects[2:]
+    holder, key = {
+        "snapshot": (snapshot["status"], "restoreSize"),
+        "content": (content["status"], "restoreSize"),
+        "annotation": (
+            snapshot["metadata"].setdefault("annotations", {}),
+            "velero.io/csi-volumesnapshot-restore-size",
+        ),
+        "volumeinfo": (saved.info.setdefault("csiSnapshotInfo", {}), "size"),
+    }[where]
+    holder[key] = size
+    run = target.restore(saved, "csi")
+    assert target.claim()["spec"]["resources"]["requests"]["storage"] == request_
+    assert run.codes("data") == ([] if request_ == "5Gi" else ["disk-size-raised"])
+
+
 def test_snapshots_of_one_name_in_two_namespaces_stay_apart(target, ns):
     saved, twin = Saved("csi", ns), Saved("csi", f"{ns}-copy")
     twin.claim["metadata"]["namespace"] = twin.ns

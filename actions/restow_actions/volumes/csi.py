@@ -4,6 +4,7 @@ from restow.model.volume_data import VolumeData
 from restow.sdk import Item, NotYet, Obj, Ref, Task, kinds
 from restow.sdk.labels import stamp
 from restow.sdk.paths import dig
+from restow_actions.volumes.sizes import raise_size
 from restow_actions.volumes.verdicts import is_restorable
 from restow_actions.volumes.way import Way, destination, digest, is_ours, note_made, obstacle, provisioner_of
 
@@ -23,6 +24,9 @@ class CsiSnapshots(Way):
     def point(self, claim: Item, data: VolumeData) -> None:
         source = {"apiGroup": _GROUP, "kind": "VolumeSnapshot", "name": self._name(claim, data)}
         claim.body["spec"]["dataSource"] = source
+        # The driver may have made a larger disk than was asked for, and no provisioner shrinks a snapshot.
+        if size := data.details.get("restoreSize"):
+            raise_size(claim, size, "the size of its snapshot")
 
     def fill(self, claim: Item, live: Obj, data: VolumeData) -> None:
         ref = Ref(kinds.SNAPSHOTS, live["metadata"]["namespace"], self._name(claim, data))

@@ -1,16 +1,10 @@
-"""Disk sizes that a cloud demands."""
-
-import re
-from decimal import Decimal
+"""Raises PersistentVolumes and claims that are too small for their cloud or their snapshot."""
 
 from restow.sdk import Action, Context, Item, Order, kinds
 from restow.sdk.paths import slots
+from restow.sdk.quantities import parse_quantity
 
-MINIMUM = "20Gi"
 _SIZES = ("spec/capacity/storage", "spec/resources/requests/storage", "spec/resources/limits/storage")
-_UNITS = {"": Decimal(1), "m": Decimal("0.001")}
-for _power, _letter in enumerate("KMGTPE", start=1):
-    _UNITS |= {f"{_letter}i": Decimal(1024**_power), _letter.replace("K", "k"): Decimal(1000**_power)}
 
 
 class MinimumDiskSize(Action):
@@ -22,17 +16,11 @@ class MinimumDiskSize(Action):
     providers = ("alibabacloud",)
 
     def apply(self, item: Item, context: Context) -> None:
-        for holder, key in (slot for path in _SIZES for slot in slots(item.body, path)):
-            if _bytes(holder[key]) < _bytes(MINIMUM):
-                item.warn(
-                    "disk-size-raised",
-                    f"{holder[key]} was raised to {MINIMUM}, Alibaba Cloud's smallest disk",
-                )
-                holder[key] = MINIMUM
+        raise_size(item, "20Gi", "Alibaba Cloud's smallest disk")
 
 
-def _bytes(quantity: object) -> Decimal:
-    found = re.fullmatch(r"(\+?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)(\w*)", str(quantity))
-    if not found or found[2] not in _UNITS:
-        raise ValueError(f"{quantity!r} is not a quantity")
-    return Decimal(found[1]) * _UNITS[found[2]]
+def raise_size(item: Item, minimum: str, why: str) -> None:
+    for holder, key in (slot for path in _SIZES for slot in slots(item.body, path)):
+        if parse_quantity(holder[key]) < parse_quantity(minimum):
+            item.warn("disk-size-raised", f"{holder[key]} was raised to {minimum}, {why}")
+            holder[key] = minimum

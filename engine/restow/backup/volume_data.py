@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import TypeVar
 
 from restow.backup.archive import Backup
@@ -10,11 +11,13 @@ from restow.model.objects import Obj, Ref
 from restow.model.volume_data import NO_DATA, NOTE, Method, VolumeData
 from restow.sdk.kinds import CLAIMS, PODS, SNAPSHOT_CONTENTS, SNAPSHOTS, VOLUMES
 from restow.sdk.paths import dig, find
+from restow.sdk.quantities import format_bytes, parse_quantity
 
 Key = TypeVar("Key")
 
 _UPLOADS = "datauploads.velero.io"
 _SNAPSHOT_NAME, _UPLOAD_NAME = "velero.io/volume-snapshot-name", "velero.io/data-upload-name"
+_RESTORE_SIZE = "velero.io/csi-volumesnapshot-restore-size"
 _MADE_BY_THE_NODE = {"projected", "downwardAPI"}
 _OLD_POD_MARK, _OPTED_IN = "snapshot.velero.io/", "backup.velero.io/backup-volumes"
 _SIDECARS = ("volumeinfo", "volumesnapshots", "podvolumebackups")
@@ -222,6 +225,9 @@ class _Evidence:
         else:
             fault = "" if handle and driver else f"the backup has no handle for the VolumeSnapshot {ref.name}"
         details = {"content": name, "mode": _first(*find(contents, "*/spec/sourceVolumeMode"))}
+        sizes = *find(statuses, "*/restoreSize"), marks.get(_RESTORE_SIZE), dig(recorded, "size")
+        if size := _largest(*sizes):
+            details["restoreSize"] = format_bytes(size)
         return VolumeData("csi", handle, fault, ref.name, driver, details=details)
 
     def _moved(self, ref: Ref, claim: Obj | None, info: Obj | None) -> VolumeData:
@@ -299,6 +305,15 @@ def _text(obj: object, *keys: str) -> str:
 
 def _first(*values: object) -> str:
     return str(next(filter(None, values), ""))
+
+
+def _largest(*quantities: object) -> int:
+    """In bytes. One that is absent or malformed says nothing."""
+    largest = 0
+    for quantity in quantities:
+        with suppress(ValueError):
+            largest = max(largest, int(parse_quantity(quantity)))
+    return largest
 
 
 def _fault(status: Obj | None) -> str:
