@@ -7,8 +7,9 @@ from typing import Any
 import yaml
 
 from restow.model.volume_data import WAIT_CONTAINER
-from restow.sdk import Obj
+from restow.sdk import Obj, kinds
 from restow.sdk.paths import dig, find
+from restow.sdk.quantities import parse_quantity
 from restow_actions.volumes.agent import Agent
 from restow_actions.volumes.way import obstacle
 
@@ -17,7 +18,6 @@ _ROOT = "/restores/"
 _PLUGIN = "velero.io/pod-volume-restore"
 _IN_VELERO_S_IMAGE = (1, 16)  # Before, the helper had an image of its own.
 _IMAGE = re.compile(r"(?P<name>[^@]*?)(?::(?P<tag>[^:/@]+))?(?P<digest>@.*)?")
-_QUANTITY = re.compile(r"(\d+\.?\d*|\.\d+)([eE][-+]?\d+|[KMGTPE]i|[mkMGTPE])?")
 _LOCKED_DOWN = {
     "runAsUser": 1000,
     "runAsNonRoot": True,
@@ -38,7 +38,7 @@ class WaitContainer:
 
     def __init__(self, agent: Agent) -> None:
         self._config, self._source = _config(agent)
-        self._image = self._choose_image(agent.image)
+        self._image = self._choose_image(agent)
         self._security, self._resources = self._security_context(), self._amounts()
 
     def for_pod(self, pod: Obj, volumes: Iterable[str], mark: str) -> Obj:
@@ -58,25 +58,30 @@ class WaitContainer:
             "volumeMounts": [{"name": name, "mountPath": _ROOT + name} for name in sorted(volumes)],
         }
 
-    def _choose_image(self, velero: str) -> str:
+    def _choose_image(self, agent: Agent) -> str:
+        velero, advice = agent.image, f"give the wait container's image in a ConfigMap for {_PLUGIN}"
         (name, tag, _), chosen = _parts(velero), self._config.get("image", "")
         if "/" in chosen:  # Velero passes over any other.
             return f"{chosen}:{tag}" if tag and not any(_parts(chosen)[1:]) else chosen
         if not velero:
-            raise obstacle(
-                f"Velero's image is unknown: give the wait container's in a ConfigMap for {_PLUGIN}"
-            )
-        release = release_of(velero)
-        return f"{name}-restore-helper:{tag}" if release and release < _IN_VELERO_S_IMAGE else velero
+            raise obstacle(f"Velero's image is unknown: {advice}")
+        if release := release_of(velero):  # Velero's digest is not the helper's, so only the tag is kept.
+            return f"{name}-restore-helper:{tag}" if release < _IN_VELERO_S_IMAGE else velero
+        if _has_crds_before_1_16(agent):
+            cause = f"Velero before v1.16 has no restore helper in its image, and {velero} names no release"
+            raise obstacle(f"{cause}: {advice}")
+        return velero
 
     def _amounts(self) -> Obj:
         amounts: Obj = {"requests": {}, "limits": {}}
         for resource, prefix, default in (("cpu", "cpu", "100m"), ("memory", "mem", "128Mi")):
             for side, key in (("requests", f"{prefix}Request"), ("limits", f"{prefix}Limit")):
-                if not _QUANTITY.fullmatch(amount := self._config.get(key) or default):
-                    raise obstacle(f"{key} of {self._source} is not a quantity: {amount!r}")
-                if amount != "0":  # Which stands for no bound.
-                    amounts[side][resource] = amount
+                amount = self._config.get(key) or default
+                try:
+                    if parse_quantity(amount):  # Zero stands for no bound.
+                        amounts[side][resource] = amount
+                except ValueError:
+                    raise obstacle(f"{key} of {self._source} is not a quantity: {amount!r}") from None
         return amounts
 
     def _security_context(self) -> Obj:
@@ -106,6 +111,15 @@ def wait_containers(pod: Obj | None) -> list[Obj]:
 def release_of(image: str) -> tuple[int, int] | None:
     found = re.match(r"v(1)\.(\d+)\.", _parts(image)[1])
     return (1, int(found[2])) if found else None
+
+
+def _has_crds_before_1_16(agent: Agent) -> bool:
+    """A digest does not tell the release. DataDownloads came with v1.12, and their nodeOS with v1.16."""
+    if (crds := agent.installed(kinds.CRDS)) is None:
+        return False
+    crd = crds.get("datadownloads.velero.io")
+    schemas = find(crd, "spec/versions/*/schema/openAPIV3Schema/properties/spec/properties")
+    return not crd or any("nodeOS" not in fields for fields in schemas)
 
 
 def _parts(image: str) -> tuple[str, str, str]:
