@@ -150,7 +150,10 @@ class Command(click.Command):
         }
         end = args.index("--") if "--" in args else len(args)
         spelt = [f"{switches[arg]}=true" if arg in switches else arg for arg in args[:end]]
-        return super().parse_args(ctx, spelt + args[end:])
+        rest = super().parse_args(ctx, spelt + args[end:])
+        if ctx.params.get("server") and "backup" in ctx.params and any(identity_from(ctx.params).values()):
+            raise click.UsageError("--as and --as-group are the service's to set, not the caller's")
+        return rest
 
 
 def switch(*names: str, help: str, default: bool | None = False) -> Callable[[F], F]:
@@ -189,8 +192,13 @@ cluster_options = stacked(
     ),
     click.option("--context", metavar="NAME", help="The kubeconfig's context to use."),
 )
+identity_options = stacked(
+    click.option("--as", metavar="USER", help="Impersonate this user or service account."),
+    click.option("--as-group", multiple=True, metavar="GROUP", help="And this group. May be repeated."),
+)
 connection_options = stacked(
     cluster_options,
+    identity_options,
     click.option(
         "--concurrency", type=click.IntRange(1, 1024), default=64, metavar="64", help="Requests at once."
     ),
@@ -214,10 +222,15 @@ version_option = click.option(
 )
 
 
+def identity_from(options: dict[str, Any]) -> dict[str, Any]:
+    return {"as_user": options.get("as"), "as_groups": options.get("as_group", ())}
+
+
 def connection_from(options: dict[str, Any]) -> "Connection":
     from restow import Connection
 
-    return Connection(**{key: options[key] for key in ("kubeconfig", "context", "concurrency", "qps")})
+    given = {key: options[key] for key in ("kubeconfig", "context", "concurrency", "qps") if key in options}
+    return Connection(**given, **identity_from(options))
 
 
 def spec_from(options: dict[str, Any]) -> "RestoreSpec":

@@ -39,6 +39,12 @@ class Reply(NamedTuple):
     warnings: list[str]
 
 
+class _Repeated(str):
+    """A header's name that a dict can hold more than once. The server does not split a value at commas."""
+
+    __hash__ = object.__hash__
+
+
 class Client:
     def __init__(self, connection: Connection, cancel: Event | None = None) -> None:
         if connection.concurrency < 1 or connection.qps < 0:
@@ -50,6 +56,12 @@ class Client:
         self.context, self.server = access.context, str(access.settings.host).rstrip("/")
         self.concurrency = connection.concurrency
         self._connection, self._settings = connection, access.settings
+        user, groups = connection.as_user, connection.as_groups
+        if user == "" or (groups and not user):
+            raise RestowError("name the user to impersonate with --as")
+        self.acting_as = (user or "") + (f" (groups: {', '.join(groups)})" if groups else "")
+        self._impersonation = {"Impersonate-User": user} if user else {}
+        self._impersonation |= {_Repeated("Impersonate-Group"): group for group in groups}
         self._pool: urllib3.PoolManager = RESTClientObject(access.settings).pool_manager
         try:
             self._wire = Wire(self._pool, self.server)
@@ -168,7 +180,7 @@ class Client:
                 self._authorization = {s["key"]: " ".join(s["value"].split()) for s in settings if s["value"]}
                 self._authorized = monotonic()
         fixed = {"Accept": "application/json", "Content-Type": content_type, "User-Agent": "restow"}
-        return fixed | self._authorization
+        return fixed | self._authorization | self._impersonation
 
     def _reload_credentials(self) -> None:
         """A token may be revoked or rotated before the time that it gave."""

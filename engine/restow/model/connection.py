@@ -10,5 +10,7 @@ class Connection:
         None  # Else $KUBECONFIG, ~/.kube/config, or the pod's own account.
     )
     context: str | None = None
+    as_user: str | None = None  # Whom to impersonate, as with kubectl's --as.
+    as_groups: tuple[str, ...] = ()
     concurrency: int = 64
     qps: float = 0  # Requests a second; 0 leaves the pace to the server.

@@ -18,7 +18,8 @@ from restow.targets.cluster.writer import Writer
 
 
 def facts_of(client: Client, version: str) -> dict[str, str]:
-    return {"Context": client.context, "Server": f"{client.server} (Kubernetes {version})"}
+    facts = {"Context": client.context, "Server": f"{client.server} (Kubernetes {version})"}
+    return facts | ({"Acting as": client.acting_as} if client.acting_as else {})
 
 
 class ClusterTarget(Target):
