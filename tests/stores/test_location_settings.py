@@ -138,7 +138,7 @@ def test_a_bad_url_is_refused_without_showing_a_secret(url, message):
 
 
 def test_only_a_bucket_needs_the_extra(root, monkeypatch):
-    monkeypatch.delitem(sys.modules, "restow.backup.stores.bucket", raising=False)
+    monkeypatch.delitem(sys.modules, "restow.stores.bucket", raising=False)
     monkeypatch.setitem(sys.modules, "obstore.store", None)
     assert Store.open(root).backups() == []
     with pytest.raises(NotFound, match="there is no store"):

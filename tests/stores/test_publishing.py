@@ -7,7 +7,7 @@ import pytest
 import restow
 from restow import RestoreSpec, RestowError
 from restow.api.stores import Store, StoreUnavailable
-from restow.backup.stores.folder import Folder
+from restow.stores.folder import Folder
 from support.backups import files_of, read_tar, write_tar
 from support.stores import SETTINGS, unzipped, write_stored
 

@@ -12,8 +12,8 @@ import yaml
 
 import restow
 from restow.api.stores import NotFound, Store, StoreUnavailable
-from restow.backup.stores import aws, bucket
 from restow.kube.local.credentials import Credentials
+from restow.stores import aws, bucket
 from support.clusters import eventually
 from support.minio import BUCKET, REGION, started_minio
 from support.stores import SETTINGS, write_stored

@@ -6,8 +6,6 @@ from functools import partial
 from pathlib import Path
 from urllib.parse import quote
 
-from restow.backup.stores.errors import NotFound, StoreUnavailable
-from restow.backup.stores.location import KIND, Location, from_base64, from_object
 from restow.kube.client import Client
 from restow.kube.errors import ApiError
 from restow.model.connection import Connection
@@ -15,6 +13,8 @@ from restow.model.documents import Document
 from restow.model.errors import RestowError, suggestion
 from restow.model.objects import Obj
 from restow.sdk.paths import dig
+from restow.stores.backend import NotFound, StoreUnavailable
+from restow.stores.location import KIND, Location, from_base64, from_object
 
 _NAMESPACE = "velero"
 _PATHS = {

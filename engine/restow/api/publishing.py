@@ -7,33 +7,39 @@ from pathlib import Path
 from restow.api.wiring import execute
 from restow.backup.archive import Backup
 from restow.backup.opening import Source, open_backup
-from restow.backup.stores.copies import Copy
-from restow.backup.stores.publishing import check_place, check_volumes, upload
-from restow.backup.stores.shelf import Shelf
 from restow.model.errors import RestowError
 from restow.model.files import writing
 from restow.model.result import Notice, Outcome, Summary
 from restow.model.spec import RestoreSpec
 from restow.report.velero import log_text
 from restow.run.runner import Watch
+from restow.stores.catalog import BackupCatalog
+from restow.stores.copies import BackupCopy
+from restow.stores.publishing import check_destination, check_volumes, upload
 from restow.targets.offline import parse_version
 from restow.targets.tarball import TarballTarget
 
 
 def publish(
-    shelf: Shelf, backup: Source, name: str, spec: RestoreSpec | None, version: str, share: bool, watch: Watch
+    catalog: BackupCatalog,
+    backup: Source,
+    name: str,
+    spec: RestoreSpec | None,
+    version: str,
+    share: bool,
+    watch: Watch,
 ) -> Summary:
-    notices = check_place(shelf, name)
+    notices = check_destination(catalog, name)
     with open_backup(backup) as source, tempfile.TemporaryDirectory(prefix="restow-") as scratch:
         source.warnings += notices
         plain, packed = Path(scratch, "copy.tar"), Path(scratch, "copy.tar.gz")
         target = TarballTarget(plain, parse_version(version))
-        target.facts["Output"] = place = f"{shelf.label}/backups/{name}"
+        target.facts["Output"] = place = f"{catalog.label}/backups/{name}"
         summary = execute(source, spec, target, watch)
         spec = target.run.spec  # With what an earlier transform left in the backup.
-        copy = Copy(name, source, spec, summary.results)
+        copy = BackupCopy(name, source, spec, summary.results)
         if not summary.exit_status:
-            for notice in check_volumes(shelf, source, copy, share) + _data_left_out(source, spec):
+            for notice in check_volumes(catalog, source, copy, share) + _data_left_out(source, spec):
                 warn(summary, notice, spec)
         if summary.exit_status:
             summary.remarks.append("Nothing was published. Mend or exclude what failed, and run it again.")
@@ -43,7 +49,7 @@ def publish(
         with writing(packed), packed.open("w+b") as tarball:
             copy.pack(plain, tarball)
             tarball.seek(0)
-            upload(shelf, copy, tarball, gzip.compress(log_text(summary, f"backup={name}")), watch.cancel)
+            upload(catalog, copy, tarball, gzip.compress(log_text(summary, f"backup={name}")), watch.cancel)
         summary.remarks.append(f"Published {place}. Velero lists it after its next sync.")
         return summary
 

@@ -9,12 +9,6 @@ from typing import Self, Unpack
 from restow.api import locations, publishing
 from restow.api.runs import DEFAULT_VERSION, Watching
 from restow.backup.opening import Source
-from restow.backup.stores.errors import NotFound, StoreUnavailable
-from restow.backup.stores.files import Files
-from restow.backup.stores.folder import Folder
-from restow.backup.stores.location import KIND, Location, folder_of, from_url
-from restow.backup.stores.manifests import BackupInfo
-from restow.backup.stores.shelf import Shelf, StoredBackup, checked_name
 from restow.model.connection import Connection
 from restow.model.errors import RestowError
 from restow.model.objects import Obj
@@ -22,6 +16,10 @@ from restow.model.result import Notice, Summary
 from restow.model.spec import RestoreSpec
 from restow.report.velero import restore_files
 from restow.run.runner import Watch
+from restow.stores.backend import Backend, NotFound, StoreUnavailable
+from restow.stores.catalog import BackupCatalog, BackupInfo, StoredBackup, checked_name
+from restow.stores.folder import Folder
+from restow.stores.location import KIND, Location, folder_of, from_url
 
 __all__ = ["BackupInfo", "NotFound", "Store", "StoreUnavailable", "StoredBackup", "file_restore"]
 
@@ -29,12 +27,12 @@ __all__ = ["BackupInfo", "NotFound", "Store", "StoreUnavailable", "StoredBackup"
 class Store:
     """Several threads may share one. Credentials are read once, so open it again to pick up new ones."""
 
-    def __init__(self, files: Files, label: str, *, name: str = "", read_only: bool = False) -> None:
+    def __init__(self, files: Backend, label: str, *, name: str = "", read_only: bool = False) -> None:
         self.label = label  # Its URL or path, without options.
         self.name = name or label  # That of its BackupStorageLocation, if it has one.
         self.read_only = read_only or not files.writable
         self._files = files
-        self._shelf = Shelf(files, label)
+        self._catalog = BackupCatalog(files, label)
 
     @classmethod
     def open(cls, location: str | PathLike[str] | Obj, *, connection: Connection | None = None) -> Self:
@@ -46,23 +44,23 @@ class Store:
         if isinstance(found, Path):
             return cls(Folder(found.absolute()), str(found.absolute()))
 
-        from restow.backup.stores.bucket import Bucket
+        from restow.stores.bucket import Bucket
 
         return cls(Bucket(found), found.label, name=found.name, read_only=found.read_only)
 
     def backups(self) -> list[BackupInfo]:
         """Newest first. One whose manifest cannot be read has the phase `Unreadable`, and comes last."""
-        return self._shelf.backups()
+        return self._catalog.backups()
 
     def backup(self, name: str, *, max_age: float | None = None) -> StoredBackup:
         """Refuses one that failed outright, or that started more than `max_age` seconds ago."""
-        return self._shelf.backup(name, max_age)
+        return self._catalog.backup(name, max_age)
 
     def latest(
         self, schedule: str, *, allow_partially_failed: bool = False, max_age: float | None = None
     ) -> StoredBackup:
         """The schedule's newest Completed backup. It carries a warning if newer ones did not complete."""
-        return self._shelf.latest(schedule, allow_partially_failed, max_age)
+        return self._catalog.latest(schedule, allow_partially_failed, max_age)
 
     def publish(
         self,
@@ -80,7 +78,7 @@ class Store:
         """
         self._check_writable()
         watch = Watch(**watching)
-        return publishing.publish(self._shelf, backup, name, spec, target_version, share_volume_data, watch)
+        return publishing.publish(self._catalog, backup, name, spec, target_version, share_volume_data, watch)
 
     def write_restore(self, summary: Summary, spec: RestoreSpec | None = None) -> None:
         """Writes Velero's files under restores/, over those of an earlier run of that name."""

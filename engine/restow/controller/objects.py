@@ -3,7 +3,6 @@
 import re
 from typing import NamedTuple
 
-from restow.backup.stores.manifests import SCHEDULE_LABEL
 from restow.kube.client import Client
 from restow.kube.errors import ApiError
 from restow.model.errors import RestowError
@@ -13,6 +12,7 @@ from restow.model.spec_files import with_rules_of
 from restow.sdk.apis import Api
 from restow.sdk.labels import label_value
 from restow.sdk.paths import dig
+from restow.stores.catalog import SCHEDULE_LABEL
 
 RESTORES = Api("restores.velero.io", "velero.io/v1", "Restore", namespaced=True)
 BACKUPS = Api("backups.velero.io", "velero.io/v1", "Backup", namespaced=True)

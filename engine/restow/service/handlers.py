@@ -13,7 +13,6 @@ from grpc import ServicerContext, StatusCode
 import restow
 from restow.api.runs import DEFAULT_VERSION
 from restow.api.stores import NotFound
-from restow.backup.stores.shelf import checked_name
 from restow.model.errors import RestowError
 from restow.model.result import Outcome
 from restow.service import job, messages, requests
@@ -23,6 +22,7 @@ from restow.service.restores import Restores
 from restow.service.settings import Settings
 from restow.service.state import State
 from restow.service.transforms import BackupTransform, Items
+from restow.stores.catalog import checked_name
 from restow.v1 import restow_pb2 as pb
 
 PAGE = 100

@@ -3,7 +3,6 @@
 from grpc import StatusCode
 
 from restow.api.items import ItemTransformer
-from restow.backup.stores.shelf import checked_name
 from restow.model.documents import validate
 from restow.model.errors import RestowError
 from restow.model.objects import loads
@@ -12,6 +11,7 @@ from restow.service import messages
 from restow.service.errors import ServiceError
 from restow.service.places import Places, visiting
 from restow.service.state import Record
+from restow.stores.catalog import checked_name
 from restow.v1 import restow_pb2 as pb
 
 MAX_OWNER = 1_000  # A page of restores must fit in one message.

@@ -1,9 +1,11 @@
 """Where a store is and how to reach it, from a URL or from a BackupStorageLocation."""
 
 import base64
+import logging
 import re
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field, replace
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any, Literal
 from urllib.parse import unquote, urlsplit
@@ -19,12 +21,17 @@ KIND = "BackupStorageLocation"
 _PROVIDERS = {"s3": "aws", "gs": "gcp", "az": "azure"}  # By scheme.
 _SCHEMES = {provider: scheme for scheme, provider in _PROVIDERS.items()}
 _BOOLEANS = {"true": True, "t": True, "1": True, "false": False, "f": False, "0": False, "": False}
+_COMMON_KEYS = ("credentialsFile", "insecureSkipTLSVerify", "bucket", "prefix", "resticRepoPrefix")
+
+log = logging.getLogger("restow")
 
 SecretReader = Callable[[str, str], bytes]  # The value under a Secret's name and key.
 
 
 @dataclass(frozen=True)
 class Location:
+    """A bucket and its prefix, with the settings and Secret values of its BackupStorageLocation."""
+
     provider: str
     bucket: str
     prefix: str
@@ -96,7 +103,7 @@ def from_url(url: str) -> Location:
     pairs = (pair.partition("=") for pair in query.split("&") if pair)
     config = {key: unquote(value) if given else "true" for key, given, value in pairs}
     mode, ca_file = config.pop("accessMode", "ReadWrite"), config.pop("caCert", "")
-    read_only = validate(_Access, {"accessMode": mode}, "the store's URL").access_mode == "ReadOnly"
+    read_only = validate(_AccessMode, {"accessMode": mode}, "the store's URL").access_mode == "ReadOnly"
     if "s3Url" in config:  # Few servers of one's own have a DNS name for each bucket.
         config.setdefault("s3ForcePathStyle", "true")
     ca_cert = read_bytes(ca_file) if ca_file else b""
@@ -122,37 +129,39 @@ def _as_text(value: Any) -> Any:
 _Text = Annotated[str, BeforeValidator(_as_text)]
 
 
-class _SecretKey(Model):
+class _SecretKeySelector(Model):
     name: _Text
     key: _Text
     optional: bool = False
 
 
-class _Storage(Model):
+class _ObjectStorage(Model):
     bucket: _Text
     prefix: _Text = ""
     ca_cert: str = ""
-    ca_cert_ref: _SecretKey | None = None
+    ca_cert_ref: _SecretKeySelector | None = None
 
 
-class _Access(Model):
+class _AccessMode(Model):
     access_mode: Literal["ReadWrite", "ReadOnly", ""] = ""
 
 
-class _Spec(_Access):
+class _LocationSpec(_AccessMode):
     provider: _Text
-    object_storage: _Storage
+    object_storage: _ObjectStorage
     config: dict[str, _Text] = Field(default_factory=dict)
-    credential: _SecretKey | None = None
+    credential: _SecretKeySelector | None = None
 
 
-_NO_BEARING = ("default", "backupSyncPeriod", "validationFrequency")
+_IGNORED_FIELDS = ("default", "backupSyncPeriod", "validationFrequency")
 
 
 def from_object(obj: Obj, secret: SecretReader, source: str) -> Location:
     if not isinstance(fields := obj.get("spec"), dict):
         raise RestowError(f"{source} has no spec")
-    spec = validate(_Spec, {k: v for k, v in fields.items() if k not in _NO_BEARING}, f"{source}: spec")
+    spec = validate(
+        _LocationSpec, {k: v for k, v in fields.items() if k not in _IGNORED_FIELDS}, f"{source}: spec"
+    )
     provider, storage = spec.provider.removeprefix("velero.io/"), spec.object_storage
     if provider not in _SCHEMES:
         hint = suggestion(provider, _SCHEMES)
@@ -171,7 +180,7 @@ def from_object(obj: Obj, secret: SecretReader, source: str) -> Location:
     )
 
 
-def _ca_cert(storage: _Storage, secret: SecretReader, source: str) -> bytes:
+def _ca_cert(storage: _ObjectStorage, secret: SecretReader, source: str) -> bytes:
     if storage.ca_cert and storage.ca_cert_ref:
         raise RestowError(f"{source} has both caCert and caCertRef; keep one")
     if storage.ca_cert_ref:
@@ -186,3 +195,33 @@ def from_base64(text: object, what: str) -> bytes:
         return base64.b64decode("".join(str(text).split()), validate=True)
     except ValueError:
         raise RestowError(f"{what} is not base64") from None
+
+
+@dataclass(repr=False)
+class ClientSettings:
+    """What a provider's module hands to obstore."""
+
+    store: str  # The class in obstore.store.
+    config: dict[str, Any]
+    endpoint: str = ""  # Empty for the provider's own.
+    # obstore mixes the environment into `config`, so keys go by a callback, which it takes as they are.
+    credential: dict[str, Any] | None = None
+    secrets: list[str] = field(default_factory=list)  # Kept out of messages.
+    files: dict[str, str] = field(default_factory=dict)  # Config that it only reads from a file, by key.
+    tags: dict[str, str] = field(default_factory=dict)
+    write_headers: dict[str, str] = field(default_factory=dict)
+    look_up: Callable[[], dict[str, str]] = dict  # More config, which takes a request to learn.
+
+
+def with_known_keys(location: Location, keys: Collection[str]) -> Location:
+    """A misspelt endpoint must not send requests elsewhere, nor a newer plugin's key stop a restore."""
+    spellings = {key.lower(): key for key in (*keys, *_COMMON_KEYS)}
+    for key in location.config:
+        if key.lower() in spellings:
+            continue
+        near = get_close_matches(key.lower(), spellings, n=1, cutoff=0.75)
+        if near or not location.name:
+            hint = f"did you mean {spellings[near[0]]!r}?" if near else f"it takes {', '.join(keys)}"
+            raise RestowError(f"{location.label}: unknown option {key!r}; {hint}")
+        log.warning("%s: restow does not know the config key %r, and goes on without it", location.name, key)
+    return replace(location, config={spellings.get(k.lower(), k): v for k, v in location.config.items()})

@@ -8,12 +8,13 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
-from restow.backup.stores.errors import NotFound, StoreUnavailable
-from restow.backup.stores.files import Listing
 from restow.model.files import Draft, close_durably, open_private
+from restow.stores.backend import Listing, NotFound, StoreUnavailable
 
 
 class Folder:
+    """The Backend for a local folder."""
+
     def __init__(self, root: Path) -> None:
         if not root.is_dir():
             raise NotFound(

@@ -5,20 +5,17 @@ import io
 import re
 import ssl
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import timedelta
 from functools import cached_property
 from typing import IO, Any
 
-from restow.backup.stores import aws, azure, gcp
-from restow.backup.stores.download import Download
-from restow.backup.stores.errors import StoreUnavailable
-from restow.backup.stores.files import Listing
-from restow.backup.stores.location import Location
-from restow.backup.stores.settings import with_known_keys
 from restow.model.errors import RestowError
 from restow.model.secrets import HIDDEN
+from restow.stores import aws, azure, gcp
+from restow.stores.backend import Listing, StoreUnavailable
+from restow.stores.location import Location, with_known_keys
 
 try:
     import obstore.store
@@ -33,6 +30,7 @@ RETRIES = {
     "retry_timeout": timedelta(minutes=2),
     "backoff": {"init_backoff": timedelta(seconds=0.2), "max_backoff": timedelta(seconds=5), "base": 2},
 }
+_DOWNLOAD_TRIES = 3  # In a row, without a byte gained. Each has obstore's own retries within it.
 # A large tarball takes as long as it takes. What is limited is silence.
 _TIMEOUTS = {"connect_timeout": "10s", "read_timeout": "60s", "timeout": "24h"}
 _PROVIDERS = {"aws": aws, "gcp": gcp, "azure": azure}
@@ -40,6 +38,8 @@ _FAULTS = (BaseError, OSError, ValueError)
 
 
 class Bucket:
+    """The Backend for S3, Google Cloud Storage and Azure Blob Storage."""
+
     writable = True
 
     def __init__(self, location: Location) -> None:
@@ -83,7 +83,7 @@ class Bucket:
                     raise RestowError(f"{self._url(key)} was replaced while it was read. Try again") from None
 
         first = [reply]
-        return io.BufferedReader(Download(rest, reply.meta["size"]), 1 << 20)
+        return io.BufferedReader(_ResumingDownload(rest, reply.meta["size"]), 1 << 20)
 
     def put(self, key: str, content: IO[bytes]) -> None:
         with self._trying("write", key):
@@ -167,3 +167,35 @@ def _cause(text: str) -> str:
     if reasons := re.findall(r'(?:message|error): "([^"\n]+)"', details) or re.findall("TimedOut", details):
         return f"no answer ({reasons[-1]})"
     return re.sub(r"\?\S+", "", summary.partition("\n")[0])[:300]
+
+
+class _ResumingDownload(io.RawIOBase):
+    """Carries on from where its connection dropped. `rest` gives the file's chunks from an offset on."""
+
+    def __init__(self, rest: Callable[[int], Iterator[bytes]], size: int) -> None:
+        self._chunks = _resuming(rest, size)
+        self._unread = memoryview(b"")
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        self._unread = self._unread or memoryview(next(self._chunks, b""))
+        count = min(len(buffer), len(self._unread))
+        buffer[:count], self._unread = self._unread[:count], self._unread[count:]
+        return count
+
+
+def _resuming(rest: Callable[[int], Iterator[bytes]], size: int) -> Iterator[bytes]:
+    offset, tries = 0, 0
+    while offset < size:
+        tries += 1
+        try:
+            for chunk in filter(len, rest(offset)):
+                offset, tries = offset + len(chunk), 0
+                yield chunk
+            fault = "the store ended its reply early"
+        except StoreUnavailable as error:
+            fault = str(error)
+        if tries == _DOWNLOAD_TRIES:
+            raise StoreUnavailable(f"{fault}. The download broke off after {offset:,} of {size:,} bytes")

@@ -4,9 +4,8 @@ import os
 import re
 from collections.abc import Mapping
 
-from restow.backup.stores.location import Location, from_base64, read_text
-from restow.backup.stores.settings import Settings
 from restow.model.errors import RestowError
+from restow.stores.location import ClientSettings, Location, from_base64, read_text
 
 KEYS = (
     "storageAccount", "storageAccountKeyEnvVar", "storageAccountURI", "activeDirectoryAuthorityURI",
@@ -23,7 +22,7 @@ _CLOUDS = {  # The domain of blobs, and the host that signs in.
 _LINE = re.compile(r"""^\s*(?:export\s+)?(\w+)\s*[=:][ \t]*(?:"(.*?)"|'(.*?)'|(\S*))""", re.MULTILINE)
 
 
-def settings(location: Location) -> Settings:
+def settings(location: Location) -> ClientSettings:
     variables = _variables(location)
     account = location.config.get("storageAccount") or os.environ.get("AZURE_STORAGE_ACCOUNT_NAME", "")
     if not re.fullmatch(r"[a-z0-9]+", account):
@@ -37,7 +36,7 @@ def settings(location: Location) -> Settings:
         "endpoint": endpoint,
         "authority_host": authority or f"https://{cloud[1]}",
     }
-    found = Settings("AzureStore", config, endpoint)
+    found = ClientSettings("AzureStore", config, endpoint)
     _add_identity(found, location, variables)
     return found
 
@@ -53,7 +52,7 @@ def _variables(location: Location) -> Mapping[str, str]:
     return {key: "".join(value) for key, *value in lines}
 
 
-def _add_identity(found: Settings, location: Location, variables: Mapping[str, str]) -> None:
+def _add_identity(found: ClientSettings, location: Location, variables: Mapping[str, str]) -> None:
     """With none, obstore goes on to the pod's identity, and then the machine's."""
     named = location.config.get("storageAccountKeyEnvVar")
     if named and not variables.get(named):

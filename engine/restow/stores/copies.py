@@ -15,20 +15,31 @@ from restow.backup import gzips, tar
 from restow.backup.archive import Backup
 from restow.backup.layout import pack_item
 from restow.backup.sources import MANIFEST
-from restow.backup.stores.volumes import CONTENTS, SNAPSHOTS, VolumeData, records
 from restow.model.objects import Obj, Ref, dumps, timestamp
 from restow.model.result import Outcome, Result
 from restow.model.spec import RestoreSpec
-from restow.sdk.kinds import BACKUP_LABEL, CLAIMS, PODS, VOLUMES
+from restow.sdk.kinds import (
+    BACKUP_LABEL,
+    CLAIMS,
+    PODS,
+    SNAPSHOT_CLASSES,
+    SNAPSHOT_CONTENTS,
+    SNAPSHOTS,
+    VOLUMES,
+)
 from restow.sdk.labels import label_value
 from restow.sdk.paths import dig, find, rewrite
 
+_UPLOADS = "datauploads.velero.io"
+_CLAIM_OF_FILES = "velero.io/pvc-name"
+_UPLOAD_OF_CLAIM = "velero.io/data-upload-name"
+_SNAPSHOT_OF_CLAIM = "velero.io/volume-snapshot-name"
 COPY_OF = "restow.io/copy-of"
 _UID_LABEL = "velero.io/backup-uid"
 _CSI_SIDECARS = {  # Velero wrote these up to 1.17, and those versions read them.
     "csi-volumesnapshots": SNAPSHOTS,
-    "csi-volumesnapshotcontents": CONTENTS,
-    "csi-volumesnapshotclasses": "volumesnapshotclasses.snapshot.storage.k8s.io",
+    "csi-volumesnapshotcontents": SNAPSHOT_CONTENTS,
+    "csi-volumesnapshotclasses": SNAPSHOT_CLASSES,
 }
 # Not the schedule's label or its owner reference, not the time to live, and not snapshotMoveData.
 _KEPT_SPEC = (
@@ -37,6 +48,100 @@ _KEPT_SPEC = (
     "volumeSnapshotLocations", "datamover", "uploaderConfig",
 )  # fmt: skip
 _KEPT_STATUS = ("startTimestamp", "completionTimestamp", "errors", "warnings")
+
+
+def records(backup: Backup, sidecar: str) -> list[Obj]:
+    found = find(backup.sidecar(f"{backup.name}-{sidecar}.json.gz"), "*")
+    return [deepcopy(record) for record in found if isinstance(record, dict)]
+
+
+class VolumeRecords:
+    """The records by which a copy finds its volumes' data, which stays with the original backup."""
+
+    def __init__(self, source: Backup, destinations: dict[Ref, Ref]) -> None:
+        self._source, self._destinations = source, destinations
+        self.native: list[Obj] = []  # For the copy's sidecars.
+        self.files: list[Obj] = []
+        self.needed: dict[Ref, Obj] = {}  # Items that Velero wants whatever the filters say.
+        self.moved: list[Ref] = []  # Claims whose snapshot was moved into a repository.
+        self.csi_owners: set[str] = set()  # The backups whose deletion takes the CSI snapshots along.
+        self.cut_off: list[str] = []
+
+    def follow(self) -> None:
+        for record in records(self._source, "volumesnapshots"):
+            self._follow_native(record)
+        for record in records(self._source, "podvolumebackups"):
+            self._follow_files(record)
+        for claim in self._source.by_resource.get(CLAIMS, ()):
+            if claim in self._destinations:
+                self._follow_claim(claim)
+        self.cut_off += self._without_records()
+
+    def _follow_native(self, record: Obj) -> None:
+        volume = Ref(VOLUMES, "", dig(record, "spec", "persistentVolumeName"))
+        claim = dig(self._source.find(volume), "spec", "claimRef")
+        if volume in self._destinations:
+            record["spec"]["persistentVolumeName"] = self._destinations[volume].name
+            self.native.append(record)
+        elif (ref := Ref(CLAIMS, dig(claim, "namespace"), dig(claim, "name"))) in self._destinations:
+            self.cut_off.append(f"{ref}: its snapshot is that of {volume}, which is left out")
+
+    def _follow_files(self, record: Obj) -> None:
+        if not dig(record, "status", "snapshotID"):  # It failed, or the volume was empty.
+            return
+        pod = Ref(PODS, dig(record, "spec", "pod", "namespace"), dig(record, "spec", "pod", "name"))
+        claim = Ref(CLAIMS, pod.namespace, dig(record, "metadata", "annotations", _CLAIM_OF_FILES))
+        if pod in self._destinations and self._stays(pod):
+            record["spec"]["pod"]["name"] = self._destinations[pod].name
+            if claim in self._destinations:
+                record["metadata"]["annotations"][_CLAIM_OF_FILES] = self._destinations[claim].name
+            self.files.append(record)
+        elif pod not in self._destinations and claim in self._destinations:
+            self.cut_off.append(f"{claim}: its files come back through {pod}, which is left out")
+
+    def _follow_claim(self, claim: Ref) -> None:
+        marks = dig(self._source.find(claim), "metadata", "annotations") or {}
+        if upload := marks.get(_UPLOAD_OF_CLAIM):
+            namespace, _, name = str(upload).rpartition("/")
+            if self._stays(claim) and (body := self._need(claim, Ref(_UPLOADS, namespace, name))):
+                self.moved.append(claim)
+                if dig(body, "spec", "sourcePVC") != self._destinations[claim].name:
+                    self.cut_off.append(f"{claim}: its data is found by its name, which changes")
+        elif snapshot := marks.get(_SNAPSHOT_OF_CLAIM):
+            self._follow_snapshot(claim, Ref(SNAPSHOTS, claim.namespace, str(snapshot)))
+
+    def _follow_snapshot(self, claim: Ref, snapshot: Ref) -> None:
+        home = self._destinations[claim].namespace
+        if self._destinations.get(snapshot) != snapshot._replace(namespace=home):
+            self.cut_off.append(f"{claim}: its data is in {snapshot}, which does not go with it")
+            return
+        name = dig(self._source.find(snapshot), "status", "boundVolumeSnapshotContentName")
+        if content := self._need(claim, Ref(SNAPSHOT_CONTENTS, "", name or "")):
+            self.csi_owners.add(dig(content, "metadata", "labels", BACKUP_LABEL) or "")
+            for reference in find(content, "spec/volumeSnapshotRef"):
+                reference["namespace"] = home
+
+    def _need(self, claim: Ref, ref: Ref) -> Obj | None:
+        if not (body := self._source.find(ref)):
+            self.cut_off.append(f"{claim}: the backup lacks {ref}, which leads to its data")
+        elif self._destinations.get(ref) != ref:
+            self.needed[ref] = body
+        return body
+
+    def _stays(self, ref: Ref) -> bool:
+        if (home := self._destinations[ref].namespace) != ref.namespace:
+            self.cut_off.append(
+                f"{ref}: its data is in the repository of {ref.namespace}, but it moves to {home}"
+            )
+        return home == ref.namespace
+
+    def _without_records(self) -> Iterator[str]:
+        """An earlier transform noted the data, but its tarball came without the sidecars."""
+        sidecars = ("volumesnapshots", "podvolumebackups", "volumeinfo")
+        if not any(records(self._source, sidecar) for sidecar in sidecars):
+            for ref, notes in self._source.notes.items():
+                if ref in self._destinations and dig(notes, "volumeData", "method") in ("native", "files"):
+                    yield f"{ref}: the records of its data are beside the original backup, not this tarball"
 
 
 def manifest_of(backup: Backup) -> Obj:
@@ -48,13 +153,15 @@ def manifest_of(backup: Backup) -> Obj:
     return manifest if is_own and isinstance(manifest, dict) else {}
 
 
-class Copy:
+class BackupCopy:
+    """The files of a backup that is about to be published."""
+
     def __init__(self, name: str, source: Backup, spec: RestoreSpec, results: list[Result]) -> None:
         self.name, self._uid = name, str(uuid4())
         self._source, self._spec = source, spec
         self._written = [result for result in results if result.outcome == Outcome.WRITTEN]
-        self._went = {result.ref: result.destination or result.ref for result in self._written}
-        self.data = VolumeData(source, self._went)
+        self._destinations = {result.ref: result.destination or result.ref for result in self._written}
+        self.data = VolumeRecords(source, self._destinations)
         if spec.restore_volumes:
             self.data.follow()
 
@@ -87,7 +194,7 @@ class Copy:
         original, now = manifest_of(self._source), timestamp(datetime.now(UTC))
         spec = _picked(original.get("spec"), _KEPT_SPEC) | {"snapshotMoveData": bool(self.data.moved)}
         rewrite(spec, "includedNamespaces/*", self._spec.target_namespace)
-        count, phase = len(self._went) + len(self.data.needed), dig(original, "status", "phase")
+        count, phase = len(self._destinations) + len(self.data.needed), dig(original, "status", "phase")
         status = {"startTimestamp": now, "completionTimestamp": now} | _picked(
             original.get("status"), _KEPT_STATUS
         )
@@ -114,7 +221,9 @@ class Copy:
         }
 
     def _resource_list(self) -> dict[str, list[str]]:
-        kinds = {self._went[result.ref]: f"{result.api_version}/{result.kind}" for result in self._written}
+        kinds = {
+            self._destinations[result.ref]: f"{result.api_version}/{result.kind}" for result in self._written
+        }
         kinds |= {ref: f"{body['apiVersion']}/{body['kind']}" for ref, body in self.data.needed.items()}
         listed = defaultdict(list)
         for ref, kind in kinds.items():
@@ -143,9 +252,9 @@ class Copy:
     def _volume_info(self) -> Iterator[Obj]:
         for info in records(self._source, "volumeinfo") if self._spec.restore_volumes else ():
             files = info.get("pvbInfo") or {}
-            claim = self._went.get(Ref(CLAIMS, info.get("pvcNamespace", ""), info.get("pvcName", "")))
-            volume = self._went.get(Ref(VOLUMES, "", info.get("pvName", "")))
-            pod = self._went.get(Ref(PODS, files.get("podNamespace", ""), files.get("podName", "")))
+            claim = self._destinations.get(Ref(CLAIMS, info.get("pvcNamespace", ""), info.get("pvcName", "")))
+            volume = self._destinations.get(Ref(VOLUMES, "", info.get("pvName", "")))
+            pod = self._destinations.get(Ref(PODS, files.get("podNamespace", ""), files.get("podName", "")))
             rewrite(info, "pvcNamespace", self._spec.target_namespace)
             rewrite(info, "nativeSnapshotInfo/volumeAZ", self._zone)
             if claim:
@@ -161,7 +270,7 @@ class Copy:
         """They keep the original's label, which is what Velero goes by when it deletes CSI snapshots."""
         for record in records(self._source, sidecar):
             ref = Ref(resource, dig(record, "metadata", "namespace") or "", dig(record, "metadata", "name"))
-            if ref in self._went or ref in self.data.needed:
+            if ref in self._destinations or ref in self.data.needed:
                 for path in ("metadata/namespace", "spec/volumeSnapshotRef/namespace"):
                     rewrite(record, path, self._spec.target_namespace)
                 yield record

@@ -10,10 +10,9 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl
 
-from restow.backup.stores.errors import StoreUnavailable
-from restow.backup.stores.location import Location, read_bytes, read_text
-from restow.backup.stores.settings import Settings
 from restow.model.errors import RestowError, suggestion
+from restow.stores.backend import StoreUnavailable
+from restow.stores.location import ClientSettings, Location, read_bytes, read_text
 
 KEYS = (
     "region", "s3Url", "s3ForcePathStyle", "profile", "kmsKeyId", "serverSideEncryption",
@@ -33,7 +32,7 @@ _UNSUPPORTED = ("role_arn", "credential_process", "sso_session", "sso_start_url"
 Profile = dict[str, str]
 
 
-def settings(location: Location) -> Settings:
+def settings(location: Location) -> ClientSettings:
     profile = _profile(location)
     endpoint = location.url("s3Url") or _env("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL", "AWS_ENDPOINT")
     endpoint = endpoint or profile.get("endpoint_url", "")
@@ -42,7 +41,9 @@ def settings(location: Location) -> Settings:
     config["region"] = region or profile.get("region") or "us-east-1"
     if location.config.get("checksumAlgorithm"):  # Buckets with Object Lock want one, and take any.
         config["checksum_algorithm"] = "SHA256"
-    found = Settings("S3Store", config, endpoint, tags=dict(parse_qsl(location.config.get("tagging", ""))))
+    found = ClientSettings(
+        "S3Store", config, endpoint, tags=dict(parse_qsl(location.config.get("tagging", "")))
+    )
     if (
         not endpoint
         and not location.config.get("region")
@@ -124,7 +125,7 @@ def _parse(texts: list[str], where: str) -> dict[str, Profile]:
     return profiles
 
 
-def _add_identity(found: Settings, profile: Profile, label: str) -> None:
+def _add_identity(found: ClientSettings, profile: Profile, label: str) -> None:
     """With none, obstore goes on to the pod's identity, and then the machine's."""
     if profile.get("role_arn") and profile.get("web_identity_token_file"):
         if _env("AWS_ACCESS_KEY_ID"):

@@ -3,18 +3,17 @@
 import os
 from urllib.parse import urlsplit
 
-from restow.backup.stores.location import Location, read_text
-from restow.backup.stores.settings import Settings
 from restow.model.errors import RestowError
 from restow.model.objects import Obj, loads
 from restow.sdk.paths import dig
+from restow.stores.location import ClientSettings, Location, read_text
 
 KEYS = ("storeEndpoint", "universeDomain", "kmsKeyName", "serviceAccount")
 
 
-def settings(location: Location) -> Settings:
+def settings(location: Location) -> ClientSettings:
     """With no credentials, obstore goes on to gcloud's, and then the pod's or the machine's identity."""
-    found = Settings("GCSStore", {}, _endpoint(location))
+    found = ClientSettings("GCSStore", {}, _endpoint(location))
     if found.endpoint:
         found.config["base_url"] = found.endpoint
     if key := location.config.get("kmsKeyName"):

@@ -1,16 +1,28 @@
-"""The little that is asked of a folder or a bucket."""
+"""The interface that a storage back end implements (list, read, write, delete), and its errors."""
 
 from collections.abc import Sequence
 from typing import IO, NamedTuple, Protocol
 
+from restow.model.errors import RestowError
+
+
+class NotFound(RestowError):
+    """There is no such backup or location, or the schedule has no usable backup."""
+
+
+class StoreUnavailable(RestowError):
+    """The store did not answer, or refused the request. It may work later."""
+
 
 class Listing(NamedTuple):
+    """The names right below one folder."""
+
     folders: list[str]
     files: list[str]
 
 
-class Files(Protocol):
-    """Keys are relative to the store's prefix. Every method may raise StoreUnavailable."""
+class Backend(Protocol):
+    """A folder or a bucket. Keys are relative to the store's prefix. Any call may raise StoreUnavailable."""
 
     @property
     def writable(self) -> bool: ...

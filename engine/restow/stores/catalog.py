@@ -1,19 +1,78 @@
-"""The backups in a store: listing them, and choosing one."""
+"""The backups in a store: what each velero-backup.json says, listing them, and choosing one."""
 
 import re
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
-from typing import IO
+from typing import IO, Any
 
 from restow.backup.sources import MANIFEST
-from restow.backup.stores.errors import NotFound, StoreUnavailable
-from restow.backup.stores.files import Files
-from restow.backup.stores.manifests import UNREADABLE, BackupInfo, read_info
 from restow.model.errors import RestowError, suggestion
-from restow.model.objects import timestamp
+from restow.model.objects import Obj, loads, timestamp
 from restow.model.result import Notice
 from restow.sdk.labels import label_value
+from restow.sdk.paths import dig
+from restow.stores.backend import Backend, NotFound, StoreUnavailable
+
+SCHEDULE_LABEL = "velero.io/schedule-name"
+UNREADABLE = "Unreadable"
+
+
+@dataclass(frozen=True)
+class BackupInfo:
+    """What a backup's velero-backup.json says of it."""
+
+    name: str
+    phase: str  # Velero's, or `Unreadable`.
+    schedule: str = ""
+    started: datetime | None = None
+    completed: datetime | None = None
+    expires: datetime | None = None
+    items: int | None = None  # Velero has counted them since 1.4.
+    errors: int = 0
+    warnings: int = 0
+    fault: str = ""  # Why it is unreadable.
+
+    def to_json(self) -> Obj:
+        return {
+            key: timestamp(value) if isinstance(value, datetime) else value
+            for key, value in vars(self).items()
+        }
+
+
+def read_info(name: str, data: bytes) -> BackupInfo:
+    """The folder's name counts, not the manifest's: the files are named after it."""
+    try:
+        manifest = loads(data)
+    except ValueError:
+        return BackupInfo(name, UNREADABLE, fault="its manifest is not valid JSON")
+    status = dig(manifest, "status")
+    if not isinstance(status, dict):
+        return BackupInfo(name, UNREADABLE, fault="its manifest is not a Backup with a status")
+    return BackupInfo(
+        name,
+        phase=str(status.get("phase") or "New"),
+        schedule=str(dig(manifest, "metadata", "labels", SCHEDULE_LABEL) or ""),
+        started=_time(status.get("startTimestamp")) or _time(dig(manifest, "metadata", "creationTimestamp")),
+        completed=_time(status.get("completionTimestamp")),
+        expires=_time(status.get("expiration")),
+        items=_count(dig(status, "progress", "itemsBackedUp")),
+        errors=_count(status.get("errors")) or 0,
+        warnings=_count(status.get("warnings")) or 0,
+    )
+
+
+def _time(value: Any) -> datetime | None:
+    try:
+        time = datetime.fromisoformat(value)
+        return time.replace(tzinfo=time.tzinfo or UTC).astimezone(UTC)
+    except (TypeError, ValueError, OverflowError):
+        return None
+
+
+def _count(value: Any) -> int | None:
+    return value if isinstance(value, int) else None
+
 
 TOP_LEVEL = {"backups", "restores", "restic", "kopia", "plugins", "metadata"}
 _READERS = 16
@@ -28,7 +87,7 @@ class StoredBackup:
     name: str
     label: str
     info: BackupInfo
-    _files: Files = field(repr=False)
+    _files: Backend = field(repr=False)
     warnings: list[Notice] = field(default_factory=list)
 
     def open_file(self, file: str) -> IO[bytes] | None:
@@ -42,8 +101,10 @@ def checked_name(name: str) -> str:
     return name
 
 
-class Shelf:
-    def __init__(self, files: Files, label: str) -> None:
+class BackupCatalog:
+    """The backups under backups/ in one store."""
+
+    def __init__(self, files: Backend, label: str) -> None:
         self.files, self.label = files, label
 
     def backups(self) -> list[BackupInfo]:
@@ -80,21 +141,21 @@ class Shelf:
             stored.warnings.append(Notice("backups-unreadable", message))
         return stored
 
-    def strangers(self) -> list[str]:
+    def foreign_folders(self) -> list[str]:
         """Top-level folders that are not Velero's. Without backups beside them, this is no store at all."""
         top = self.files.list("")
-        strangers = [name for name in top.folders if name not in TOP_LEVEL]
+        foreign = [name for name in top.folders if name not in TOP_LEVEL]
         if MANIFEST in top.files:
             raise RestowError(f"{self.label} is one backup's folder. The store is two levels up")
-        if strangers and "backups" not in top.folders:
-            inner = next((name for name in strangers[:20] if "backups" in self.files.list(name).folders), "")
-            hint = f"did you mean {self.label}/{inner}?" if inner else f"it has {', '.join(strangers[:5])}"
+        if foreign and "backups" not in top.folders:
+            inner = next((name for name in foreign[:20] if "backups" in self.files.list(name).folders), "")
+            hint = f"did you mean {self.label}/{inner}?" if inner else f"it has {', '.join(foreign[:5])}"
             raise RestowError(f"{self.label} is not a Velero store, which has a folder backups/; {hint}")
-        return strangers
+        return foreign
 
     def _names(self) -> list[str]:
         if not (names := self.files.list("backups").folders):
-            self.strangers()
+            self.foreign_folders()
         return names
 
     def _info(self, name: str) -> BackupInfo | None:
@@ -107,7 +168,9 @@ class Shelf:
         try:
             return self._info(name)
         except StoreUnavailable as error:
-            self.files.list(f"backups/{name}")  # Raises if it is the store that went away, not one file.
+            self.files.list(
+                f"backups/{name}"
+            )  # Raises if it is the store that went away, not one file.
             return BackupInfo(name, UNREADABLE, fault=str(error))
 
     def _stored(self, info: BackupInfo, max_age: float | None) -> StoredBackup:

@@ -8,30 +8,30 @@ from typing import IO
 
 from restow.backup.archive import Backup
 from restow.backup.sources import MANIFEST
-from restow.backup.stores.copies import Copy, manifest_of
-from restow.backup.stores.shelf import Shelf
 from restow.model.errors import RestowError
 from restow.model.objects import dumps, loads
 from restow.model.result import Notice
 from restow.sdk.labels import label_value
 from restow.sdk.paths import dig
+from restow.stores.catalog import BackupCatalog
+from restow.stores.copies import BackupCopy, manifest_of
 
 _STEP = "[a-z0-9]([-a-z0-9]*[a-z0-9])?"
 _WITHOUT_DATA = "--restore-volumes=false publishes it without volume data"
 
 
-def check_place(shelf: Shelf, name: str) -> list[Notice]:
+def check_destination(catalog: BackupCatalog, name: str) -> list[Notice]:
     if len(name) > 253 or not re.fullmatch(rf"{_STEP}(\.{_STEP})*", name):
         raise RestowError(f"{name!r} cannot name a Backup: use small letters, digits, '-' and '.'")
-    if any(shelf.files.list(f"backups/{name}")):
-        raise _taken(shelf, name)
-    if strangers := shelf.strangers():
-        message = f"Velero will not sync {shelf.label} while it has the folders {', '.join(strangers[:5])}"
+    if any(catalog.files.list(f"backups/{name}")):
+        raise _taken(catalog, name)
+    if foreign := catalog.foreign_folders():
+        message = f"Velero will not sync {catalog.label} while it has the folders {', '.join(foreign[:5])}"
         return [Notice("store-invalid", message)]
     return []
 
 
-def check_volumes(shelf: Shelf, source: Backup, copy: Copy, share: bool) -> list[Notice]:
+def check_volumes(catalog: BackupCatalog, source: Backup, copy: BackupCopy, share: bool) -> list[Notice]:
     """Velero deletes what a backup's records point at, and cannot be told that two backups share it."""
     data = copy.data
     if data.cut_off:
@@ -39,10 +39,10 @@ def check_volumes(shelf: Shelf, source: Backup, copy: Copy, share: bool) -> list
         advice = f"Map and filter when you restore it instead, or {_WITHOUT_DATA}"
         lines = (f"  {line}" for line in data.cut_off[:10] + more)
         raise RestowError("\n".join(("the copy would cut volumes off from their data:", *lines, advice)))
-    if (data.files or data.moved) and not _holds(shelf, source):
+    if (data.files or data.moved) and not _holds(catalog, source):
         raise RestowError(
             f"the volumes' data is in the repositories of the store that has {source.name}, "
-            f"not in {shelf.label}. Publish there, or {_WITHOUT_DATA}"
+            f"not in {catalog.label}. Publish there, or {_WITHOUT_DATA}"
         )
     at_risk = data.native or data.files or data.moved or label_value(copy.name) in data.csi_owners
     if at_risk and not share:
@@ -61,10 +61,10 @@ def check_volumes(shelf: Shelf, source: Backup, copy: Copy, share: bool) -> list
     return [Notice("volume-data-shared", message)]
 
 
-def _holds(shelf: Shelf, source: Backup) -> bool:
+def _holds(catalog: BackupCatalog, source: Backup) -> bool:
     """A replica of the original's bucket will do as well."""
     with (
-        shelf.files.open(f"backups/{source.name}/{MANIFEST}") or io.BytesIO() as stream,
+        catalog.files.open(f"backups/{source.name}/{MANIFEST}") or io.BytesIO() as stream,
         suppress(ValueError),
     ):
         uid = dig(loads(stream.read()), "metadata", "uid")
@@ -72,21 +72,21 @@ def _holds(shelf: Shelf, source: Backup) -> bool:
     return False
 
 
-def upload(shelf: Shelf, copy: Copy, tarball: IO[bytes], log: bytes, cancel: Event) -> None:
+def upload(catalog: BackupCatalog, copy: BackupCopy, tarball: IO[bytes], log: bytes, cancel: Event) -> None:
     """The log goes first and claims the name. The manifest goes last and makes the folder a backup."""
-    folder, files = f"backups/{copy.name}", shelf.files
+    folder, files = f"backups/{copy.name}", catalog.files
     contents = {f"{copy.name}.tar.gz": tarball} | {
         file: io.BytesIO(data) for file, data in copy.sidecars().items()
     }
     manifest, claim = dumps(copy.manifest()), f"{copy.name}-logs.gz"
     if not files.create(f"{folder}/{claim}", log):
-        raise _taken(shelf, copy.name)
+        raise _taken(catalog, copy.name)
     begun = [claim]
     try:
         if files.list(folder).files != [
             claim
         ]:  # A backup that has no log, or a server without If-None-Match.
-            raise _taken(shelf, copy.name)
+            raise _taken(catalog, copy.name)
         for file, content in (*contents.items(), (MANIFEST, io.BytesIO(manifest))):
             if cancel.is_set():
                 raise RestowError("interrupted; nothing was published")
@@ -98,5 +98,5 @@ def upload(shelf: Shelf, copy: Copy, tarball: IO[bytes], log: bytes, cancel: Eve
         raise
 
 
-def _taken(shelf: Shelf, name: str) -> RestowError:
-    return RestowError(f"{shelf.label} has backups/{name}/ already, and a backup is never overwritten")
+def _taken(catalog: BackupCatalog, name: str) -> RestowError:
+    return RestowError(f"{catalog.label} has backups/{name}/ already, and a backup is never overwritten")
