@@ -1,15 +1,26 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint golden bench plugin pins
+NODE_PACKAGES := containerd runc containernetworking-plugins busybox-static iproute2 iptables openssl
+
+.PHONY: demo test e2e node-packages lint golden bench plugin pins
 
 demo: .venv/installed
 	$(BIN)/restow transform examples/shop -o build/demo.yaml -f examples/migration.yaml
 	$(BIN)/restow rehearse examples/shop -f examples/migration.yaml
 
 # Each worker has control planes of its own, and spends much of its time waiting for them.
-test: .venv/installed
-	$(BIN)/pytest -q -n 3 --dist loadfile $(ARGS)
+test: .venv/installed node-packages
+	$(BIN)/pytest -q -rfEs -n 3 --dist loadfile -m 'not slow' $(ARGS)
+
+e2e: .venv/installed node-packages
+	$(BIN)/pytest -q -rfEs tests/e2e $(ARGS)
+
+# Only root can run the test node. Without these packages, its tests skip and say why.
+node-packages:
+	-@if [ "$$(id -u)" = 0 ] && command -v apt-get >/dev/null && ! dpkg -s $(NODE_PACKAGES) >/dev/null 2>&1; then \
+		apt-get update -qq && DEBIAN_FRONTEND=noninteractive \
+		apt-get install -qq --no-install-recommends --no-remove $(NODE_PACKAGES); fi
 
 lint: .venv/installed
 	$(BIN)/ruff check .

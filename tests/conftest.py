@@ -2,6 +2,7 @@
 
 import re
 from itertools import count
+from pathlib import Path
 
 import pytest
 
@@ -12,6 +13,12 @@ from support.runs import run_restore, run_transform
 
 def pytest_addoption(parser):
     parser.addoption("--rewrite-golden", action="store_true", help="rewrite the expectations in testdata/")
+    parser.addoption("--velero", type=Path, help="a Velero binary, for the tests that need one")
+    parser.addoption("--velero-plugins", type=Path, help="a folder that holds its AWS plugin")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "slow: `make e2e` runs it, and `make test` does not")
 
 
 @pytest.fixture(autouse=True)

@@ -1,0 +1,25 @@
+"""Fixtures for the tests on a real node."""
+
+import pytest
+
+from support.node import running_node
+from support.node_sandbox import Unavailable
+
+
+@pytest.fixture(scope="session")
+def node():
+    """A cluster with a real node. All tests share it, so each uses names of its own."""
+    try:
+        with running_node() as running:
+            yield running
+    except Unavailable as reason:
+        pytest.skip(f"this machine cannot run the test node: {reason}")
+
+
+@pytest.fixture(scope="session")
+def velero_programs(pytestconfig):
+    """The Velero binary and the folder of plugins that the user named."""
+    named = [pytestconfig.getoption(option) for option in ("--velero", "--velero-plugins")]
+    if not all(named):
+        pytest.skip("it needs Velero: make e2e ARGS='--velero=BINARY --velero-plugins=FOLDER'")
+    return [path.resolve(strict=True) for path in named]
