@@ -198,7 +198,7 @@ class Scheduler:
         if waited > QUIET_WAIT and error.reason not in self._waits_told:
             self._waits_told.add(error.reason)
             limit = "" if isinf(left) else f" up to {left:.0f} s more"  # Or the task keeps its own time.
-            log.info("Waiting%s for %s: %s", limit, step.passage.ref, error.reason)
+            log.info("Waiting%s for %s: %s", limit, step.passage.ref, error.progress or error.reason)
         pause = min(FIRST_PAUSE + waited / 4, LONGEST_PAUSE, left)
         heapq.heappush(self._sleeping, (now + pause, next(self._serial), step))
         self._active[step.due] += 1

@@ -21,11 +21,18 @@ class NotYet(ItemError):
     """Try again; past the time limit, this is the failure. No worker sleeps on it."""
 
     def __init__(
-        self, reason: str, message: str, *, at_end: bool = False, patience: float | None = None
+        self,
+        reason: str,
+        message: str,
+        *,
+        at_end: bool = False,
+        patience: float | None = None,
+        progress: str = "",
     ) -> None:
         super().__init__(reason, message)
         self.at_end = at_end  # What it waits for may come with a later stage.
         self.patience = patience  # Seconds since the first NotYet, if not the restore's resource timeout.
+        self.progress = progress  # What is awaited and how far it is, for the person who watches.
 
 
 @dataclass(frozen=True, slots=True, eq=False)
