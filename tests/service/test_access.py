@@ -16,7 +16,7 @@ from grpc_reflection.v1alpha.proto_reflection_descriptor_database import ProtoRe
 
 from restow import RestowError
 from restow.service import Client, ServiceError
-from restow.service.listener import Listener
+from restow.service.server import Listener
 from restow.service.settings import Settings
 from support.services import serving
 

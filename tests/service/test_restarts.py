@@ -8,7 +8,7 @@ import pytest
 from grpc import StatusCode
 
 from restow import RestoreSpec, RestowError
-from restow.service import Client, ServiceError, job
+from restow.service import Client, ServiceError, runner
 from restow.service.state import State
 from restow.v1 import restow_pb2 as pb
 from support.clusters import eventually
@@ -96,7 +96,7 @@ def test_a_cancellation_outlives_the_service(tmp_path, cluster, obstacle):
 def test_a_restore_that_has_begun_waits_for_its_store(
     tmp_path, cluster, store, obstacle, monkeypatch, caplog
 ):
-    monkeypatch.setattr(job, "RETRY_AFTER", 0.05)
+    monkeypatch.setattr(runner, "RETRY_AFTER", 0.05)
     suspend_half_way(tmp_path, cluster, obstacle)
     (store / "backups").rename(store / "plugins")
     obstacle.clear()
@@ -119,7 +119,7 @@ def test_a_restore_does_not_carry_on_from_another_place(tmp_path, cluster, store
 def test_a_restore_that_keeps_killing_the_service_is_given_up(tmp_path, cluster, obstacle):
     suspend_half_way(tmp_path, cluster, obstacle)
     with closing(State(tmp_path / "service")) as state:
-        for _ in range(job.MAX_ATTEMPTS):
+        for _ in range(runner.MAX_ATTEMPTS):
             state.count_attempt(state.named("one").id)
     with serving(tmp_path, cluster) as (_, client), pytest.raises(RestowError, match="died 5 times"):
         client.wait("one")
@@ -129,7 +129,7 @@ def test_no_result_is_lost_while_the_disk_is_full(tmp_path, cluster, obstacle, m
     def full(*_):
         raise sqlite3.OperationalError("database or disk is full")
 
-    monkeypatch.setattr("restow.service.journal.AFTER_FAULT", 0.05)
+    monkeypatch.setattr("restow.service.runner.AFTER_FAULT", 0.05)
     with serving(tmp_path, cluster) as (_, client):
         client.start(ONE, backup="held")
         obstacle.reached(client, "one")

@@ -1,7 +1,6 @@
 """Velero's resource modifiers, with typed values, wildcards and regular expressions."""
 
 from restow.sdk import Action, Context, Item, Order
-from restow_actions.rules.offspring import Offspring
 
 
 class Rules(Action):
@@ -14,17 +13,15 @@ class Rules(Action):
         return None if context.spec.rules else "no rules were given"
 
     def prepare(self, context: Context) -> None:
-        from restow_actions.rules.rulebook import Rulebook  # Only a restore with rules pays for the import.
+        from restow_actions.rules.ruleset import RuleSet  # Only a restore with rules pays for the import.
 
-        self._rulebook = Rulebook(context)
-        self._offspring = Offspring(context)
+        self._rules = RuleSet(context)
 
     def apply(self, item: Item, context: Context) -> None:
-        self._rulebook.apply(item)
-        self._offspring.check(item)
+        self._rules.apply(item)
 
     def finish(self, context: Context) -> None:
-        self._rulebook.report()
+        self._rules.report()
 
 
 ACTIONS: list[type[Action]] = [Rules]

@@ -6,7 +6,7 @@ from typing import Any
 
 from restow.sdk import Obj
 from restow.sdk.paths import pointer
-from restow_actions.rules.drafts import PatchError, Steps, unmarked
+from restow_actions.rules.pointers import PatchError, Steps, unmarked
 from restow_actions.rules.schema import Field
 
 _ORDER = "$setElementOrder/"

@@ -1,9 +1,12 @@
-"""The operations of a JSON patch (RFC 6902), and `regexReplace`."""
+"""The operations of a JSON patch (RFC 6902), and `regexReplace` with Go's syntax."""
 
+import re
 from base64 import b64decode, b64encode
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Annotated, Any, Self
 
+import re2
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from restow.model.documents import Model
@@ -11,13 +14,51 @@ from restow.model.errors import suggestion
 from restow.model.objects import dumps
 from restow.sdk import Obj
 from restow_actions.rules import schema
-from restow_actions.rules.drafts import PatchError, marked
-from restow_actions.rules.places import Place, locate, split
-from restow_actions.rules.regexes import compile_regex, replacer
-from restow_actions.rules.scalars import Unquoted
-from restow_actions.rules.values import equals, from_text, typed
+from restow_actions.rules.pointers import Location, PatchError, locate, marked, split
+from restow_actions.rules.values import Unquoted, equals, from_text, typed
 
+_REFERENCE = re.compile(r"\$(?:(\$)|\{(\w+)\}|(\w+))")
 _NAMES = ("add", "remove", "replace", "move", "copy", "test", "regexReplace")
+
+
+@lru_cache(maxsize=1024)
+def compile_regex(pattern: str) -> Any:
+    options = re2.Options()
+    options.log_errors = False
+    try:
+        return re2.compile(pattern, options)
+    except re2.error as error:
+        # What follows the colon quotes the pattern, which may spell out a secret.
+        problem = error.args[0].decode(errors="replace").partition(": ")[0]
+        raise ValueError(f"not a valid regular expression (RE2 syntax): {problem}") from None
+
+
+@lru_cache(maxsize=1024)
+def replacer(pattern: str, template: str) -> Callable[[str], str | None]:
+    """A function that replaces every match in a text, and gives None if there is none."""
+    regex = compile_regex(pattern)
+    groups = {str(number): number for number in range(regex.groups + 1)} | dict(regex.groupindex)
+    if any(
+        not dollar and (braced or bare) not in groups for dollar, braced, bare in _REFERENCE.findall(template)
+    ):
+        # Go would put nothing there, and reads `$1_old` as the group `1_old`.
+        raise ValueError(
+            "value refers to a group that pattern lacks; write ${1}x for $1 then x, and $$ for $"
+        )
+
+    def expand(match: Any) -> str:
+        return _REFERENCE.sub(lambda ref: ref[1] or match[groups[ref[2] or ref[3]]] or "", template)
+
+    def replace(text: str) -> str | None:
+        pieces: list[str] = []
+        done = 0
+        for match in regex.finditer(text):
+            if match.end() > done or not pieces:  # Go passes over an empty match right after another.
+                pieces += [text[done : match.start()], expand(match)]
+                done = match.end()
+        return "".join(pieces) + text[done:] if pieces else None
+
+    return replace
 
 
 def _pointer(path: str) -> str:
@@ -36,12 +77,15 @@ Regex = Annotated[str, AfterValidator(_regex)]
 
 
 class Match(Model):
+    """A test that the field at `path` has `value`."""
+
     path: Pointer
     value: Any = ""
 
-    def holds(self, places: list[Place]) -> bool:
-        return bool(places) and all(
-            place.holder is not None and equals(self.value, place.value, place.steps) for place in places
+    def holds(self, locations: list[Location]) -> bool:
+        return bool(locations) and all(
+            location.parent is not None and equals(self.value, location.value, location.steps)
+            for location in locations
         )
 
 
@@ -77,64 +121,72 @@ class Operation(Match):
     def is_wild(self) -> bool:
         return "*" in split(self.path)
 
-    def passes(self, draft: Obj, root: schema.Field) -> bool:
+    def passes(self, obj: Obj, root: schema.Field) -> bool:
         """The outcome of a `test`."""
-        places = locate(draft, root, self.path)
-        for place in places:
-            if not (self.is_wild or place.exists or isinstance(place.holder, dict)):
-                raise PatchError(place.steps, "cannot be tested, as it leads nowhere; use conditions.matches")
-        return self.holds(places)
+        locations = locate(obj, root, self.path)
+        for location in locations:
+            if not (self.is_wild or location.exists or isinstance(location.parent, dict)):
+                raise PatchError(
+                    location.steps, "cannot be tested, as it leads nowhere; use conditions.matches"
+                )
+        return self.holds(locations)
 
-    def apply(self, draft: Obj, root: schema.Field) -> bool:
-        """Edits `draft`, and tells whether it found anything to edit."""
+    def apply(self, obj: Obj, root: schema.Field) -> bool:
+        """Edits `obj`, and tells whether it found anything to edit."""
         if self.operation in ("add", "move", "copy"):
-            return self._add(draft, root)
-        places = locate(draft, root, self.path, wild=(list, dict) if self.pattern else (list,))
+            return self._add(obj, root)
+        locations = locate(obj, root, self.path, wild=(list, dict) if self.pattern else (list,))
         if self.is_wild:
-            places = [place for place in places if place.exists]
+            locations = [location for location in locations if location.exists]
         if self.pattern:
-            return sum(map(self._substitute, places)) > 0
-        for place in reversed(places):  # So that a removal shifts no later place.
+            return sum(map(self._substitute, locations)) > 0
+        for location in reversed(locations):  # So that a removal shifts no later location.
             if self.operation == "remove":
-                place.remove()
+                location.remove()
             else:
-                place.replace(marked(self._value_for(place, place.value)))
-        return bool(places)
+                location.replace(marked(self._value_for(location, location.value)))
+        return bool(locations)
 
-    def _add(self, draft: Obj, root: schema.Field) -> bool:
-        taken = None if self.operation == "add" else self._take(draft, root)
-        places = locate(draft, root, self.path)
-        if self.operation == "move" and not places:
+    def _add(self, obj: Obj, root: schema.Field) -> bool:
+        taken = None if self.operation == "add" else self._take(obj, root)
+        locations = locate(obj, root, self.path)
+        if self.operation == "move" and not locations:
             raise PatchError(split(self.path), "leads nowhere, so the moved value would be lost")
-        for place in reversed(places):
-            old = place.value if isinstance(place.holder, dict) else None
-            place.add(
-                marked(self._value_for(place, old) if self.operation == "add" else _fitted(taken, place))
+        for location in reversed(locations):
+            old = location.value if isinstance(location.parent, dict) else None
+            location.add(
+                marked(
+                    self._value_for(location, old) if self.operation == "add" else _fitted(taken, location)
+                )
             )
-        return bool(places)
+        return bool(locations)
 
-    def _take(self, draft: Obj, root: schema.Field) -> Any:
-        places = locate(draft, root, self.source, wild=())
-        if not places or not places[0].exists:
+    def _take(self, obj: Obj, root: schema.Field) -> Any:
+        locations = locate(obj, root, self.source, wild=())
+        if not locations or not locations[0].exists:
             raise PatchError(split(self.source), "does not exist")
-        value = places[0].value
+        value = locations[0].value
         if self.operation == "move":
-            places[0].remove()
+            locations[0].remove()
         return value
 
-    def _value_for(self, place: Place, old: Any) -> Any:
+    def _value_for(self, location: Location, old: Any) -> Any:
         # A field can be null, but a label or an argument cannot: there, the word is text.
-        if self.value == "null" and place.field is place.schema.element and place.field.type == "string":
+        if (
+            self.value == "null"
+            and location.field is location.schema.element
+            and location.field.type == "string"
+        ):
             return "null"
-        return from_text(self.value, place.field, old, place.steps)
+        return from_text(self.value, location.field, old, location.steps)
 
-    def _substitute(self, place: Place) -> bool:
-        if not isinstance(old := place.value, str):
-            raise PatchError(place.steps, "is not a string" if place.exists else "does not exist")
+    def _substitute(self, location: Location) -> bool:
+        if not isinstance(old := location.value, str):
+            raise PatchError(location.steps, "is not a string" if location.exists else "does not exist")
         replace = replacer(self.pattern, self.value)
-        new = _within_base64(replace, old) if place.field.type == "bytes" else replace(old)
+        new = _within_base64(replace, old) if location.field.type == "bytes" else replace(old)
         if new is not None:
-            place.replace(marked(new))
+            location.replace(marked(new))
         return new is not None
 
 
@@ -146,10 +198,13 @@ def _within_base64(replace: Callable[[str], str | None], encoded: str) -> str | 
     return text and b64encode(text.encode()).decode()
 
 
-def _fitted(value: Any, place: Place) -> Any:
+def _fitted(value: Any, location: Location) -> Any:
     """A number that is copied into a label becomes text, and the other way round."""
-    if isinstance(value, dict | list | None) or place.field.type == "any":
+    if isinstance(value, dict | list | None) or location.field.type == "any":
         return value
     return typed(
-        value if isinstance(value, str) else Unquoted(dumps(value).decode()), place.field, None, place.steps
+        value if isinstance(value, str) else Unquoted(dumps(value).decode()),
+        location.field,
+        None,
+        location.steps,
     )

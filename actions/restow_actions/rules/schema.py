@@ -15,6 +15,8 @@ _OBJECT_META = "meta.v1.ObjectMeta"
 
 @dataclasses.dataclass(frozen=True, slots=True, eq=False)
 class Field:
+    """The type of one field, and how a strategic merge patch treats it."""
+
     type: str = "any"  # OpenAPI's name for it, or `bytes`, or `int-or-string`.
     members: dict[str, "Field"] = dataclasses.field(default_factory=dict, repr=False)
     element: "Field | None" = None  # Of a list or a map.
@@ -76,7 +78,7 @@ def _as_resource(field: Field) -> Field:
 
 @cache
 def _table() -> Any:
-    """Written by scripts/rule_schema.py, which explains the notation."""
+    """RuleValue by scripts/rule_schema.py, which explains the notation."""
     return loads(files(__package__).joinpath("schema.json").read_bytes())
 
 

@@ -1,19 +1,25 @@
-"""Opens a backup in whichever form it is given."""
+"""Opens a backup in whichever form it is given, with the files beside its tarball."""
 
+import gzip
 import tempfile
-from collections.abc import Iterator
+import zlib
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from errno import EDQUOT, EFBIG, ENOSPC
+from functools import cache, partial
 from os import PathLike
 from pathlib import Path
-from typing import IO, Protocol, runtime_checkable
+from typing import IO, Any, Protocol, runtime_checkable
 
 from restow.backup import sources
 from restow.backup.archive import Backup
-from restow.backup.sidecars import read_sidecars
 from restow.backup.volume_data import note_volume_data
 from restow.model.errors import RestowError
+from restow.model.objects import loads
 from restow.model.result import Notice
+from restow.sdk.paths import dig
+
+Opener = Callable[[str], IO[bytes] | None]  # A file of the backup's folder by name, if it is there.
 
 
 @runtime_checkable
@@ -62,7 +68,7 @@ def _read_path(backup: Backup, path: Path) -> None:
     else:
         backup.read(sources.read_folder(path))
     folder = tarball.parent if tarball else path
-    read_sidecars(backup, lambda file: (folder / file).open("rb") if (folder / file).is_file() else None)
+    _read_sidecars(backup, lambda file: (folder / file).open("rb") if (folder / file).is_file() else None)
 
 
 def _read_stored(backup: Backup, stored: Stored) -> None:
@@ -72,4 +78,25 @@ def _read_stored(backup: Backup, stored: Stored) -> None:
         raise RestowError(f"{stored.label} has no tarball: the backup was never uploaded whole")
     with stream:
         backup.read(sources.read_stream(stream, stored.label))
-    read_sidecars(backup, stored.open_file)
+    _read_sidecars(backup, stored.open_file)
+
+
+def _read_sidecars(backup: Backup, opener: Opener) -> None:
+    """Each is read when first asked for. A missing sidecar counts as empty."""
+    backup.sidecar = cache(partial(_read_sidecar, opener, backup.label))
+    manifest = backup.sidecar(sources.MANIFEST)
+    phase = dig(manifest, "status", "phase")
+    if dig(manifest, "metadata", "name") == backup.name and phase not in (None, "Completed"):
+        message = f"the backup's phase is {phase}, so it may lack items"
+        backup.warnings.append(Notice("backup-incomplete", message))
+
+
+def _read_sidecar(opener: Opener, label: str, file: str) -> Any:
+    if not (stream := opener(file)):
+        return None
+    with stream:
+        data = stream.read()
+    try:
+        return loads(gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data)
+    except (gzip.BadGzipFile, EOFError, ValueError, zlib.error) as error:
+        raise RestowError(f"{file} of {label} is truncated or corrupt. Fetch it again") from error

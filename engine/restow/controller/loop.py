@@ -3,12 +3,11 @@
 import logging
 from collections.abc import Callable
 from contextlib import ExitStack, closing
-from threading import Event, Thread
+from threading import Condition, Event, Thread
 from time import monotonic
 from typing import Self
 
 from restow.controller import status
-from restow.controller.agenda import Agenda
 from restow.controller.election import Election
 from restow.controller.objects import RESTORES, Objects
 from restow.controller.reconciler import Reconciler, is_settled
@@ -27,7 +26,7 @@ WORKERS = 4
 POLL = 0.5  # Seconds between two looks at a running restore, and so between two patches of its progress.
 LONGEST_PAUSE = 10.0  # After faults.
 SWEEP_EVERY = 600.0
-SWEEP = ""  # On the agenda, in place of a name: look at everything.
+SWEEP = ""  # In the queue, in place of a name: look at everything.
 
 
 class Controller:
@@ -45,7 +44,7 @@ class Controller:
         lease_duration: float = 15.0,
         health: str = "",
     ) -> None:
-        self._stop, self._agenda, self._health = Event(), Agenda(), health
+        self._stop, self._queue, self._health = Event(), WorkQueue(), health
         self._client = kube.Client(connection, self._stop)
         self._namespace = namespace
         self._reconciler = Reconciler(Objects(self._client, namespace), service, cluster)
@@ -55,7 +54,7 @@ class Controller:
     def __enter__(self) -> Self:
         with ExitStack() as stack:
             stack.enter_context(closing(self._client))
-            self._elector = _thread(lambda: self.election.run(self._stop, lambda: self._agenda.add(SWEEP)))
+            self._elector = _thread(lambda: self.election.run(self._stop, lambda: self._queue.add(SWEEP)))
             self._workers = [_thread(self._work) for _ in range(WORKERS)]
             self._threads = [self._elector, *self._workers, _thread(self._watch)]
             for thread in self._threads:
@@ -81,7 +80,7 @@ class Controller:
     def _wind_down(self) -> None:
         """Restores go on in the service, and the next leader reports on them."""
         self._stop.set()
-        self._agenda.close()
+        self._queue.close()
         deadline = monotonic() + 5
         for thread in (self._elector, *self._workers):
             thread.join(max(0, deadline - monotonic()))
@@ -93,14 +92,14 @@ class Controller:
             if event == "DELETED" or not is_settled(restore):
                 # Our own patches come back as events, and must not set the pace.
                 polled = status.is_under_way(restore) and not metadata.get("deletionTimestamp")
-                self._agenda.add(metadata["name"], POLL if polled else 0)
+                self._queue.add(metadata["name"], POLL if polled else 0)
 
     def _work(self) -> None:
-        while (name := self._agenda.take()) is not None:
+        while (name := self._queue.take()) is not None:
             current_restore.set(name)
             if self.election.leading and (pause := self._attempt(name)) is not None:
-                self._agenda.add(name, pause)
-            self._agenda.done(name)
+                self._queue.add(name, pause)
+            self._queue.done(name)
 
     def _attempt(self, name: str) -> float | None:
         """When to look again, if at all."""
@@ -121,12 +120,50 @@ class Controller:
         restores = {obj["metadata"]["name"]: obj for obj in self._client.list(RESTORES, self._namespace)}
         for name, restore in restores.items():
             if not is_settled(restore):
-                self._agenda.add(name)
+                self._queue.add(name)
         for name in self._reconciler.runs():
             if name not in restores:
-                self._agenda.add(name)
+                self._queue.add(name)
         return SWEEP_EVERY
 
 
 def _thread(work: Callable[[], None]) -> Thread:
     return Thread(target=work, daemon=True)
+
+
+class WorkQueue:
+    """The Restores to reconcile. Each is in it once, at its earliest time, and one worker at most has it."""
+
+    def __init__(self) -> None:
+        self._changed = Condition()
+        self._due: dict[str, float] = {}
+        self._taken: set[str] = set()
+        self._closed = False
+
+    def add(self, name: str, delay: float = 0) -> None:
+        with self._changed:
+            when = monotonic() + delay
+            self._due[name] = min(when, self._due.get(name, when))
+            self._changed.notify_all()
+
+    def take(self) -> str | None:
+        """Waits for a name, which must be given back with `done`. None once it is closed."""
+        with self._changed:
+            while not self._closed:
+                name = min(self._due.keys() - self._taken, key=self._due.__getitem__, default=None)
+                if name is not None and self._due[name] <= monotonic():
+                    del self._due[name]
+                    self._taken.add(name)
+                    return name
+                self._changed.wait(None if name is None else self._due[name] - monotonic())
+        return None
+
+    def done(self, name: str) -> None:
+        with self._changed:
+            self._taken.discard(name)
+            self._changed.notify_all()
+
+    def close(self) -> None:
+        with self._changed:
+            self._closed = True
+            self._changed.notify_all()

@@ -1,4 +1,4 @@
-"""The service's methods. An error that they raise becomes a status in the gate."""
+"""The service's methods. An error that they raise becomes a status in the interceptor."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -15,13 +15,12 @@ from restow.api.runs import DEFAULT_VERSION
 from restow.api.stores import NotFound
 from restow.model.errors import RestowError
 from restow.model.result import Outcome
-from restow.service import job, messages, requests
+from restow.service import messages, runner
 from restow.service.errors import ServiceError
-from restow.service.places import Places, visiting
-from restow.service.restores import Restores
-from restow.service.settings import Settings
+from restow.service.restores import RestoreQueue, check_same, normalize_request, resolve_backup
+from restow.service.settings import Registry, Settings, backend_errors
 from restow.service.state import State
-from restow.service.transforms import BackupTransform, Items
+from restow.service.transforms import BackupTransform, TransformerCache
 from restow.stores.catalog import checked_name
 from restow.v1 import restow_pb2 as pb
 
@@ -31,22 +30,22 @@ HEARTBEAT = 0.25  # How soon a wait sees that its caller has left.
 
 
 class Handlers:
-    def __init__(self, settings: Settings, state: State, places: Places, restores: Restores) -> None:
-        self._settings, self._state, self._places, self._restores = settings, state, places, restores
-        self._items, self._readers = Items(), BoundedSemaphore(MAX_READERS)
+    def __init__(self, settings: Settings, state: State, registry: Registry, restores: RestoreQueue) -> None:
+        self._settings, self._state, self._registry, self._restores = settings, state, registry, restores
+        self._items, self._readers = TransformerCache(), BoundedSemaphore(MAX_READERS)
         self.closing = Event()
 
     def StartRestore(
         self, given: pb.StartRestoreRequest, context: ServicerContext
     ) -> pb.StartRestoreResponse:
-        request = requests.settled(given, self._places)
+        request = normalize_request(given, self._registry)
         if found := self._state.named(request.name):
-            requests.check_same(found, request)
-        record = found or requests.resolved(request, self._places)
+            check_same(found, request)
+        record = found or resolve_backup(request, self._registry)
         restore = record.restore
         if given.preview_only and not (messages.has_begun(restore) or messages.has_ended(restore)):
-            with self._reading(context) as cancel, visiting():
-                preview = job.preview(self._places, record, cancel)
+            with self._reading(context) as cancel, backend_errors():
+                preview = runner.preview(self._registry, record, cancel)
             restore.summary.preview.CopyFrom(messages.pack_preview(preview))
         elif not found:
             _check_wanted(context)
@@ -95,21 +94,21 @@ class Handlers:
 
     def DeleteRestore(self, request: pb.DeleteRestoreRequest, _: ServicerContext) -> pb.DeleteRestoreResponse:
         if request.store and not self._state.named(request.name):
-            self._remove_files(self._places.store_name(request.store), checked_name(request.name))
+            self._remove_files(self._registry.store_name(request.store), checked_name(request.name))
             return pb.DeleteRestoreResponse()
         id, _request, restore = self._restores.find(request.name)
         if not messages.has_ended(restore):
             raise ServiceError(
                 StatusCode.FAILED_PRECONDITION, f"{restore.name} has not ended: cancel it first"
             )
-        if restore.store in self._places.stores and not restore.dry_run:
+        if restore.store in self._registry.stores and not restore.dry_run:
             self._remove_files(restore.store, restore.name)
         self._state.remove(id)
         return pb.DeleteRestoreResponse()
 
     def _remove_files(self, store: str, name: str) -> None:
-        with visiting(), suppress(NotFound):  # Or one whose store is gone could never be deleted.
-            if not (opened := self._places.store(store)).read_only:
+        with backend_errors(), suppress(NotFound):  # Or one whose store is gone could never be deleted.
+            if not (opened := self._registry.store(store)).read_only:
                 opened.delete_restore(name)
 
     def TransformItem(self, request: pb.TransformItemRequest, _: ServicerContext) -> pb.TransformItemResponse:
@@ -140,16 +139,16 @@ class Handlers:
             transform = BackupTransform(first.options, Path(folder))
             transform.receive(chain([first.data], map(_data_of, stream)), self._settings.max_upload)
             with self._reading(context) as cancel:
-                transform.run(self._places.plugin_dir, cancel)
+                transform.run(self._registry.plugin_dir, cancel)
             yield from transform.replies()
 
     def ListActions(self, request: pb.ListActionsRequest, _: ServicerContext) -> pb.ListActionsResponse:
         actions = partial(
-            restow.actions, messages.unpack_spec(request.spec), plugin_dir=self._places.plugin_dir
+            restow.actions, messages.unpack_spec(request.spec), plugin_dir=self._registry.plugin_dir
         )
         if request.cluster:
-            with visiting():
-                found = actions(connection=self._places.cluster(request.cluster))
+            with backend_errors():
+                found = actions(connection=self._registry.cluster(request.cluster))
         else:
             found = actions(target_version=request.target_version or DEFAULT_VERSION)
         return pb.ListActionsResponse(actions=map(messages.pack_action, found))

@@ -9,11 +9,11 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Proc
 
 from restow.model.errors import RestowError
 from restow.model.result import Outcome
-from restow.service.places import Places
+from restow.service.settings import Registry
 
 log = logging.getLogger("restow")
 
-SURVEY_EVERY = 300.0  # Seconds. A survey reads the manifest of each backup.
+LIST_EVERY = 300.0  # Seconds. A listing reads the manifest of each backup.
 _RESTORE_SECONDS = (1, 5, 15, 60, 300, 900, 3600, 14400)
 _CALL_SECONDS = (0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10, 60)
 
@@ -50,7 +50,7 @@ class Metrics:
         return 200, generate_latest(self._registry)
 
     @contextmanager
-    def collecting(self, places: Places) -> Iterator[None]:
+    def collecting(self, registry: Registry) -> Iterator[None]:
         """Keeps up what the service's own code does not count."""
         stop, retries = Event(), logging.getLogger("restow.retries")
 
@@ -58,24 +58,24 @@ class Metrics:
             self.retries.labels("request").inc()
             return False
 
-        def survey(store: str) -> None:
+        def poll(store: str) -> None:
             while not stop.is_set():
-                self._survey(places, store)
-                stop.wait(SURVEY_EVERY)
+                self._list_backups(registry, store)
+                stop.wait(LIST_EVERY)
 
         retries.setLevel(logging.DEBUG)
         retries.addFilter(count)
-        for store in places.stores:
-            Thread(target=survey, args=(store,), daemon=True).start()
+        for store in registry.stores:
+            Thread(target=poll, args=(store,), daemon=True).start()
         try:
             yield
         finally:
             stop.set()
             retries.removeFilter(count)
 
-    def _survey(self, places: Places, store: str) -> None:
+    def _list_backups(self, registry: Registry, store: str) -> None:
         try:
-            backups = places.store(store).backups()
+            backups = registry.store(store).backups()
         except RestowError as error:
             log.warning("cannot list a store", extra={"store": store, "error": str(error)})
             self._store_up.labels(store).set(0)

@@ -1,4 +1,4 @@
-"""Queues restores and runs a few at a time."""
+"""Checks requests for restores, queues them, and runs a few at a time."""
 
 import gc
 import logging
@@ -7,28 +7,33 @@ from threading import Condition, Thread
 
 from grpc import StatusCode
 
+from restow.api.items import ItemTransformer
+from restow.model.documents import validate
+from restow.model.errors import RestowError
+from restow.model.objects import loads
+from restow.model.spec import RestoreSpec
 from restow.service import messages
 from restow.service.errors import ServiceError
-from restow.service.job import Job, mark_ended, tell_of_end
 from restow.service.metrics import Metrics
-from restow.service.places import Places
-from restow.service.requests import check_same
-from restow.service.settings import Settings
+from restow.service.runner import RestoreRunner, mark_ended, report_end
+from restow.service.settings import Registry, Settings, backend_errors
 from restow.service.state import Record, State
+from restow.stores.catalog import checked_name
 from restow.v1 import restow_pb2 as pb
 
 log = logging.getLogger("restow")
 
 MAX_QUEUED = 1_000
 WIND_DOWN = 8.0  # Seconds for suspended restores to hear back from the requests that they have made.
+MAX_OWNER = 1_000  # A page of restores must fit in one message.
 
 
-class Restores:
-    def __init__(self, settings: Settings, state: State, places: Places, metrics: Metrics) -> None:
-        self._settings, self._state, self._places, self._metrics = settings, state, places, metrics
+class RestoreQueue:
+    def __init__(self, settings: Settings, state: State, registry: Registry, metrics: Metrics) -> None:
+        self._settings, self._state, self._registry, self._metrics = settings, state, registry, metrics
         self._changed = Condition()
         self._queued = [record.id for record in state.unfinished()]
-        self._running: dict[int, Job] = {}
+        self._running: dict[int, RestoreRunner] = {}
         self.draining = False
         metrics.unfinished.labels("queued").set_function(lambda: len(self._queued))
         metrics.unfinished.labels("running").set_function(lambda: len(self._running))
@@ -76,10 +81,10 @@ class Restores:
             restore = self._state.update(id, request)
             if unstarted:
                 self._queued.remove(id)
-                tell_of_end(restore, self._metrics)
+                report_end(restore, self._metrics)
                 self._state.prune(self._settings.keep)
-            elif job := self._running.get(id):
-                job.cancel()
+            elif runner := self._running.get(id):
+                runner.cancel()
             self._fill()
             return restore
 
@@ -89,8 +94,8 @@ class Restores:
             self.draining = True
             while self._running and not enough():
                 self._changed.wait(0.1)
-            for job in self._running.values():
-                job.suspend()
+            for runner in self._running.values():
+                runner.suspend()
             self._changed.wait_for(lambda: not self._running, WIND_DOWN)
 
     def _fill(self) -> None:
@@ -100,12 +105,12 @@ class Restores:
             assert record
             if len(self._running) < self._settings.max_restores or record.restore.cancel_requested:
                 self._queued.remove(id)
-                job = self._running[id] = Job(record, self._state, self._places, self._metrics)
-                Thread(target=self._run, args=(id, job), daemon=True).start()
+                runner = self._running[id] = RestoreRunner(record, self._state, self._registry, self._metrics)
+                Thread(target=self._run, args=(id, runner), daemon=True).start()
 
-    def _run(self, id: int, job: Job) -> None:
+    def _run(self, id: int, runner: RestoreRunner) -> None:
         try:
-            job.run()
+            runner.run()
         finally:
             with self._changed:
                 del self._running[id]
@@ -113,3 +118,69 @@ class Restores:
                 self._fill()
                 self._state.prune(self._settings.keep)
             gc.collect()  # A run's parts refer to each other, and hold an index of the whole backup.
+
+
+def normalize_request(given: pb.StartRestoreRequest, registry: Registry) -> pb.StartRestoreRequest:
+    """The request with its defaults filled in and its spec spelt one way, as it is stored and compared."""
+    if not given.name:
+        raise RestowError("give the restore a name")
+    if not (given.backup or given.schedule):
+        raise RestowError("name a backup or a schedule")
+    if given.allow_partially_failed and not given.schedule:
+        raise RestowError("allowing a partially failed backup needs a schedule")
+    if given.max_age.ToNanoseconds() < 0:
+        raise RestowError("the maximum age cannot be negative")
+    if len(given.owner) > MAX_OWNER:
+        raise RestowError(f"the owner may have {MAX_OWNER:,} characters")
+    if given.backup:
+        checked_name(given.backup)
+    request = pb.StartRestoreRequest()
+    request.CopyFrom(given)
+    request.store, request.cluster = registry.store_name(given.store), registry.cluster_name(given.cluster)
+    request.spec, request.preview_only = messages.pack_spec(_spec_of(given)), False
+    return request
+
+
+def _spec_of(request: pb.StartRestoreRequest) -> RestoreSpec:
+    spec = messages.unpack_spec(request.spec)
+    if spec.name not in ("", request.name):
+        raise RestowError(f"the request is called {request.name!r}, but its spec {spec.name!r}")
+    if spec.rules:  # So that the caller hears of a bad rule at once.
+        ItemTransformer(RestoreSpec(rules=spec.rules))
+    return validate(RestoreSpec, {"name": checked_name(request.name)}, "").over(spec)
+
+
+def resolve_backup(request: pb.StartRestoreRequest, registry: Registry) -> Record:
+    """Chooses the backup once, for a restore to carry on with whatever its schedule makes later."""
+    max_age = request.max_age.ToNanoseconds() / 1e9 if request.HasField("max_age") else None
+    with backend_errors():
+        store = registry.store(request.store)
+        if not request.schedule:
+            backup = store.backup(request.backup, max_age=max_age)
+        else:
+            partial = request.allow_partially_failed
+            backup = store.latest(request.schedule, allow_partially_failed=partial, max_age=max_age)
+        if request.backup not in ("", backup.name):
+            raise RestowError(f"the backup of {request.schedule} is now {backup.name}, not {request.backup}")
+    restore = pb.Restore(
+        name=request.name,
+        owner=request.owner,
+        store=request.store,
+        cluster=request.cluster,
+        backup=backup.name,
+        dry_run=request.dry_run,
+        summary=pb.Summary(warnings=messages.pack_warnings(backup.warnings)),
+    )
+    return Record(0, request, restore)
+
+
+def check_same(found: Record, request: pb.StartRestoreRequest) -> None:
+    then, now = (_fields(each, found.restore.backup) for each in (found.request, request))
+    if differing := [name for name in then if then[name] != now[name]]:
+        message = f"there is a restore {request.name!r} already, with another {' and '.join(differing)}"
+        raise ServiceError(StatusCode.ALREADY_EXISTS, message)
+
+
+def _fields(request: pb.StartRestoreRequest, backup: str) -> dict[str, object]:
+    fields = {field.name: getattr(request, field.name) for field in request.DESCRIPTOR.fields}
+    return fields | {"backup": request.backup or backup, "spec": loads(request.spec.encode())}

@@ -1,8 +1,14 @@
-"""Puts the service together, and takes it down in order."""
+"""Puts the service together, opens its port, and takes it down in order."""
 
+import ctypes
 import logging
+import os
+import platform
+import socket
+import ssl
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, closing
+from pathlib import Path
 from threading import Event
 from time import monotonic
 from typing import Self
@@ -11,15 +17,14 @@ import grpc
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
+from restow.model.errors import RestowError
 from restow.service import probes
-from restow.service.addresses import Address
-from restow.service.gate import Gate
+from restow.service.addresses import Address, read_bearer, read_pem
 from restow.service.handlers import Handlers
-from restow.service.listener import Listener
+from restow.service.interceptor import Interceptor
 from restow.service.metrics import Metrics
-from restow.service.places import Places
-from restow.service.restores import Restores
-from restow.service.settings import Settings
+from restow.service.restores import RestoreQueue
+from restow.service.settings import Registry, Settings
 from restow.service.state import State
 from restow.v1 import restow_pb2, restow_pb2_grpc
 
@@ -36,6 +41,7 @@ _OPTIONS = {
     "grpc.http2.max_pings_without_data": 0,
     "grpc.http2.min_ping_interval_without_data_ms": 10_000,
 }
+_M_ARENA_MAX = -8
 
 
 class Service:
@@ -51,15 +57,15 @@ class Service:
 
     def __enter__(self) -> Self:
         settings, metrics = self._settings, Metrics()
-        listener, places = Listener(settings), Places(settings)
+        listener, registry = Listener(settings), Registry(settings)
         with ExitStack() as stack:
             state = stack.enter_context(closing(State(settings.state)))
-            self._restores = Restores(settings, state, places, metrics)
-            self._handlers = Handlers(settings, state, places, self._restores)
+            self._restores = RestoreQueue(settings, state, registry, metrics)
+            self._handlers = Handlers(settings, state, registry, self._restores)
             if settings.metrics:
                 self.metrics_address = stack.enter_context(self._pages(metrics))
-                stack.enter_context(metrics.collecting(places))
-            self._server = self._make_server(Gate(settings, metrics))
+                stack.enter_context(metrics.collecting(registry))
+            self._server = self._make_server(Interceptor(settings, metrics))
             self.address = listener.bind(self._server)
             self._server.start()
             stack.callback(self._drain)
@@ -82,10 +88,10 @@ class Service:
         }
         return probes.serving(self._settings.metrics, pages)
 
-    def _make_server(self, gate: Gate) -> grpc.Server:
+    def _make_server(self, interceptor: Interceptor) -> grpc.Server:
         server = grpc.server(
-            ThreadPoolExecutor(gate.threads),
-            interceptors=[gate],
+            ThreadPoolExecutor(interceptor.threads),
+            interceptors=[interceptor],
             options=list(_OPTIONS.items()),
             maximum_concurrent_rpcs=MAX_CALLS,
         )
@@ -103,3 +109,69 @@ class Service:
         self._restores.drain(lambda: self.hurry.is_set() or monotonic() >= deadline)
         self._handlers.closing.set()
         self._server.stop(LAST_CALLS).wait()
+
+
+class Listener:
+    """The gRPC port, opened only where strangers cannot use it. It checks the settings before it binds."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._address = Address.parse(settings.listen)
+        self._tls = _tls(settings)
+        if settings.token:
+            read_bearer(settings.token)
+        if not self._address.local and not (self._tls and (settings.client_ca or settings.token)):
+            raise RestowError(
+                f"{self._address} can be reached from other machines, and the service acts as a cluster's "
+                "administrator. Give --tls-cert and --tls-key, and --tls-client-ca or --token-file; or "
+                "listen on 127.0.0.1 or a Unix socket"
+            )
+
+    def bind(self, server: grpc.Server) -> Address:
+        address = self._address
+        _check_free(address)
+        mask = os.umask(0o177) if address.socket else None  # Only its owner may use the socket.
+        try:
+            tls, where = self._tls, str(address)
+            port = server.add_secure_port(where, tls) if tls else server.add_insecure_port(where)
+        except RuntimeError:
+            raise RestowError(f"cannot listen on {address}: it is in use, or is not ours to use") from None
+        finally:
+            if mask is not None:
+                os.umask(mask)
+        return address._replace(port=port)
+
+
+def _tls(settings: Settings) -> grpc.ServerCredentials | None:
+    cert, key, authority = map(read_pem, (settings.tls_cert, settings.tls_key, settings.client_ca))
+    if not (cert or key or authority):
+        return None
+    if not (cert and key):
+        raise RestowError("TLS needs both --tls-cert and --tls-key")
+    try:
+        ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(str(settings.tls_cert), settings.tls_key, "")
+    except ssl.SSLError:
+        message = f"{settings.tls_key} is not the unencrypted key of a certificate in {settings.tls_cert}"
+        raise RestowError(message) from None
+    return grpc.ssl_server_credentials([(key, cert)], authority, require_client_auth=bool(authority))
+
+
+def _check_free(address: Address) -> None:
+    """gRPC takes over a Unix socket even if somebody listens on it."""
+    if address.socket and _answers(address.socket):
+        raise RestowError(f"cannot listen on {address}: it is in use")
+
+
+def _answers(path: Path) -> bool:
+    with socket.socket(socket.AF_UNIX) as probe:
+        probe.settimeout(1)
+        try:
+            probe.connect(str(path))
+        except OSError:
+            return False
+        return True
+
+
+def limit_malloc_arenas() -> None:
+    """glibc spreads threads over eight heaps a core, and each keeps its peak. Call it before any starts."""
+    if platform.libc_ver()[0] == "glibc" and "MALLOC_ARENA_MAX" not in os.environ:
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)

@@ -40,12 +40,16 @@ COMMIT;
 
 
 class Record(NamedTuple):
+    """A restore as it is stored: what was asked for, and how far it has come."""
+
     id: int  # Never used again, unlike a name.
     request: pb.StartRestoreRequest
     restore: pb.Restore
 
 
 class State:
+    """The state folder, which one process may hold at a time. Any thread may use it."""
+
     def __init__(self, folder: Path) -> None:
         self.folder, self.scratch = folder.absolute(), folder.absolute() / "scratch"
         self.version = 0  # Goes up with each change.

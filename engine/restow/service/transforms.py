@@ -26,15 +26,15 @@ CACHED = 32  # Sets of options. Preparing one takes milliseconds.
 USES = 5_000  # Of one transformer. Its actions remember items for a summary, which here never comes.
 
 
-class Items:
+class TransformerCache:
     def __init__(self) -> None:
-        self._cached = lru_cache(CACHED)(_Renewed)
+        self._cached = lru_cache(CACHED)(_RecycledTransformer)
 
-    def prepare(self, options: pb.TransformOptions) -> "_Renewed":
+    def prepare(self, options: pb.TransformOptions) -> "_RecycledTransformer":
         return self._cached(options.spec, options.target_version, options.ready, options.diff)
 
 
-class _Renewed:
+class _RecycledTransformer:
     """A transformer that is replaced from time to time."""
 
     def __init__(self, text: str, target_version: str, ready: bool, diff: bool) -> None:
@@ -79,7 +79,7 @@ class _Upload:
 
 
 class BackupTransform:
-    """Its three steps work in a folder of its own."""
+    """One upload: received, transformed and sent back, all in a folder of its own."""
 
     def __init__(self, options: pb.TransformOptions, folder: Path) -> None:
         self._options, self._spec = options, messages.unpack_spec(options.spec)

@@ -59,11 +59,10 @@ if TYPE_CHECKING:
 )
 def serve(**given: Any) -> int:
     """Serve restores and transforms over gRPC."""
-    from restow.service.heaps import limit_heaps
     from restow.service.logs import log_as_json
-    from restow.service.server import Service
+    from restow.service.server import Service, limit_malloc_arenas
 
-    limit_heaps()
+    limit_malloc_arenas()
     service, stop = Service(_settings(given)), Event()
     log_as_json()
     on_signals(stop, service.hurry)

@@ -36,7 +36,7 @@ _SHAPES = {
 }
 
 
-class Gate(grpc.ServerInterceptor):
+class Interceptor(grpc.ServerInterceptor):
     def __init__(self, settings: Settings, metrics: Metrics) -> None:
         self.threads = settings.max_streams + MAX_SLOW + SPARE_THREADS
         self._token, self._metrics = settings.token, metrics
@@ -57,11 +57,11 @@ class Gate(grpc.ServerInterceptor):
             )
 
         def single(received: Any, context: grpc.ServicerContext) -> Any:
-            with self._passing(method, limit, context):
+            with self._handling(method, limit, context):
                 return answer(received, context)
 
         def stream(received: Any, context: grpc.ServicerContext) -> Iterator[Any]:
-            with self._passing(method, limit, context):
+            with self._handling(method, limit, context):
                 yield from answer(received, context)
 
         # Each is taken as a stream, or gRPC would wait for a stranger's body before we ask who calls.
@@ -70,7 +70,7 @@ class Gate(grpc.ServerInterceptor):
         return grpc.stream_unary_rpc_method_handler(single, None, handler.response_serializer)
 
     @contextmanager
-    def _passing(
+    def _handling(
         self, method: str, limit: BoundedSemaphore | None, context: grpc.ServicerContext
     ) -> Iterator[None]:
         started, code = monotonic(), StatusCode.CANCELLED

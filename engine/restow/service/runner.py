@@ -1,9 +1,10 @@
-"""One restore, from wherever it had got to until its end or the service's."""
+"""Runs one restore, from wherever it had got to until its end or the service's."""
 
 import logging
+import sqlite3
 from collections.abc import Callable
 from contextlib import closing, suppress
-from threading import Event
+from threading import Event, Lock, Thread
 from time import monotonic
 from typing import Any
 
@@ -13,10 +14,10 @@ from restow.model.errors import RestowError
 from restow.model.result import Outcome, Preview, Result, Summary
 from restow.service import messages
 from restow.service.errors import ServiceError
-from restow.service.journal import Journal
 from restow.service.logs import current_restore
+from restow.service.messages import pack_result
 from restow.service.metrics import Metrics
-from restow.service.places import Places
+from restow.service.settings import Registry
 from restow.service.state import Record, State
 from restow.v1 import restow_pb2 as pb
 
@@ -24,25 +25,27 @@ log = logging.getLogger("restow")
 
 MAX_ATTEMPTS = 5  # So that one restore cannot bring the service down for ever, as by using up its memory.
 RETRY_AFTER = 2.0
+INTERVAL = 0.05
+AFTER_FAULT = 1.0
 
 
-def carry_out(places: Places, record: Record, **keywords: Any) -> Summary:
+def run_restore(registry: Registry, record: Record, **keywords: Any) -> Summary:
     """The service's one call of the engine's restore."""
     _, request, restore = record
-    backup = places.store(restore.store).backup(restore.backup)
+    backup = registry.store(restore.store).backup(restore.backup)
     backup.warnings += messages.unpack_warnings(restore.summary.warnings)  # From choosing that backup.
     return restow.restore(
         backup,
         messages.unpack_spec(request.spec),
-        connection=places.cluster(restore.cluster),
+        connection=registry.cluster(restore.cluster),
         dry_run=request.dry_run,
         diff=request.diff,
-        plugin_dir=places.plugin_dir,
+        plugin_dir=registry.plugin_dir,
         **keywords,
     )
 
 
-def preview(places: Places, record: Record, cancel: Event) -> Preview:
+def preview(registry: Registry, record: Record, cancel: Event) -> Preview:
     seen: list[Preview] = []
 
     def decline(found: Preview) -> bool:
@@ -50,20 +53,20 @@ def preview(places: Places, record: Record, cancel: Event) -> Preview:
         return False
 
     try:
-        carry_out(places, record, confirm=decline, cancel=cancel)
+        run_restore(registry, record, confirm=decline, cancel=cancel)
     except RestowError:
         if not seen:
             raise
     return seen[0]
 
 
-class _Moved(RestowError):
+class _TargetChanged(RestowError):
     """A name now stands for another cluster or store."""
 
 
-class Job:
-    def __init__(self, record: Record, state: State, places: Places, metrics: Metrics) -> None:
-        self._record, self._state, self._places, self._metrics = record, state, places, metrics
+class RestoreRunner:
+    def __init__(self, record: Record, state: State, registry: Registry, metrics: Metrics) -> None:
+        self._record, self._state, self._registry, self._metrics = record, state, registry, metrics
         self._cancel, self._suspend = Event(), Event()
         self._begun = messages.has_begun(record.restore)
         if record.restore.cancel_requested:
@@ -79,26 +82,26 @@ class Job:
 
     def run(self) -> None:
         current_restore.set(self._record.restore.name)
-        self._journal = Journal(self._state, self._record.id, self._metrics, self._suspend)
-        with closing(self._journal):
+        self._writer = ResultWriter(self._state, self._record.id, self._metrics, self._suspend)
+        with closing(self._writer):
             try:
-                summary = self._persevere()
+                summary = self._run_with_retries()
             except Exception as error:
                 self._end_with(error)
             else:
                 self._conclude(summary)
 
-    def _persevere(self) -> Summary:
+    def _run_with_retries(self) -> Summary:
         """One that has begun waits for its cluster and its store, which may be restarting too."""
         if self._state.count_attempt(self._record.id) > MAX_ATTEMPTS:
             raise RestowError(f"the service died {MAX_ATTEMPTS} times in a row while it ran this restore")
-        self._journal.commit(lambda restore: setattr(restore, "state", pb.STATE_RUNNING))
+        self._writer.commit(lambda restore: setattr(restore, "state", pb.STATE_RUNNING))
         deadline = monotonic() + messages.unpack_spec(self._record.request.spec).resource_timeout
         while True:
             self._confirmed = False
             try:
                 return self._attempt()
-            except (_Moved, ServiceError):
+            except (_TargetChanged, ServiceError):
                 raise
             except RestowError as error:
                 if not self._begun or self._confirmed or monotonic() > deadline or self._cancel.is_set():
@@ -109,8 +112,8 @@ class Job:
     def _attempt(self) -> Summary:
         if self._begun:
             self._metrics.retries.labels("restore").inc()
-        return carry_out(
-            self._places,
+        return run_restore(
+            self._registry,
             self._record,
             done=self._done() if self._begun else None,
             undo_dir=self._state.undo_dir(self._record.id),
@@ -135,7 +138,7 @@ class Job:
 
         if self._begun:
             _check_unmoved(messages.unpack_preview(self._record.restore.summary.preview), found)
-        elif self._cancel.is_set() or not self._journal.commit(begin):
+        elif self._cancel.is_set() or not self._writer.commit(begin):
             return False
         log.info("restore carries on" if self._begun else "restore began", extra={"backup": found.backup})
         self._begun = self._confirmed = True
@@ -145,27 +148,27 @@ class Job:
         """A suspension fails items and leaves out those that may yet be needed. The next run decides."""
         suspended = self._suspend.is_set() and self._cancel.is_set()
         if not suspended or result.outcome in (Outcome.CREATED, Outcome.UPDATED):
-            self._journal.add(result)
+            self._writer.add(result)
 
     def _conclude(self, summary: Summary) -> None:
         if summary.interrupted and self._suspend.is_set():
-            return self._leave()
-        self._file(summary)
+            return self._record_suspension()
+        self._upload_results(summary)
         state = pb.STATE_PARTIALLY_FAILED if summary.exit_status else pb.STATE_COMPLETED
         return self._end(
             pb.STATE_CANCELLED if summary.interrupted else state,
             lambda restore: restore.summary.CopyFrom(messages.pack_summary(summary)),
         )
 
-    def _file(self, summary: Summary) -> None:
+    def _upload_results(self, summary: Summary) -> None:
         _, request, restore = self._record
         if not request.dry_run:
             spec = messages.unpack_spec(request.spec)
-            file_restore(summary, spec, lambda: self._places.store(restore.store))
+            file_restore(summary, spec, lambda: self._registry.store(restore.store))
 
     def _end_with(self, error: Exception) -> None:
         if self._suspend.is_set():
-            return self._leave()
+            return self._record_suspension()
         if self._cancel.is_set() and not self._begun:
             return self._end(pb.STATE_CANCELLED)
         if not isinstance(error, RestowError):
@@ -174,7 +177,7 @@ class Job:
         message = str(error).encode(errors="replace").decode()
         return self._end(pb.STATE_FAILED, lambda restore: setattr(restore, "error", message))
 
-    def _leave(self) -> None:
+    def _record_suspension(self) -> None:
         with suppress(Exception):
             self._state.forget_attempts(self._record.id)
         log.info("restore suspended")
@@ -184,8 +187,8 @@ class Job:
             change(restore)
             mark_ended(restore, state)
 
-        if restore := self._journal.commit(end):
-            tell_of_end(restore, self._metrics)
+        if restore := self._writer.commit(end):
+            report_end(restore, self._metrics)
 
 
 def mark_ended(restore: pb.Restore, state: "pb.State") -> None:
@@ -197,7 +200,7 @@ def mark_ended(restore: pb.Restore, state: "pb.State") -> None:
         ) / 1e9
 
 
-def tell_of_end(restore: pb.Restore, metrics: Metrics) -> None:
+def report_end(restore: pb.Restore, metrics: Metrics) -> None:
     state = pb.State.Name(restore.state).removeprefix("STATE_").lower()
     metrics.restores.labels(state).inc()
     if messages.has_begun(restore):
@@ -209,4 +212,48 @@ def tell_of_end(restore: pb.Restore, metrics: Metrics) -> None:
 def _check_unmoved(then: Preview, now: Preview) -> None:
     before, after = ((p.backup, p.target.get("Server", "").partition(" ")[0]) for p in (then, now))
     if before != after:
-        raise _Moved("it began from {} into {}, and cannot carry on from {} into {}".format(*before, *after))
+        raise _TargetChanged(
+            "it began from {} into {}, and cannot carry on from {} into {}".format(*before, *after)
+        )
+
+
+class ResultWriter:
+    """Commits one restore's results in batches, so that its scheduler never waits for the disk."""
+
+    def __init__(self, state: State, id: int, metrics: Metrics, give_up: Event) -> None:
+        self._state, self._id, self._metrics, self._give_up = state, id, metrics, give_up
+        self._pending: list[pb.Result] = []
+        self._committing, self._closed = Lock(), Event()
+        Thread(target=self._keep_up, daemon=True).start()
+
+    def add(self, result: Result) -> None:
+        self._pending.append(pack_result(result))
+
+    def commit(self, change: Callable[[pb.Restore], None] | None = None) -> pb.Restore | None:
+        """Outlasts a full disk. None if the service is stopped first; the next one does that work again."""
+        with self._committing:
+            batch = self._pending[:]
+            while not (restore := self._try(change, batch)):
+                if self._give_up.wait(AFTER_FAULT):
+                    return None
+            del self._pending[: len(batch)]
+        for result in batch:
+            self._metrics.items.labels(result.outcome).inc()
+        return restore
+
+    def close(self) -> None:
+        self._closed.set()
+        if self._pending:
+            self.commit()
+
+    def _try(self, change: Callable[[pb.Restore], None] | None, batch: list[pb.Result]) -> pb.Restore | None:
+        try:
+            return self._state.update(self._id, change, batch)
+        except sqlite3.Error as error:
+            log.error("cannot save results", extra={"error": str(error)})
+            return None
+
+    def _keep_up(self) -> None:
+        while not self._closed.wait(INTERVAL):
+            if self._pending:
+                self.commit()

@@ -1,0 +1,137 @@
+"""JSON pointers into the working copy of an object, in which each value that a rule wrote is marked."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from restow.sdk.paths import pointer
+from restow_actions.rules.schema import UNKNOWN, Field
+
+Steps = tuple[str | int, ...]
+_INDEX = re.compile(r"[-+]?[0-9]{1,18}")
+
+
+class PatchError(Exception):
+    """A patch does not fit an object. The message names a path and never a value, which may be secret."""
+
+    def __init__(self, steps: Steps, problem: str) -> None:
+        super().__init__(f"{pointer(steps) or 'the object'} {problem}")
+
+
+@dataclass(frozen=True, slots=True)
+class RuleValue:
+    """A scalar that a rule set, even if to the value that it had."""
+
+    value: Any
+
+
+def copied(value: Any) -> Any:
+    return _map_leaves(value, lambda leaf: leaf)
+
+
+def marked(value: Any) -> Any:
+    return _map_leaves(value, lambda leaf: leaf if isinstance(leaf, RuleValue | None) else RuleValue(leaf))
+
+
+def unmarked(value: Any) -> Any:
+    return _map_leaves(value, lambda leaf: leaf.value if isinstance(leaf, RuleValue) else leaf)
+
+
+def marks(value: Any, steps: Steps = ()) -> Iterator[str]:
+    """The JSON pointer of each written scalar."""
+    if isinstance(value, RuleValue):
+        yield pointer(steps)
+    elif isinstance(value, dict | list):
+        for step, child in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from marks(child, (*steps, step))
+
+
+def _map_leaves(value: Any, change: Callable[[Any], Any]) -> Any:
+    if isinstance(value, dict):
+        return {key: _map_leaves(child, change) for key, child in value.items()}
+    if isinstance(value, list):
+        return [_map_leaves(child, change) for child in value]
+    return change(value)
+
+
+class Location(NamedTuple):
+    """Where a JSON pointer leads, with or without a value. If the path breaks off, it has no parent."""
+
+    parent: Any
+    schema: Field  # The parent's.
+    steps: Steps
+
+    @property
+    def field(self) -> Field:
+        return UNKNOWN if self.parent is None else self.schema[self.steps[-1]]
+
+    @property
+    def exists(self) -> bool:
+        if isinstance(self.parent, list):
+            return self._index(len(self.parent)) is not None
+        return isinstance(self.parent, dict) and self.steps[-1] in self.parent
+
+    @property
+    def value(self) -> Any:
+        return unmarked(self.parent[self.key]) if self.exists else None
+
+    @property
+    def key(self) -> Any:
+        """The key or index of a value that has to be there."""
+        if not self.exists:
+            raise PatchError(self.steps, "does not exist")
+        return int(self.steps[-1]) if isinstance(self.parent, list) else self.steps[-1]
+
+    def add(self, value: Any) -> None:
+        if isinstance(self.parent, dict):
+            self.parent[self.steps[-1]] = value
+        elif not isinstance(self.parent, list):
+            raise PatchError(
+                self.steps, "cannot be added, as its parent does not exist; a merge patch makes both"
+            )
+        elif (
+            index := len(self.parent) if self.steps[-1] == "-" else self._index(len(self.parent) + 1)
+        ) is None:
+            raise PatchError(self.steps, f"is not a position in a list of {len(self.parent)}")
+        else:
+            self.parent.insert(index, value)
+
+    def replace(self, value: Any) -> None:
+        self.parent[self.key] = value
+
+    def remove(self) -> Any:
+        key = self.key
+        return self.parent.pop(key)
+
+    def _index(self, size: int) -> int | None:
+        step = str(self.steps[-1])
+        return int(step) % size if _INDEX.fullmatch(step) and -size <= int(step) < size else None
+
+
+def split(path: str) -> tuple[str, ...]:
+    return tuple(step.replace("~1", "/").replace("~0", "~") for step in path.split("/")[1:])
+
+
+def locate(root: Any, schema: Field, path: str, wild: tuple[type, ...] = (list,)) -> list[Location]:
+    """The locations at `path`. A `*` is each child of a `wild` container, and -1 is a list's last."""
+    return list(_walk(root, schema, (), split(path), wild))
+
+
+def _walk(
+    parent: Any, schema: Field, done: Steps, ahead: Steps, wild: tuple[type, ...]
+) -> Iterator[Location]:
+    step, rest = ahead[0], ahead[1:]
+    if not isinstance(parent, dict | list):
+        if "*" not in ahead:
+            yield Location(None, schema, (*done, *ahead))
+        return
+    every = parent if isinstance(parent, dict) else range(len(parent))
+    for key in every if step == "*" and isinstance(parent, wild) else [step]:
+        location = Location(parent, schema, (*done, key))
+        if rest:
+            yield from _walk(
+                parent[location.key] if location.exists else None, location.field, location.steps, rest, wild
+            )
+        else:
+            yield location

@@ -1,0 +1,221 @@
+"""Applies the rules of one restore to its items, and reports what each rule did."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cache, cached_property, partial
+
+from restow.model.errors import suggestion
+from restow.sdk import Context, Item, Obj, Ref, kinds
+from restow.sdk.diff import listing
+from restow.sdk.paths import dig
+from restow_actions.relatives import controller_of
+from restow_actions.rules.files import Rule, read_rules
+from restow_actions.rules.merging import merge, merge_strategically
+from restow_actions.rules.pointers import PatchError, copied, locate, marked, marks, unmarked
+from restow_actions.rules.schema import UNKNOWN, Field, is_built_in, schema_of
+from restow_actions.rules.values import typed
+
+# Velero has these custom resources compiled in, so its strategic patches work on them.
+_STRATEGIC_GROUPS = ("velero.io", "snapshot.storage.k8s.io", "groupsnapshot.storage.k8s.io")
+
+
+@dataclass(slots=True)
+class RuleUsage:
+    """What one rule matched and edited. Threads need no lock: each adds to a set or removes its own item."""
+
+    name: str
+    rule: Rule
+    matched: set[Ref] = field(default_factory=set)
+    effective: set[int] = field(default_factory=set)  # The patches that found something to edit.
+
+    def report(self, context: Context, resources: Collection[str]) -> None:
+        """`resources` are those of all the items that the rule was tried on."""
+        pattern = self.rule.conditions.group_resource
+        scope = " ('*' covers the core group only; '**' covers every group)" if pattern == "*" else ""
+        context.remark(f"{self.name} matched {_items(len(self.matched))}{scope}")
+        if self.matched:
+            self._warn_of_scope(context)
+            self._warn_of_ineffective_patches(context)
+        else:
+            context.warn("rule-unmatched", f"{self.name} matched nothing{scope or self._why_not(resources)}")
+
+    def _why_not(self, resources: Collection[str]) -> str:
+        conditions = self.rule.conditions
+        if any(map(conditions.covers, resources)):
+            return ""
+        plural = conditions.group_resource.partition(".")[0].lower()
+        alike = sorted(resource for resource in resources if resource.startswith(plural))
+        hint = f"; did you mean {alike[0]!r}?" if alike else suggestion(conditions.group_resource, resources)
+        return f": no restored item has the groupResource {conditions.group_resource!r}{hint}"
+
+    def _warn_of_scope(self, context: Context) -> None:
+        conditions = self.rule.conditions
+        unscoped = [ref for ref in self.matched if not ref.namespace]
+        if unscoped and conditions.namespaces and "*" not in conditions.namespaces:
+            context.warn(
+                "rule-cluster-scoped",
+                f"{self.name} matched {_items(len(unscoped))} at cluster scope, such as {min(unscoped)}: "
+                "as in Velero, 'namespaces' limits namespaced items only",
+            )
+        if beyond := [
+            ref
+            for ref in self.matched
+            if conditions.covers(ref.resource) and not conditions.covers_in_velero(ref.resource)
+        ]:
+            context.warn(
+                "rule-wider-than-velero",
+                f"{self.name} matched {_items(len(beyond))} that Velero passes over, such as {min(beyond)}: "
+                f"{conditions.group_resource!r} means here what Velero's documentation says of it",
+            )
+
+    def _warn_of_ineffective_patches(self, context: Context) -> None:
+        for index, patch in enumerate(self.rule.patches):
+            if (patch.is_wild or patch.pattern) and index not in self.effective:
+                message = f"{self.name}: patches[{index}] found nothing to edit at {patch.path} in any item"
+                context.warn("rule-patch-unmatched", message)
+
+
+def _items(count: int) -> str:
+    return f"{count} item{'' if count == 1 else 's'}"
+
+
+class RuleSet:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._usages = [RuleUsage(name, rule) for name, rule in read_rules(context.spec.rules)]
+        self._schema_of = cache(partial(schema_of, context=context))
+        self._resources: set[str] = set()
+        self._owned_pods = OwnedPodCheck(context)
+
+    def apply(self, item: Item) -> None:
+        self._resources.update((item.resource, item.ref.resource))
+        if matching := [usage for usage in self._usages if _matches(usage, item)]:
+            self._patch(item, matching)
+        self._owned_pods.check(item)
+
+    def _patch(self, item: Item, matching: list[RuleUsage]) -> None:
+        schema = self._schema_of(item.resource, item.body["apiVersion"], item.body["kind"])
+        obj = _working_copy(item)
+        for usage in matching:
+            with _failing(item, usage):
+                patched = _patched(obj, usage, schema, item.resource)
+                if patched is None:
+                    usage.matched.remove(item.ref)
+                else:
+                    _keep_identity(patched, item, usage.name)
+                    obj = patched
+        item.body.clear()
+        item.body.update(unmarked(obj))
+        item.notes.pop("ruled", None)
+        if ruled := sorted(marks(obj)):
+            item.notes["ruled"] = ruled
+
+    def report(self) -> None:
+        for usage in self._usages:
+            usage.report(self._context, self._resources)
+
+
+@contextmanager
+def _failing(item: Item, usage: RuleUsage) -> Iterator[None]:
+    try:
+        yield
+    except PatchError as error:
+        usage.effective.update(range(len(usage.rule.patches)))  # The failure says enough.
+        item.fail("rule-failed", f"{usage.name}: {error}")
+
+
+def _matches(usage: RuleUsage, item: Item) -> bool:
+    try:
+        holds = usage.rule.conditions.hold(item)
+    except PatchError as error:
+        item.fail("rule-failed", f"{usage.name}: conditions.matches: {error}")
+    if holds:
+        usage.matched.add(item.ref)
+    return holds
+
+
+def _working_copy(item: Item) -> Obj:
+    """A copy of the body, with the marks of the rules of an earlier transform."""
+    obj: Obj = copied(item.body)
+    for path in item.notes.get("ruled", ()):
+        for location in locate(obj, UNKNOWN, path, wild=()):
+            if location.exists:
+                location.replace(marked(location.value))
+    return obj
+
+
+def _patched(obj: Obj, usage: RuleUsage, schema: Field, resource: str) -> Obj | None:
+    """`obj` after one rule, or None if a test failed. `obj` itself stays as it is."""
+    rule = usage.rule
+    if not rule.patches:
+        return _merged(obj, rule, schema, resource)
+    patched: Obj = copied(obj)
+    for index, patch in enumerate(rule.patches):
+        if patch.operation == "test" and not patch.passes(patched, schema):
+            return None
+        if patch.operation == "test" or patch.apply(patched, schema):
+            usage.effective.add(index)
+    return patched
+
+
+def _merged(obj: Obj, rule: Rule, schema: Field, resource: str) -> Obj:
+    if rule.strategic_patches and not (
+        is_built_in(resource) or resource.partition(".")[2] in _STRATEGIC_GROUPS
+    ):
+        raise PatchError(
+            (), "is a custom resource, which takes no strategicPatches; use mergePatches or patches"
+        )
+    for patch in rule.merge_patches or rule.strategic_patches:
+        data = marked(typed(patch.patch_data, schema, unmarked(obj), ()))
+        obj = merge(obj, data) if rule.merge_patches else merge_strategically(obj, data, schema)
+    return obj
+
+
+def _keep_identity(obj: Obj, item: Item, rule_name: str) -> None:
+    """A rule may rename an object, but neither move it nor make it something else."""
+    for steps in (("apiVersion",), ("metadata", "name")):
+        if not (value := unmarked(dig(obj, *steps))) or not isinstance(value, str):
+            raise PatchError(steps, "cannot be removed or left empty")
+    if unmarked(obj.get("kind")) != item.body["kind"]:
+        raise PatchError(("kind",), "cannot be changed")
+    namespace, metadata = item.metadata.get("namespace"), obj["metadata"]
+    if unmarked(metadata.get("namespace")) not in (namespace, None):
+        item.warn(
+            "rule-namespace-ignored", f"{rule_name} cannot change the namespace; use a namespace mapping"
+        )
+    obj["metadata"] = {**metadata, "namespace": namespace}
+    if namespace is None:
+        del obj["metadata"]["namespace"]
+
+
+class OwnedPodCheck:
+    """Warns when a rule changes a controller's template, but not the Pods and ReplicaSets that it owns."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._patched: set[Ref] = set()
+
+    def check(self, item: Item) -> None:
+        """Takes each item after its rules."""
+        pointers = item.notes.get("ruled", ())
+        if not pointers or item.resource not in kinds.PAUSABLE or self._context.spec.paused:
+            return
+        self._patched.add(item.ref)
+        if any(pointer.startswith(("/spec/template", "/spec/replicas")) for pointer in pointers):
+            running = self._running[item.ref._replace(resource=item.resource)]
+            if missed := [
+                str(ref) for ref in running if ref not in self._patched and self._context.restores(ref)
+            ]:
+                message = f"no rule changed {listing(missed)}, which run as they were until it replaces them"
+                item.warn("rule-missed-pods", f"{message}. Exclude pods and replicasets, or use --paused")
+
+    @cached_property
+    def _running(self) -> dict[Ref | None, list[Ref]]:
+        """By their controller."""
+        context, running = self._context, defaultdict(list)
+        for ref in (*context.saved_refs(kinds.PODS), *context.saved_refs(kinds.REPLICA_SETS)):
+            if dig(saved := context.saved(ref), "spec", "replicas") != 0:
+                running[controller_of(saved, ref.namespace, context)].append(ref)
+        return running
