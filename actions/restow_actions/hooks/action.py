@@ -4,6 +4,7 @@ from copy import deepcopy
 
 from restow.sdk import Action, Context, Item, Order, Task, kinds
 from restow.sdk.paths import find
+from restow_actions.hooks.progress import replace_marks
 from restow_actions.hooks.running import PodHooks
 from restow_actions.hooks.sources import exec_hooks, init_hooks
 
@@ -17,6 +18,7 @@ class Hooks(Action):
     restore_only = True
 
     def apply(self, item: Item, context: Context) -> None:
+        replace_marks(item, {})  # Those of the restore that once made this Pod.
         inits, execs = init_hooks(item, context), exec_hooks(item, context)
         added = {each["name"]: deepcopy(each) for hook in inits for each in hook.init_containers}
         if added:
@@ -24,5 +26,7 @@ class Hooks(Action):
             item.body["spec"]["initContainers"] = [*added.values(), *own]
         if context.preview and execs:
             item.warn("hook-not-run", "only a real restore runs its exec hooks")
-        elif inits or execs:
-            item.tasks.append(Task(PodHooks(item, inits, execs, context).poll))
+        if inits or execs:
+            hooks = PodHooks(item, inits, execs, context)
+            item.conditions.append(hooks.mark)  # By then, rules have given the Pod its last name.
+            item.tasks.append(Task(hooks.poll))

@@ -11,55 +11,94 @@ from restow.model.hooks import ExecHook, InitHook
 from restow.model.volume_data import PENDING
 from restow.sdk import Context, Item, ItemError, NotYet, Obj, Ref, kinds
 from restow.sdk.paths import dig, find
+from restow_actions.hooks.progress import Progress
 from restow_actions.pods import POD_TRANSFERS, claims_of, status_of
 from restow_actions.relatives import in_target
 
 EXEC_TIMEOUT = 30.0
+_RUN_AGAIN = "Run the same command again once that is mended"
+
+
+class NotRun(ItemError):
+    """Hooks are left that a later run may yet carry out, so the Pod stays marked as pending."""
 
 
 class PodHooks:
+    """A task that waits for a Pod's init hooks, and runs each of its exec hooks at most once."""
+
     def __init__(self, item: Item, inits: list[InitHook], execs: list[ExecHook], context: Context) -> None:
-        self._item, self._context = item, context
+        self._item, self._context, self._progress = item, context, Progress(item, execs, context)
         # Nothing waits for an init hook that has no time limit.
         self._inits = {
             each["name"]: hook.timeout for hook in inits if hook.timeout for each in hook.init_containers
         }
         self._execs = dict(enumerate(execs, start=1))  # Those that have not ended, by their place.
         self._running: dict[int, Future[None]] = {}
+        self._failure: ItemError | None = None  # It fails the item, once what is running has ended.
         self._began = 0.0
         self._free_since = 0.0  # When the Pod no longer waited for data. Time limits count from then.
 
+    def mark(self) -> None:
+        if self._inits or self._execs:
+            self._progress.mark()
+
     def poll(self) -> None:
-        item = self._item
-        if not item.created:
-            item.warn("hook-not-run", "its hooks were not run, as this restore did not create the Pod")
-        elif kinds.PAUSED in item.labels:
+        if not self._began and not self._begin():
+            return
+        if self._inits or self._execs:
+            self._advance()
+        if self._inits or self._execs:
+            raise NotYet("hooks-running", "its hooks have not ended", patience=inf, progress="its hooks")
+        if not isinstance(self._failure, NotRun):
+            self._keep(self._progress.close)
+        if self._failure:
+            raise self._failure
+
+    def _begin(self) -> bool:
+        """Takes over from earlier runs. False if the hooks are not this restore's to run."""
+        item, progress = self._item, self._progress
+        if item.created and kinds.PAUSED in item.labels:
             if self._execs:
                 item.warn("hook-not-run", "the Pod is paused, and resuming it runs no exec hook")
-        elif self._inits or self._execs:
-            self._advance(item.created)
-            if self._inits or self._execs:
-                raise NotYet("hooks-running", "its hooks have not ended", patience=inf)
+            return False
+        is_ours = progress.open()
+        if not is_ours and progress.pending_for:
+            advice = f"to run them, restore again with --name {progress.pending_for}"
+            item.warn("hook-not-run", f"an unfinished restore made the Pod, and has hooks left: {advice}")
+            return False
+        for place in list(self._execs):
+            if (state := progress.state(place)) != "not-run":
+                self._end(
+                    place, None if state == "succeeded" else _earlier_failure(state, progress.key(place))
+                )
+        if not is_ours:
+            item.warn("hook-not-run", "its hooks were not run, as this restore did not create the Pod")
+            if self._failure:
+                raise self._failure
+        self._began = self._free_since = monotonic()
+        return is_ours
 
-    def _advance(self, created: Obj) -> None:
-        namespace, name, uid = (created["metadata"][key] for key in ("namespace", "name", "uid"))
-        ref = Ref(kinds.PODS, namespace, name)
-        live = self._context.cluster.get(ref)
-        pod = live if dig(live, "metadata", "uid") == uid else None
-        if not self._began:
-            self._began = self._free_since = monotonic()
-        elif pod and self._awaits_data(pod):
+    def _advance(self) -> None:
+        live = self._context.cluster.get(self._progress.ref)
+        pod = live if dig(live, "metadata", "uid") == self._progress.uid else None
+        if pod and self._awaits_data(pod):
             self._free_since = monotonic()
-        for container, limit in list(self._inits.items()):
-            if self._has_initialised(pod, container, limit):
-                del self._inits[container]
+        try:
+            inits = self._inits.items()
+            self._inits = {
+                name: limit for name, limit in inits if not self._has_initialised(pod, name, limit)
+            }
+        except ItemError as error:
+            self._failure = self._failure or error
         busy = set()  # A container's hooks run in order.
-        for place, hook in list(self._execs.items()):
-            container = hook.container or created["spec"]["containers"][0]["name"]
-            if container in busy or not self._has_ended(place, ref, pod, container):
+        for place in list(self._execs):
+            if (container := self._container(place)) not in busy:
+                self._step(place, pod)
+            if place in self._execs:
                 busy.add(container)
-            else:
-                del self._execs[place]
+        if self._failure:
+            self._inits = {}
+            self._execs = {place: hook for place, hook in self._execs.items() if place in self._running}
 
     def _awaits_data(self, pod: Obj) -> bool:
         """That may take hours. Past its own time limits, what seems to be under way is not."""
@@ -90,30 +129,57 @@ class PodHooks:
         if _is_over(pod):
             raise ItemError("hook-failed", f"{subject} failed: {state}")
         if monotonic() - self._free_since > limit:
-            raise ItemError("hook-failed", f"{subject} did not succeed within {limit:g}s: {state}")
+            raise NotRun("hook-failed", f"{subject} did not succeed within {limit:g}s: {state}")
         return False
 
-    def _has_ended(self, place: int, ref: Ref, pod: Obj | None, container: str) -> bool:
-        hook = self._execs[place]
+    def _container(self, place: int) -> str:
+        return self._execs[place].container or self._item.body["spec"]["containers"][0]["name"]
+
+    def _step(self, place: int, pod: Obj | None) -> None:
+        hook, container = self._execs[place], self._container(place)
         try:
-            if place not in self._running and self._may_start(hook, pod, container):
-                run = partial(
-                    self._context.cluster.exec,
-                    ref,
-                    container,
-                    hook.command,
-                    hook.exec_timeout or EXEC_TIMEOUT,
-                )
-                self._running[place] = _in_background(run)
-            if not ((future := self._running.get(place)) and future.done()):
-                return False
-            future.result()
+            if place not in self._running and not self._failure and self._may_start(hook, pod, container):
+                self._running[place] = _in_background(partial(self._run, place, hook, container))
+            if (future := self._running.get(place)) and future.done():
+                future.result()
+                self._end(place, None)
         except ItemError as error:
-            message = f"its exec hook {place} in the container {container} failed: {error}"
-            if hook.on_error == "Fail":
-                raise ItemError("hook-failed", message) from error
+            self._end(place, error)
+
+    def _run(self, place: int, hook: ExecHook, container: str) -> None:
+        """The start is on record first, so that no run repeats a command that may have begun."""
+        progress = self._progress
+        try:
+            progress.record(place, "started")
+            self._context.cluster.exec(
+                progress.ref, container, hook.command, hook.exec_timeout or EXEC_TIMEOUT
+            )
+        except ItemError as error:
+            has_begun = error.reason.startswith("exec-")  # Any other reason is a refusal.
+            self._keep(partial(progress.record, place, "failed" if has_begun else "not-run"))
+            if has_begun:
+                raise
+            raise NotRun("refused", f"it was not started: {error}. {_RUN_AGAIN}") from error
+        self._keep(partial(progress.record, place, "succeeded"))
+
+    def _end(self, place: int, error: ItemError | None) -> None:
+        """`onError` does not cover a refusal, after which the restore is unfinished."""
+        container, hook = self._container(place), self._execs.pop(place)
+        if not error:
+            return
+        message = f"its exec hook {place} in the container {container} failed: {error}"
+        if not self._failure and (hook.on_error == "Fail" or error.reason == "refused"):
+            self._failure = (NotRun if isinstance(error, NotRun) else ItemError)("hook-failed", message)
+        else:
             self._item.warn("hook-failed", message)
-        return True
+
+    def _keep(self, write: Callable[[], None]) -> None:
+        """What became of a hook stands, even if the Pod's annotations cannot say so."""
+        try:
+            write()
+        except ItemError as error:
+            if error.reason != "not-found" and "metadata.uid" not in str(error):  # Else the Pod is gone.
+                self._item.warn("hook-not-recorded", f"its annotations lag behind its hooks: {error}")
 
     def _may_start(self, hook: ExecHook, pod: Obj | None, container: str) -> bool:
         names = find(pod, "spec/containers/*/name") + find(pod, "spec/initContainers/*/name")
@@ -126,8 +192,14 @@ class PodHooks:
         if _is_over(pod):
             raise ItemError("hook-failed", f"it was never run: {_state(pod, container)}")
         if monotonic() - self._free_since > limit:
-            raise ItemError("hook-failed", f"it could not start within {limit:g}s: {_state(pod, container)}")
+            raise NotRun("hook-failed", f"it could not start within {limit:g}s: {_state(pod, container)}")
         return False
+
+
+def _earlier_failure(state: str, key: str) -> ItemError:
+    what = "was stopped while it ran, so its outcome is unknown" if state == "started" else "saw it fail"
+    advice = f"Once all is well, annotate the Pod with {key}=succeeded"
+    return ItemError("hook-failed", f"an earlier run {what}, and it is not run twice. {advice}")
 
 
 def _is_over(pod: Obj | None) -> bool:

@@ -23,13 +23,38 @@ from restow.sdk.paths import dig, find
 PROTOCOL = "v4.channel.k8s.io"
 STATUS_CHANNEL = b"\x03"
 
+# The server, its webhooks and the container runtime all quote the command. Only these words are passed on.
+_CAUSES = (
+    "executable file not found",
+    "no such file or directory",
+    "permission denied",
+    "exec format error",
+    "container not found",
+    "does not have a host assigned",
+    "error dialing backend",
+    "connection refused",
+    "failed calling webhook",
+    "denied the request",
+    "denied request",
+    "cannot impersonate",
+    'cannot get resource "pods/exec"',
+    'cannot create resource "pods/exec"',
+)
+_NEVER_CONNECTED = (
+    ConnectionRefusedError,
+    ssl.SSLCertVerificationError,
+    websocket.WebSocketAddressException,
+    websocket.WebSocketProxyException,
+)
+
 
 def run(client: Client, pod: Ref, container: str, command: Sequence[str], timeout: float) -> None:
-    """Raises ItemError unless the command exits with 0 in time."""
+    """Raises ItemError unless the command exits with 0 in time, and ApiError if it was never started."""
     query = urlencode({"container": container, "command": command, "stdout": "true", "stderr": "true"}, True)
     path = f"/api/v1/namespaces/{quote(pod.namespace)}/pods/{quote(pod.name)}/exec?{query}"
     deadline = monotonic() + timeout
     settings, headers = client.credentials()
+    headers["Accept"] = "*/*"  # The server answers 406 to a request for JSON here.
     socket = websocket.WebSocket(sslopt=_tls(settings), skip_utf8_validation=True)
     try:
         url = re.sub("^http", "ws", client.server) + path
@@ -39,11 +64,14 @@ def run(client: Client, pod: Ref, container: str, command: Sequence[str], timeou
             raise ApiError(status, f"{client.server} answered with HTTP {status}")
         _check(_status(socket, deadline))
     except websocket.WebSocketBadStatusException as error:
-        raise ApiError.from_reply(error.status_code, error.resp_body or b"", None) from None
+        refusal = str(ApiError.from_reply(error.status_code, error.resp_body or b"", None))
+        raise ApiError(error.status_code, f"HTTP {error.status_code}: {_cause(refusal)}") from None
+    except _NEVER_CONNECTED as error:
+        raise ApiError(0, f"no answer from {client.server}: {error}") from None
     except (websocket.WebSocketTimeoutException, TimeoutError):
         raise ItemError("exec-timeout", f"it did not end within {timeout:g}s, and may still run") from None
     except (websocket.WebSocketException, OSError) as error:
-        raise ApiError(0, f"the connection to {client.server} broke: {error}") from None
+        raise ItemError("exec-failed", f"the connection to {client.server} broke: {error}") from None
     finally:
         socket.shutdown()  # type: ignore[no-untyped-call]
 
@@ -69,7 +97,13 @@ def _check(data: bytes) -> None:
         raise ItemError("exec-failed", "the connection closed before the command's exit status came")
     if dig(status, "status") != "Success":
         codes = [c.get("message") for c in find(status, "details/causes/*") if dig(c, "reason") == "ExitCode"]
-        raise ItemError("exec-failed", f"it exited with {codes[0]}" if codes else str(dig(status, "message")))
+        cause = f"it could not be executed: {_cause(str(dig(status, 'message')))}"
+        raise ItemError("exec-failed", f"it exited with {codes[0]}" if codes else cause)
+
+
+def _cause(message: str) -> str:
+    known = (cause for cause in _CAUSES if cause in message)
+    return next(known, "the server's message is withheld, as it may quote the command")
 
 
 def _parsed(data: bytes) -> Any:

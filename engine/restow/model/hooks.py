@@ -11,6 +11,8 @@ from restow.model.globs import matches_any
 from restow.model.objects import Obj
 from restow.model.selectors import LabelSelector
 
+HOOKS_PENDING = "restow.io/hooks-pending"  # Annotates a Pod, with the restore's name, until its hooks end.
+
 
 def _container(container: Obj) -> Obj:
     for key in ("name", "image"):

@@ -1,0 +1,97 @@
+"""How far a Pod's hooks have come. That is kept in its annotations, for a later run to carry on from."""
+
+from hashlib import sha256
+from typing import Literal
+
+from restow.model.hooks import HOOKS_PENDING, ExecHook
+from restow.model.objects import dumps
+from restow.sdk import Context, Item, Obj, Ref, kinds
+from restow.sdk.labels import label_value
+from restow.sdk.paths import dig
+
+State = Literal["started", "succeeded", "failed", "not-run"]
+
+_STATE = "restow.io/hook-"  # With a hash that stands for one exec hook.
+
+
+class Progress:
+    """The annotations of one Pod. An exec hook goes by its place in the list, from 1."""
+
+    def __init__(self, item: Item, execs: list[ExecHook], context: Context) -> None:
+        self._item, self._context = item, context
+        self._commands = [(hook.container, hook.command) for hook in execs]
+
+    def mark(self) -> None:
+        """Before the write. A new Pod is pending from its first moment, and a live one must not differ."""
+        item, context = self._item, self._context
+        live = context.live(_ref_of(item.body))
+        if live and not dig(live, "metadata", "deletionTimestamp"):
+            replace_marks(item, _marks_of(live))
+        elif not context.preview and kinds.PAUSED not in item.labels:
+            replace_marks(item, {HOOKS_PENDING: context.spec.name})
+
+    def open(self) -> bool:
+        """After the write. Whether this restore made the Pod, in this run or an earlier one."""
+        item, name = self._item, self._context.spec.name
+        live = self._context.live(_ref_of(item.body))
+        pod = item.created or live or {"metadata": {"name": item.ref.name}}
+        self.ref, self.uid, self._marks = _ref_of(pod), pod["metadata"].get("uid"), _marks_of(pod)
+        has_begun = not self._marks.keys().isdisjoint(self._keys())
+        if item.created and self.uid != dig(live, "metadata", "uid") and not has_begun:
+            if self._marks and self._marks != {HOOKS_PENDING: name}:  # Those of the Pod that it replaces.
+                self._annotate(dict.fromkeys(self._marks) | {HOOKS_PENDING: name})
+            return True
+        if self.pending_for:
+            return self.pending_for == name
+        is_known = bool(self._marks) or not self._commands  # Else there is no telling what has run.
+        return is_known and dig(pod, "metadata", "labels", kinds.RESTORE_LABEL) == label_value(name)
+
+    @property
+    def pending_for(self) -> str | None:
+        """The restore that has hooks left to run."""
+        return self._marks.get(HOOKS_PENDING)
+
+    def key(self, place: int) -> str:
+        """By what the hook runs, as a later run may have been given more hooks, or fewer."""
+        command = self._commands[place - 1]
+        identity = [self.uid, command, self._commands[:place].count(command)]
+        return _STATE + sha256(dumps(identity)).hexdigest()[:8]
+
+    def state(self, place: int) -> str:
+        return str(self._marks.get(self.key(place), "not-run"))
+
+    def record(self, place: int, state: State) -> None:
+        self._annotate({self.key(place): state})
+
+    def close(self) -> None:
+        if self.pending_for:
+            left = {key: "not-run" for key in self._keys() if key not in self._marks}
+            self._annotate(left | {HOOKS_PENDING: None})
+
+    def _keys(self) -> list[str]:
+        return [self.key(place) for place in range(1, len(self._commands) + 1)]
+
+    def _annotate(self, marks: Obj) -> None:
+        self._context.cluster.patch(self.ref, {"metadata": {"uid": self.uid, "annotations": marks}})
+        for key, value in marks.items():
+            if value is None:
+                self._marks.pop(key, None)
+            else:
+                self._marks[key] = value
+
+
+def replace_marks(item: Item, marks: Obj) -> None:
+    old = _marks_of(item.body)
+    if annotations := {key: value for key, value in item.annotations.items() if key not in old} | marks:
+        item.metadata["annotations"] = annotations
+    elif old:
+        del item.metadata["annotations"]
+
+
+def _marks_of(pod: Obj) -> Obj:
+    annotations = dig(pod, "metadata", "annotations") or {}
+    return {key: value for key, value in annotations.items() if key.startswith((_STATE, HOOKS_PENDING))}
+
+
+def _ref_of(pod: Obj) -> Ref:
+    return Ref(kinds.PODS, pod["metadata"].get("namespace", ""), pod["metadata"]["name"])
