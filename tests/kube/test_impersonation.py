@@ -1,5 +1,34 @@
+import pytest
+
+from restow import RestowError
+from restow.kube.errors import ApiError
 from support import objects as o
 from support.runs import command
+
+ANN = {"as": "ann", "as-uid": "7", "as-groups": ["a,b", "größe"], "as-user-extra": {"a.io/b c%": ["1", "2"]}}
+
+
+def who(client):
+    review = client.request("POST", "/apis/authentication.k8s.io/v1/selfsubjectreviews", {})
+    return review.body["status"]["userInfo"]
+
+
+def test_the_server_sees_the_whole_identity_of_the_kubeconfig(connect, cluster, real):
+    client = connect(real, {"token": cluster.token} | ANN)
+    groups = ["a,b", "größe", "system:authenticated"]
+    assert who(client) == {"username": "ann", "uid": "7", "groups": groups, "extra": ANN["as-user-extra"]}
+    assert client.acting_as == "ann (groups: a,b, größe; uid: 7; a.io/b c%: 1, 2)"
+    with pytest.raises(ApiError, match='User "ann" cannot watch'):
+        next(client.stream("/api/v1/namespaces", {"watch": "true"}, 60))
+
+
+def test_each_flag_replaces_its_own_field_of_the_kubeconfig(connect, cluster, real):
+    user = {"token": cluster.token} | ANN
+    assert who(connect(real, user, as_user="bob"))["groups"][0] == "a,b"
+    seen = who(connect(real, user, as_groups=("c",)))
+    assert (seen["username"], seen["groups"]) == ("ann", ["c", "system:authenticated"])
+    with pytest.raises(RestowError, match="is empty"):
+        connect(real, user, as_user="")
 
 
 def test_the_flags_decide_who_writes_and_the_preview_says_so(cluster, backup_of, ns):

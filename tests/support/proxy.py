@@ -1,11 +1,13 @@
-"""A proxy on loopback that stands between the engine and a test's API server, and misbehaves."""
+"""Proxies on loopback that stand between the engine and a test's API server. Some misbehave."""
 
 import json
+import select
 import socket
 import struct
 import threading
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from socketserver import BaseRequestHandler
 from types import SimpleNamespace
 
 from support.clusters import write_kubeconfig
@@ -54,15 +56,49 @@ class _Server(ThreadingHTTPServer):
 
 
 @contextmanager
-def faulty(cluster, folder, fault, user=None):
-    """Gives something with a `kubeconfig` that leads through the proxy."""
-    with _Server(("127.0.0.1", 0), Exchange) as server:
-        server.cluster, server.fault = cluster, fault
+def listening(handler, tls=None, **attributes):
+    """A server on a port of its own. `tls` is its SSLContext."""
+    with _Server(("127.0.0.1", 0), handler) as server:
+        vars(server).update(attributes, address=f"127.0.0.1:{server.server_port}")
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
-        address = {"server": f"http://127.0.0.1:{server.server_port}"}
         try:
-            yield SimpleNamespace(
-                kubeconfig=write_kubeconfig(folder / "proxied", address, user or {"token": "unused"})
-            )
+            yield server
         finally:
             server.shutdown()
+
+
+@contextmanager
+def faulty(cluster, folder, fault, user=None):
+    """Gives something with a `kubeconfig` that leads through the proxy."""
+    with listening(Exchange, cluster=cluster, fault=fault) as server:
+        address = {"server": f"http://{server.address}"}
+        yield SimpleNamespace(
+            kubeconfig=write_kubeconfig(folder / "proxied", address, user or {"token": "unused"})
+        )
+
+
+class _Tunnel(BaseRequestHandler):
+    def handle(self):
+        near = self.request
+        if (greeting := near.recv(4096)).startswith(b"CONNECT"):
+            while not greeting.endswith(b"\r\n\r\n"):
+                greeting += near.recv(4096)
+            agreement = b"HTTP/1.1 200 OK\r\n\r\n"
+        else:  # SOCKS 5, with a password (RFC 1928 and 1929).
+            for reply in (b"\x05\x02", b"\x01\x00"):
+                near.sendall(reply)
+                greeting += near.recv(4096)
+            agreement = b"\x05\x00\x00\x01" + bytes(6)
+        self.server.asked.append(greeting)
+        with suppress(OSError), socket.create_connection(("127.0.0.1", self.server.port)) as far:
+            near.sendall(agreement)
+            other = {near: far, far: near}
+            while data := (ready := select.select(other, (), ())[0][0]).recv(1 << 16):
+                other[ready].sendall(data)
+
+
+def tunnel(cluster, tls=None):
+    """An HTTP or SOCKS proxy that leads to the cluster, whatever it is `asked` for."""
+    return listening(_Tunnel, tls, asked=[], port=int(cluster.server.rpartition(":")[2]))

@@ -5,17 +5,23 @@ import logging
 import random
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import replace
 from functools import lru_cache
 from itertools import count
+from tempfile import NamedTemporaryFile
 from threading import Event, Lock
-from time import monotonic
+from time import monotonic, time
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 from urllib.parse import urlencode
 
 import urllib3
 
+from restow.kube.auth import Credential, credential_of, impersonated, impersonation_headers
 from restow.kube.config import load_access
 from restow.kube.errors import ApiError
+from restow.kube.transport import cause_of, pools_for, proxy_for
 from restow.kube.wire import Wire
 from restow.model.connection import Connection
 from restow.model.errors import RestowError
@@ -26,7 +32,7 @@ TRIES = 8  # For a server's errors: about six seconds in all.
 OUTAGE = 60.0  # How long the server may be silent, as during a restart.
 THROTTLED = 600.0  # How long it may keep answering 429.
 REQUEST_TIMEOUT = 70.0  # The server gives up on a request after 60 s.
-FRESH = 1.0  # How long a token is used before the library is asked again, which is slow.
+RENEWAL_PAUSE = 1.0  # So that a credential which is always refused does not run its plugin for each request.
 PAGE = 500
 
 retries = logging.getLogger("restow.retries")  # The service counts its lines.
@@ -39,50 +45,54 @@ class Reply(NamedTuple):
     warnings: list[str]
 
 
-class _Repeated(str):
-    """A header's name that a dict can hold more than once. The server does not split a value at commas."""
+class _Login(NamedTuple):
+    """A credential, and the connections that were made with its certificate."""
 
-    __hash__ = object.__hash__
+    credential: Credential
+    pools: urllib3.PoolManager
+    wire: Wire
 
 
 class Client:
     def __init__(self, connection: Connection, cancel: Event | None = None) -> None:
         if connection.concurrency < 1 or connection.qps < 0:
             raise RestowError("the concurrency must be at least 1, and the rate of requests not negative")
-        access = load_access(connection)
-
-        from kubernetes.client.rest import RESTClientObject
-
-        self.context, self.server = access.context, str(access.settings.host).rstrip("/")
-        self.concurrency = connection.concurrency
-        self._connection, self._settings = connection, access.settings
-        user, groups = connection.as_user, connection.as_groups
-        if user == "" or (groups and not user):
-            raise RestowError("name the user to impersonate with --as")
-        self.acting_as = (user or "") + (f" (groups: {', '.join(groups)})" if groups else "")
-        self._impersonation = {"Impersonate-User": user} if user else {}
-        self._impersonation |= {_Repeated("Impersonate-Group"): group for group in groups}
-        self._pool: urllib3.PoolManager = RESTClientObject(access.settings).pool_manager
-        try:
-            self._wire = Wire(self._pool, self.server)
-        except (urllib3.exceptions.HTTPError, ValueError) as error:
-            raise RestowError(f"the server of the context {self.context} is not a URL: {error}") from None
-        self._authorization: dict[str, str] = {}
-        self._authorized = -FRESH
+        self._connection, self._access = connection, load_access(connection)
+        self.context, self.server = self._access.context, self._access.server
+        self.concurrency, self.acting_as = connection.concurrency, impersonated(self._access.user)
+        self._impersonation = impersonation_headers(self._access.user)
         self._cancel = cancel or Event()
-        self._lock = Lock()
-        self._next_turn = self._reloaded = 0.0
+        self._lock, self._login_lock = Lock(), Lock()
+        self._next_turn = self._renewed = 0.0
         self._silent_since: float | None = None
-        if not access.settings.verify_ssl:  # The kubeconfig asks for this; once per request helps nobody.
-            urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)
+        self._refused: Credential | None = None
+        self._login_fault = ""
+        self._login = self._log_in(None)
 
     def close(self) -> None:
-        self._wire.close()
-        self._pool.clear()
+        self._login.wire.close()
+        self._login.pools.clear()
 
     def credentials(self) -> tuple[Any, dict[str, str]]:
-        """The library's settings and a request's headers, for a connection that is not of the pool."""
-        return self._settings, self._headers("application/json")
+        """The TLS and proxy settings and a request's headers, for a connection that is not of the pool."""
+        login, cluster = self._current_login(), self._access.cluster
+        proxy = proxy_for(self.server, cluster.proxy_url)
+        file = NamedTemporaryFile("w") if login.credential.certificate else None  # noqa: SIM115
+        if file:
+            print(login.credential.certificate, file=file, flush=True)
+        settings = SimpleNamespace(
+            host=self.server,
+            proxy=proxy and proxy.url,
+            no_proxy="",
+            verify_ssl=not cluster.insecure_skip_tls_verify,
+            tls_server_name=cluster.tls_server_name,
+            ssl_ca_cert=cluster.certificate_authority,
+            ca_cert_data=cluster.certificate_authority_data or None,
+            cert_file=file and file.name,
+            key_file=None,
+            file=file,  # It is deleted with the settings.
+        )
+        return settings, self._headers(login)
 
     def get(self, path: str, query: Query | None = None) -> Obj | None:
         try:
@@ -132,15 +142,20 @@ class Client:
     ) -> Reply:
         target = f"{path}?{_encoded(*query.items())}" if query else path
         data = b"" if body is None else dumps_like_go(body)
-        headers = self._headers("application/merge-patch+json" if method == "PATCH" else "application/json")
         self._wait_for_turn()
+        login = self._current_login()
+        headers = self._headers(login, method)
         try:
-            answer = self._wire.exchange(method, target, headers, data, timeout)
+            answer = login.wire.exchange(method, target, headers, data, timeout)
         except (urllib3.exceptions.HTTPError, http.client.HTTPException, OSError) as error:
             self._silent_since = self._silent_since or monotonic()
-            self._wire.close()  # The others have most likely broken too.
-            raise ApiError(0, f"no answer from {self.server}: {_cause(error)}") from error
+            login.wire.close()  # The others have most likely broken too.
+            if "CERTIFICATE_EXPIRED" in str(error):  # A proxy's way to say 401.
+                self._refused = login.credential
+            raise ApiError(0, f"no answer from {self.server}: {cause_of(error)}") from error
         self._silent_since = None
+        if answer.status == 401:
+            self._refused = login.credential
         if answer.status >= 300:
             raise ApiError.from_reply(answer.status, answer.data, "".join(answer.texts(b"retry-after")))
         try:
@@ -150,17 +165,18 @@ class Client:
 
     def stream(self, path: str, query: Query, timeout: float) -> Iterator[bytes]:
         """The lines of a reply as they come, with no retry. `timeout` is the longest silence."""
-        url, headers = f"{self.server}{path}?{urlencode(query)}", self._headers("application/json")
+        login = self._current_login()
+        url, headers = f"{self.server}{path}?{urlencode(query)}", self._headers(login)
         limit = urllib3.Timeout(connect=10, read=timeout)
         try:
-            with self._pool.urlopen(
+            with login.pools.urlopen(
                 "GET", url, headers=headers, timeout=limit, retries=False, preload_content=False
             ) as reply:
                 if reply.status >= 300:
                     raise ApiError.from_reply(reply.status, reply.data, reply.headers.get("Retry-After"))
                 yield from reply
         except (urllib3.exceptions.HTTPError, OSError) as error:
-            raise ApiError(0, f"no answer from {self.server}: {_cause(error)}") from error
+            raise ApiError(0, f"no answer from {self.server}: {cause_of(error)}") from error
 
     def _worth_retrying(self, error: ApiError, faults: int, waited: float) -> bool:
         if error.status == 0:
@@ -169,30 +185,53 @@ class Client:
         if error.status == 429:
             return waited < THROTTLED
         if error.status == 401:
-            self._reload_credentials()
             return faults < 3
         return error.transient and faults < TRIES
 
-    def _headers(self, content_type: str) -> dict[str, str]:
-        with self._lock:  # Or each thread would run the credential plugin when a token expires.
-            if monotonic() - self._authorized > FRESH:
-                settings = self._settings.auth_settings().values()
-                self._authorization = {s["key"]: " ".join(s["value"].split()) for s in settings if s["value"]}
-                self._authorized = monotonic()
-        fixed = {"Accept": "application/json", "Content-Type": content_type, "User-Agent": "restow"}
-        return fixed | self._authorization | self._impersonation
+    def _headers(self, login: _Login, method: str = "GET") -> dict[str, str]:
+        content_type = "application/merge-patch+json" if method == "PATCH" else "application/json"
+        headers = {"Accept": "application/json", "Content-Type": content_type, "User-Agent": "restow"}
+        if login.credential.authorization:
+            headers["Authorization"] = login.credential.authorization
+        return headers | self._impersonation
 
-    def _reload_credentials(self) -> None:
-        """A token may be revoked or rotated before the time that it gave."""
-        with self._lock:
-            if monotonic() - self._reloaded > 1:
+    def _current_login(self) -> _Login:
+        """Renews a credential that has expired, or that the server refused before its time."""
+        with self._login_lock:  # Or each thread would run the credential plugin.
+            credential = self._login.credential
+            if credential is not self._refused and time() < credential.expires:
+                return self._login
+            if monotonic() - self._renewed > RENEWAL_PAUSE:
                 try:
-                    access = load_access(self._connection)
-                except RestowError:
-                    return
-                if str(access.settings.host).rstrip("/") == self.server:  # Else the context was switched.
-                    self._settings, self._authorized = access.settings, -FRESH
-                self._reloaded = monotonic()
+                    self._reread_kubeconfig()
+                    self._login, self._login_fault = self._log_in(self._login), ""
+                except RestowError as error:
+                    self._login_fault = str(error)
+                self._renewed = monotonic()
+            if self._login_fault:
+                raise ApiError(401, self._login_fault)
+            return self._login
+
+    def _reread_kubeconfig(self) -> None:
+        """It may hold a newer credential. The server and whom we impersonate stay as the preview showed."""
+        pinned = replace(self._connection, context=self.context if self._access.user_entry else None)
+        with suppress(RestowError):
+            if (access := load_access(pinned)).server == self.server:
+                self._access = access
+
+    def _log_in(self, previous: _Login | None) -> _Login:
+        cluster = self._access.cluster
+        try:
+            credential = credential_of(self._access)
+            if previous and previous.credential.certificate == credential.certificate:
+                return previous._replace(credential=credential)
+            options = {"maxsize": self.concurrency + 1, "server_hostname": cluster.tls_server_name}
+            pools = pools_for(self.server, cluster, credential.certificate, cluster.proxy_url, **options)
+            return _Login(credential, pools, Wire(pools, self.server))
+        except OSError as error:
+            raise RestowError(f"cannot use the context {self.context}: {error}") from None
+        except (urllib3.exceptions.HTTPError, ValueError) as error:
+            raise RestowError(f"the server of the context {self.context} is not a URL: {error}") from None
 
     def _wait_for_turn(self) -> None:
         if self._connection.qps:
@@ -205,11 +244,6 @@ class Client:
 @lru_cache(maxsize=64)
 def _encoded(*query: tuple[str, str | int]) -> str:
     return urlencode(query)
-
-
-def _cause(error: Exception) -> str:
-    """urllib3's messages begin with the address of a Python object."""
-    return re.sub(r"^(<[^>]*>|HTTPS?Connection\w*\([^)]*\)): ", "", str(error))
 
 
 def _warning_text(header: str) -> str:

@@ -1,0 +1,148 @@
+"""Who a request is from: the user's credential, where it comes from, and whom it impersonates."""
+
+import json
+import os
+import subprocess
+from base64 import b64encode
+from dataclasses import dataclass, field, replace
+from math import inf
+from pathlib import Path
+from time import time
+from urllib.parse import quote, urlsplit
+
+from pydantic import AwareDatetime, BaseModel, ConfigDict
+from pydantic.alias_generators import to_camel
+
+from restow.kube import oidc
+from restow.kube.config import Access, Cluster, Plugin, User, parsed
+from restow.kube.transport import is_loopback
+from restow.model.errors import RestowError
+from restow.model.objects import Obj
+
+REREAD = 60.0  # Files are rotated in place, as a pod's token is.
+
+
+@dataclass(frozen=True)
+class Credential:
+    authorization: str = field(default="", repr=False)  # The header's value.
+    certificate: str = field(default="", repr=False)  # A client certificate and its key, in PEM.
+    expires: float = inf
+
+
+def credential_of(access: Access) -> Credential:
+    address, user = urlsplit(access.server), access.user
+    if address.scheme != "https" and not is_loopback(address.hostname or ""):
+        return Credential()  # It would cross the network in the clear.
+    written = _written(user)
+    if user.auth_provider and access.user_entry and not written.authorization:
+        token, expires = oidc.id_token(user.auth_provider.config, access.user_entry)
+        return replace(written, authorization=_bearer(token), expires=min(expires, written.expires))
+    if user.exec and not (written.authorization or written.certificate):
+        return _from_plugin(user.exec, access.cluster)
+    return written
+
+
+def _written(user: User) -> Credential:
+    """What the kubeconfig holds or points to. A token's file wins over the token, if it can be read."""
+    token = user.token
+    try:
+        token = _read(user.token_file).strip() or token
+    except OSError:
+        if not token:
+            raise
+    if user.token_file and not token:
+        raise RestowError(f"the token file {user.token_file} is empty")
+    basic = user.username and "Basic " + b64encode(f"{user.username}:{user.password}".encode()).decode()
+    if certificate := user.client_certificate_data or _read(user.client_certificate):
+        certificate += "\n" + (user.client_key_data or _read(user.client_key))
+    expires = time() + REREAD if user.token_file or user.client_certificate else inf
+    return Credential(_bearer(token) or basic, certificate, expires)
+
+
+def _read(path: Path | None) -> str:
+    return path.read_text(errors="replace") if path else ""
+
+
+def _bearer(token: str) -> str:
+    if not ((token := token.strip()).isascii() and token.isprintable()):
+        raise RestowError("the token holds a line break, or another character that a header cannot")
+    return token and f"Bearer {token}"
+
+
+class _Status(BaseModel):
+    model_config = ConfigDict(alias_generator=to_camel)
+
+    token: str | None = None
+    client_certificate_data: str | None = None
+    client_key_data: str | None = None
+    expiration_timestamp: AwareDatetime | None = None
+
+
+def _from_plugin(plugin: Plugin, cluster: Cluster) -> Credential:
+    what = f"the credential plugin {plugin.command}"
+    try:
+        reply = json.loads(_run(plugin, cluster, what))
+        version, fields = reply["apiVersion"], reply["status"]
+    except (ValueError, LookupError, TypeError):
+        raise RestowError(f"{what} did not print an ExecCredential with a status") from None
+    if version != plugin.api_version:
+        raise RestowError(f"{what} answered in {version}, but the kubeconfig asks for {plugin.api_version}")
+    status = parsed(_Status, fields, f"the answer of {what}")
+    pair = [part for part in (status.client_certificate_data, status.client_key_data) if part]
+    if len(pair) == 1 or not (status.token or pair):
+        raise RestowError(f"{what} must give a token, or a certificate with its key")
+    expires = status.expiration_timestamp.timestamp() if status.expiration_timestamp else inf
+    return Credential(_bearer(status.token or ""), "\n".join(pair), expires)
+
+
+def _run(plugin: Plugin, cluster: Cluster, what: str) -> bytes:
+    """The plugin shares our standard error, where it shows its prompts and its faults."""
+    spec: Obj = {"interactive": plugin.interactive_mode != "Never" and os.isatty(0)}
+    if plugin.interactive_mode == "Always" and not spec["interactive"]:
+        raise RestowError(f"{what} needs a terminal, and standard input is not one")
+    if plugin.provide_cluster_info:
+        spec["cluster"] = _cluster_info(cluster)
+    info = json.dumps({"apiVersion": plugin.api_version, "kind": "ExecCredential", "spec": spec}, default=str)
+    variables = os.environ | {each.name: each.value for each in plugin.env} | {"KUBERNETES_EXEC_INFO": info}
+    stdin = None if spec["interactive"] else subprocess.DEVNULL  # Ours may hold the backup.
+    try:
+        done = subprocess.run(
+            [plugin.command, *plugin.args], env=variables, stdin=stdin, stdout=subprocess.PIPE
+        )
+    except OSError as error:
+        raise RestowError(f"cannot run {what}: {error.strerror}. {plugin.install_hint}".strip()) from None
+    if done.returncode:
+        raise RestowError(f"{what} ended with status {done.returncode}")
+    return done.stdout
+
+
+def _cluster_info(cluster: Cluster) -> Obj:
+    extensions = {each.get("name"): each.get("extension") for each in cluster.extensions}
+    info = cluster.model_dump(by_alias=True, exclude={"certificate_authority", "extensions"}) | {
+        "certificate-authority-data": b64encode(cluster.authority().encode()).decode(),
+        "config": extensions.get("client.authentication.k8s.io/exec"),
+    }
+    return {key: value for key, value in info.items() if value}
+
+
+class _Repeated(str):
+    """A header's name that a dict can hold more than once. The server does not split a value at commas."""
+
+    __hash__ = object.__hash__
+
+
+def impersonation_headers(user: User) -> dict[str, str]:
+    fields = {"User": [user.as_user], "Uid": [user.as_uid], "Group": user.as_groups}
+    fields |= {f"Extra-{quote(key, safe='')}": values for key, values in user.as_user_extra.items()}
+    if not all(value.isprintable() for values in fields.values() for value in values):
+        raise RestowError("a name to impersonate holds a line break or another control character")
+    if user.as_user and not user.as_user.strip():  # The server would take that for no impersonation.
+        raise RestowError("the name of the user to impersonate is blank")
+    return {_Repeated(f"Impersonate-{key}"): v for key, values in fields.items() for v in values if v}
+
+
+def impersonated(user: User) -> str:
+    """Whom the user acts as, in words, or the empty string."""
+    details = {"groups": user.as_groups, "uid": [user.as_uid] if user.as_uid else [], **user.as_user_extra}
+    told = "; ".join(f"{name}: {', '.join(values)}" for name, values in details.items() if values)
+    return f"{user.as_user} ({told})" if told else user.as_user
