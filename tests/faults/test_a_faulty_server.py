@@ -76,6 +76,29 @@ def test_a_change_whose_reply_is_lost_is_made_once_and_told_as_such(backup_of, c
     assert cluster.get("configmaps", ns, "settings")["data"] == {"colour": "teal"}
 
 
+@pytest.mark.parametrize("carried_out", [False, True])
+def test_a_stalled_connection_is_given_up_for_another(drill, cluster, tmp_path, ns, monkeypatch, carried_out):
+    assert client.TIMEOUTS[0] < 30 < 34 < client.TIMEOUTS[1] < client.OUTAGE
+    monkeypatch.setattr(client, "TIMEOUTS", (0.5, 60))
+    monkeypatch.setattr(client, "OUTAGE", 0.4)  # The stall itself must not count as an outage.
+    victims = {"namespaces", *random.Random(carried_out).sample(["secrets", "services", "widgets"], 2)}
+    stalled = set()
+
+    def stalls(exchange):
+        kind = exchange.path.partition("?")[0].rpartition("/")[2]
+        if exchange.command != "POST" or kind not in victims or kind in stalled:
+            return exchange.pass_on()
+        stalled.add(kind)
+        if carried_out:
+            exchange.forward()
+        return exchange.rfile.read()  # Until the client hangs up.
+
+    with faulty(cluster, tmp_path, stalls) as proxy:
+        run = drill.restore(proxy, ns)
+    assert (stalled, run.outcome("shop")) == (victims, "created")
+    assert_as_if_clean(drill, run, ns)
+
+
 def test_retry_after_is_honoured(backup_of, cluster, tmp_path, ns):
     arrivals = []
 

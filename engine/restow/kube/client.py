@@ -31,7 +31,10 @@ from restow.sdk.apis import Api
 TRIES = 8  # For a server's errors: about six seconds in all.
 OUTAGE = 60.0  # How long the server may be silent, as during a restart.
 THROTTLED = 600.0  # How long it may keep answering 429.
-REQUEST_TIMEOUT = 70.0  # The server gives up on a request after 60 s.
+# The longest silence on a connection, after none, one and two tries that timed out. The first is short, to
+# get past a stalled connection. The others outlast the server's own limits, of 34 s for a write with all its
+# webhooks and 60 s for a list. A reply that keeps coming is never cut off.
+TIMEOUTS = (20.0, 40.0, 70.0)
 RENEWAL_PAUSE = 1.0  # So that a credential which is always refused does not run its plugin for each request.
 PAGE = 500
 
@@ -115,16 +118,18 @@ class Client:
 
     def request(self, method: str, path: str, body: Any = None, query: Query | None = None) -> Reply:
         """A PATCH is a merge patch."""
-        started, maybe_applied, faults = monotonic(), False, 0
+        first_fault, maybe_applied, faults, stalls = 0.0, False, 0, 0
         for attempt in count():
             try:
-                return self.request_once(method, path, body, query)
+                return self.request_once(method, path, body, query, TIMEOUTS[min(stalls, len(TIMEOUTS) - 1)])
             except ApiError as error:
+                first_fault = first_fault or monotonic()
+                stalls += isinstance(error.__cause__, TimeoutError)
                 error.maybe_applied = maybe_applied
                 maybe_applied |= error.status == 0 or error.status >= 500
                 faults += error.status not in (0, 429)
                 pause = min(0.05 * 2 ** min(attempt, 6), 2.0) * random.uniform(0.75, 1.25)
-                if not self._worth_retrying(error, faults, monotonic() - started):
+                if not self._worth_retrying(error, faults, monotonic() - first_fault):
                     raise
                 if self._cancel.wait(max(pause, min(error.retry_after or 0, 60))):
                     error.reason = "interrupted"
@@ -138,7 +143,7 @@ class Client:
         path: str,
         body: Any = None,
         query: Query | None = None,
-        timeout: float = REQUEST_TIMEOUT,
+        timeout: float = TIMEOUTS[-1],
     ) -> Reply:
         target = f"{path}?{_encoded(*query.items())}" if query else path
         data = b"" if body is None else dumps_like_go(body)
