@@ -1,6 +1,7 @@
 import pytest
 
 import restow
+from restow.model.globs import compile_glob
 from support import objects as o
 
 GROUP = "shop.example"
@@ -88,3 +89,15 @@ def test_a_pattern_that_matches_nothing_is_a_warning(transformed):
 def test_asking_for_what_is_never_restored_is_an_error(transformed):
     with pytest.raises(restow.RestowError, match="never restored"):
         transformed(BACKUP, included_resources="nodes")
+
+
+@pytest.mark.parametrize("suffix", ["", "*"])
+def test_a_long_filter_compiles_each_pattern_a_few_times_at_most(transformed, suffix):
+    names = [f"team-{number}-prod" for number in range(1100)]
+    objects = [o.config_map(name, namespace=name) for name in names[-40:]]
+    patterns = [name + suffix for name in names]
+    compile_glob.cache_clear()
+    run = transformed(objects, included_namespaces=patterns, included_names=patterns[:-1])
+
+    assert [result.name for result in run.results if result.outcome == "excluded"] == names[-1:]
+    assert compile_glob.cache_info().misses < 8 * len(patterns)

@@ -1,10 +1,12 @@
 """Globs with Velero's syntax: `*`, `**`, `?`, `[a-z]`, `[!a]`, `{a,b}` and `\\`."""
 
 import re
+from collections.abc import Callable, Iterable
 from functools import lru_cache
 from typing import cast
 
 MAX_NESTING = 20
+_SPECIAL = re.compile(r"[*?[\]{}\\]")
 _TOKEN = re.compile(r"\\.|\*+|\[[^\]]+\]|.", re.DOTALL)
 
 
@@ -22,10 +24,10 @@ def compile_glob(pattern: str, separator: str = "") -> re.Pattern[str]:
     if depth:
         raise ValueError(f"{pattern!r} is not a valid glob: '{{' is never closed")
     try:
-        compiled = re.compile(expression := "(?s)" + "".join(parts))
+        compiled = re.compile(expression := f"(?s:{''.join(parts)})")
     except re.error as error:
         raise ValueError(f"{pattern!r} is not a valid glob: {error.msg}") from None
-    return _in_linear_time(expression) if pattern.count("*") + pattern.count("{") > 4 else compiled
+    return _in_linear_time(expression) if pattern.count("*") + pattern.count("{") > 2 else compiled
 
 
 def _in_linear_time(expression: str) -> re.Pattern[str]:
@@ -46,5 +48,18 @@ def _translate(token: str, separator: str, in_braces: bool) -> str:
     return special.get(token) or re.escape(token[-1])
 
 
+def glob_matcher(patterns: Iterable[str]) -> Callable[[str], bool]:
+    """Tells whether a text matches any of the patterns. Keep it where a list is used again and again."""
+    patterns = set(patterns)
+    names = {pattern for pattern in patterns if not _SPECIAL.search(pattern)}
+    globs = list(map(compile_glob, patterns - names))
+    if len(plain := [glob.pattern for glob in globs if isinstance(glob, re.Pattern)]) > 1:
+        globs = [re.compile("|".join(plain)), *(glob for glob in globs if not isinstance(glob, re.Pattern))]
+    return lambda text: text in names or any(glob.fullmatch(text) for glob in globs)
+
+
+_cached_matcher = lru_cache(maxsize=4096)(glob_matcher)  # By the whole list, so that no list is too long.
+
+
 def matches_any(patterns: tuple[str, ...], *texts: str) -> bool:
-    return any(compile_glob(pattern).fullmatch(text) for pattern in patterns for text in texts)
+    return any(map(_cached_matcher(patterns), texts))

@@ -1,11 +1,11 @@
 """The user's filters."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 
 from restow.backup.archive import Backup
 from restow.model.errors import RestowError, suggestion
-from restow.model.globs import matches_any
+from restow.model.globs import glob_matcher
 from restow.model.objects import Ref
 from restow.model.spec import RestoreSpec
 from restow.sdk.catalog import Catalog, current
@@ -18,6 +18,7 @@ MESSAGES = {
     "name": "left out by the name filters",
     "labels": "its labels do not match the selector",
 }
+MAX_SUGGESTIONS = 10  # Each compares a pattern with every namespace.
 
 
 def namespace_of(ref: Ref) -> str:
@@ -31,7 +32,10 @@ class Filters:
         self._resource_filter = cache(lambda pattern: catalog.resource_filter([pattern]))
         self._wants_resource = catalog.resource_filter(spec.included_resources or ["*"])
         self._bars_resource = catalog.resource_filter(spec.excluded_resources)
-        self._admits_namespace = cache(self._namespace_passes)
+        wanted, unwanted = map(glob_matcher, (spec.included_namespaces or ["*"], spec.excluded_namespaces))
+        self._admits_namespace = cache(lambda namespace: wanted(namespace) and not unwanted(namespace))
+        self._wants_name = self._name_filter(spec.included_names)
+        self._bars_name = self._name_filter(spec.excluded_names)
         self._selectors = [spec.label_selector] if spec.label_selector else [*spec.or_label_selectors]
         every_namespace = "*" in (spec.included_namespaces or "*") and not spec.excluded_namespaces
         cluster_scope = spec.include_cluster_resources
@@ -48,7 +52,7 @@ class Filters:
             return "resource"
         if not namespace and not self._cluster_scope:
             return "cluster-scope"
-        if not self._name_passes(ref):
+        if self._bars_name(ref) or (self._spec.included_names and not self._wants_name(ref)):
             return "name"
         return "" if self._labels_pass(ref) else "labels"
 
@@ -62,7 +66,7 @@ class Filters:
             return False
         if not ref.namespace and self._spec.include_cluster_resources is False:
             return False
-        if self._bars_resource(ref.resource) or self._named(self._spec.excluded_names, ref):
+        if self._bars_resource(ref.resource) or self._bars_name(ref):
             return False
         return vital or self._wants_resource(ref.resource)
 
@@ -72,36 +76,32 @@ class Filters:
         namespaces = {ref.namespace for ref in refs} - {""} | {
             ref.name for ref in resources.get(NAMESPACES, ())
         }
-        for pattern in spec.included_namespaces:
-            if pattern != "*" and not matches_any((pattern,), *namespaces):
-                yield f"no namespace in the backup matches {pattern!r}{suggestion(pattern, namespaces)}"
+        idle = (each for each in spec.included_namespaces if each != "*" and each not in namespaces)
+        for count, pattern in enumerate(
+            each for each in idle if not any(map(glob_matcher([each]), namespaces))
+        ):
+            hint = suggestion(pattern, namespaces) if count < MAX_SUGGESTIONS else ""
+            yield f"no namespace in the backup matches {pattern!r}{hint}"
         for pattern in spec.included_resources:
             if not any(map(self._resource_filter(pattern), resources)):
                 plurals = (resource.partition(".")[0] for resource in resources)
                 yield f"no resource in the backup matches {pattern!r}{suggestion(pattern, plurals)}"
+        named = list(filter(self._wants_name, refs)) if spec.included_names else []
         for pattern in spec.included_names:
-            if not any(self._named((pattern,), ref) for ref in refs):
+            if not any(map(self._name_filter([pattern]), named)):
                 yield f"no name in the backup matches {pattern!r}"
         for source in sorted(spec.namespace_mapping.keys() - namespaces):
             yield f"the mapped namespace {source!r} is not in the backup"
 
-    def _namespace_passes(self, namespace: str) -> bool:
-        wanted = matches_any(self._spec.included_namespaces or ("*",), namespace)
-        return wanted and not matches_any(self._spec.excluded_namespaces, namespace)
-
-    def _name_passes(self, ref: Ref) -> bool:
-        wanted, unwanted = self._spec.included_names, self._spec.excluded_names
-        return (not wanted or self._named(wanted, ref)) and not (unwanted and self._named(unwanted, ref))
-
-    def _named(self, patterns: tuple[str, ...], ref: Ref) -> bool:
+    def _name_filter(self, patterns: Iterable[str]) -> Callable[[Ref], bool]:
         """A pattern is `name`, or `resource/name` as kubectl has it."""
-        for pattern in patterns:
-            resource, _, name = pattern.rpartition("/")
-            if matches_any((name,), ref.name) and (
-                not resource or self._resource_filter(resource)(ref.resource)
-            ):
-                return True
-        return False
+        pairs = [pattern.rpartition("/")[::2] for pattern in patterns]
+
+        @cache
+        def names_in(resource: str) -> Callable[[str], bool]:
+            return glob_matcher(name for of, name in pairs if not of or self._resource_filter(of)(resource))
+
+        return lambda ref: bool(pairs) and names_in(ref.resource)(ref.name)
 
     def _labels_pass(self, ref: Ref) -> bool:
         # An unreadable item may well have matched, so it goes on, to fail where people see it.
