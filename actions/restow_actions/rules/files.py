@@ -1,13 +1,14 @@
 """Rule files: Velero's resource modifiers, bare or inside their ConfigMap."""
 
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from typing import Annotated, Any, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from restow.model.documents import Document, Model, validate
+from restow.model.documents import Document, Model, Quota, validate
 from restow.model.fields import Globs
-from restow.model.globs import compile_glob, matches_any
+from restow.model.globs import compile_glob, glob_matcher
 from restow.model.selectors import LabelSelector
 from restow.sdk import Item, RestowError
 from restow_actions.rules.merging import check_directives
@@ -51,23 +52,26 @@ class Conditions(Model):
         )
         return str(meaning(str(value))).lower() if is_boolean else value
 
+    @cached_property
+    def _compiled(self) -> tuple[Any, Any, Any]:
+        """Kept with the rule, since a shared cache would be too small for a file of very many."""
+        resources = compile_glob(_AS_DOCUMENTED.get(self.group_resource, self.group_resource), ".")
+        return resources, glob_matcher(self.namespaces or ["*"]), compile_regex(self.resource_name_regex)
+
     def covers(self, resource: str) -> bool:
         if resource == "namespaces":  # Velero never patches one, so no glob was written with them in mind.
             return self.group_resource == resource
-        pattern = _AS_DOCUMENTED.get(self.group_resource, self.group_resource)
-        return bool(compile_glob(pattern, ".").fullmatch(resource))
+        return bool(self._compiled[0].fullmatch(resource))
 
     def covers_in_velero(self, resource: str) -> bool:
         return resource != "namespaces" and bool(compile_glob(self.group_resource, ".").fullmatch(resource))
 
     def hold(self, item: Item) -> bool:
-        namespace = item.ref.namespace
+        namespace, (_, covers_namespace, names) = item.ref.namespace, self._compiled
         return bool(
             (self.covers(item.resource) or self.covers(item.ref.resource))
-            and (not namespace or not self.namespaces or matches_any(self.namespaces, namespace))
-            and (
-                not self.resource_name_regex or compile_regex(self.resource_name_regex).search(item.ref.name)
-            )
+            and (not namespace or covers_namespace(namespace))
+            and (not self.resource_name_regex or names.search(item.ref.name))
             and (not self.label_selector or self.label_selector.matches(item.metadata.get("labels")))
             and all(match.holds(locate(item.body, UNKNOWN, match.path)) for match in self.matches)
         )
@@ -127,9 +131,13 @@ def read_rules(documents: Iterable[Document]) -> Iterator[tuple[str, Rule]]:
         rules = [rule for value in parse(document) for rule in _rules_in(value, document.source)]
         if not rules:
             raise RestowError(f"{document.source} holds no rules")
-        for number, rule in enumerate(rules, 1):
+        quota = Quota(document.source)  # The YAML texts within a file have aliases of their own.
+        for number, value in enumerate(rules, 1):
             name = f"{document.source}, rule {number}"
-            yield name, validate(Rule, rule, name)
+            quota.charge(value)
+            rule = validate(Rule, value, name)
+            quota.charge([patch.patch_data for patch in (*rule.merge_patches, *rule.strategic_patches)])
+            yield name, rule
 
 
 def _rules_in(value: Any, source: str) -> list[Any]:

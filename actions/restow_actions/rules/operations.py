@@ -3,12 +3,13 @@
 import re
 from base64 import b64decode, b64encode
 from collections.abc import Callable
-from functools import lru_cache
+from functools import cached_property
 from typing import Annotated, Any, Self
 
 import re2
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
+from restow.model.cancellation import check_cancelled
 from restow.model.documents import Model
 from restow.model.errors import suggestion
 from restow.model.objects import dumps
@@ -20,8 +21,12 @@ from restow_actions.rules.values import Unquoted, equals, from_text, typed
 _REFERENCE = re.compile(r"\$(?:(\$)|\{(\w+)\}|(\w+))")
 _NAMES = ("add", "remove", "replace", "move", "copy", "test", "regexReplace")
 
+Charge = Callable[
+    [int], None
+]  # Is told of the bytes that an operation adds, and raises if they are too many.
+Replacer = Callable[[str, Charge], str | None]
 
-@lru_cache(maxsize=1024)
+
 def compile_regex(pattern: str) -> Any:
     options = re2.Options()
     options.log_errors = False
@@ -33,8 +38,7 @@ def compile_regex(pattern: str) -> Any:
         raise ValueError(f"not a valid regular expression (RE2 syntax): {problem}") from None
 
 
-@lru_cache(maxsize=1024)
-def replacer(pattern: str, template: str) -> Callable[[str], str | None]:
+def replacer(pattern: str, template: str) -> Replacer:
     """A function that replaces every match in a text, and gives None if there is none."""
     regex = compile_regex(pattern)
     groups = {str(number): number for number in range(regex.groups + 1)} | dict(regex.groupindex)
@@ -46,15 +50,23 @@ def replacer(pattern: str, template: str) -> Callable[[str], str | None]:
             "value refers to a group that pattern lacks; write ${1}x for $1 then x, and $$ for $"
         )
 
-    def expand(match: Any) -> str:
-        return _REFERENCE.sub(lambda ref: ref[1] or match[groups[ref[2] or ref[3]]] or "", template)
+    literal_size = len(_REFERENCE.sub("", template))
 
-    def replace(text: str) -> str | None:
+    def expand(match: Any, charge: Charge) -> str:
+        def group(reference: re.Match[str]) -> str:
+            charge(len(text := reference[1] or match[groups[reference[2] or reference[3]]] or ""))
+            return text
+
+        charge(literal_size - (match.end() - match.start()))
+        return _REFERENCE.sub(group, template)
+
+    def replace(text: str, charge: Charge) -> str | None:
         pieces: list[str] = []
         done = 0
         for match in regex.finditer(text):
+            check_cancelled()  # Each search may read all the rest, so together they can take hours.
             if match.end() > done or not pieces:  # Go passes over an empty match right after another.
-                pieces += [text[done : match.start()], expand(match)]
+                pieces += [text[done : match.start()], expand(match, charge)]
                 done = match.end()
         return "".join(pieces) + text[done:] if pieces else None
 
@@ -117,6 +129,10 @@ class Operation(Match):
             replacer(self.pattern, self.value)
         return self
 
+    @cached_property
+    def _replace(self) -> Replacer:
+        return replacer(self.pattern, self.value)
+
     @property
     def is_wild(self) -> bool:
         return "*" in split(self.path)
@@ -131,34 +147,33 @@ class Operation(Match):
                 )
         return self.holds(locations)
 
-    def apply(self, obj: Obj, root: schema.Field) -> bool:
+    def apply(self, obj: Obj, root: schema.Field, charge: Charge) -> bool:
         """Edits `obj`, and tells whether it found anything to edit."""
         if self.operation in ("add", "move", "copy"):
-            return self._add(obj, root)
+            return self._add(obj, root, charge)
         locations = locate(obj, root, self.path, wild=(list, dict) if self.pattern else (list,))
         if self.is_wild:
             locations = [location for location in locations if location.exists]
         if self.pattern:
-            return sum(map(self._substitute, locations)) > 0
+            return sum(self._substitute(location, charge) for location in locations) > 0
         for location in reversed(locations):  # So that a removal shifts no later location.
             if self.operation == "remove":
                 location.remove()
             else:
-                location.replace(marked(self._value_for(location, location.value)))
+                charge(len(dumps(value := self._value_for(location, location.value))))
+                location.replace(marked(value))
         return bool(locations)
 
-    def _add(self, obj: Obj, root: schema.Field) -> bool:
+    def _add(self, obj: Obj, root: schema.Field, charge: Charge) -> bool:
         taken = None if self.operation == "add" else self._take(obj, root)
         locations = locate(obj, root, self.path)
         if self.operation == "move" and not locations:
             raise PatchError(split(self.path), "leads nowhere, so the moved value would be lost")
         for location in reversed(locations):
             old = location.value if isinstance(location.parent, dict) else None
-            location.add(
-                marked(
-                    self._value_for(location, old) if self.operation == "add" else _fitted(taken, location)
-                )
-            )
+            value = self._value_for(location, old) if self.operation == "add" else _fitted(taken, location)
+            charge(len(dumps(value)))
+            location.add(marked(value))
         return bool(locations)
 
     def _take(self, obj: Obj, root: schema.Field) -> Any:
@@ -180,22 +195,25 @@ class Operation(Match):
             return "null"
         return from_text(self.value, location.field, old, location.steps)
 
-    def _substitute(self, location: Location) -> bool:
+    def _substitute(self, location: Location, charge: Charge) -> bool:
         if not isinstance(old := location.value, str):
             raise PatchError(location.steps, "is not a string" if location.exists else "does not exist")
-        replace = replacer(self.pattern, self.value)
-        new = _within_base64(replace, old) if location.field.type == "bytes" else replace(old)
+        replace = _within_base64(self._replace) if location.field.type == "bytes" else self._replace
+        new = replace(old, charge)
         if new is not None:
             location.replace(marked(new))
         return new is not None
 
 
-def _within_base64(replace: Callable[[str], str | None], encoded: str) -> str | None:
-    try:
-        text = replace(b64decode(encoded).decode())
-    except ValueError:  # Binary data has no text to replace.
-        return None
-    return text and b64encode(text.encode()).decode()
+def _within_base64(replace: Replacer) -> Replacer:
+    def replace_within(encoded: str, charge: Charge) -> str | None:
+        try:
+            text = replace(b64decode(encoded).decode(), charge)
+        except ValueError:  # Binary data has no text to replace.
+            return None
+        return text and b64encode(text.encode()).decode()
+
+    return replace_within
 
 
 def _fitted(value: Any, location: Location) -> Any:

@@ -13,9 +13,12 @@ from restow.sdk.paths import dig
 from restow_actions.relatives import controller_of
 from restow_actions.rules.files import Rule, read_rules
 from restow_actions.rules.merging import merge, merge_strategically
+from restow_actions.rules.operations import Charge
 from restow_actions.rules.pointers import PatchError, copied, locate, marked, marks, unmarked
 from restow_actions.rules.schema import UNKNOWN, Field, is_built_in, schema_of
 from restow_actions.rules.values import typed
+
+MAX_GROWTH = 8 << 20  # Bytes that patches may add to an item. An API server takes 3 MiB in all.
 
 # Velero has these custom resources compiled in, so its strategic patches work on them.
 _STRATEGIC_GROUPS = ("velero.io", "snapshot.storage.k8s.io", "groupsnapshot.storage.k8s.io")
@@ -97,10 +100,16 @@ class RuleSet:
 
     def _patch(self, item: Item, matching: list[RuleUsage]) -> None:
         schema = self._schema_of(item.resource, item.body["apiVersion"], item.body["kind"])
-        obj = _working_copy(item)
+        obj, growth = _working_copy(item), 0
+
+        def charge(size: int) -> None:
+            nonlocal growth
+            if (growth := growth + size) > MAX_GROWTH:
+                raise PatchError((), f"would grow by more than {MAX_GROWTH >> 20} MiB")
+
         for usage in matching:
             with _failing(item, usage):
-                patched = _patched(obj, usage, schema, item.resource)
+                patched = _patched(obj, usage, schema, item.resource, charge)
                 if patched is None:
                     usage.matched.remove(item.ref)
                 else:
@@ -146,7 +155,7 @@ def _working_copy(item: Item) -> Obj:
     return obj
 
 
-def _patched(obj: Obj, usage: RuleUsage, schema: Field, resource: str) -> Obj | None:
+def _patched(obj: Obj, usage: RuleUsage, schema: Field, resource: str, charge: Charge) -> Obj | None:
     """`obj` after one rule, or None if a test failed. `obj` itself stays as it is."""
     rule = usage.rule
     if not rule.patches:
@@ -155,7 +164,7 @@ def _patched(obj: Obj, usage: RuleUsage, schema: Field, resource: str) -> Obj | 
     for index, patch in enumerate(rule.patches):
         if patch.operation == "test" and not patch.passes(patched, schema):
             return None
-        if patch.operation == "test" or patch.apply(patched, schema):
+        if patch.operation == "test" or patch.apply(patched, schema, charge):
             usage.effective.add(index)
     return patched
 

@@ -94,7 +94,7 @@ def from_text(value: Any, field: Field, old: Any, steps: Steps) -> Any:
     elif value.startswith(("{", "[")) and not _takes_text(field, old):
         try:
             value = parse_json(value)
-        except ValueError:
+        except (ValueError, RecursionError):
             raise PatchError(steps, 'is given malformed JSON; if it is text, put it in ""') from None
     elif isinstance(value, Unquoted) or _JSON_SCALAR.fullmatch(value):
         value = Unquoted(_unescaped(value))

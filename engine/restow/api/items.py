@@ -61,10 +61,10 @@ class ItemTransformer:
             obj["metadata"]["name"],
         )
         passage = Passage(ref)
-        item = make_item(ref, partial(loads, dumps(obj)))
-        if saved:
-            item.original = partial(loads, dumps(saved))
         try:
+            item = make_item(ref, partial(loads, dumps(obj)))
+            if saved:
+                item.original = partial(loads, dumps(saved))
             self._chain.run(passage, item)
         except (ItemError, ItemSkipped) as ending:
             passage.ending = ending

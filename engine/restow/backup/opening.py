@@ -1,8 +1,7 @@
 """Opens a backup in whichever form it is given, with the files beside its tarball."""
 
-import gzip
+import io
 import tempfile
-import zlib
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from errno import EDQUOT, EFBIG, ENOSPC
@@ -11,13 +10,15 @@ from os import PathLike
 from pathlib import Path
 from typing import IO, Any, Protocol, runtime_checkable
 
-from restow.backup import sources
+from restow.backup import gzips, sources
 from restow.backup.archive import Backup
 from restow.backup.volume_data import note_volume_data
 from restow.model.errors import RestowError
 from restow.model.objects import loads
 from restow.model.result import Notice
 from restow.sdk.paths import dig
+
+MAX_SIDECAR_SIZE = 256 << 20  # Inflated. It is parsed in memory, which takes several times that.
 
 Opener = Callable[[str], IO[bytes] | None]  # A file of the backup's folder by name, if it is there.
 
@@ -91,12 +92,22 @@ def _read_sidecars(backup: Backup, opener: Opener) -> None:
         backup.warnings.append(Notice("backup-incomplete", message))
 
 
+def _read_within_limit(stream: IO[bytes], name: str) -> bytes:
+    data = io.BytesIO()
+    while part := stream.read(1 << 20):
+        if data.tell() + data.write(part) > MAX_SIDECAR_SIZE:
+            raise RestowError(f"{name} is larger than {MAX_SIDECAR_SIZE >> 20} MiB when it is unpacked")
+    return data.getvalue()
+
+
 def _read_sidecar(opener: Opener, label: str, file: str) -> Any:
     if not (stream := opener(file)):
         return None
-    with stream:
-        data = stream.read()
     try:
-        return loads(gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data)
-    except (gzip.BadGzipFile, EOFError, ValueError, zlib.error) as error:
+        with stream:
+            data = _read_within_limit(stream, f"{file} of {label}")
+        if data.startswith(b"\x1f\x8b"):
+            data = _read_within_limit(gzips.inflating(io.BytesIO(data)), f"{file} of {label}")
+        return loads(data)
+    except (ValueError, *gzips.ERRORS) as error:
         raise RestowError(f"{file} of {label} is truncated or corrupt. Fetch it again") from error

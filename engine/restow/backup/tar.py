@@ -7,6 +7,8 @@ from functools import lru_cache
 from typing import IO, NamedTuple
 from zlib import adler32
 
+from restow.model.cancellation import check_cancelled
+
 BLOCK = 512
 END = bytes(2 * BLOCK)
 MAX_FILE_SIZE = 32 << 20  # The API server takes 3 MiB, which pretty-printing may multiply.
@@ -60,6 +62,7 @@ def read_members(stream: IO[bytes], header: bytes, max_bytes: int) -> Iterator[M
     """Every member but directories. `header` is the first block, which the caller read to tell the format."""
     overrides: dict[bytes, bytes] = {}
     while header != _NO_HEADER:
+        check_cancelled()
         if not (fields := _parse(header)):
             raise TarError("it ends too early" if len(header) < BLOCK else "a file's header is damaged")
         path, mode, size, kind = fields
@@ -82,6 +85,7 @@ def read_members(stream: IO[bytes], header: bytes, max_bytes: int) -> Iterator[M
 def _check_rest(stream: IO[bytes], max_bytes: int) -> None:
     """Reads to the very end, where gzip keeps its checksum. A zeroed header must not pass for the end."""
     while rest := stream.read(1 << 20):
+        check_cancelled()
         if rest.strip(b"\0") or (max_bytes := max_bytes - len(rest)) < 0:
             raise TarError("there is more data after its end mark")
 
@@ -91,6 +95,7 @@ def _read_body(stream: IO[bytes], size: int) -> bytes | None:
     if size <= MAX_FILE_SIZE:
         return _read_exactly(stream, padded)[:size]
     for start in range(0, padded, MAX_FILE_SIZE):
+        check_cancelled()
         _read_exactly(stream, min(MAX_FILE_SIZE, padded - start))
     return None
 

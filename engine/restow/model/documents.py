@@ -1,6 +1,8 @@
 """Files that people write: YAML or JSON, however it was saved, checked against a model."""
 
 from collections.abc import Hashable
+from functools import partial
+from itertools import chain
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -9,10 +11,12 @@ import yaml
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 from pydantic.alias_generators import to_camel
 
+from restow.model.cancellation import check_cancelled
 from restow.model.errors import RestowError, suggestion
-from restow.model.objects import decode_text, loads
+from restow.model.objects import MAX_DEPTH, MAX_WRAPPED_DEPTH, decode_text, loads
 
-MAX_NODES = 1_000_000  # With aliases expanded. A ConfigMap holds at most 1 MiB of text.
+# Of a file, with its aliases expanded. A ConfigMap holds at most 1 MiB of text.
+MAX_NODES, MAX_BYTES = 1_000_000, 32 << 20
 
 
 class Model(BaseModel):
@@ -89,12 +93,14 @@ class Document(Model):
 
     def _parse(self) -> list[Any]:
         text = self.text.replace("\r\n", "\n").replace("\n\ufeff", "\n").removeprefix("\ufeff")
+        quota = Quota(self.source)
         try:
-            return list(yaml.load_all(text, _Loader))
+            return list(yaml.load_all(text, partial(_Loader, quota=quota)))  # type: ignore[arg-type]
         except RecursionError:
-            raise RestowError(f"{self.source} is nested too deeply") from None
+            raise RestowError(f"{self.source} is nested more than {MAX_DEPTH} levels deep") from None
         except yaml.YAMLError as error:
-            return [self._parse_json(text, error)]
+            quota.charge(value := self._parse_json(text, error))
+            return [value]
         except (
             ValueError,
             LookupError,
@@ -119,16 +125,47 @@ class Document(Model):
         raise RestowError(f"{where}: not valid YAML or JSON: {problem}") from None
 
 
+class Quota:
+    """Refuses a file that is too large or too deep once its aliases are expanded."""
+
+    def __init__(self, source: str) -> None:
+        self._source, self._nodes, self._bytes = source, 0, 0
+
+    def charge(self, value: Any) -> None:
+        """Takes a value, or the YAML node of one."""
+        level = [value]
+        for _ in range(MAX_WRAPPED_DEPTH):
+            values = [each.value if isinstance(each, yaml.Node) else each for each in level]
+            parents = [
+                each.items() if isinstance(each, dict) else each
+                for each in values
+                if isinstance(each, dict | list)
+            ]
+            self._bytes += sum(len(each) for each in values if isinstance(each, str))
+            self._nodes += sum(map(len, parents))
+            if self._nodes > MAX_NODES or self._bytes > MAX_BYTES:
+                limit = f"{MAX_BYTES >> 20} MiB" if self._bytes > MAX_BYTES else f"{MAX_NODES:,} values"
+                raise RestowError(f"{self._source}: its text and aliases expand to more than {limit}")
+            # A map holds pairs, and a key may be an alias too.
+            level = [part for each in chain(*parents) for part in (each if type(each) is tuple else [each])]
+            if not level:
+                return
+        raise RestowError(f"{self._source} is nested more than {MAX_DEPTH} levels deep")
+
+
 class _Loader(yaml.SafeLoader):
     """Refuses repeated keys and alias bombs, and leaves dates as the text that they are in JSON."""
 
+    def __init__(self, text: str, quota: Quota) -> None:
+        super().__init__(text)
+        self._quota = quota
+
+    def fetch_more_tokens(self) -> None:
+        check_cancelled()
+        super().fetch_more_tokens()
+
     def construct_document(self, node: yaml.Node) -> Any:
-        pending, budget = [node], MAX_NODES
-        while pending:
-            children = _children(pending.pop())
-            pending += children
-            if (budget := budget - len(children)) < 0:
-                raise _fault(f"its aliases expand to more than {MAX_NODES:,} values", node)
+        self._quota.charge(node)
         return super().construct_document(node)
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
@@ -136,7 +173,8 @@ class _Loader(yaml.SafeLoader):
         for key, _ in node.value:
             if isinstance(key, yaml.ScalarNode):
                 if key.value in seen:
-                    raise _fault(f"the key {key.value!r} is given twice", key)
+                    problem = f"the key {key.value!r} is given twice"
+                    raise yaml.constructor.ConstructorError(problem=problem, problem_mark=key.start_mark)
                 seen.add(key.value)
                 if key.tag != "tag:yaml.org,2002:merge":
                     key.tag = "tag:yaml.org,2002:str"  # JSON has no other keys.
@@ -145,13 +183,3 @@ class _Loader(yaml.SafeLoader):
 
 for _tag in ("timestamp", "value"):
     _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", lambda _, node: node.value)
-
-
-def _children(node: yaml.Node) -> list[yaml.Node]:
-    if isinstance(node, yaml.MappingNode):
-        return [value for _, value in node.value]
-    return list(node.value) if isinstance(node, yaml.SequenceNode) else []
-
-
-def _fault(problem: str, node: yaml.Node) -> yaml.YAMLError:
-    return yaml.constructor.ConstructorError(problem=problem, problem_mark=node.start_mark)

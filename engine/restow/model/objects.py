@@ -3,6 +3,7 @@
 import codecs
 import json
 import re
+import sys
 from collections import defaultdict
 from collections.abc import Iterable
 from datetime import UTC, datetime
@@ -16,9 +17,13 @@ from restow.model.errors import ItemError
 
 Obj = dict[str, Any]
 
-MAX_DEPTH = 512  # Well within Python's stack. The deepest real objects, CRDs, have some 50 levels.
+MAX_DEPTH = 512  # The deepest real objects, CRDs, have some 50 levels.
+MAX_WRAPPED_DEPTH = MAX_DEPTH + 16  # With what goes around an item's fields: managedFields, a result, a rule.
 TOO_DEEP = f"it is nested more than {MAX_DEPTH} levels deep"
 _is_api_version = lru_cache(maxsize=1024)(re.compile(r"(\w[-\w.]*/)?\w[-\w]*").fullmatch)
+
+# A recursive walk, ours or a library's, takes up to eight frames a level. Python's default allows two.
+sys.setrecursionlimit(max(sys.getrecursionlimit(), 1000 + 8 * MAX_DEPTH))
 
 
 class Ref(NamedTuple):
@@ -74,13 +79,15 @@ def dumps(value: Any, *, sort_keys: bool = False) -> bytes:
     try:
         return orjson.dumps(value, option=orjson.OPT_SORT_KEYS if sort_keys else 0)
     except orjson.JSONEncodeError:  # orjson stops at 254 levels, and a CRD's schema can be deeper.
-        _check_depth(value)
+        _check_depth(value, MAX_WRAPPED_DEPTH)
+        if not shape_fault(value):
+            _check_depth({**value, "metadata": None}, MAX_DEPTH)
         return json.dumps(value, separators=(",", ":"), ensure_ascii=False, sort_keys=sort_keys).encode()
 
 
-def _check_depth(value: Any) -> None:
+def _check_depth(value: Any, limit: int) -> None:
     level = [value] if isinstance(value, dict | list) else []
-    for _ in range(MAX_DEPTH):
+    for _ in range(limit):
         children = (found.values() if isinstance(found, dict) else found for found in level)
         level = list(
             {id(child): child for child in chain(*children) if isinstance(child, dict | list)}.values()
