@@ -1,18 +1,19 @@
 """The service's methods. An error that they raise becomes a status in the interceptor."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from functools import partial
+from contextlib import suppress
+from functools import lru_cache, partial
 from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from threading import BoundedSemaphore, Event
+from threading import Event
 
 from grpc import ServicerContext, StatusCode
 
 import restow
 from restow.api.runs import DEFAULT_VERSION
 from restow.api.stores import NotFound
+from restow.model.cancellation import cancellable
 from restow.model.errors import RestowError
 from restow.model.result import Outcome
 from restow.service import messages, runner
@@ -20,31 +21,32 @@ from restow.service.errors import ServiceError
 from restow.service.restores import RestoreQueue, check_same, normalize_request, resolve_backup
 from restow.service.settings import Registry, Settings, backend_errors
 from restow.service.state import State
-from restow.service.transforms import BackupTransform, TransformerCache
+from restow.service.transforms import CACHED, BackupTransform, Limiter, RecycledTransformer
 from restow.stores.catalog import checked_name
 from restow.v1 import restow_pb2 as pb
 
 PAGE = 100
-MAX_READERS = 4  # Previews and transforms that have a whole backup open.
 HEARTBEAT = 0.25  # How soon a wait sees that its caller has left.
 
 
 class Handlers:
     def __init__(self, settings: Settings, state: State, registry: Registry, restores: RestoreQueue) -> None:
         self._settings, self._state, self._registry, self._restores = settings, state, registry, restores
-        self._items, self._readers = TransformerCache(), BoundedSemaphore(MAX_READERS)
+        self._transformer = lru_cache(CACHED)(RecycledTransformer)
+        self._previews, self._uploads, self._objects = Limiter(), Limiter(), Limiter()
         self.closing = Event()
 
     def StartRestore(
         self, given: pb.StartRestoreRequest, context: ServicerContext
     ) -> pb.StartRestoreResponse:
-        request = normalize_request(given, self._registry)
+        with cancellable(cancel := _ended(context)):
+            request = normalize_request(given, self._registry)
         if found := self._state.named(request.name):
             check_same(found, request)
         record = found or resolve_backup(request, self._registry)
         restore = record.restore
         if given.preview_only and not (messages.has_begun(restore) or messages.has_ended(restore)):
-            with self._reading(context) as cancel, backend_errors():
+            with self._previews.admit(cancel), backend_errors():
                 preview = runner.preview(self._registry, record, cancel)
             restore.summary.preview.CopyFrom(messages.pack_preview(preview))
         elif not found:
@@ -111,34 +113,40 @@ class Handlers:
             if not (opened := self._registry.store(store)).read_only:
                 opened.delete_restore(name)
 
-    def TransformItem(self, request: pb.TransformItemRequest, _: ServicerContext) -> pb.TransformItemResponse:
-        result, data = self._items.prepare(request.options).transform(request.object, request.resource)
+    def TransformItem(
+        self, request: pb.TransformItemRequest, context: ServicerContext
+    ) -> pb.TransformItemResponse:
+        with self._objects.admit(_ended(context)):
+            transformer = self._transformer(request.options.SerializeToString())
+            result, data = transformer.transform(request.object, request.resource)
         return pb.TransformItemResponse(result=result, object=data)
 
     def TransformItems(
-        self, stream: Iterator[pb.TransformItemsRequest], _: ServicerContext
+        self, stream: Iterator[pb.TransformItemsRequest], context: ServicerContext
     ) -> Iterator[pb.TransformItemsResponse]:
-        transformer = None
+        transformer, cancel = None, _ended(context)
         for request in stream:
-            if request.HasField("options") or not transformer:
-                transformer = self._items.prepare(request.options)
-            try:
-                result, data = transformer.transform(request.object, request.resource)
-            except RestowError as error:
-                result, data = (
-                    pb.Result(outcome=Outcome.FAILED, reason="undecodable", message=str(error)),
-                    b"",
-                )
+            with self._objects.admit(cancel):
+                if request.HasField("options") or not transformer:
+                    transformer = self._transformer(request.options.SerializeToString())
+                try:
+                    result, data = transformer.transform(request.object, request.resource)
+                except RestowError as error:
+                    result, data = (
+                        pb.Result(outcome=Outcome.FAILED, reason="undecodable", message=str(error)),
+                        b"",
+                    )
             yield pb.TransformItemsResponse(result=result, object=data)
 
     def TransformBackup(
         self, stream: Iterator[pb.TransformBackupRequest], context: ServicerContext
     ) -> Iterator[pb.TransformBackupResponse]:
-        first = next(stream, pb.TransformBackupRequest())
+        first, cancel = next(stream, pb.TransformBackupRequest()), _ended(context)
         with TemporaryDirectory(dir=self._state.scratch) as folder:
-            transform = BackupTransform(first.options, Path(folder))
+            with cancellable(cancel):
+                transform = BackupTransform(first.options, Path(folder))
             transform.receive(chain([first.data], map(_data_of, stream)), self._settings.max_upload)
-            with self._reading(context) as cancel:
+            with self._uploads.admit(cancel):
                 transform.run(self._registry.plugin_dir, cancel)
             yield from transform.replies()
 
@@ -153,18 +161,13 @@ class Handlers:
             found = actions(target_version=request.target_version or DEFAULT_VERSION)
         return pb.ListActionsResponse(actions=map(messages.pack_action, found))
 
-    @contextmanager
-    def _reading(self, context: ServicerContext) -> Iterator[Event]:
-        """Waits for a turn. The event is set when the caller leaves or its deadline passes."""
-        cancel = Event()
-        context.add_callback(cancel.set)
-        while not self._readers.acquire(timeout=HEARTBEAT):
-            _check_wanted(context)
-        try:
-            _check_wanted(context)
-            yield cancel
-        finally:
-            self._readers.release()
+
+def _ended(context: ServicerContext) -> Event:
+    """An event that is set when the caller leaves or its deadline passes."""
+    ended = Event()
+    context.add_callback(ended.set)
+    _check_wanted(context)
+    return ended
 
 
 def _data_of(request: pb.TransformBackupRequest) -> bytes:

@@ -2,9 +2,11 @@
 
 import hmac
 import logging
+import os
 import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from errno import EDQUOT, EFBIG, EIO, ENOSPC, EROFS
 from functools import partial
 from threading import BoundedSemaphore
 from time import monotonic
@@ -82,9 +84,9 @@ class Interceptor(grpc.ServerInterceptor):
         except grpc.RpcError:  # The call has ended already: the caller left, or sent too much.
             raise
         except Exception as error:
-            code, message = _status_of(error)
+            code, message = _status_of(error) if context.is_active() else (code, "the caller has left")
             if code not in (StatusCode.NOT_FOUND, StatusCode.CANCELLED):
-                fields = {"method": method, "code": code.name, "peer": context.peer(), "error": message}
+                fields = {"method": method, "code": code.name, "peer": context.peer(), "error": str(error)}
                 log.warning("call refused", extra=fields, exc_info=code == StatusCode.INTERNAL)
             context.abort(code, message.encode(errors="replace")[:MAX_DETAILS].decode(errors="ignore"))
         finally:
@@ -129,11 +131,27 @@ def _parse(deserialize: Callable[[bytes], Any], data: bytes) -> Any:
         raise RestowError("the request is not the message that this method takes") from None
 
 
+def _disk_fault(error: BaseException) -> str:
+    """What the system said, without the service's paths. The engine wraps a full disk in its own error."""
+    if isinstance(error, OSError):
+        return os.strerror(error.errno or EIO)
+    while error.__cause__:
+        if isinstance(error := error.__cause__, OSError) and error.errno in (
+            ENOSPC,
+            EDQUOT,
+            EFBIG,
+            EROFS,
+            EIO,
+        ):
+            return os.strerror(error.errno)
+    return ""
+
+
 def _status_of(error: Exception) -> tuple[StatusCode, str]:
+    if (cause := _disk_fault(error)) or isinstance(error, sqlite3.OperationalError):
+        return StatusCode.UNAVAILABLE, f"the service cannot use its disk: {cause or error}"
     if isinstance(error, ServiceError):
         return error.code, str(error)
     if isinstance(error, RestowError):
         return StatusCode.INVALID_ARGUMENT, str(error)
-    if isinstance(error, OSError | sqlite3.OperationalError):
-        return StatusCode.UNAVAILABLE, f"the service cannot use its disk: {error}"
     return StatusCode.INTERNAL, f"unexpected {type(error).__name__}; the service's log has more"

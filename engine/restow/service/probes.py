@@ -3,8 +3,7 @@
 import socket
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from http.server import BaseHTTPRequestHandler
-from socketserver import ThreadingTCPServer
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from threading import Thread
 
 from restow.model.errors import RestowError
@@ -39,17 +38,20 @@ def serving(where: str, pages: Mapping[str, Page]) -> Iterator[Address]:
         def log_message(self, format: str, *args: object) -> None:
             pass
 
-    class Server(ThreadingTCPServer):
-        address_family = socket.AF_INET6 if ":" in address.host else socket.AF_INET
-        allow_reuse_address = daemon_threads = True
-
+    # The kubelet probes the Pod's own address. As in gRPC, 0.0.0.0 and [::] each cover both families.
+    everywhere = address.host in ("0.0.0.0", "::")
+    dual = everywhere and socket.has_dualstack_ipv6()
+    host = "::" if dual else "0.0.0.0" if everywhere else address.host
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        server = Server((address.host, address.port), Handler)
+        listener = socket.create_server((host, address.port), family=family, dualstack_ipv6=dual)
     except OSError as error:
         raise RestowError(f"cannot listen on {address}: {error.strerror}") from error
-    with server:
+    with ThreadingHTTPServer((host, address.port), Handler, bind_and_activate=False) as server:
+        server.socket.close()
+        server.socket = listener
         Thread(target=server.serve_forever, args=(0.1,), daemon=True).start()
         try:
-            yield address._replace(port=server.server_address[1])
+            yield address._replace(port=listener.getsockname()[1])
         finally:
             server.shutdown()

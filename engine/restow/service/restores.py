@@ -2,7 +2,10 @@
 
 import gc
 import logging
+import sqlite3
 from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 from threading import Condition, Thread
 
 from grpc import StatusCode
@@ -41,7 +44,7 @@ class RestoreQueue:
     def begin(self) -> None:
         """Takes up what the last service left."""
         with self._changed:
-            self._state.prune(self._settings.keep)
+            self._prune()
             for id in self._queued:
                 self._state.update(id, lambda restore: setattr(restore, "state", pb.STATE_QUEUED))
             self._fill()
@@ -71,20 +74,18 @@ class RestoreQueue:
         """One that has begun must run once more, to give each item its result."""
         with self._changed:
             id, _, restore = self.find(name)
+            if messages.has_ended(restore):
+                return restore
+            if runner := self._running.get(id):
+                runner.cancel()  # The writes stop first, whatever becomes of the saving.
             unstarted = id in self._queued and not messages.has_begun(restore)
-
-            def request(restore: pb.Restore) -> None:
-                restore.cancel_requested |= not messages.has_ended(restore)
-                if unstarted:
-                    mark_ended(restore, pb.STATE_CANCELLED)
-
-            restore = self._state.update(id, request)
-            if unstarted:
+            restore = self._state.cancel(
+                id, partial(mark_ended, state=pb.STATE_CANCELLED) if unstarted else None
+            )
+            if unstarted and messages.has_ended(restore):
                 self._queued.remove(id)
                 report_end(restore, self._metrics)
-                self._state.prune(self._settings.keep)
-            elif runner := self._running.get(id):
-                runner.cancel()
+                self._prune()
             self._fill()
             return restore
 
@@ -97,6 +98,10 @@ class RestoreQueue:
             for runner in self._running.values():
                 runner.suspend()
             self._changed.wait_for(lambda: not self._running, WIND_DOWN)
+
+    def _prune(self) -> None:
+        with suppress(sqlite3.Error):  # On a full disk, the next restore to end tries again.
+            self._state.prune(self._settings.keep)
 
     def _fill(self) -> None:
         """A cancelled one has next to nothing left to do, so it does not wait for its turn."""
@@ -116,7 +121,7 @@ class RestoreQueue:
                 del self._running[id]
                 self._changed.notify_all()
                 self._fill()
-                self._state.prune(self._settings.keep)
+                self._prune()
             gc.collect()  # A run's parts refer to each other, and hold an index of the whole backup.
 
 

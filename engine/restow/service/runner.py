@@ -10,13 +10,14 @@ from typing import Any
 
 import restow
 from restow.api.stores import file_restore
+from restow.kube.errors import ApiError
 from restow.model.errors import RestowError
-from restow.model.result import Outcome, Preview, Result, Summary
+from restow.model.result import Notice, Outcome, Preview, Result, Summary
 from restow.service import messages
 from restow.service.errors import ServiceError
 from restow.service.logs import current_restore
-from restow.service.messages import pack_result
 from restow.service.metrics import Metrics
+from restow.service.recovery import recover
 from restow.service.settings import Registry
 from restow.service.state import Record, State
 from restow.v1 import restow_pb2 as pb
@@ -32,13 +33,13 @@ AFTER_FAULT = 1.0
 def run_restore(registry: Registry, record: Record, **keywords: Any) -> Summary:
     """The service's one call of the engine's restore."""
     _, request, restore = record
+    keywords.setdefault("dry_run", request.dry_run)
     backup = registry.store(restore.store).backup(restore.backup)
     backup.warnings += messages.unpack_warnings(restore.summary.warnings)  # From choosing that backup.
     return restow.restore(
         backup,
         messages.unpack_spec(request.spec),
         connection=registry.cluster(restore.cluster),
-        dry_run=request.dry_run,
         diff=request.diff,
         plugin_dir=registry.plugin_dir,
         **keywords,
@@ -69,6 +70,7 @@ class RestoreRunner:
         self._record, self._state, self._registry, self._metrics = record, state, registry, metrics
         self._cancel, self._suspend = Event(), Event()
         self._begun = messages.has_begun(record.restore)
+        self._unsure: list[Result] | None = [] if self._begun and not record.request.dry_run else None
         if record.restore.cancel_requested:
             self.cancel()
 
@@ -93,8 +95,9 @@ class RestoreRunner:
 
     def _run_with_retries(self) -> Summary:
         """One that has begun waits for its cluster and its store, which may be restarting too."""
-        if self._state.count_attempt(self._record.id) > MAX_ATTEMPTS:
-            raise RestowError(f"the service died {MAX_ATTEMPTS} times in a row while it ran this restore")
+        with suppress(sqlite3.Error):  # A full disk is waited out below.
+            if self._state.count_attempt(self._record.id) > MAX_ATTEMPTS:
+                raise RestowError(f"the service died {MAX_ATTEMPTS} times in a row while it ran this restore")
         self._writer.commit(lambda restore: setattr(restore, "state", pb.STATE_RUNNING))
         deadline = monotonic() + messages.unpack_spec(self._record.request.spec).resource_timeout
         while True:
@@ -146,11 +149,40 @@ class RestoreRunner:
 
     def _note(self, result: Result) -> None:
         """A suspension fails items and leaves out those that may yet be needed. The next run decides."""
-        suspended = self._suspend.is_set() and self._cancel.is_set()
-        if not suspended or result.outcome in (Outcome.CREATED, Outcome.UPDATED):
+        if (
+            self._suspend.is_set()
+            and self._cancel.is_set()
+            and result.outcome not in (Outcome.CREATED, Outcome.UPDATED)
+        ):
+            return
+        if result.reason == "interrupted" and self._unsure is not None and not result.destination:
+            self._unsure.append(result)
+        else:
+            self._writer.add(result)
+
+    def _recover(self, summary: Summary, unsure: list[Result]) -> None:
+        """The last service may have created some of the items that this run never reached."""
+
+        def dry_run(done: list[Result]) -> list[Result]:
+            return run_restore(
+                self._registry, self._record, dry_run=True, done=done, cancel=self._suspend
+            ).results
+
+        refs = {result.ref for result in unsure}
+        summary.results = [result for result in summary.results if result.ref not in refs]
+        try:
+            cluster = self._registry.cluster(self._record.restore.cluster)
+            unsure = recover(self._record, cluster, unsure, summary.results, dry_run)
+        except (RestowError, ApiError) as error:
+            message = f"some interrupted items may have been created before the service restarted: {error}"
+            summary.warnings.append(Notice("interrupted", message))
+        summary.results += unsure
+        for result in () if self._suspend.is_set() else unsure:
             self._writer.add(result)
 
     def _conclude(self, summary: Summary) -> None:
+        if self._unsure and not self._suspend.is_set():
+            self._recover(summary, self._unsure)
         if summary.interrupted and self._suspend.is_set():
             return self._record_suspension()
         self._upload_results(summary)
@@ -227,7 +259,7 @@ class ResultWriter:
         Thread(target=self._keep_up, daemon=True).start()
 
     def add(self, result: Result) -> None:
-        self._pending.append(pack_result(result))
+        self._pending.append(messages.pack_result(result))
 
     def commit(self, change: Callable[[pb.Restore], None] | None = None) -> pb.Restore | None:
         """Outlasts a full disk. None if the service is stopped first; the next one does that work again."""

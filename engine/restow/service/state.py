@@ -60,6 +60,7 @@ class State:
                 self._db = stack.enter_context(closing(_connect(self.folder / "state.db")))
                 shutil.rmtree(self.scratch, ignore_errors=True)  # The uploads of a service that was killed.
                 self.scratch.mkdir(0o700)
+                self._cancelled = {id for id, _, _ in self._rows("true") if self._marker(id).exists()}
                 self._stack = stack.pop_all()
         except OSError as error:
             raise RestowError(f"cannot use the state in {folder}: {error.strerror}") from error
@@ -81,6 +82,19 @@ class State:
 
     def undo_dir(self, id: int) -> Path:
         return self.folder / "undo" / str(id)
+
+    def _marker(self, id: int) -> Path:
+        return self.folder / f"cancelled-{id}"
+
+    def cancel(self, id: int, change: Callable[[pb.Restore], None] | None) -> pb.Restore:
+        """A full disk still takes an empty file, which stands in until the restore is next saved."""
+        with self._changed:
+            self._cancelled.add(id)
+            try:
+                return self.update(id, change)
+            except sqlite3.Error:
+                self._marker(id).touch(0o600)
+                return self._records("id = ?", id)[0].restore
 
     def add(self, request: pb.StartRestoreRequest, restore: pb.Restore) -> Record:
         with self._transaction():
@@ -118,6 +132,8 @@ class State:
             self._db.execute("UPDATE restores SET restore = ?, ended = ? WHERE id = ?", row)
             if results:
                 self.forget_attempts(id)
+        if restore.cancel_requested:
+            self._marker(id).unlink(missing_ok=True)
         return restore
 
     def results(self, id: int, offset: int) -> list[pb.Result]:
@@ -155,14 +171,19 @@ class State:
         with self._changed:
             self._changed.wait_for(lambda: self.version != version, timeout)
 
-    def _records(self, condition: str, *values: object) -> list[Record]:
+    def _rows(self, condition: str, *values: object) -> list[tuple[int, bytes, bytes]]:
         query = f"SELECT id, request, restore FROM restores WHERE {condition}"
         with self._changed:
-            rows = self._db.execute(query, values).fetchall()
-        return [
+            return self._db.execute(query, values).fetchall()
+
+    def _records(self, condition: str, *values: object) -> list[Record]:
+        records = [
             Record(id, pb.StartRestoreRequest.FromString(request), pb.Restore.FromString(restore))
-            for id, request, restore in rows
+            for id, request, restore in self._rows(condition, *values)
         ]
+        for id, _, restore in records:
+            restore.cancel_requested |= id in self._cancelled
+        return records
 
     @contextmanager
     def _transaction(self) -> Iterator[None]:

@@ -1,11 +1,13 @@
 """Transforms objects and uploaded backups. Neither touches a store or a cluster."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import lru_cache, partial
+from functools import partial
 from itertools import count
 from pathlib import Path
-from threading import Event
+from threading import Condition, Event
+from time import monotonic
 from typing import IO
 
 from grpc import StatusCode
@@ -13,6 +15,7 @@ from grpc import StatusCode
 import restow
 from restow.api.items import ItemTransformer
 from restow.api.runs import DEFAULT_VERSION
+from restow.model.cancellation import cancellable, check_cancelled
 from restow.model.errors import RestowError
 from restow.model.files import open_private
 from restow.model.objects import dumps, loads
@@ -24,23 +27,51 @@ from restow.v1 import restow_pb2 as pb
 
 CACHED = 32  # Sets of options. Preparing one takes milliseconds.
 USES = 5_000  # Of one transformer. Its actions remember items for a summary, which here never comes.
+MAX_FRESH, MAX_SLOW = 4, 16  # Transforms at once that have just begun, and in all.
+SLOW_AFTER = 2.0  # Seconds.
 
 
-class TransformerCache:
+class Limiter:
+    """Lets a few transforms run at once. One that is slow stops counting, so that it holds up no other."""
+
     def __init__(self) -> None:
-        self._cached = lru_cache(CACHED)(_RecycledTransformer)
+        self._changed = Condition()
+        self._began: dict[Event, float] = {}
 
-    def prepare(self, options: pb.TransformOptions) -> "_RecycledTransformer":
-        return self._cached(options.spec, options.target_version, options.ready, options.diff)
+    @contextmanager
+    def admit(self, cancel: Event) -> Iterator[None]:
+        """Waits for a turn. Setting `cancel` ends the wait, or the work."""
+        with cancellable(cancel):
+            with self._changed:
+                while not self._has_room():
+                    self._changed.wait(SLOW_AFTER / 8)
+                    check_cancelled()
+                self._began[cancel] = monotonic()
+            try:
+                yield
+            finally:
+                with self._changed:
+                    del self._began[cancel]
+                    self._changed.notify()
+
+    def _has_room(self) -> bool:
+        slow = sum(monotonic() - began > SLOW_AFTER for began in self._began.values())
+        if slow >= MAX_SLOW:
+            raise ServiceError(
+                StatusCode.RESOURCE_EXHAUSTED, f"{slow} slow transforms are running; try again"
+            )
+        return len(self._began) < min(slow + MAX_FRESH, MAX_SLOW)
 
 
-class _RecycledTransformer:
+class RecycledTransformer:
     """A transformer that is replaced from time to time."""
 
-    def __init__(self, text: str, target_version: str, ready: bool, diff: bool) -> None:
-        _refuse_what_needs_a_backup(spec := messages.unpack_spec(text))
+    def __init__(self, serialized_options: bytes) -> None:
+        options = pb.TransformOptions.FromString(serialized_options)
+        _refuse_what_needs_a_backup(spec := messages.unpack_spec(options.spec))
+        version = options.target_version or DEFAULT_VERSION
         self._make = partial(
-            ItemTransformer, spec, target_version=target_version or DEFAULT_VERSION, ready=ready, diff=diff
+            ItemTransformer, spec, target_version=version, ready=options.ready, diff=options.diff
         )
         self._transformer, self._uses = self._make(), count(1)
 

@@ -1,0 +1,82 @@
+"""Finds the objects that a restore created just before the service died, and whose results were lost.
+
+A restore that carries on comes across them by itself. One that is cancelled first would never look.
+"""
+
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import replace
+from datetime import UTC
+
+from restow.kube.client import Client
+from restow.model.connection import Connection
+from restow.model.objects import Ref, timestamp
+from restow.model.result import Notice, Outcome, Result
+from restow.sdk import kinds
+from restow.sdk.catalog import current
+from restow.sdk.labels import label_value
+from restow.service.messages import unpack_spec
+from restow.service.state import Record
+from restow.targets.cluster import ClusterTarget
+
+# These are not whole without their volume data and hooks.
+_NEED_TASKS = (kinds.PODS, kinds.CLAIMS, kinds.VOLUMES)
+_UNSURE = "interrupted after it was written, perhaps with work left; run the same command again"
+
+
+def recover(
+    record: Record,
+    connection: Connection,
+    interrupted: list[Result],
+    done: list[Result],
+    dry_run: Callable[[list[Result]], list[Result]],
+) -> list[Result]:
+    """`interrupted`, corrected. `dry_run` gives the results of a dry run that leaves out the given items."""
+    to = unpack_spec(record.request.spec).target_namespace
+    destinations = {
+        result.ref: Ref(kinds.NAMESPACES, "", to(result.name))
+        if result.resource == kinds.NAMESPACES
+        else Ref(current(result.resource), to(result.namespace), result.name)
+        for result in interrupted
+    }
+    live = _created_by(record, connection, set(destinations.values()))
+    for result in done:
+        if result.outcome != Outcome.EXCLUDED:
+            live.pop(result.destination or result.ref, None)
+    if renamed := {ref.resource for ref in live.keys() - destinations.values()}:  # As by a rule.
+        others = [result for result in interrupted if current(result.resource) not in renamed]
+        destinations |= {each.ref: each.destination for each in dry_run(done + others) if each.destination}
+    return [
+        _as_written(result, destination, *live.pop(destination))
+        if (destination := destinations[result.ref]) in live
+        else result
+        for result in interrupted
+    ]
+
+
+def _created_by(record: Record, connection: Connection, wanted: set[Ref]) -> dict[Ref, tuple[str, str]]:
+    """The apiVersion and kind of each object that has the restore's label and is not older than it."""
+    selector = f"{kinds.RESTORE_LABEL}={label_value(record.restore.name)}"
+    began, created = timestamp(record.restore.start_time.ToDatetime(UTC)), {}
+    with closing(Client(connection)) as client:
+        cluster = ClusterTarget(client, dry_run=True)
+        for resource in {ref.resource for ref in wanted}:
+            if (found := cluster.live_list(resource, "", selector, 0)) is None:  # No rights cluster-wide.
+                namespaces = {ref.namespace for ref in wanted if ref.resource == resource}
+                found = [
+                    obj for ns in namespaces for obj in cluster.live_list(resource, ns, selector, 0) or ()
+                ]
+            for obj in found:
+                if (metadata := obj["metadata"])["creationTimestamp"] >= began:
+                    ref = Ref(resource, metadata.get("namespace", ""), metadata["name"])
+                    created[ref] = obj["apiVersion"], obj["kind"]
+    return created
+
+
+def _as_written(result: Result, destination: Ref, api_version: str, kind: str) -> Result:
+    moved = destination if destination != result.ref else None
+    result = replace(result, destination=moved, api_version=api_version, kind=kind)
+    if destination.resource in _NEED_TASKS:
+        return replace(result, message=_UNSURE)
+    warnings = *result.warnings, Notice("interrupted", _UNSURE)
+    return replace(result, outcome=Outcome.CREATED, reason="", message="", warnings=warnings)
