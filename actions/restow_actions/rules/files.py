@@ -47,10 +47,9 @@ class Conditions(Model):
             }
         if isinstance(value, list):
             return [cls._booleans_as_in_velero(child) for child in value]
-        is_boolean = isinstance(value, bool) or (
-            isinstance(value, Unquoted) and isinstance(meaning(value), bool)
-        )
-        return str(meaning(str(value))).lower() if is_boolean else value
+        if isinstance(value, bool | Unquoted) and isinstance(meant := meaning(str(value)), bool):
+            return str(meant).lower()
+        return value
 
     @cached_property
     def _compiled(self) -> tuple[Any, Any, Any]:

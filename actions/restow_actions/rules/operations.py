@@ -21,9 +21,7 @@ from restow_actions.rules.values import Unquoted, equals, from_text, typed
 _REFERENCE = re.compile(r"\$(?:(\$)|\{(\w+)\}|(\w+))")
 _NAMES = ("add", "remove", "replace", "move", "copy", "test", "regexReplace")
 
-Charge = Callable[
-    [int], None
-]  # Is told of the bytes that an operation adds, and raises if they are too many.
+Charge = Callable[[int], None]  # Takes the bytes that an operation adds, and raises if they are too many.
 Replacer = Callable[[str, Charge], str | None]
 
 

@@ -92,9 +92,9 @@ class Location(NamedTuple):
             raise PatchError(
                 self.steps, "cannot be added, as its parent does not exist; a merge patch makes both"
             )
-        elif (
-            index := len(self.parent) if self.steps[-1] == "-" else self._index(len(self.parent) + 1)
-        ) is None:
+        elif self.steps[-1] == "-":
+            self.parent.append(value)
+        elif (index := self._index(len(self.parent) + 1)) is None:
             raise PatchError(self.steps, f"is not a position in a list of {len(self.parent)}")
         else:
             self.parent.insert(index, value)
@@ -102,9 +102,8 @@ class Location(NamedTuple):
     def replace(self, value: Any) -> None:
         self.parent[self.key] = value
 
-    def remove(self) -> Any:
-        key = self.key
-        return self.parent.pop(key)
+    def remove(self) -> None:
+        del self.parent[self.key]
 
     def _index(self, size: int) -> int | None:
         step = str(self.steps[-1])

@@ -1,8 +1,7 @@
 """Applies the rules of one restore to its items, and reports what each rule did."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import cache, cached_property, partial
 
@@ -108,13 +107,14 @@ class RuleSet:
                 raise PatchError((), f"would grow by more than {MAX_GROWTH >> 20} MiB")
 
         for usage in matching:
-            with _failing(item, usage):
-                patched = _patched(obj, usage, schema, item.resource, charge)
-                if patched is None:
+            try:
+                if (patched := _patched(obj, usage, schema, item.resource, charge)) is None:
                     usage.matched.remove(item.ref)
                 else:
-                    _keep_identity(patched, item, usage.name)
-                    obj = patched
+                    _keep_identity(obj := patched, item, usage.name)
+            except PatchError as error:
+                usage.effective.update(range(len(usage.rule.patches)))  # The failure says enough.
+                item.fail("rule-failed", f"{usage.name}: {error}")
         item.body.clear()
         item.body.update(unmarked(obj))
         item.notes.pop("ruled", None)
@@ -126,22 +126,12 @@ class RuleSet:
             usage.report(self._context, self._resources)
 
 
-@contextmanager
-def _failing(item: Item, usage: RuleUsage) -> Iterator[None]:
-    try:
-        yield
-    except PatchError as error:
-        usage.effective.update(range(len(usage.rule.patches)))  # The failure says enough.
-        item.fail("rule-failed", f"{usage.name}: {error}")
-
-
 def _matches(usage: RuleUsage, item: Item) -> bool:
     try:
-        holds = usage.rule.conditions.hold(item)
+        if holds := usage.rule.conditions.hold(item):
+            usage.matched.add(item.ref)
     except PatchError as error:
         item.fail("rule-failed", f"{usage.name}: conditions.matches: {error}")
-    if holds:
-        usage.matched.add(item.ref)
     return holds
 
 

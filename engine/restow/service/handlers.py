@@ -60,11 +60,8 @@ class Handlers:
         """Each watcher reads the state at its own pace, so nothing waits or piles up for a slow one."""
         id, offset, told = self._restores.find(request.name).id, request.offset, None
         while True:
-            version, record, results = (
-                self._state.version,
-                self._state.get(id),
-                self._state.results(id, offset),
-            )
+            version, record = self._state.version, self._state.get(id)
+            results = self._state.results(id, offset)
             if not record or not (results or self._state.get(id)):
                 raise ServiceError(StatusCode.NOT_FOUND, f"the restore {request.name!r} was deleted")
             if results or record.restore != told:
@@ -132,10 +129,8 @@ class Handlers:
                 try:
                     result, data = transformer.transform(request.object, request.resource)
                 except RestowError as error:
-                    result, data = (
-                        pb.Result(outcome=Outcome.FAILED, reason="undecodable", message=str(error)),
-                        b"",
-                    )
+                    result = pb.Result(outcome=Outcome.FAILED, reason="undecodable", message=str(error))
+                    data = b""
             yield pb.TransformItemsResponse(result=result, object=data)
 
     def TransformBackup(

@@ -30,12 +30,6 @@ MAX_SLOW, SPARE_THREADS = 32, 32
 MAX_DETAILS = 2_000  # Bytes. Past 8 KiB when escaped, clients drop the status.
 
 _HEALTH = "/grpc.health.v1.Health/"  # Open to all. Its watches hold no thread.
-_SHAPES = {
-    (False, False): "unary_unary",
-    (False, True): "unary_stream",
-    (True, False): "stream_unary",
-    (True, True): "stream_stream",
-}
 
 
 class Interceptor(grpc.ServerInterceptor):
@@ -49,14 +43,14 @@ class Interceptor(grpc.ServerInterceptor):
         if handler is None or details.method.startswith(_HEALTH):
             return handler
         method = details.method.rpartition("/")[2]
-        shape = _SHAPES[handler.request_streaming, handler.response_streaming]
-        limit = self._streams if shape != "unary_unary" else self._slow if method in SLOW else None
+        streams = handler.request_streaming, handler.response_streaming
+        shape = "_".join("stream" if streaming else "unary" for streaming in streams)
+        limit = self._streams if any(streams) else self._slow if method in SLOW else None
 
         def answer(received: Any, context: grpc.ServicerContext) -> Any:
             requests = map(partial(_parse, handler.request_deserializer), received)
-            return getattr(handler, shape)(
-                requests if handler.request_streaming else _only(requests), context
-            )
+            request = requests if handler.request_streaming else _only(requests)
+            return getattr(handler, shape)(request, context)
 
         def single(received: Any, context: grpc.ServicerContext) -> Any:
             with self._handling(method, limit, context):
@@ -75,11 +69,13 @@ class Interceptor(grpc.ServerInterceptor):
     def _handling(
         self, method: str, limit: BoundedSemaphore | None, context: grpc.ServicerContext
     ) -> Iterator[None]:
-        started, code = monotonic(), StatusCode.CANCELLED
+        started, code, held = monotonic(), StatusCode.CANCELLED, None
         try:
             self._authenticate(context)
-            with _within(limit):
-                yield
+            if limit and not limit.acquire(blocking=False):
+                raise ServiceError(StatusCode.RESOURCE_EXHAUSTED, "too many such calls are under way")
+            held = limit
+            yield
             code = StatusCode.OK
         except grpc.RpcError:  # The call has ended already: the caller left, or sent too much.
             raise
@@ -90,6 +86,8 @@ class Interceptor(grpc.ServerInterceptor):
                 log.warning("call refused", extra=fields, exc_info=code == StatusCode.INTERNAL)
             context.abort(code, message.encode(errors="replace")[:MAX_DETAILS].decode(errors="ignore"))
         finally:
+            if held:
+                held.release()
             self._metrics.calls.labels(method, code.name).inc()
             self._metrics.call_seconds.labels(method).observe(monotonic() - started)
 
@@ -104,17 +102,6 @@ class Interceptor(grpc.ServerInterceptor):
         given = next((value for key, value in context.invocation_metadata() if key == "authorization"), "")
         if not hmac.compare_digest(str(given).encode(errors="replace"), wanted.encode()):
             raise ServiceError(StatusCode.UNAUTHENTICATED, "send the service's token as a bearer token")
-
-
-@contextmanager
-def _within(limit: BoundedSemaphore | None) -> Iterator[None]:
-    if limit and not limit.acquire(blocking=False):
-        raise ServiceError(StatusCode.RESOURCE_EXHAUSTED, "too many such calls are under way; try again")
-    try:
-        yield
-    finally:
-        if limit:
-            limit.release()
 
 
 def _only(requests: Iterator[Any]) -> Any:

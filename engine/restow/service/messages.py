@@ -1,6 +1,9 @@
 """The model's types as protobuf messages, and back."""
 
 from collections.abc import Iterable
+from typing import Any
+
+from google.protobuf.message import Message
 
 from restow.model.documents import Document, validate
 from restow.model.errors import RestowError
@@ -32,14 +35,15 @@ def unpack_spec(text: str) -> RestoreSpec:
     return validate(RestoreSpec, values[0], "spec")
 
 
+def _scalars(value: object, message: type[Message]) -> dict[str, Any]:
+    """The texts, numbers and flags of a message or of its model, which have the same names in both."""
+    fields = {field.name: getattr(value, field.name) for field in message.DESCRIPTOR.fields}
+    return {name: found for name, found in fields.items() if isinstance(found, str | int | float)}
+
+
 def pack_result(result: Result) -> pb.Result:
     return pb.Result(
-        resource=result.resource,
-        namespace=result.namespace,
-        name=result.name,
-        outcome=result.outcome.value,
-        reason=result.reason,
-        message=result.message,
+        **_scalars(result, pb.Result),
         warnings=pack_warnings(result.warnings),
         actions=result.actions,
         destination=pb.Ref(**result.destination._asdict()) if result.destination else None,
@@ -48,19 +52,12 @@ def pack_result(result: Result) -> pb.Result:
             pb.Change(by=by, path=path, before=dumps(before).decode(), after=dumps(after).decode())
             for by, path, before, after in result.changes
         ],
-        api_version=result.api_version,
-        kind=result.kind,
     )
 
 
 def unpack_result(result: pb.Result) -> Result:
     return Result(
-        resource=result.resource,
-        namespace=result.namespace,
-        name=result.name,
-        outcome=Outcome(result.outcome),
-        reason=result.reason,
-        message=result.message,
+        **_scalars(result, pb.Result) | {"outcome": Outcome(result.outcome)},
         warnings=unpack_warnings(result.warnings),
         actions=tuple(result.actions),
         destination=_ref(result.destination) if result.HasField("destination") else None,
@@ -69,8 +66,6 @@ def unpack_result(result: pb.Result) -> Result:
             Change(change.by, change.path, loads(change.before.encode()), loads(change.after.encode()))
             for change in result.changes
         ),
-        api_version=result.api_version,
-        kind=result.kind,
     )
 
 
@@ -87,27 +82,15 @@ def unpack_warnings(warnings: Iterable[pb.Notice]) -> tuple[Notice, ...]:
 
 
 def pack_preview(preview: Preview) -> pb.Preview:
+    target = [pb.Fact(label=label, value=value) for label, value in preview.target.items()]
     return pb.Preview(
-        name=preview.name,
-        backup=preview.backup,
-        target=[pb.Fact(label=label, value=value) for label, value in preview.target.items()],
-        selected=preview.selected,
-        excluded=preview.excluded,
-        namespaces=preview.namespaces,
-        warnings=pack_warnings(preview.warnings),
+        **_scalars(preview, pb.Preview), target=target, warnings=pack_warnings(preview.warnings)
     )
 
 
 def unpack_preview(preview: pb.Preview) -> Preview:
-    return Preview(
-        name=preview.name,
-        backup=preview.backup,
-        target={fact.label: fact.value for fact in preview.target},
-        selected=preview.selected,
-        excluded=preview.excluded,
-        namespaces=preview.namespaces,
-        warnings=unpack_warnings(preview.warnings),
-    )
+    target = {fact.label: fact.value for fact in preview.target}
+    return Preview(**_scalars(preview, pb.Preview), target=target, warnings=unpack_warnings(preview.warnings))
 
 
 def pack_summary(summary: Summary) -> pb.Summary:

@@ -11,7 +11,7 @@ from datetime import UTC
 from restow.kube.client import Client
 from restow.model.connection import Connection
 from restow.model.objects import Ref, timestamp
-from restow.model.result import Notice, Outcome, Result
+from restow.model.result import Notice, Outcome, Result, Summary
 from restow.sdk import kinds
 from restow.sdk.catalog import current
 from restow.sdk.labels import label_value
@@ -29,9 +29,9 @@ def recover(
     connection: Connection,
     interrupted: list[Result],
     done: list[Result],
-    dry_run: Callable[[list[Result]], list[Result]],
+    dry_run: Callable[..., Summary],
 ) -> list[Result]:
-    """`interrupted`, corrected. `dry_run` gives the results of a dry run that leaves out the given items."""
+    """`interrupted`, corrected. `dry_run` runs the restore as one, without the items that are `done`."""
     to = unpack_spec(record.request.spec).target_namespace
     destinations = {
         result.ref: Ref(kinds.NAMESPACES, "", to(result.name))
@@ -45,7 +45,8 @@ def recover(
             live.pop(result.destination or result.ref, None)
     if renamed := {ref.resource for ref in live.keys() - destinations.values()}:  # As by a rule.
         others = [result for result in interrupted if current(result.resource) not in renamed]
-        destinations |= {each.ref: each.destination for each in dry_run(done + others) if each.destination}
+        tried = dry_run(done=done + others).results
+        destinations |= {result.ref: result.destination for result in tried if result.destination}
     return [
         _as_written(result, destination, *live.pop(destination))
         if (destination := destinations[result.ref]) in live

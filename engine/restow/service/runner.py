@@ -4,6 +4,7 @@ import logging
 import sqlite3
 from collections.abc import Callable
 from contextlib import closing, suppress
+from functools import partial
 from threading import Event, Lock, Thread
 from time import monotonic
 from typing import Any
@@ -26,8 +27,7 @@ log = logging.getLogger("restow")
 
 MAX_ATTEMPTS = 5  # So that one restore cannot bring the service down for ever, as by using up its memory.
 RETRY_AFTER = 2.0
-INTERVAL = 0.05
-AFTER_FAULT = 1.0
+INTERVAL, AFTER_FAULT = 0.05, 1.0  # Seconds between two commits of results, and after one that failed.
 
 
 def run_restore(registry: Registry, record: Record, **keywords: Any) -> Summary:
@@ -66,11 +66,13 @@ class _TargetChanged(RestowError):
 
 
 class RestoreRunner:
+    """Runs one restore on the calling thread. Any other thread may cancel or suspend it."""
+
     def __init__(self, record: Record, state: State, registry: Registry, metrics: Metrics) -> None:
         self._record, self._state, self._registry, self._metrics = record, state, registry, metrics
         self._cancel, self._suspend = Event(), Event()
         self._begun = messages.has_begun(record.restore)
-        self._unsure: list[Result] | None = [] if self._begun and not record.request.dry_run else None
+        self._unsure: list[Result] = []  # Interrupted items that the last service may have written.
         if record.restore.cancel_requested:
             self.cancel()
 
@@ -149,25 +151,17 @@ class RestoreRunner:
 
     def _note(self, result: Result) -> None:
         """A suspension fails items and leaves out those that may yet be needed. The next run decides."""
-        if (
-            self._suspend.is_set()
-            and self._cancel.is_set()
-            and result.outcome not in (Outcome.CREATED, Outcome.UPDATED)
-        ):
+        suspended = self._suspend.is_set() and self._cancel.is_set()
+        if suspended and result.outcome not in (Outcome.CREATED, Outcome.UPDATED):
             return
-        if result.reason == "interrupted" and self._unsure is not None and not result.destination:
+        carried_on = messages.has_begun(self._record.restore) and not self._record.request.dry_run
+        if carried_on and result.reason == "interrupted" and not result.destination:
             self._unsure.append(result)
         else:
             self._writer.add(result)
 
     def _recover(self, summary: Summary, unsure: list[Result]) -> None:
-        """The last service may have created some of the items that this run never reached."""
-
-        def dry_run(done: list[Result]) -> list[Result]:
-            return run_restore(
-                self._registry, self._record, dry_run=True, done=done, cancel=self._suspend
-            ).results
-
+        dry_run = partial(run_restore, self._registry, self._record, dry_run=True, cancel=self._suspend)
         refs = {result.ref for result in unsure}
         summary.results = [result for result in summary.results if result.ref not in refs]
         try:
@@ -185,18 +179,15 @@ class RestoreRunner:
             self._recover(summary, self._unsure)
         if summary.interrupted and self._suspend.is_set():
             return self._record_suspension()
-        self._upload_results(summary)
+        _, request, restore = self._record
+        if not request.dry_run:
+            spec = messages.unpack_spec(request.spec)
+            file_restore(summary, spec, lambda: self._registry.store(restore.store))
         state = pb.STATE_PARTIALLY_FAILED if summary.exit_status else pb.STATE_COMPLETED
         return self._end(
             pb.STATE_CANCELLED if summary.interrupted else state,
             lambda restore: restore.summary.CopyFrom(messages.pack_summary(summary)),
         )
-
-    def _upload_results(self, summary: Summary) -> None:
-        _, request, restore = self._record
-        if not request.dry_run:
-            spec = messages.unpack_spec(request.spec)
-            file_restore(summary, spec, lambda: self._registry.store(restore.store))
 
     def _end_with(self, error: Exception) -> None:
         if self._suspend.is_set():
@@ -227,9 +218,8 @@ def mark_ended(restore: pb.Restore, state: "pb.State") -> None:
     restore.state = state
     restore.end_time.GetCurrentTime()
     if messages.has_begun(restore):  # The engine counts its last run alone.
-        restore.summary.seconds = (
-            restore.end_time.ToNanoseconds() - restore.start_time.ToNanoseconds()
-        ) / 1e9
+        took = restore.end_time.ToDatetime() - restore.start_time.ToDatetime()
+        restore.summary.seconds = took.total_seconds()
 
 
 def report_end(restore: pb.Restore, metrics: Metrics) -> None:
@@ -244,9 +234,8 @@ def report_end(restore: pb.Restore, metrics: Metrics) -> None:
 def _check_unmoved(then: Preview, now: Preview) -> None:
     before, after = ((p.backup, p.target.get("Server", "").partition(" ")[0]) for p in (then, now))
     if before != after:
-        raise _TargetChanged(
-            "it began from {} into {}, and cannot carry on from {} into {}".format(*before, *after)
-        )
+        message = "it began from {} into {}, and cannot carry on from {} into {}"
+        raise _TargetChanged(message.format(*before, *after))
 
 
 class ResultWriter:
@@ -265,7 +254,12 @@ class ResultWriter:
         """Outlasts a full disk. None if the service is stopped first; the next one does that work again."""
         with self._committing:
             batch = self._pending[:]
-            while not (restore := self._try(change, batch)):
+            while True:
+                try:
+                    restore = self._state.update(self._id, change, batch)
+                    break
+                except sqlite3.Error as error:
+                    log.error("cannot save results", extra={"error": str(error)})
                 if self._give_up.wait(AFTER_FAULT):
                     return None
             del self._pending[: len(batch)]
@@ -277,13 +271,6 @@ class ResultWriter:
         self._closed.set()
         if self._pending:
             self.commit()
-
-    def _try(self, change: Callable[[pb.Restore], None] | None, batch: list[pb.Result]) -> pb.Restore | None:
-        try:
-            return self._state.update(self._id, change, batch)
-        except sqlite3.Error as error:
-            log.error("cannot save results", extra={"error": str(error)})
-            return None
 
     def _keep_up(self) -> None:
         while not self._closed.wait(INTERVAL):

@@ -7,8 +7,7 @@ import platform
 import socket
 import ssl
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, ExitStack, closing
-from pathlib import Path
+from contextlib import AbstractContextManager, ExitStack, closing, suppress
 from threading import Event
 from time import monotonic
 from typing import Self
@@ -70,9 +69,8 @@ class Service:
             self._server.start()
             stack.callback(self._drain)
             self._restores.begin()
-            log.info(
-                "listening", extra={"address": str(self.address), "metrics": str(self.metrics_address or "")}
-            )
+            addresses = {"address": str(self.address), "metrics": str(self.metrics_address or "")}
+            log.info("listening", extra=addresses)
             self._stack = stack.pop_all()
         return self
 
@@ -128,7 +126,10 @@ class Listener:
 
     def bind(self, server: grpc.Server) -> Address:
         address = self._address
-        _check_free(address)
+        with socket.socket(socket.AF_UNIX) as probe, suppress(OSError):
+            probe.settimeout(1)  # gRPC would take over a Unix socket that somebody listens on.
+            if address.socket and probe.connect_ex(str(address.socket)) == 0:
+                raise RestowError(f"cannot listen on {address}: it is in use")
         mask = os.umask(0o177) if address.socket else None  # Only its owner may use the socket.
         try:
             tls, where = self._tls, str(address)
@@ -153,22 +154,6 @@ def _tls(settings: Settings) -> grpc.ServerCredentials | None:
         message = f"{settings.tls_key} is not the unencrypted key of a certificate in {settings.tls_cert}"
         raise RestowError(message) from None
     return grpc.ssl_server_credentials([(key, cert)], authority, require_client_auth=bool(authority))
-
-
-def _check_free(address: Address) -> None:
-    """gRPC takes over a Unix socket even if somebody listens on it."""
-    if address.socket and _answers(address.socket):
-        raise RestowError(f"cannot listen on {address}: it is in use")
-
-
-def _answers(path: Path) -> bool:
-    with socket.socket(socket.AF_UNIX) as probe:
-        probe.settimeout(1)
-        try:
-            probe.connect(str(path))
-        except OSError:
-            return False
-        return True
 
 
 def limit_malloc_arenas() -> None:
