@@ -2,16 +2,24 @@
 
 import json
 import signal
+import socket
+import ssl
+from contextlib import closing
 
 import pytest
+import websocket
 
 import restow
+from restow.kube import exec as pod_exec
+from restow.kube.client import Client
 from restow.model.hooks import HOOKS_PENDING
+from restow.sdk import ItemError, Ref
 from support import objects as o
 from support.backups import write_backup
-from support.clusters import eventually
+from support.clusters import eventually, write_kubeconfig
 from support.hooks import EXEC, annotated, command, hooks
 from support.node import SHELL_IMAGE
+from support.proxy import tunnel
 from support.runs import COMMAND, Run, run_restore
 
 SHELL = {"image": SHELL_IMAGE}
@@ -158,6 +166,43 @@ def test_an_init_hook_with_a_time_limit_is_waited_for(run, node):
 
 def test_a_hook_does_not_wait_for_a_pod_that_has_ended(run):
     assert "it was never run: the Pod is Failed" in run.result("ended").message
+
+
+@pytest.mark.parametrize("scheme", ["http", "https", "socks5"])
+def test_a_command_takes_the_kubeconfig_s_proxy_and_server_name(run, node, tmp_path, scheme):
+    if scheme == "socks5":
+        pytest.importorskip("socks")
+    folder, tls = node.sandbox.folder, ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(folder / "serving.crt", folder / "serving.key")
+    with tunnel(node, tls if scheme == "https" else None) as proxy:
+        server = {
+            "server": "https://api.test",
+            "tls-server-name": "127.0.0.1",
+            "certificate-authority": str(folder / "serving.crt"),
+            "proxy-url": f"{scheme}://ann:sesame@{proxy.address}",
+        }
+        execute(
+            write_kubeconfig(tmp_path / "config", server, {"token": node.token}), f"echo {scheme} >/tmp/way"
+        )
+    assert (len(proxy.asked), node.exec(SHARED, "initialised", "cat /tmp/way")) == (1, f"{scheme}\n")
+
+
+def test_a_connection_that_breaks_before_the_exit_status_is_a_failure(run, node, monkeypatch):
+    receive = websocket.WebSocket.recv_data
+
+    def break_then_receive(self, **options):
+        self.sock.shutdown(socket.SHUT_RDWR)
+        return receive(self, **options)
+
+    monkeypatch.setattr(websocket.WebSocket, "recv_data", break_then_receive)
+    with pytest.raises(ItemError, match=r"the connection to .* broke") as caught:
+        execute(node.kubeconfig, "sleep 5")
+    assert caught.value.reason == "exec-failed"
+
+
+def execute(kubeconfig, text):
+    with closing(Client(restow.Connection(kubeconfig=kubeconfig))) as client:
+        pod_exec.run(client, Ref("pods", SHARED, "initialised"), "main", ["sh", "-c", text], 60)
 
 
 @pytest.mark.parametrize(("name", "codes"), [("first", []), ("second", ["hook-not-run"])])

@@ -4,24 +4,26 @@ The command's output is read and dropped, and the command is never quoted: eithe
 """
 
 import re
-import ssl
 from collections.abc import Sequence
 from contextlib import suppress
+from http.client import HTTPException
 from time import monotonic
 from typing import Any
-from urllib.parse import quote, unquote, urlencode, urlsplit
+from urllib.parse import quote, urlencode
 
+import urllib3
 import websocket
-from kubernetes.client.rest import should_bypass_proxies
 
 from restow.kube.client import Client
 from restow.kube.errors import ApiError
+from restow.kube.transport import cause_of
 from restow.model.errors import ItemError
 from restow.model.objects import Ref, loads
 from restow.sdk.paths import dig, find
 
 PROTOCOL = "v4.channel.k8s.io"
 STATUS_CHANNEL = b"\x03"
+CONNECT_TIMEOUT = 10.0
 
 # The server, its webhooks and the container runtime all quote the command. Only these words are passed on.
 _CAUSES = (
@@ -40,40 +42,40 @@ _CAUSES = (
     'cannot get resource "pods/exec"',
     'cannot create resource "pods/exec"',
 )
-_NEVER_CONNECTED = (
-    ConnectionRefusedError,
-    ssl.SSLCertVerificationError,
-    websocket.WebSocketAddressException,
-    websocket.WebSocketProxyException,
-)
 
 
 def run(client: Client, pod: Ref, container: str, command: Sequence[str], timeout: float) -> None:
     """Raises ItemError unless the command exits with 0 in time, and ApiError if it was never started."""
     query = urlencode({"container": container, "command": command, "stdout": "true", "stderr": "true"}, True)
     path = f"/api/v1/namespaces/{quote(pod.namespace)}/pods/{quote(pod.name)}/exec?{query}"
-    deadline = monotonic() + timeout
-    settings, headers = client.credentials()
+    connection, headers = _dial(client)
     headers["Accept"] = "*/*"  # The server answers 406 to a request for JSON here.
-    socket = websocket.WebSocket(sslopt=_tls(settings), skip_utf8_validation=True)
+    options = {"header": headers, "subprotocols": [PROTOCOL], "suppress_origin": True, "redirect_limit": 0}
+    socket, deadline = websocket.WebSocket(skip_utf8_validation=True), monotonic() + timeout
     try:
-        url = re.sub("^http", "ws", client.server) + path
-        options = {"header": headers, "subprotocols": [PROTOCOL], "suppress_origin": True}
-        socket.connect(url, timeout=timeout, redirect_limit=0, **options, **_proxy(settings))  # type: ignore[no-untyped-call]
-        if (status := socket.getstatus() or 0) != 101:
-            raise ApiError(status, f"{client.server} answered with HTTP {status}")
+        connection.sock.settimeout(timeout)
+        socket.connect(re.sub("^http", "ws", client.server) + path, socket=connection.sock, **options)  # type: ignore[no-untyped-call]
         _check(_status(socket, deadline))
     except websocket.WebSocketBadStatusException as error:
         refusal = str(ApiError.from_reply(error.status_code, error.resp_body or b"", None))
         raise ApiError(error.status_code, f"HTTP {error.status_code}: {_cause(refusal)}") from None
-    except _NEVER_CONNECTED as error:
-        raise ApiError(0, f"no answer from {client.server}: {error}") from None
     except (websocket.WebSocketTimeoutException, TimeoutError):
         raise ItemError("exec-timeout", f"it did not end within {timeout:g}s, and may still run") from None
     except (websocket.WebSocketException, OSError) as error:
         raise ItemError("exec-failed", f"the connection to {client.server} broke: {error}") from None
     finally:
-        socket.shutdown()  # type: ignore[no-untyped-call]
+        connection.close()
+
+
+def _dial(client: Client) -> tuple[Any, dict[str, str]]:
+    """A connection and headers like any other request's, so with the same proxy, TLS and identity."""
+    login = client._current_login()
+    try:
+        connection, reader = login.wire._dial(CONNECT_TIMEOUT)
+    except (urllib3.exceptions.HTTPError, HTTPException, OSError) as error:
+        raise ApiError(0, f"no answer from {client.server}: {cause_of(error)}") from None
+    reader.close()
+    return connection, client._headers(login)
 
 
 def _status(socket: websocket.WebSocket, deadline: float) -> bytes:
@@ -109,26 +111,3 @@ def _cause(message: str) -> str:
 def _parsed(data: bytes) -> Any:
     with suppress(ValueError):
         return loads(data)
-
-
-def _tls(settings: Any) -> dict[str, Any]:
-    context = ssl.create_default_context(cafile=settings.ssl_ca_cert, cadata=settings.ca_cert_data)
-    if not settings.verify_ssl:
-        context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
-    context.verify_flags &= ~ssl.VERIFY_X509_STRICT  # Many clusters' authorities predate its rules.
-    if settings.cert_file:
-        context.load_cert_chain(settings.cert_file, settings.key_file)
-    return {"context": context, "server_hostname": settings.tls_server_name}
-
-
-def _proxy(settings: Any) -> dict[str, Any]:
-    """The route that other requests take, whatever the environment says."""
-    if not settings.proxy or should_bypass_proxies(settings.host, settings.no_proxy or ""):
-        return {"http_no_proxy": ["*"]}
-    if (proxy := urlsplit(settings.proxy)).scheme != "http":
-        raise ItemError("exec-failed", f"restow cannot run commands through a {proxy.scheme} proxy")
-    return {
-        "http_proxy_host": proxy.hostname,
-        "http_proxy_port": proxy.port or 80,
-        "http_proxy_auth": proxy.username and (unquote(proxy.username), unquote(proxy.password or "")),
-    }
