@@ -33,7 +33,13 @@ class Pause(Action):
         if kinds.PAUSED in item.labels:  # By an earlier transform, which has the other values on record.
             _change(recorded := json.loads(item.annotations.get(kinds.PAUSED, "{}")), undo)
             undo = recorded
-        if undo and not _is_scaled_by_its_controller(item, context):
+        if _is_scaled_by_its_controller(item, context):
+            # A Deployment copies its annotations to its ReplicaSet, which is no difference on a rerun.
+            if copied := dig(
+                context.live(in_target(item.ref, context)), "metadata", "annotations", kinds.PAUSED
+            ):
+                item.metadata["annotations"] = item.annotations | {kinds.PAUSED: copied}
+        elif undo:
             item.metadata["labels"] = item.labels | {kinds.PAUSED: "true"}
             item.metadata["annotations"] = item.annotations | {kinds.PAUSED: json.dumps(undo)}
             if is_workload:

@@ -29,7 +29,8 @@ def _replicated(obj: Obj, read: Reader) -> str:
 
 
 def _deployment(obj: Obj, read: Reader) -> str:
-    return _replicated(obj, read) or _outdated(obj, "replicas", "updatedReplicas")
+    rolls = not obj["spec"].get("paused")
+    return _replicated(obj, read) or (_outdated(obj, "replicas", "updatedReplicas") if rolls else "")
 
 
 def _stateful_set(obj: Obj, read: Reader) -> str:
@@ -60,7 +61,15 @@ def _job(obj: Obj, read: Reader) -> str:
 
 def _pod(obj: Obj, read: Reader) -> str:
     phase = dig(obj, "status", "phase")
-    return "" if phase == "Succeeded" or "Ready" in _true_conditions(obj) else f"it is {phase}, and not Ready"
+    if phase == "Succeeded" or "Ready" in _true_conditions(obj):
+        return ""
+    if phase == "Failed":
+        return "it has failed"
+    statuses = find(obj, "status/initContainerStatuses/*") + find(obj, "status/containerStatuses/*")
+    for status in statuses:
+        if (reason := dig(status, "state", "waiting", "reason")) not in (None, "PodInitializing"):
+            return f"its container {status['name']} is in {reason}"
+    return f"it is {phase}, and not Ready"
 
 
 def _claim(obj: Obj, read: Reader) -> str:

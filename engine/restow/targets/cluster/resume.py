@@ -1,6 +1,7 @@
 """Starts what a paused restore held back."""
 
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import partial
 
 from restow.kube.client import Client
@@ -12,7 +13,7 @@ from restow.model.result import Outcome, Result
 from restow.sdk import kinds
 from restow.sdk.apis import Api
 from restow.sdk.labels import label_value
-from restow.sdk.paths import dig
+from restow.sdk.paths import dig, find
 
 
 class Paused:
@@ -21,6 +22,7 @@ class Paused:
     def __init__(self, client: Client, name: str, namespaces: tuple[str, ...]) -> None:
         self._client = client
         catalog, self.version = discover(client)
+        self._replica_sets = catalog.best(kinds.REPLICA_SETS)
         webhooks = () if namespaces else kinds.WEBHOOK_CONFIGURATIONS
         try:
             paused = {
@@ -48,7 +50,24 @@ class Paused:
             for api, objects in self.objects.items():
                 if api.namespaced or all(result.outcome == Outcome.UPDATED for result in results):
                     results += threads.map(partial(self._resume, api), objects)
+        resumed = {result.ref for result in results if result.outcome == Outcome.UPDATED}
+        for namespace in {ref.namespace for ref in resumed if ref.resource == "deployments.apps"}:
+            with suppress(ApiError):  # All has started, and these annotations hold nothing back.
+                self._clear_copies(namespace, resumed)
         return results
+
+    def _clear_copies(self, namespace: str, resumed: set[Ref]) -> None:
+        """A Deployment copies its annotations to its ReplicaSet, and a rollback would copy them back."""
+        api = self._replica_sets
+        assert api
+        for obj in self._client.list(api, namespace):
+            owners = {
+                Ref("deployments.apps", namespace, name)
+                for name in find(obj, "metadata/ownerReferences/*/name")
+            }
+            if dig(obj, "metadata", "annotations", kinds.PAUSED) and owners & resumed:
+                patch = {"metadata": {"annotations": {kinds.PAUSED: None}}}
+                self._client.request("PATCH", api.path(namespace, obj["metadata"]["name"]), patch)
 
     def _resume(self, api: Api, obj: Obj) -> Result:
         ref = Ref(api.resource, obj["metadata"].get("namespace", ""), obj["metadata"]["name"])
