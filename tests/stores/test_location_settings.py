@@ -8,6 +8,7 @@ import yaml
 
 from restow import RestowError
 from restow.api.stores import NotFound, Store
+from restow.stores import aws
 
 KEYS = "[default]\naws_access_key_id=AKIA1\naws_secret_access_key=hush-hush\n"
 ACCOUNT = json.dumps({"type": "service_account", "private_key": "hush-hush"})
@@ -29,7 +30,18 @@ def settings(tmp_path):
 @pytest.mark.parametrize(
     ("config", "endpoint", "virtual"),
     [
-        ({"region": "eu-west-1"}, None, True),
+        ({"region": "eu-west-1"}, "https://saves.s3.eu-west-1.amazonaws.com", True),
+        ({"region": "cn-north-1"}, "https://saves.s3.cn-north-1.amazonaws.com.cn", True),
+        (
+            {"region": "cn-northwest-1", "s3ForcePathStyle": True},
+            "https://s3.cn-northwest-1.amazonaws.com.cn",
+            False,
+        ),
+        ({"region": "us-gov-west-1"}, "https://saves.s3.us-gov-west-1.amazonaws.com", True),
+        ({"region": "us-iso-east-1"}, "https://saves.s3.us-iso-east-1.c2s.ic.gov", True),
+        ({"region": "eusc-de-east-1"}, "https://saves.s3.eusc-de-east-1.amazonaws.eu", True),
+        ({"credential": KEYS + "region=cn-north-1"}, "https://saves.s3.cn-north-1.amazonaws.com.cn", True),
+        ({"credential": KEYS + "endpoint_url=https://s3.example"}, "https://s3.example", False),
         ({"s3Url": "https://s3.example/"}, "https://saves.s3.example", True),
         ({"s3Url": "https://s3.example", "s3ForcePathStyle": True}, "https://s3.example", False),
         ({"s3url": "http://127.0.0.1:9000"}, "http://127.0.0.1:9000", False),
@@ -41,17 +53,33 @@ def test_the_bucket_is_addressed_as_the_aws_plugin_would(settings, config, endpo
     assert found.look_up is dict
 
 
-def test_only_a_location_without_region_and_endpoint_needs_a_look_up(settings):
-    assert settings().look_up.args == ("saves",)
+def test_the_endpoint_follows_the_region_that_is_looked_up(settings, monkeypatch):
+    monkeypatch.setattr(aws, "_region_of", lambda bucket, session: "ap-east-1")
+    assert settings().look_up()["endpoint"] == "https://saves.s3.ap-east-1.amazonaws.com"
 
 
-def test_a_role_and_a_kms_key_are_passed_on(settings):
-    found = settings(
-        credential="[default]\nrole_arn=arn:r\nweb_identity_token_file=/token\n", kmsKeyId="alias/k"
-    )
-    assert found.credential is None
-    assert found.config.items() >= {
-        "role_arn": "arn:r", "web_identity_token_file": "/token",
+@pytest.mark.parametrize(
+    ("config", "sent"),
+    [
+        ({}, "SHA256"),
+        ({"checksumAlgorithm": ""}, None),
+        ({"s3Url": "https://s3.example"}, None),
+        ({"s3Url": "https://s3.example", "checksumAlgorithm": "CRC32"}, None),
+        ({"s3Url": "https://s3.example", "checksumAlgorithm": "CRC64NVME"}, "CRC64NVME"),
+    ],
+)
+def test_only_aws_gets_a_checksum_that_the_location_did_not_name(settings, config, sent):
+    assert settings(**config).config.get("checksum_algorithm") == sent
+
+
+def test_credentials_are_read_as_leniently_as_velero_reads_them(settings):
+    text = " [default]\r\n aws_access_key_id = 'AKIA1' # ours\r\n    aws_secret_access_key=\"a#b\"\r\n"
+    keys = settings(credential=text + "[default]").credential()
+    assert (keys["access_key_id"], keys["secret_access_key"], keys["expires_at"]) == ("AKIA1", "a#b", None)
+
+
+def test_a_kms_key_is_passed_on(settings):
+    assert settings(kmsKeyId="alias/k").config.items() >= {
         "server_side_encryption": "aws:kms", "sse_kms_key_id": "alias/k",
     }.items()  # fmt: skip
 
@@ -67,8 +95,8 @@ def test_googles_key_files_are_passed_on(settings):
 def test_azures_key_or_principal_is_passed_on(settings):
     lines = '# ours\r\nexport MY_KEY="aHVzaA=="\r\nAZURE_CLOUD_NAME=AzureChinaCloud\r\n'
     found = settings("azure", lines, storageAccount="acct", storageAccountKeyEnvVar="MY_KEY")
-    assert (found.credential, found.endpoint) == (
-        {"access_key": "aHVzaA=="},
+    assert (found.credential()["access_key"], found.endpoint) == (
+        "aHVzaA==",
         "https://acct.blob.core.chinacloudapi.cn",
     )
     lines = "AZURE_TENANT_ID=t\nAZURE_CLIENT_ID=c\nAZURE_CLIENT_SECRET=s#~.\n"
@@ -89,11 +117,13 @@ def test_a_newer_plugins_key_is_told_of_and_passed_over(settings, caplog):
         ({"s3Uri": "http://127.0.0.1"}, "did you mean 's3Url'"),
         ({"s3Url": "https://user:hush-hush@127.0.0.1"}, "no user or query"),
         ({"s3ForcePathStyle": "maybe"}, "true or false"),
-        ({"profile": "defualt"}, "no profile 'defualt' with keys; did you mean 'default'"),
+        ({"profile": "defualt"}, "no profile 'defualt'; did you mean 'default'"),
         ({"credential": ""}, "no profile 'default'"),
         ({"credential": "hush-hush"}, r"not \[PROFILE\] sections"),
-        ({"credential": "[default]\naws_access_key_id=hush-hush"}, "missing or malformed"),
-        ({"credential": "[default]\ncredential_process=hush-hush"}, "cannot follow"),
+        ({"credential": "[default]\naws_access_key_id=hush-hush"}, "missing: aws_secret_access_key"),
+        ({"credential": "[default]\nregion=r"}, "no credentials"),
+        ({"credential": "[default]\ncredential_process=false hush-hush"}, "cannot use the AWS profile"),
+        ({"credential": "[default]\nrole_arn=arn:r\nsource_profile=gone"}, '"gone" .* does not exist'),
         ({"spec": {"credential": {"name": "s", "key": "clod"}}}, "did you mean 'cloud'"),
         ({"spec": {"accessMode": "readonly"}}, "accessMode"),
         ({"spec": {"objectStorage": {"bucket": "a/b"}}}, "Folders go in the prefix"),

@@ -9,6 +9,7 @@ from itertools import chain, repeat
 
 import pytest
 import yaml
+from botocore.session import Session
 
 import restow
 from restow.api.stores import NotFound, Store, StoreUnavailable
@@ -116,8 +117,8 @@ def test_ambient_credentials_come_from_the_environment_or_awss_files(
 
 
 def test_a_buckets_region_is_looked_up(minio, monkeypatch):
-    monkeypatch.setattr(aws, "GLOBAL_ENDPOINT", minio.endpoint)
-    assert aws._region_of(BUCKET) == {"region": REGION}
+    monkeypatch.setenv("AWS_ENDPOINT_URL_S3", minio.endpoint)
+    assert aws._region_of(BUCKET, Session()) == REGION
 
 
 def test_a_missing_bucket_is_not_a_missing_backup(minio):
@@ -159,7 +160,7 @@ def test_a_private_authority_is_trusted_only_when_named(tls, tmp_path, no_retrie
 def test_a_customers_key_encrypts_what_is_published(tls, tmp_path, backup_of):
     minio, _ = tls
     (tmp_path / "key").write_bytes(b"k" * 32)
-    options = {"insecureSkipTLSVerify": "true", "tagging": "team=dr", "checksumAlgorithm": "CRC32"}
+    options = {"insecureSkipTLSVerify": "true", "tagging": "team=dr", "checksumAlgorithm": "SHA256"}
     store = Store.open(minio.url("sse", customerKeyEncryptionFile=tmp_path / "key", **options))
     store.publish(backup_of([SETTINGS]), "copy")
     assert restow.inspect(store.backup("copy")).resources == {"configmaps": 1}

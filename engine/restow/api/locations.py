@@ -2,6 +2,7 @@
 
 import re
 from contextlib import closing
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from urllib.parse import quote
@@ -48,7 +49,9 @@ def of_object(obj: Obj, beside: list[Obj], connection: Connection, source: str) 
         for other in beside
         if other.get("kind") == "Secret" and dig(other, "metadata", "namespace") in (None, namespace)
     }
-    return from_object(obj, partial(_secret_value, secrets, namespace, connection, source), source)
+    location = from_object(obj, partial(_secret_value, secrets, namespace, connection, source), source)
+    name = dig(obj, "spec", "credential", "name")
+    return replace(location, credential_from_cluster=name is not None and str(name).strip() not in secrets)
 
 
 def _secret_value(

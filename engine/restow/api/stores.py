@@ -25,7 +25,7 @@ __all__ = ["BackupInfo", "NotFound", "Store", "StoreUnavailable", "StoredBackup"
 
 
 class Store:
-    """Several threads may share one. Credentials are read once, so open it again to pick up new ones."""
+    """A Velero store, which threads may share. Keys are read once, and temporary credentials are renewed."""
 
     def __init__(self, files: Backend, label: str, *, name: str = "", read_only: bool = False) -> None:
         self.label = label  # Its URL or path, without options.

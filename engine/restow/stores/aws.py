@@ -1,64 +1,143 @@
-"""S3 and its compatibles, configured as for Velero's AWS plugin."""
+"""S3 and its compatibles, configured as for Velero's AWS plugin. botocore finds credentials and endpoints."""
 
 import base64
 import configparser
 import os
 import re
-import urllib.request
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
 from functools import partial
-from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl
 
+from botocore import UNSIGNED
+from botocore.config import Config
+from botocore.configprovider import ConfiguredEndpointProvider
+from botocore.credentials import Credentials, RefreshableCredentials
+from botocore.exceptions import BotoCoreError, ClientError
+from botocore.session import Session
+
 from restow.model.errors import RestowError, suggestion
 from restow.stores.backend import StoreUnavailable
-from restow.stores.location import ClientSettings, Location, read_bytes, read_text
+from restow.stores.location import ClientSettings, Location, read_bytes
 
 KEYS = (
     "region", "s3Url", "s3ForcePathStyle", "profile", "kmsKeyId", "serverSideEncryption",
     "customerKeyEncryptionFile", "customerKeyEncryptionSecret", "tagging", "checksumAlgorithm",
     "publicUrl", "signatureVersion", "enableSharedConfig",
 )  # fmt: skip
-GLOBAL_ENDPOINT = "https://s3.amazonaws.com"
 
-_SHARED_FILES = {"AWS_CONFIG_FILE": "~/.aws/config", "AWS_SHARED_CREDENTIALS_FILE": "~/.aws/credentials"}
-_WORKLOAD_IDENTITY = (
-    "AWS_WEB_IDENTITY_TOKEN_FILE",
-    "AWS_CONTAINER_CREDENTIALS_RELATIVE_URI",
-    "AWS_CONTAINER_CREDENTIALS_FULL_URI",
-)
-_UNSUPPORTED = ("role_arn", "credential_process", "sso_session", "sso_start_url", "login_session")
-
-Profile = dict[str, str]
+_CHECKSUMS = ("SHA256", "CRC64NVME")  # Those that obstore can compute.
+_AMBIENT_PROVIDERS = ("ec2-credentials-file", "boto-config", "container-role", "iam-role")
+_FAULTS = (BotoCoreError, ClientError, OSError, ValueError, RuntimeError)
 
 
 def settings(location: Location) -> ClientSettings:
-    profile = _profile(location)
-    endpoint = location.url("s3Url") or _env("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL", "AWS_ENDPOINT")
-    endpoint = endpoint or profile.get("endpoint_url", "")
-    region = location.config.get("region") or _env("AWS_REGION", "AWS_DEFAULT_REGION")
-    config = _addressing(location, endpoint) | _encryption(location)
-    config["region"] = region or profile.get("region") or "us-east-1"
-    if location.config.get("checksumAlgorithm"):  # Buckets with Object Lock want one, and take any.
-        config["checksum_algorithm"] = "SHA256"
+    try:
+        with _session(location, own := location.credentials()) as session:
+            region = location.config.get("region") or os.environ.get("AWS_REGION")
+            region = region or session.get_config_variable("region") or "us-east-1"
+            session.set_config_variable("region", region)  # Roles are assumed in the region's partition.
+            if own is not None:
+                for provider in _AMBIENT_PROVIDERS:
+                    session.get_component("credential_provider").remove(provider)
+            credentials = session.get_credentials()
+        endpoint = location.url("s3Url") or _configured_endpoint(session)
+        config = _addressing(location, session, endpoint, region)
+    except _FAULTS as error:
+        raise RestowError(f"{location.label}: cannot use the AWS profile: {error}") from None
+    if not credentials:
+        raise RestowError(
+            f"{location.label}: no credentials. Set AWS_ACCESS_KEY_ID, a profile or credentialsFile"
+        )
+    config |= _encryption(location) | _checksum(location, endpoint)
     found = ClientSettings(
         "S3Store", config, endpoint, tags=dict(parse_qsl(location.config.get("tagging", "")))
     )
-    if (
-        not endpoint
-        and not location.config.get("region")
-        and not config["region"].startswith(("cn-", "us-gov-"))
-    ):
-        found.look_up = partial(_region_of, location.bucket)
-    _add_identity(found, profile, location.label)
+    found.credential = partial(_current_keys, credentials, found.secrets)
+    if not endpoint and not location.config.get("region") and region in session.get_available_regions("s3"):
+        found.look_up = lambda: _addressing(location, session, "", _region_of(location.bucket, session))
     return found
 
 
-def _env(*names: str) -> str:
-    return next(filter(None, map(os.environ.get, names)), "")
+@contextmanager
+def _session(location: Location, own: str | None) -> Iterator[Session]:
+    """The location's own credentials and profile shut out those of the environment."""
+    name = location.config.get("profile") or None
+    if own is None:
+        yield _with_profile(Session(profile=name), f"{location.label}: AWS's credentials and config files")
+        return
+    with tempfile.NamedTemporaryFile("w", prefix="restow-") as file:  # botocore reads only files.
+        _own_profiles(own, location).write(file)
+        file.flush()
+        session = Session(profile=name or "default")
+        for variable in ("config_file", "credentials_file"):  # As in the plugin, it may be written as either.
+            session.set_config_variable(variable, file.name)
+        yield _with_profile(session, f"{location.label}: the location's credentials")
 
 
-def _addressing(location: Location, endpoint: str) -> dict[str, Any]:
+def _with_profile(session: Session, where: str) -> Session:
+    if (name := session.profile) and name not in (known := session.available_profiles):
+        raise RestowError(f"{where} have no profile {name!r}{suggestion(name, known)}")
+    return session
+
+
+def _own_profiles(text: str, location: Location) -> configparser.RawConfigParser:
+    """Velero's Go SDK takes indents, quotes and trailing comments, and botocore does not."""
+    profiles = configparser.RawConfigParser(strict=False)
+    try:
+        profiles.read_string(re.sub(r"(?m)(?<!=\n)^[ \t]+", "", text))  # But for the value of a nested key.
+    except configparser.Error:  # Its message quotes the line.
+        message = "the location's credentials are not [PROFILE] sections of KEY=VALUE lines"
+        raise RestowError(f"{location.label}: {message}") from None
+    for profile in profiles.values():
+        for key in profile.keys() - {"credential_process"}:
+            profile[key] = re.sub(r"\s[#;].*", "", profile[key]).rstrip().strip("\"'")
+    # Whoever may write a Secret must not run programs on this machine, or have its files sent to them.
+    keys = {key for profile in profiles.values() for key in profile}
+    sends_a_file = "web_identity_token_file" in keys and keys & {"endpoint_url", "services"}
+    if location.credential_from_cluster and ("credential_process" in keys or sends_a_file):
+        raise RestowError(
+            f"{location.label}: a Secret in the cluster may not set credential_process, or an endpoint for "
+            "web_identity_token_file. If you trust it, save it in a file and name that in credentialsFile"
+        )
+    return profiles
+
+
+def _current_keys(credentials: Credentials, secrets: list[str]) -> dict[str, Any]:
+    """obstore calls this again shortly before `expires_at`, and botocore then renews what is running out."""
+    try:
+        keys = credentials.get_frozen_credentials()
+    except _FAULTS as error:
+        raise StoreUnavailable(f"cannot get AWS credentials: {error}") from None
+    key, secret, token = keys.access_key or "", keys.secret_key, keys.token or ""
+    secrets += {key, secret, token} - {*secrets}
+    if not key or not secret or not re.fullmatch(r"[!-~]+", key + token):
+        raise StoreUnavailable("aws_access_key_id or aws_secret_access_key is missing or malformed")
+    expires_at = None
+    if isinstance(credentials, RefreshableCredentials):
+        expires_at = datetime.now(UTC) + timedelta(seconds=0 if credentials.refresh_needed(600) else 600)
+    return {
+        "access_key_id": key,
+        "secret_access_key": secret,
+        "token": token or None,
+        "expires_at": expires_at,
+    }
+
+
+def _configured_endpoint(session: Session) -> str:
+    found = ConfiguredEndpointProvider(session.full_config, session.get_scoped_config(), "s3").provide()
+    return str(found or os.environ.get("AWS_ENDPOINT", ""))
+
+
+def _anonymous_client(session: Session, region: str | None = None) -> Any:
+    config = Config(signature_version=UNSIGNED, connect_timeout=10, retries={"max_attempts": 1})
+    return session.create_client("s3", region, config=config)
+
+
+def _addressing(location: Location, session: Session, endpoint: str, region: str) -> dict[str, Any]:
     """As in AWS's SDKs, the bucket goes in the path wherever it cannot be part of a host's name."""
     in_path = (
         location.switch("s3ForcePathStyle")
@@ -66,11 +145,24 @@ def _addressing(location: Location, endpoint: str) -> dict[str, Any]:
         or (endpoint and not location.config.get("s3Url"))
         or re.match(r"https?://([\d.]+|\[.*\])(:|/|$)", endpoint)
     )
-    config: dict[str, Any] = {"virtual_hosted_style_request": not in_path, "disable_bulk_delete": True}
-    if endpoint:
-        url = endpoint if in_path else endpoint.replace("://", f"://{location.bucket}.", 1)
-        config |= {"endpoint": url, "aws_endpoint_url_s3": url}  # Or the environment's would win.
-    return config
+    # obstore knows only amazonaws.com, and China and other partitions have domains of their own.
+    url = endpoint or _anonymous_client(session, region).meta.endpoint_url
+    url = url if in_path else url.replace("://", f"://{location.bucket}.", 1)
+    return {
+        "region": region,
+        "endpoint": url,
+        "aws_endpoint_url_s3": url,  # Or the environment's would win.
+        "virtual_hosted_style_request": not in_path,
+        "disable_bulk_delete": True,  # It needs a checksum header.
+    }
+
+
+def _checksum(location: Location, endpoint: str) -> dict[str, str]:
+    """AWS takes any algorithm, and Object Lock needs one. Another server gets none that it did not name."""
+    algorithm = location.config.get("checksumAlgorithm", "CRC32").upper()  # The plugin's default.
+    if algorithm in _CHECKSUMS:
+        return {"checksum_algorithm": algorithm}
+    return {"checksum_algorithm": "SHA256"} if algorithm and not endpoint else {}
 
 
 def _encryption(location: Location) -> dict[str, str]:
@@ -86,81 +178,16 @@ def _encryption(location: Location) -> dict[str, str]:
     return {"server_side_encryption": method} if (method := config.get("serverSideEncryption")) else {}
 
 
-def _profile(location: Location) -> Profile:
-    """The location's own credentials and profile come before anything in the environment."""
-    own, name = location.credentials(), location.config.get("profile")
-    if own is None and not name and _env("AWS_ACCESS_KEY_ID"):
-        keys = ("aws_access_key_id", "aws_secret_access_key", "aws_session_token")
-        return {key: _env(key.upper()) for key in keys}
-    if own is None and not name and _env("AWS_WEB_IDENTITY_TOKEN_FILE"):
-        return {}
-    where = "the location's credentials" if own is not None else "AWS's credentials and config files"
-    profiles = _parse([own] if own is not None else _shared_files(), f"{location.label}: {where}")
-    name = name or (_env("AWS_PROFILE") if own is None else "")
-    if (name or own is not None) and not {"aws_access_key_id", *_UNSUPPORTED} & {
-        *profiles.get(name or "default", ())
-    }:
-        name = name or "default"
-        hint = suggestion(name, {*profiles} - {name})
-        raise RestowError(f"{location.label}: {where} have no profile {name!r} with keys{hint}")
-    return profiles.get(name or "default", {})
-
-
-def _shared_files() -> list[str]:
-    paths = (Path(_env(variable) or default).expanduser() for variable, default in _SHARED_FILES.items())
-    return [read_text(path) for path in paths if path.is_file()]
-
-
-def _parse(texts: list[str], where: str) -> dict[str, Profile]:
-    profiles: dict[str, Profile] = {}
-    for text in texts:
-        parser = configparser.RawConfigParser(strict=False, inline_comment_prefixes=("#", ";"))
-        try:
-            parser.read_string("\n".join(line.strip() for line in text.splitlines()))
-        except configparser.Error:  # Its message quotes the line.
-            raise RestowError(f"{where} are not [PROFILE] sections of KEY=VALUE lines") from None
-        for section in parser.sections():
-            values = {key: value.strip("\"'") for key, value in parser[section].items()}
-            profiles.setdefault(section.strip().removeprefix("profile ").strip(), {}).update(values)
-    return profiles
-
-
-def _add_identity(found: ClientSettings, profile: Profile, label: str) -> None:
-    """With none, obstore goes on to the pod's identity, and then the machine's."""
-    if profile.get("role_arn") and profile.get("web_identity_token_file"):
-        if _env("AWS_ACCESS_KEY_ID"):
-            raise RestowError(f"{label}: unset AWS_ACCESS_KEY_ID, which would override the profile's role")
-        found.config |= {key: profile[key] for key in ("role_arn", "web_identity_token_file")}
-    elif way := next((key for key in _UNSUPPORTED if key in profile), ""):
-        raise RestowError(
-            f"{label}: restow cannot follow the profile's {way}. "
-            "`aws configure export-credentials --format env` gives keys that it can use"
-        )
-    elif "aws_access_key_id" in profile:
-        key, secret = profile["aws_access_key_id"], profile.get("aws_secret_access_key", "")
-        token = profile.get("aws_session_token", "")
-        if not key or not secret or not re.fullmatch(r"[!-~]+", key + token):
-            raise RestowError(f"{label}: aws_access_key_id or aws_secret_access_key is missing or malformed")
-        found.credential = {"access_key_id": key, "secret_access_key": secret, "token": token or None}
-        found.secrets += [key, secret, token]
-    elif _env("AWS_EC2_METADATA_DISABLED").lower() == "true" and not _env(*_WORKLOAD_IDENTITY):
-        raise RestowError(f"{label}: no credentials. Set AWS_ACCESS_KEY_ID, a profile or credentialsFile")
-
-
-def _region_of(bucket: str) -> dict[str, str]:
-    """S3 tells anyone, even as it refuses the request. So redirects and errors need no handler."""
-    opener = urllib.request.OpenerDirector()
-    for handler in (urllib.request.ProxyHandler, urllib.request.HTTPHandler, urllib.request.HTTPSHandler):
-        opener.add_handler(handler())
+def _region_of(bucket: str, session: Session) -> str:
+    """S3 tells anyone, even as it refuses the request."""
     try:
-        with opener.open(
-            urllib.request.Request(f"{GLOBAL_ENDPOINT}/{bucket}", method="HEAD"), timeout=20
-        ) as reply:
-            region = reply.headers.get("x-amz-bucket-region")
-    except OSError as error:
+        reply = _anonymous_client(session).head_bucket(Bucket=bucket)
+    except ClientError as error:
+        reply = error.response
+    except BotoCoreError as error:
         raise StoreUnavailable(
             f"cannot look up the region of s3://{bucket}: {error}. Give `region`"
         ) from error
-    if not region:
+    if not (region := reply["ResponseMetadata"]["HTTPHeaders"].get("x-amz-bucket-region")):
         raise StoreUnavailable(f"AWS has no bucket {bucket}. If it is on another server, give `s3Url`")
-    return {"region": region}
+    return str(region)

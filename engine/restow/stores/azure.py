@@ -59,7 +59,7 @@ def _add_identity(found: ClientSettings, location: Location, variables: Mapping[
         raise RestowError(f"{location.label}: the credentials have no {named}")
     if key := variables.get(named or "AZURE_STORAGE_KEY"):
         from_base64(key, f"{location.label}: the storage account's key")
-        found.credential = {"access_key": key}
+        found.credential = lambda: {"access_key": key, "expires_at": None}
         found.secrets.append(key)
     elif any(
         map(variables.get, ("AZURE_CLIENT_CERTIFICATE", "AZURE_CLIENT_CERTIFICATE_PATH", "AZURE_USERNAME"))

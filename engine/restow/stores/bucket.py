@@ -13,16 +13,17 @@ from typing import IO, Any
 
 from restow.model.errors import RestowError
 from restow.model.secrets import HIDDEN
-from restow.stores import aws, azure, gcp
 from restow.stores.backend import Listing, StoreUnavailable
 from restow.stores.location import Location, with_known_keys
 
 try:
     import obstore.store
     from obstore.exceptions import AlreadyExistsError, BaseError, NotFoundError, PreconditionError
+
+    from restow.stores import aws, azure, gcp
 except ImportError:
     raise RestowError(
-        "a store in a bucket needs the package obstore: pip install 'restow[buckets]'"
+        "a store in a bucket needs the packages obstore and botocore: install restow[buckets]"
     ) from None
 
 RETRIES = {
@@ -112,7 +113,7 @@ class Bucket:
         return self._client(self._options | {"default_headers": headers}) if headers else self._reader
 
     def _client(self, options: dict[str, Any]) -> Any:
-        config, credential = self.settings.config | self.settings.look_up(), self.settings.credential
+        config = self.settings.config | self.settings.look_up()
         with ExitStack() as stack:
             for key, text in self.settings.files.items():
                 file = stack.enter_context(tempfile.NamedTemporaryFile("w"))
@@ -124,7 +125,7 @@ class Bucket:
                 config=config,
                 client_options=options,
                 retry_config=RETRIES,
-                credential_provider=(lambda: {**credential, "expires_at": None}) if credential else None,
+                credential_provider=self.settings.credential,
             )
 
     def _url(self, key: str) -> str:
@@ -155,6 +156,8 @@ def _checked_pem(location: Location) -> bytes:
 def _cause(text: str) -> str:
     """obstore's message is a page long, and a server's reply in it may echo a session token."""
     summary, _, details = text.partition("\n\nDebug source:")
+    if ours := re.search(r"StoreUnavailable: (.*)", summary, re.DOTALL):  # From the credential callback.
+        return ours[1].strip()
     if code := re.search(r"<Code>(.*?)</Code>", summary):
         message = re.search(r"<Message>([^<\n]*)", summary)
         return f"{code[1]}: {html.unescape(message[1])}" if message else code[1]

@@ -39,6 +39,7 @@ class Location:
     name: str = ""
     read_only: bool = False
     credential: bytes | None = field(default=None, repr=False)
+    credential_from_cluster: bool = False  # Whether others than the user may have written it.
     ca_cert: bytes = field(default=b"", repr=False)
     customer_key: bytes = field(default=b"", repr=False)
 
@@ -205,12 +206,12 @@ class ClientSettings:
     config: dict[str, Any]
     endpoint: str = ""  # Empty for the provider's own.
     # obstore mixes the environment into `config`, so keys go by a callback, which it takes as they are.
-    credential: dict[str, Any] | None = None
+    credential: Callable[[], dict[str, Any]] | None = None
     secrets: list[str] = field(default_factory=list)  # Kept out of messages.
     files: dict[str, str] = field(default_factory=dict)  # Config that it only reads from a file, by key.
     tags: dict[str, str] = field(default_factory=dict)
     write_headers: dict[str, str] = field(default_factory=dict)
-    look_up: Callable[[], dict[str, str]] = dict  # More config, which takes a request to learn.
+    look_up: Callable[[], dict[str, Any]] = dict  # More config, which takes a request to learn.
 
 
 def with_known_keys(location: Location, keys: Collection[str]) -> Location:
