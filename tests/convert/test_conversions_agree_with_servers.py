@@ -11,7 +11,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from restow.sdk.builtin import ALL_APIS, LATEST, builtin_apis
-from restow_actions.convert.versions import best_version, convert, shape_of
+from restow_actions.convert.versions import best_version, conversion_of, convert
 
 NAMESPACE = "convert"
 APIS = {(api.api_version, api.kind): api for api in ALL_APIS}
@@ -108,7 +108,7 @@ def test_a_conversion_gives_what_the_server_s_own_gives(old_cluster, case):
     assert stored(old_cluster, new, version) == stored(old_cluster, old, version)
 
 
-@each([case for case in SIDE_BY_SIDE if shape_of(case["version"], case["kind"]).down])
+@each([case for case in SIDE_BY_SIDE if conversion_of(case["version"], case["kind"]).down])
 def test_a_conversion_downwards_gives_what_the_server_s_own_gives(old_cluster, case):
     new, _ = converted(build(case), successor_in((1, 21), case))
     old, _ = converted(new, case["version"])

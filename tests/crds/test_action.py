@@ -3,9 +3,8 @@
 import pytest
 
 from crds.definitions import copied, crd_of, create, schema_of, uninstall, version_of, with_spec
-from restow_actions.crds.convert import convert
-from restow_actions.crds.layout import V1, V1BETA1
-from restow_actions.crds.managers import follow_version
+from restow_actions.crds.action import convert
+from restow_actions.crds.layout import V1, V1BETA1, follow_version
 
 TAGS = {"type": "array", "items": {"type": "string"}, "x-kubernetes-list-type": "set"}
 DESCRIBED = with_spec({"type": "object", "properties": {"since": {"type": "string"}, "tags": TAGS}})

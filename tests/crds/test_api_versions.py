@@ -18,8 +18,7 @@ from crds.definitions import (
     with_spec,
 )
 from restow.model.errors import ItemError
-from restow_actions.crds.convert import convert
-from restow_actions.crds.demands import APPROVAL
+from restow_actions.crds.action import APPROVAL, convert
 from restow_actions.crds.layout import V1, V1BETA1
 
 BOTH = [V1, V1BETA1]

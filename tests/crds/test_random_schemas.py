@@ -22,7 +22,7 @@ from crds.definitions import (
     version_of,
 )
 from crds.random_schemas import STYLES, random_content, random_root
-from restow_actions.crds.convert import convert
+from restow_actions.crds.action import convert
 from restow_actions.crds.layout import V1, V1BETA1
 
 pytestmark = pytest.mark.parametrize("seed", range(int(os.environ.get("RESTOW_CRD_SEEDS", "1"))))

@@ -16,7 +16,7 @@ from crds.definitions import (
     version_of,
     with_spec,
 )
-from restow_actions.crds.convert import convert
+from restow_actions.crds.action import convert
 from restow_actions.crds.layout import V1, V1BETA1
 
 GROUP = "schema-rules.test"

@@ -7,14 +7,14 @@ from restow_actions.convert.references import (
     REFERENCES,
     complete_scale_target,
     update_references,
+    warn_of_removed_apis_in_rules,
 )
-from restow_actions.convert.stale_rules import warn_of_stale_rules
-from restow_actions.convert.versions import APIS_OF_KIND, best_version, convert, shape_of
+from restow_actions.convert.versions import APIS_OF_KIND, best_version, conversion_of, convert
 
 _CONVERTED = {
     apis[0].resource
     for kind, apis in APIS_OF_KIND.items()
-    if (len(apis) > 1 or shape_of(apis[0].api_version, kind).replacement)
+    if (len(apis) > 1 or conversion_of(apis[0].api_version, kind).replacement)
     and kind != "CustomResourceDefinition"  # Those have an action of their own.
 }
 
@@ -31,13 +31,13 @@ class ConvertApi(Action):
         if version := best_version(api_version, kind, context.serves):
             _convert_with_status(item, version)
         elif not context.serves(api_version, kind):
-            _skip_if_retired(item, api_version, kind)
+            _skip_if_removed(item, api_version, kind)
         # An object of a served version may still name others.
         convert_managed_fields(item.held.get("metadata") or {}, kind, context.serves)
         update_references(item.body, item.resource, context.serves)
         if item.resource == AUTOSCALERS and context.version >= (1, 34):
             complete_scale_target(item.body, item.warn)
-        warn_of_stale_rules(item.body, item.resource, context.serves, item.warn)
+        warn_of_removed_apis_in_rules(item.body, item.resource, context.serves, item.warn)
 
 
 def _convert_with_status(item: Item, version: str) -> None:
@@ -48,9 +48,9 @@ def _convert_with_status(item: Item, version: str) -> None:
         item.held["status"] = item.body.pop("status")
 
 
-def _skip_if_retired(item: Item, api_version: str, kind: str) -> None:
+def _skip_if_removed(item: Item, api_version: str, kind: str) -> None:
     """A kind that the target merely lacks, being too old or having it switched off, goes on to fail."""
-    if replacement := shape_of(api_version, kind).replacement:
+    if replacement := conversion_of(api_version, kind).replacement:
         message = f"{kind} {api_version} was removed from Kubernetes with no successor; use {replacement}"
         item.warn("api-removed", message)
         item.skip("api-removed", message)

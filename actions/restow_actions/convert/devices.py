@@ -2,7 +2,7 @@
 
 from restow.sdk import Obj
 from restow.sdk.paths import find, remove
-from restow_actions.convert.shape import NOT_CONVERTED, Shape, Warn, parts, shapes
+from restow_actions.convert.conversion import NOT_CONVERTED, Conversion, Warn, objects_at, rows
 
 _REQUESTS = ("spec/devices/requests/*", "spec/spec/devices/requests/*")  # Of a claim, of a template.
 _DEVICES = "spec/devices/*"  # Of a slice.
@@ -21,17 +21,17 @@ def _flatten(holders: list[Obj], key: str) -> None:
 
 
 def _beta_up(obj: Obj, warn: Warn) -> None:
-    requests = parts(obj, *_REQUESTS)
+    requests = objects_at(obj, *_REQUESTS)
     for request in requests:
         if not request.get("deviceClassName"):  # Written as "" beside firstAvailable.
             request.pop("deviceClassName", None)
     _nest(requests, "exactly", but=("name", "firstAvailable"))
-    _flatten(parts(obj, _DEVICES), "basic")
+    _flatten(objects_at(obj, _DEVICES), "basic")
 
 
 def _beta_down(obj: Obj, warn: Warn) -> None:
-    _flatten(parts(obj, *_REQUESTS), "exactly")
-    _nest(parts(obj, _DEVICES), "basic", but=("name",))
+    _flatten(objects_at(obj, *_REQUESTS), "exactly")
+    _nest(objects_at(obj, _DEVICES), "basic", but=("name",))
 
 
 def _alpha_up(obj: Obj, warn: Warn) -> None:
@@ -40,15 +40,15 @@ def _alpha_up(obj: Obj, warn: Warn) -> None:
             field = path.replace("/", ".")
             warn(NOT_CONVERTED, f"dropped {field}: drivers no longer allocate devices, the scheduler does")
     remove(obj, *_ONLY_IN_ALPHA, "status/allocation/controller", "status/deallocationRequested")
-    for capacity in parts(obj, f"{_DEVICES}/basic/capacity"):
+    for capacity in objects_at(obj, f"{_DEVICES}/basic/capacity"):
         capacity.update({name: {"value": amount} for name, amount in capacity.items()})
     _beta_up(obj, warn)
 
 
 _KINDS = "DeviceClass ResourceClaim ResourceClaimTemplate ResourceSlice"
-SHAPES = {
-    **shapes(
-        "resource.k8s.io", "v1alpha3", _KINDS, Shape(_alpha_up, moved=dict.fromkeys(_ONLY_IN_ALPHA, ""))
+CONVERSIONS = {
+    **rows(
+        "resource.k8s.io", "v1alpha3", _KINDS, Conversion(_alpha_up, moved=dict.fromkeys(_ONLY_IN_ALPHA, ""))
     ),
-    **shapes("resource.k8s.io", "v1beta1", _KINDS, Shape(_beta_up, _beta_down)),
+    **rows("resource.k8s.io", "v1beta1", _KINDS, Conversion(_beta_up, _beta_down)),
 }

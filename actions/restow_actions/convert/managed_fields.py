@@ -3,14 +3,14 @@
 from collections.abc import Mapping
 
 from restow.sdk import Obj
-from restow_actions.convert.shape import backwards, move, parts
-from restow_actions.convert.versions import Serves, best_version, shape_of
+from restow_actions.convert.conversion import move, objects_at, reverse
+from restow_actions.convert.versions import Serves, best_version, conversion_of
 
 _IDENTITY = ("manager", "operation", "apiVersion", "subresource")
 
 
 def convert_managed_fields(metadata: Obj, kind: str, serves: Serves) -> None:
-    entries = parts(metadata, "managedFields/*") if "managedFields" in metadata else []
+    entries = objects_at(metadata, "managedFields/*") if "managedFields" in metadata else []
     converted = [_convert(entry, kind, serves) for entry in entries]
     if any(converted):
         metadata["managedFields"] = _merged(entries)
@@ -20,11 +20,11 @@ def _convert(entry: Obj, kind: str, serves: Serves) -> bool:
     version = best_version(entry.get("apiVersion", ""), kind, serves)
     if version is None:
         return False
-    source, target = shape_of(entry["apiVersion"], kind), shape_of(version, kind)
+    source, target = conversion_of(entry["apiVersion"], kind), conversion_of(version, kind)
     if source is not target:
-        for fields in parts(entry, "fieldsV1"):
+        for fields in objects_at(entry, "fieldsV1"):
             move(fields, _as_field_set(source.moved))
-            move(fields, _as_field_set(backwards(target.moved)))
+            move(fields, _as_field_set(reverse(target.moved)))
     entry["apiVersion"] = version
     return True
 

@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from typing import Any
 
 from restow.model.objects import Obj
-from restow_actions.crds.losses import Loss
 from restow_actions.crds.schema import (
     EMBEDDED,
     INERT,
@@ -21,6 +20,7 @@ from restow_actions.crds.schema import (
     RULES,
     TYPES,
     UNSUPPORTED,
+    Relaxation,
     branches_of,
     is_closed,
     is_given,
@@ -82,10 +82,10 @@ def declare_mentioned(root: Obj) -> None:
             pending.append((node["items"], branch["items"]))
 
 
-def relax_branches(node: Obj, path: str) -> list[Loss]:
+def relax_branches(node: Obj, path: str) -> list[Relaxation]:
     """Takes out of the branches what they may not have."""
     idioms = [part for part in (node, *node.get("allOf", ())[:1]) if part.get("anyOf") == _INT_OR_STRING]
-    return _Relaxer(idioms, declared_only=not path).junctors(node, node, path)
+    return _BranchRelaxer(idioms, declared_only=not path).junctors(node, node, path)
 
 
 def _conjuncts(node: Obj) -> Iterator[Obj]:
@@ -167,55 +167,60 @@ def _is_within(node: Obj, types: set[Any]) -> bool:
     return own <= (types | {"integer"} if "number" in types else types)
 
 
-class _Relaxer:
-    """Each method edits a branch, given the node that describes the same value, and returns its losses."""
+class _BranchRelaxer:
+    """Each method edits a branch, given the node for the same value, and returns what it relaxed."""
 
     def __init__(self, idioms: list[Obj], declared_only: bool) -> None:
         self._idioms = idioms
         self._declared_only = declared_only
 
-    def junctors(self, holder: Obj, node: Obj, path: str) -> list[Loss]:
-        losses = self._each(holder, "allOf", node, path)
+    def junctors(self, holder: Obj, node: Obj, path: str) -> list[Relaxation]:
+        relaxed = self._each(holder, "allOf", node, path)
         if not any(holder is idiom for idiom in self._idioms):
-            losses += self._each(holder, "anyOf", node, path)
+            relaxed += self._each(holder, "anyOf", node, path)
         if inexact := self._each(holder, "oneOf", node, path):
-            losses += [*inexact, Loss(path, "several branches of oneOf may match")]
+            relaxed += [*inexact, Relaxation(path, "several branches of oneOf may match")]
             if {} not in (branches := holder.pop("oneOf")):
                 holder.setdefault("allOf", []).append({"anyOf": branches})
         if "not" in holder and self._branch(holder["not"], node, path):
             del holder["not"]
-            losses.append(Loss(path, "dropped not, whose schema a branch may not have"))
-        return losses
+            relaxed.append(Relaxation(path, "dropped not, whose schema a branch may not have"))
+        return relaxed
 
-    def _each(self, holder: Obj, junctor: str, node: Obj, path: str) -> list[Loss]:
+    def _each(self, holder: Obj, junctor: str, node: Obj, path: str) -> list[Relaxation]:
         branches = holder.get(junctor, [])
         was_vacuous = {} in branches
-        losses = [loss for branch in branches for loss in self._branch(branch, node, path)]
+        relaxed = [each for branch in branches for each in self._branch(branch, node, path)]
         if junctor == "anyOf" and {} in branches and not was_vacuous:
             del holder[junctor]
-        return losses
+        return relaxed
 
-    def _branch(self, branch: Obj, node: Obj, path: str, *, sees_null: bool = False) -> list[Loss]:
+    def _branch(self, branch: Obj, node: Obj, path: str, *, sees_null: bool = False) -> list[Relaxation]:
         dropped = [*_strip(branch, node, sees_null)]
-        losses = [
-            Loss(path, f"dropped {keyword} from a branch of allOf, anyOf or oneOf") for keyword in dropped
+        relaxed = [
+            Relaxation(path, f"dropped {keyword} from a branch of allOf, anyOf or oneOf")
+            for keyword in dropped
         ]
         fields = branch.get("properties", {})
         for name in [*fields]:
             described = node.get("properties", {}).get(name)
             if name == "metadata" or (self._declared_only and described is None):
                 if fields.pop(name):
-                    losses.append(Loss(f"{path}.{name}", "dropped what a branch may not say of this field"))
+                    relaxed.append(
+                        Relaxation(f"{path}.{name}", "dropped what a branch may not say of this field")
+                    )
             else:
-                losses += self._branch(fields[name], described or {}, f"{path}.{name}", sees_null=True)
+                relaxed += self._branch(fields[name], described or {}, f"{path}.{name}", sees_null=True)
         if "items" in branch:
             described = node.get("items") if isinstance(node.get("items"), dict) else None
             if isinstance(branch["items"], list) or (self._declared_only and described is None):
                 if branch.pop("items"):
-                    losses.append(Loss(f"{path}[*]", "dropped what a branch may not say of this field"))
+                    relaxed.append(
+                        Relaxation(f"{path}[*]", "dropped what a branch may not say of this field")
+                    )
             else:
-                losses += self._branch(branch["items"], described or {}, f"{path}[*]", sees_null=True)
-        return losses + self.junctors(branch, node, path)
+                relaxed += self._branch(branch["items"], described or {}, f"{path}[*]", sees_null=True)
+        return relaxed + self.junctors(branch, node, path)
 
 
 def _strip(branch: Obj, node: Obj, sees_null: bool) -> Iterator[str]:

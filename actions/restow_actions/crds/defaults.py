@@ -1,4 +1,4 @@
-"""Defaults. A create through v1beta1 takes none, and one through v1 only those that fit their schema."""
+"""Defaulting and pruning, which an old CRD went without. v1 takes only defaults that fit their schema."""
 
 import operator
 from collections.abc import Callable
@@ -7,8 +7,16 @@ from typing import Any
 import re2
 
 from restow.model.objects import Obj
-from restow_actions.crds.losses import Loss
-from restow_actions.crds.schema import EMBEDDED, INT_OR_STRING, RULES, branches_of, walk
+from restow_actions.crds.schema import (
+    EMBEDDED,
+    INT_OR_STRING,
+    PRESERVE,
+    RULES,
+    Relaxation,
+    branches_of,
+    is_untyped,
+    walk,
+)
 
 _TYPES_OF = {
     str: ("string",),
@@ -21,23 +29,23 @@ _TYPES_OF = {
 _SIZES: dict[type, str] = {str: "Length", list: "Items", dict: "Properties"}
 
 
-def drop_defaults(root: Obj) -> list[Loss]:
+def drop_defaults(root: Obj) -> list[Relaxation]:
     return _drop(root, lambda node: True, "dropped a default, which v1beta1 does not take")
 
 
-def drop_unfit_defaults(root: Obj) -> list[Loss]:
+def drop_unfit_defaults(root: Obj) -> list[Relaxation]:
     """For a CRD that did not prune: no server has checked its defaults, or applied them."""
     cause = "dropped a default that may not fit its schema"
     return _drop(root, lambda node: node is root or not _surely_fits(node["default"], node), cause)
 
 
-def _drop(root: Obj, is_refused: Callable[[Obj], bool], cause: str) -> list[Loss]:
+def _drop(root: Obj, is_refused: Callable[[Obj], bool], cause: str) -> list[Relaxation]:
     found = [
         (path, node) for path, node in walk(root) if node.get("default") is not None and is_refused(node)
     ]
     for _, node in found:
         del node["default"]
-    return [Loss(path, cause) for path, _ in found]
+    return [Relaxation(path, cause) for path, _ in found]
 
 
 def _surely_fits(value: Any, node: Obj) -> bool:
@@ -81,3 +89,23 @@ def _is_in_bounds(value: Any, node: Obj) -> bool:
         for bound, holds in (("minimum", above), ("maximum", below))
         if bound in node
     )
+
+
+def keep_unknown_fields(root: Obj) -> None:
+    """Stands in for `preserveUnknownFields: true`. Pruning starts again at every object that is described."""
+    metadata = root.get("properties", {}).get("metadata")  # The server's own, and may have no flag.
+    for path, node in walk(root):
+        if node is metadata:
+            continue
+        # `true` keeps a map's keys but prunes the objects under them, even beside the flag.
+        if node.get("additionalProperties") is True:
+            del node["additionalProperties"]
+        if (
+            node.get("type") == "object"
+            and "additionalProperties" not in node
+            and not node.get(INT_OR_STRING)
+        ):
+            node[PRESERVE] = True
+        # An untyped field took null, which is now pruned unless it is declared. List items never are.
+        if is_untyped(node) and not path.endswith("[*]"):
+            node["nullable"] = True

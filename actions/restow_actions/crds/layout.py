@@ -1,9 +1,10 @@
-"""Where v1 and v1beta1 keep the same facts. Schemas pass through untouched."""
+"""Where v1 and v1beta1 keep the same facts, in a CRD and in its managedFields. Schemas are untouched."""
 
 from typing import Any
 
 from restow.model.errors import ItemError
 from restow.model.objects import Obj
+from restow.sdk.paths import dig
 
 V1 = "apiextensions.k8s.io/v1"
 V1BETA1 = "apiextensions.k8s.io/v1beta1"
@@ -15,6 +16,7 @@ SHARED = {
     "additionalPrinterColumns": "additionalPrinterColumns",
     "selectableFields": "selectableFields",
 }
+_BESIDE_VERSIONS = ("version", *SHARED)
 # What v1beta1 keeps in `conversion`, and its name in v1's `conversion.webhook`.
 WEBHOOK = {"webhookClientConfig": "clientConfig", "conversionReviewVersions": "conversionReviewVersions"}
 
@@ -90,3 +92,44 @@ def _expect(value: Any, kind: type, name: str) -> Any:
             "invalid-crd", f"{name} is {'missing' if value is None else 'malformed'} in the backup"
         )
     return value
+
+
+def follow_version(entries: list[Obj], crd: Obj) -> list[Obj]:
+    """The managedFields, in the API version of `crd`: a server forgets entries of a version that it lacks."""
+    merged: dict[tuple[object, ...], Obj] = {}
+    for entry in entries:
+        if entry.get("apiVersion") != crd["apiVersion"]:
+            entry["apiVersion"] = crd["apiVersion"]
+            move = _move_up if crd["apiVersion"] == V1 else _move_down
+            move(dig(entry, "fieldsV1", "f:spec") or {}, crd["spec"])
+        # A manager that wrote through both versions has two entries, which now have one identity.
+        identity = tuple(entry.get(key) for key in ("manager", "operation", "subresource"))
+        if (first := merged.setdefault(identity, entry)) is not entry:
+            _unite(first.setdefault("fieldsV1", {}), entry.get("fieldsV1") or {})
+    return list(merged.values())
+
+
+def _move_up(fields: Obj, spec: Obj) -> None:
+    fields.pop("f:preserveUnknownFields", None)
+    for name in _BESIDE_VERSIONS:
+        if fields.pop(f"f:{name}", None) is not None:
+            fields["f:versions"] = {}  # The list is atomic.
+    conversion = fields.get("f:conversion", {})
+    for flat, nested in WEBHOOK.items():
+        if f"f:{flat}" in conversion:
+            conversion.setdefault("f:webhook", {})[f"f:{nested}"] = conversion.pop(f"f:{flat}")
+
+
+def _move_down(fields: Obj, spec: Obj) -> None:
+    if "f:versions" in fields:
+        fields.update({f"f:{name}": {} for name in _BESIDE_VERSIONS if name in spec})
+    conversion = fields.get("f:conversion", {})
+    webhook = conversion.pop("f:webhook", {})
+    for flat, nested in WEBHOOK.items():
+        if f"f:{nested}" in webhook:
+            conversion[f"f:{flat}"] = webhook[f"f:{nested}"]
+
+
+def _unite(fields: Obj, others: Obj) -> None:
+    for key, below in others.items():
+        _unite(fields.setdefault(key, {}), below)

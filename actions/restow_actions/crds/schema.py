@@ -1,13 +1,14 @@
-"""The words of a CRD's schema, and a walk over its nodes."""
+"""The keywords of a CRD's schema, a walk over its nodes, and the record of a constraint that was relaxed."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import re2
 
 from restow.model.errors import ItemError
 from restow.model.objects import Obj
+from restow.model.result import Notice
 
 PRESERVE = "x-kubernetes-preserve-unknown-fields"
 INT_OR_STRING = "x-kubernetes-int-or-string"
@@ -23,6 +24,7 @@ PROSE = ("description", "title", "example", "externalDocs")
 # JSON Schema has these, and neither version of the API takes them.
 UNSUPPORTED = ("$ref", "additionalItems", "dependencies", "patternProperties")
 INERT = ("$schema", "id", "definitions")
+PATHS_PER_WARNING = 20
 
 _FORMS: dict[str, type | tuple[type, ...]] = {
     "properties": dict,
@@ -107,3 +109,30 @@ def is_regex(pattern: str) -> bool:
     except re2.error as error:
         return "pattern too large" in str(error)
     return r"\C" not in pattern.replace("\\\\", "")  # RE2 has this escape, and Go does not.
+
+
+class Relaxation(NamedTuple):
+    """A constraint that a schema had to give up."""
+
+    path: str  # Such as `.spec.ports[*].name`. Empty at the root.
+    cause: str
+
+
+def loosening_warnings(relaxed: Mapping[str, list[Relaxation]]) -> list[Notice]:
+    """Takes each version's list. Gives a warning per cause, shared by the versions that agree on it."""
+    versions: dict[tuple[str, tuple[str, ...]], list[str]] = {}
+    for version, relaxations in relaxed.items():
+        paths: dict[str, set[str]] = {}
+        for path, cause in relaxations:
+            paths.setdefault(cause, set()).add(path or "the root")
+        for cause, places in paths.items():
+            versions.setdefault((cause, tuple(sorted(places))), []).append(version)
+    return [
+        Notice("schema-loosened", f"{', '.join(names)}: {cause}, at {_listed(where)}")
+        for (cause, where), names in sorted(versions.items())
+    ]
+
+
+def _listed(paths: tuple[str, ...]) -> str:
+    more = len(paths) - PATHS_PER_WARNING
+    return ", ".join(paths[:PATHS_PER_WARNING]) + (f" and {more} more" if more > 0 else "")

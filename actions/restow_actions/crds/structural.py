@@ -8,7 +8,6 @@ from collections.abc import Iterator
 
 from restow.model.objects import Obj
 from restow_actions.crds.branches import declare_mentioned, hoist_structure, relax_branches
-from restow_actions.crds.losses import Loss
 from restow_actions.crds.schema import (
     EMBEDDED,
     INERT,
@@ -21,6 +20,7 @@ from restow_actions.crds.schema import (
     SCALARS,
     TYPES,
     UNSUPPORTED,
+    Relaxation,
     check_form,
     is_closed,
     is_given,
@@ -49,9 +49,9 @@ _NOT_BESIDE_STATUS = (
 )
 
 
-def make_structural(root: Obj) -> list[Loss]:
+def make_structural(root: Obj) -> list[Relaxation]:
     check_form(root)
-    losses: list[Loss] = []
+    relaxed: list[Relaxation] = []
     for path, node in walk(root):
         if path and node.keys() <= _HARMLESS and node.get("type") in (*SCALARS, "object"):
             continue  # Most nodes of most schemas.
@@ -62,12 +62,12 @@ def make_structural(root: Obj) -> list[Loss]:
             declare_mentioned(node)
             causes += _fit_root(node)
         causes += [*_fit_embedded(node), *_fit_contents(node)]
-        losses += [Loss(path, cause) for cause in causes]
+        relaxed += [Relaxation(path, cause) for cause in causes]
         if not path or node.get(EMBEDDED):
-            losses += _fit_resource_fields(node, path)
+            relaxed += _fit_resource_fields(node, path)
         if has_branches:
-            losses += relax_branches(node, path)
-    return losses
+            relaxed += relax_branches(node, path)
+    return relaxed
 
 
 def needs_structure(node: Obj) -> bool:
@@ -93,12 +93,12 @@ def needs_structure(node: Obj) -> bool:
     )
 
 
-def fit_status_subresource(root: Obj) -> list[Loss]:
+def fit_status_subresource(root: Obj) -> list[Relaxation]:
     """The server checks a status apart from the rest, so the root may not tie the two together."""
     given = [keyword for keyword in _NOT_BESIDE_STATUS if root.get(keyword) == 0 or is_given(root, keyword)]
     for keyword in given:
         del root[keyword]
-    return [Loss("", f"dropped {keyword}, which a status subresource rules out") for keyword in given]
+    return [Relaxation("", f"dropped {keyword}, which a status subresource rules out") for keyword in given]
 
 
 def _drop_unsupported(node: Obj) -> Iterator[str]:
@@ -154,7 +154,7 @@ def _fit_contents(node: Obj) -> Iterator[str]:
         node.pop(PRESERVE, None)
 
 
-def _fit_resource_fields(resource: Obj, path: str) -> Iterator[Loss]:
+def _fit_resource_fields(resource: Obj, path: str) -> Iterator[Relaxation]:
     """The server knows the types of apiVersion, kind and metadata, and checks the root's metadata itself."""
     for name, kind in _RESOURCE_FIELDS.items():
         if (field := resource.get("properties", {}).get(name)) is None:
@@ -166,7 +166,7 @@ def _fit_resource_fields(resource: Obj, path: str) -> Iterator[Loss]:
             node.pop(EMBEDDED, None)
             if not path and node.pop("default", None) is not None:
                 causes.append("dropped a default, which the server sets here")
-        yield from (Loss(f"{path}.{name}", cause) for cause in causes)
+        yield from (Relaxation(f"{path}.{name}", cause) for cause in causes)
 
 
 def _keep_only_names(metadata: Obj) -> Iterator[str]:

@@ -18,8 +18,8 @@ def unchanged(obj: Obj, warn: Warn) -> None:
 
 
 @dataclass(frozen=True, eq=False)
-class Shape:
-    """Versions that share a Shape differ only in name. Others convert by way of the newest."""
+class Conversion:
+    """The way from an API version to its kind's newest, and back. Versions that share one are alike."""
 
     up: Step | None  # To the newest version.
     down: Step | None = None  # From it.
@@ -28,17 +28,17 @@ class Shape:
     replacement: str = ""  # What to use instead, where there is no way up.
 
 
-NEWEST = Shape(unchanged, unchanged)
-
-Shapes = dict[tuple[str, str], Shape]  # By apiVersion and kind.
+NEWEST = Conversion(unchanged, unchanged)
 
 
-def shapes(group: str, versions: str, kinds: str, shape: Shape) -> Shapes:
-    """One shape for each of the space-separated versions and kinds."""
-    return {(f"{group}/{version}", kind): shape for version in versions.split() for kind in kinds.split()}
+def rows(group: str, versions: str, kinds: str, conversion: Conversion) -> dict[tuple[str, str], Conversion]:
+    """Table rows, by apiVersion and kind, for each of the space-separated versions and kinds."""
+    return {
+        (f"{group}/{version}", kind): conversion for version in versions.split() for kind in kinds.split()
+    }
 
 
-def parts(obj: Obj, *paths: str) -> list[Obj]:
+def objects_at(obj: Obj, *paths: str) -> list[Obj]:
     """The objects at these paths. Anything malformed is left for the server to name."""
     return [value for path in paths for value in find(obj, path) if isinstance(value, dict)]
 
@@ -65,7 +65,7 @@ def move(obj: Obj, moves: Mapping[str, str]) -> None:
             holder[last] = value
 
 
-def backwards(moves: Mapping[str, str]) -> dict[str, str]:
+def reverse(moves: Mapping[str, str]) -> dict[str, str]:
     return {destination: source for source, destination in reversed(list(moves.items())) if destination}
 
 
@@ -81,9 +81,9 @@ def _take(holder: object, key: str, *rest: str) -> object:
     return value
 
 
-def renamed(moves: Mapping[str, str]) -> Shape:
-    """The shape of a version whose fields only stand elsewhere."""
-    return Shape(lambda obj, _: move(obj, moves), moved=moves)
+def renamed(moves: Mapping[str, str]) -> Conversion:
+    """The conversion of a version whose fields only stand elsewhere."""
+    return Conversion(lambda obj, _: move(obj, moves), moved=moves)
 
 
 def pop_annotation(obj: Obj, key: str) -> str | None:
