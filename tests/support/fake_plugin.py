@@ -198,7 +198,10 @@ class Fake:
             "name": self.settings.get("rename", volume["metadata"]["name"]),
             "creationTimestamp": None,
         }
-        patch = {"metadata": metadata, "spec": {"csi": {"volumeHandle": text(request, 3)}}, "status": {}}
+        # As in Google's plugin, a handle that is a path keeps all but its last part.
+        path, slash, _ = volume.get("spec", {}).get("csi", {}).get("volumeHandle", "").rpartition("/")
+        spec = {"csi": {"volumeHandle": path + slash + text(request, 3)}}
+        patch = {"metadata": metadata, "spec": spec, "status": {}}
         return [(1, json.dumps(merged(volume, patch)))]
 
 

@@ -1,9 +1,14 @@
+import gzip
+import json
+import tarfile
 from pathlib import Path
 
 import pytest
 
+import restow
+from restow.model.documents import Document
 from support.objects import secret
-from support.volumes import Saved
+from support.volumes import ZONE, Saved
 
 
 def test_the_plugin_makes_a_disk_for_the_volume_and_its_claim_follows(target, ns):
@@ -90,3 +95,77 @@ def test_one_name_for_restores_into_several_namespaces_gives_each_a_disk(target,
     volumes = [target.volume(target.claim(namespace=home)["spec"]["volumeName"]) for home in homes]
     assert [volume["spec"]["claimRef"]["namespace"] for volume in volumes] == homes
     assert len(plugin.calls("CreateVolumeFromSnapshot")) == 3
+
+
+def on_gke(ns, zones, location):
+    """As GKE's driver writes a volume, with a term for each zone, and as Velero records its snapshot."""
+    saved = Saved("native", ns)
+    terms = [
+        {"matchExpressions": [{"key": "topology.gke.io/zone", "operator": "In", "values": [zone]}]}
+        for zone in zones.split("__")
+    ]
+    del saved.volume["metadata"]["labels"][ZONE]
+    saved.volume["spec"]["nodeAffinity"] = {"required": {"nodeSelectorTerms": terms}}
+    saved.volume["spec"]["csi"]["volumeHandle"] = f"projects/p/{location}/disks/{ns}"
+    saved.record["spec"] |= {"volumeAZ": zones, "volumeType": f"v1/projects/p/{location}/diskTypes/pd-ssd"}
+    return saved
+
+
+ZONAL, REGIONAL = ("us-east1-b", "zones/us-east1-b"), ("us-east1-b__us-east1-c", "regions/us-east1")
+TO_EUROPE = "us-east1-b:europe-west4-a,us-east1-c:europe-west4-b"
+
+
+@pytest.mark.parametrize(
+    ("source", "mapping", "zone", "location"),
+    [
+        (REGIONAL, "", *REGIONAL),
+        (ZONAL, "us-east1-b:us-east1-d", "us-east1-d", "zones/us-east1-d"),
+        (REGIONAL, "us-east1-c:us-east1-d", "us-east1-b__us-east1-d", "regions/us-east1"),
+        (REGIONAL, "us-east1-c:us-east1-b", *ZONAL),
+        (REGIONAL, TO_EUROPE, "europe-west4-a__europe-west4-b", "regions/europe-west4"),
+    ],
+)
+def test_a_gke_disk_its_type_and_its_handle_are_where_the_volume_is(
+    target, ns, source, mapping, zone, location
+):
+    plugin = target.install_plugin()
+    run = target.restore(on_gke(ns, *source), zone_mapping=mapping)
+    [call] = plugin.calls("CreateVolumeFromSnapshot")
+    assert (call["zone"], call["type"]) == (zone, f"v1/projects/p/{location}/diskTypes/pd-ssd")
+    assert target.volume()["spec"]["csi"]["volumeHandle"] == f"projects/p/{location}/disks/volume-of-snap-1"
+    assert "disk-not-moved" not in run.codes(ns, "persistentvolumes")
+
+
+def test_a_regional_disk_is_not_made_across_two_regions(target, ns):
+    plugin = target.install_plugin()
+    run = target.restore(on_gke(ns, *REGIONAL), zone_mapping="us-east1-b:europe-west4-a")
+    assert "map both of its zones" in run.result(ns, "persistentvolumes").message
+    assert (plugin.calls("CreateVolumeFromSnapshot"), target.claim()) == ([], None)
+
+
+def test_a_published_copy_tells_velero_the_new_zones(target, ns, tmp_path):
+    folder = target.write(on_gke(ns, *REGIONAL))
+    store, spec = restow.Store.open(folder.parents[1]), restow.RestoreSpec(zone_mapping=TO_EUROPE)
+    store.publish(folder, "copy", spec, share_volume_data=True)
+    [record] = json.loads(
+        gzip.decompress((folder.with_name("copy") / "copy-volumesnapshots.json.gz").read_bytes())
+    )
+    assert record["spec"]["volumeAZ"] == "europe-west4-a__europe-west4-b"
+    assert record["spec"]["volumeType"] == "v1/projects/p/regions/europe-west4/diskTypes/pd-ssd"
+    with tarfile.open(folder.with_name("copy") / "copy.tar.gz") as tarball:
+        volume = json.load(tarball.extractfile(f"resources/persistentvolumes/cluster/{ns}.json"))
+    assert volume["spec"]["csi"]["volumeHandle"] == f"projects/p/regions/europe-west4/disks/{ns}"
+
+
+@pytest.mark.parametrize("copy", ["", "projects/p/zones/us-east1-d/disks/copy"])
+def test_a_retained_disk_does_not_move_with_its_zone(transformed, copy):
+    volume = on_gke("kept", *ZONAL).volume
+    volume["spec"]["persistentVolumeReclaimPolicy"] = "Retain"
+    patch = {"operation": "replace", "path": "/spec/csi/volumeHandle", "value": copy}
+    rule = {"conditions": {"groupResource": "persistentvolumes"}, "patches": [patch]}
+    rules = Document(source="rules", text=json.dumps({"version": "v1", "resourceModifierRules": [rule]}))
+    run = transformed([volume], zone_mapping="us-east1-b:us-east1-d", rules=[rules] if copy else [])
+    assert run.object("kept")["spec"]["csi"]["volumeHandle"] == (
+        copy or "projects/p/zones/us-east1-b/disks/kept"
+    )
+    assert run.codes("kept") == ([] if copy else ["disk-not-moved"])

@@ -2,9 +2,12 @@
 
 import re
 from collections.abc import Iterator
+from functools import partial
 
+from restow.model.volume_data import NOTE
 from restow.sdk import Context, Item, Obj, kinds
 from restow.sdk.paths import dig, find, pointer, rewrite
+from restow.sdk.zones import relocate, zone_for_disk, zones_of
 from restow_actions.mappings.base import Mapping
 
 _NODE_TERMS = (
@@ -22,6 +25,10 @@ _LABEL_MAPS = {
     kinds.STORAGE_CLASSES: "parameters",
     kinds.CLAIMS: "spec/selector/matchLabels",
 }
+_DISKS = (
+    "csi/volumeHandle", "awsElasticBlockStore/volumeID", "azureDisk/diskURI", "cinder/volumeID",
+    "gcePersistentDisk/pdName",
+)  # fmt: skip
 _SELECTED_NODE = "volume.kubernetes.io/selected-node"
 
 
@@ -54,6 +61,31 @@ class ZoneMapping(_TopologyMapping):
 
     def table(self, context: Context) -> dict[str, str]:
         return context.spec.zone_mapping
+
+    def apply(self, item: Item, context: Context) -> None:
+        before = zones_of(item.body) if item.resource == kinds.VOLUMES else []
+        super().apply(item, context)
+        if not before or {*before} == {*zones_of(item.body)}:
+            return
+        data = item.notes.get(NOTE) if context.spec.restore_volumes else None
+        if dig(data, "method") == "native":  # Its disk will be made there, by restow or by Velero.
+            zone = zone_for_disk(item.body, dig(data, "details", "zone") or "", self.renames)
+            rewrite(item.body, "spec/csi/volumeHandle", lambda handle: relocate(handle, zone))
+        elif not data and dig(item.body, "spec", "persistentVolumeReclaimPolicy") != "Delete":
+            item.conditions.append(partial(_warn_if_same_disk, item, _disk_of(item.body), before))
+
+
+def _disk_of(volume: Obj) -> str:
+    return next((disk for path in _DISKS for disk in find(volume, f"spec/{path}")), "")
+
+
+def _warn_if_same_disk(item: Item, disk: str, zones: list[str]) -> None:
+    """Runs after the rules. A handle is never guessed: that name in the new zone may be another disk's."""
+    if disk and disk == _disk_of(item.body) and {*zones} != {*(mapped := zones_of(item.body))}:
+        message = (
+            f"it now asks for nodes in {', '.join(mapped)}, but its disk {disk} stays in {', '.join(zones)}"
+        )
+        item.warn("disk-not-moved", f"{message}. Copy the disk there, and set the copy's ID with a rule")
 
 
 class NodeMapping(_TopologyMapping):

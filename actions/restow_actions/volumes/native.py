@@ -11,7 +11,8 @@ from restow.model.volume_data import VolumeData
 from restow.sdk import Context, Item, ItemError, Obj, Ref, Task, kinds
 from restow.sdk.labels import label_value
 from restow.sdk.outside import Snapshotter
-from restow.sdk.paths import dig, find
+from restow.sdk.paths import dig, rewrite
+from restow.sdk.zones import regions_of, relocate, zone_for_disk
 from restow_actions.volumes.agent import Agent
 from restow_actions.volumes.verdicts import is_restorable
 from restow_actions.volumes.way import Way, claim_of, destination, digest, is_ours, obstacle, staying
@@ -58,7 +59,7 @@ class NativeSnapshots(Way):
             _note_rename(item)
         elif claim and staying(claim, context):
             item.skip("claim-exists", "its claim exists and keeps the volume that it has, so no disk is made")
-        elif not is_restorable(item, data, partial(self._plugin, data), context):
+        elif not is_restorable(item, data, partial(self._placement, item, data), context):
             item.skip("no-volumes", "only a real restore makes a disk from its snapshot")
         else:
             while context.live(destination(item, context)):
@@ -67,11 +68,11 @@ class NativeSnapshots(Way):
             item.conditions.append(partial(self._make_disk, item, data))  # Only if no later action objects.
 
     def _make_disk(self, item: Item, data: VolumeData) -> None:
-        plugin, location = self._plugin(data)
-        kind, iops = data.details.get("type", ""), data.details.get("iops", 0)
+        plugin, location, zone = self._placement(item, data)
+        kind, iops = relocate(data.details.get("type", ""), zone), data.details.get("iops", 0)
         try:
             with self._config(location) as config:
-                disk = plugin.create_volume(config, data.snapshot, kind, self._zone(item, data), iops)
+                disk = plugin.create_volume(config, data.snapshot, kind, zone, iops)
                 item.tasks.append(_accounting_for(disk, item))
                 changed = plugin.set_volume_id(config, item.body, disk)
             if changed.get("spec") == item.body.get("spec"):
@@ -79,6 +80,8 @@ class NativeSnapshots(Way):
         except ItemError as error:
             self._faults[item.ref.name] = error
             raise
+        # Google's plugin replaces only the disk's name in the handle, which has its zone too.
+        rewrite(changed, "spec/csi/volumeHandle", lambda handle: relocate(handle, zone))
         item.body = changed
         _note_rename(item)
 
@@ -130,15 +133,12 @@ class NativeSnapshots(Way):
             file.write(b64decode(value))
             yield config | {"credentialsFile": file.name}
 
-    def _zone(self, item: Item, data: VolumeData) -> str:
-        """The disk must be where its volume says, which a mapping or a rule may have changed."""
-        terms = find(item.body, "spec/nodeAffinity/required/nodeSelectorTerms/*/matchExpressions/*")
-        named = [(term.get("key", ""), "__".join(term.get("values") or ())) for term in terms]
-        zones = [zone for key, zone in (*item.labels.items(), *named) if zone and key.endswith("/zone")]
-        recorded = data.details.get("zone", "")
-        if recorded and zones:
-            return str(recorded if recorded in zones else zones[0])
-        return str(self.context.spec.zone_mapping.get(recorded, recorded))
+    def _placement(self, item: Item, data: VolumeData) -> tuple[Snapshotter, Obj, str]:
+        """The plugin, its location's spec and the zone. Raises ItemError if no disk can be made there."""
+        zone = zone_for_disk(item.body, data.details.get("zone", ""), self.context.spec.zone_mapping)
+        if len(regions_of(zone)) > 1:
+            raise obstacle(f"a regional disk cannot span the regions of {zone}: map both of its zones")
+        return *self._plugin(data), zone
 
 
 def _old_volume(claim: Item) -> Ref:

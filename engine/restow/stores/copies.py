@@ -29,6 +29,7 @@ from restow.sdk.kinds import (
 )
 from restow.sdk.labels import label_value
 from restow.sdk.paths import dig, find, rewrite
+from restow.sdk.zones import map_zone, relocate
 
 _UPLOADS = "datauploads.velero.io"
 _CLAIM_OF_FILES = "velero.io/pvc-name"
@@ -231,11 +232,13 @@ class BackupCopy:
         return {kind: sorted(names) for kind, names in sorted(listed.items())}
 
     def _native(self, record: Obj) -> Obj:
-        rewrite(record, "spec/volumeAZ", self._zone)
+        self._map_zone(record["spec"])
         return record | {"spec": record["spec"] | {"backupName": self.name, "backupUID": self._uid}}
 
-    def _zone(self, zone: str) -> str:
-        return self._spec.zone_mapping.get(zone, zone)
+    def _map_zone(self, snapshot: Obj) -> None:
+        if zone := snapshot.get("volumeAZ"):
+            snapshot["volumeAZ"] = zone = map_zone(zone, self._spec.zone_mapping)
+            rewrite(snapshot, "volumeType", lambda url: relocate(url, zone))
 
     def _pod_volume_backup(self, record: Obj) -> Obj:
         """Under its old name, Velero would take it for the original's, and not sync it."""
@@ -256,7 +259,7 @@ class BackupCopy:
             volume = self._destinations.get(Ref(VOLUMES, "", info.get("pvName", "")))
             pod = self._destinations.get(Ref(PODS, files.get("podNamespace", ""), files.get("podName", "")))
             rewrite(info, "pvcNamespace", self._spec.target_namespace)
-            rewrite(info, "nativeSnapshotInfo/volumeAZ", self._zone)
+            self._map_zone(info.get("nativeSnapshotInfo") or {})
             if claim:
                 info |= {"pvcNamespace": claim.namespace, "pvcName": claim.name}
             if volume:
