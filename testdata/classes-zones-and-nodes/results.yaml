@@ -11,4 +11,7 @@
   actions: [claim]
 - item: statefulsets.apps/shop/db
   outcome: written
-  actions: [map-images, map-nodes, map-storage-classes, map-zones]
+  warnings:
+  - {code: invalid-for-target, message: 'Kubernetes 1.34 will refuse it: spec.volumeClaimTemplates[] needs accessModes and
+      a size'}
+  actions: [map-images, map-nodes, map-storage-classes, map-zones, check-fields]

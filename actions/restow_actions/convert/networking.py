@@ -17,8 +17,8 @@ from restow_actions.convert.conversion import (
 
 # Ingress v1beta1: flat backends, an optional path type, and any text as a Secret's name.
 
-_PATHS = "spec/rules/*/http/paths/*"
-_BACKENDS = ("spec/defaultBackend", f"{_PATHS}/backend")
+PATHS = "spec/rules/*/http/paths/*"
+BACKENDS = ("spec/defaultBackend", f"{PATHS}/backend")
 _DEFAULT_BACKEND = {"spec/backend": "spec/defaultBackend"}
 _MOVED = {
     **_DEFAULT_BACKEND,
@@ -31,10 +31,14 @@ _SECRET_NAME = re.compile(rf"(?=.{{1,253}}$){_LABEL}(\.{_LABEL})*")
 
 def _ingress_up(obj: Obj, warn: Warn) -> None:
     move(obj, _DEFAULT_BACKEND)
-    for backend in objects_at(obj, *_BACKENDS):
+    for backend in objects_at(obj, *BACKENDS):
         _nest_service(backend)
-    for path in objects_at(obj, _PATHS):
+    for path in objects_at(obj, PATHS):
         fill(path, {"pathType": "ImplementationSpecific"})
+    drop_invalid_secret_names(obj, warn)
+
+
+def drop_invalid_secret_names(obj: Obj, warn: Warn) -> None:
     for tls in objects_at(obj, "spec/tls/*"):
         if (name := tls.get("secretName")) and not _SECRET_NAME.fullmatch(name):
             del tls["secretName"]
@@ -51,7 +55,7 @@ def _nest_service(backend: Obj) -> None:
 
 
 def _ingress_down(obj: Obj, warn: Warn) -> None:
-    for backend in objects_at(obj, *_BACKENDS):
+    for backend in objects_at(obj, *BACKENDS):
         if service := backend.pop("service", None):
             port = service.get("port") or {}
             backend.update(
