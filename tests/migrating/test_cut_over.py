@@ -100,10 +100,6 @@ def test_a_missing_class_is_a_warning_that_can_fail_a_drill(restored, ns):
     )
     assert restored(objects, fail_on="storage-class-missing").summary.exit_status == 1
     assert restored(objects, fail_on="owner-missing").summary.exit_status == 0
-    assert (
-        "did you mean 'storage-class-missing'"
-        in restored(objects, fail_on="storageclass-missing").summary.remarks[-1]
-    )
 
 
 SCALES = """

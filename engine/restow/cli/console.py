@@ -4,7 +4,7 @@ import logging
 import signal
 import sys
 from collections.abc import Callable, Iterable
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext, suppress
 from pathlib import Path
 from threading import Event
 from typing import IO, Any
@@ -18,10 +18,15 @@ from restow.report.summary import preview_lines, summary_lines
 from restow.report.text import printable
 
 STANDARD = Path("-")
+NOBODY_TO_ASK = "There is no terminal to ask on, so restow goes ahead as if --yes had been given."
 
 
 def say(lines: Iterable[str], stream: IO[str] | None = None) -> None:
-    print("".join(f"{printable(line)}\n" for line in lines), end="", file=stream or sys.stderr, flush=True)
+    """Without a stream it is a remark, and a reader who has gone away changes nothing about the run."""
+    with suppress(OSError) if stream is None else nullcontext():
+        print(
+            "".join(f"{printable(line)}\n" for line in lines), end="", file=stream or sys.stderr, flush=True
+        )
 
 
 def ask(question: str) -> bool:
@@ -48,6 +53,7 @@ class Console:
         diff: bool = False,
         plugin_dir: Path | None = None,
         question: str = "",
+        notice: str = "",
         stdout_is_taken: bool = False,
     ) -> None:
         if stdout_is_taken and results == STANDARD:
@@ -55,6 +61,7 @@ class Console:
         self._results_path, self._report_path, self._diff, self._question = results, report, diff, question
         self._diffs_to_stderr = stdout_is_taken or results == STANDARD
         self._stdout_is_taken, self._plugin_dir = stdout_is_taken, plugin_dir
+        self._notice = [notice] if notice else []
         self._results: IO[bytes] | None = None
         self._faults: list[str] = []
         self._advance: Callable[[], None] = lambda: None
@@ -85,7 +92,7 @@ class Console:
         return summary.exit_status or int(bool(self._faults))
 
     def confirm(self, preview: Preview) -> bool:
-        say(preview_lines(preview))
+        say([*preview_lines(preview), *self._notice])
         if self._question and not ask(self._question):
             return False
         self._open_outputs()

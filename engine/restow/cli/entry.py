@@ -5,6 +5,7 @@ import io
 import os
 import sys
 from importlib import import_module
+from pathlib import Path
 from pkgutil import iter_modules
 
 import click
@@ -33,11 +34,13 @@ def main() -> None:
     gc.set_threshold(50_000)  # The index and the results only grow, and the default scans them over and over.
     if isinstance(sys.stdout, io.TextIOWrapper):  # A name need not fit the locale's encoding.
         sys.stdout.reconfigure(errors="backslashreplace")
+    sys.stderr = sys.stderr or Path(os.devnull).open("w")  # noqa: SIM115  It is None after `2>&-`.
     status = _run()
-    try:
-        sys.stdout.flush()
-    except OSError:  # Reported already. Python would complain again as it exits.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    for stream in (sys.stdout, sys.stderr):
+        try:
+            stream.flush()
+        except OSError:  # Nobody reads it any more. Python would complain as it exits, and change the status.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
     sys.exit(status)
 
 

@@ -11,6 +11,7 @@ from restow.model.result import Change
 HIDDEN = "(hidden)"
 # Annotations are hidden too: kubectl and others keep a copy of the whole object there.
 _SENSITIVE = re.compile(r"/(data|stringData)(/|$)|/metadata(/annotations(/|$)|$)|$")
+_BYTES = re.compile(r"""\bb(['"])(\\.|(?!\1).)*(\1|$)""")  # As Python prints them.
 _SHORTEST = 4  # Shorter values match too much of an ordinary sentence.
 
 
@@ -18,10 +19,17 @@ def is_secret(body: Obj) -> bool:
     return body.get("kind") == "Secret"
 
 
+def describe(error: BaseException, resource: str = "") -> str:
+    """An unexpected exception in words. It may quote a Secret in any form, so there it is only the type."""
+    text = HIDDEN if resource == "secrets" else _BYTES.sub(HIDDEN, str(error))
+    return f"{type(error).__name__}: {text}" if text else type(error).__name__
+
+
 def redact(text: str, *secrets: Obj) -> str:
     """`text` without any value of these Secrets, encoded or not."""
     # Old API servers quote the bytes around a decoding error, cut anywhere.
     text = re.sub(r", error found in #\d+ byte of .*", "", text, flags=re.DOTALL)
+    text = _BYTES.sub(HIDDEN, text)
     # To hide the Secret's own name would tell that it is one of the values.
     public = {secret["metadata"].get(key) for secret in secrets[:1] for key in ("name", "namespace")}
     values = {value for secret in secrets for value in _values(secret)} - public
@@ -35,15 +43,17 @@ def _values(secret: Obj) -> Iterator[str]:
     for field in ("data", "stringData"):
         values = secret.get(field) or {}
         for value in map(str, values.values() if isinstance(values, dict) else [values]):
-            for spelling in (value, _decoded(value), base64.b64encode(value.encode()).decode()):
-                yield from (spelling.strip(), repr(spelling)[1:-1])
+            data = _decoded(value)
+            texts = (data.decode(errors=way) for way in ("replace", "ignore", "backslashreplace"))
+            for spelling in {value, base64.b64encode(value.encode()).decode(), data.hex(), *texts}:
+                yield from (spelling.strip(), repr(spelling)[1:-1], *map(str.strip, spelling.splitlines()))
 
 
-def _decoded(value: str) -> str:
+def _decoded(value: str) -> bytes:
     try:
-        return base64.b64decode(value).decode()
+        return base64.b64decode(value)
     except ValueError:
-        return ""
+        return b""
 
 
 def mask(change: Change) -> Change:

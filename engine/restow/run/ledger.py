@@ -4,18 +4,18 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from restow.model.objects import Ref
-from restow.model.plan import Plan
 from restow.model.result import Outcome, Result
+from restow.run.context import RunContext
 
 
 class Ledger:
-    def __init__(
-        self, plan: Plan, by_ref: dict[Ref, Result], on_result: Callable[[Result], None] | None
-    ) -> None:
-        self._stand_ins = plan.stand_ins
+    """Records each item's result, and hands it to the caller."""
+
+    def __init__(self, context: RunContext, on_result: Callable[[Result], None] | None) -> None:
+        self._context, self._stand_ins = context, context.plan.stand_ins
         self._on_result = on_result
         self._unnoted: dict[str, Ref] = {}  # Stand-ins that were made, by the namespace that needed them.
-        self.by_ref = by_ref  # Workers read it.
+        self.by_ref = context.results  # Workers read it.
         self.results: list[Result] = []
 
     def preload(self, results: Iterable[Result]) -> None:
@@ -32,8 +32,17 @@ class Ledger:
         self.by_ref[ref] = result
         if ref not in self._stand_ins:
             self.results.append(result)
-            if self._on_result:
-                self._on_result(result)
+            self._tell(result)
         elif result.outcome in (Outcome.CREATED, Outcome.WRITTEN):
             # The backup has no such item, so there is no line for it. The first item inside tells of it.
             self._unnoted[ref.name] = result.destination or ref
+
+    def _tell(self, result: Result) -> None:
+        """A caller that cannot take a result must not leave the cluster half restored."""
+        try:
+            if self._on_result:
+                self._on_result(result)
+        except Exception as error:
+            if all(warning.code != "on-result-failed" for warning in self._context.warnings):
+                message = f"on_result raised {type(error).__name__} for {result.ref}: {error}"
+                self._context.warn("on-result-failed", f"{message}. The summary has every result")

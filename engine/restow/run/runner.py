@@ -6,8 +6,9 @@ from os import PathLike
 from threading import Event
 from time import monotonic
 
-from restow.model.errors import RestowError, suggestion
+from restow.model.errors import RestowError
 from restow.model.result import Outcome, Preview, Result, Summary
+from restow.model.warning_codes import check_fail_on
 from restow.run.chain import Chain
 from restow.run.context import RunContext
 from restow.run.ledger import Ledger
@@ -30,14 +31,16 @@ class Watch:
 
 def run(context: RunContext, actions: list[Listed], watch: Watch) -> Summary:
     plan, target = context.plan, context.target
-    chain = Chain([listed.action for listed in actions if not listed.why_not], context, watch.diff)
+    running = [listed for listed in actions if not listed.why_not]
+    context.warnings += check_fail_on(context.spec.fail_on, any(each.origin != "restow" for each in running))
+    chain = Chain([listed.action for listed in running], context, watch.diff)
     chain.prepare()
     preview = _preview(context)
     if watch.confirm and not watch.confirm(preview):
         raise RestowError("not confirmed; nothing was written")
 
     started, whole = monotonic(), False
-    ledger = Ledger(plan, context.results, watch.on_result)
+    ledger = Ledger(context, watch.on_result)
     try:
         context.resuming = watch.done is not None
         ledger.preload(watch.done or ())
@@ -75,7 +78,4 @@ def _fatal_warnings(summary: Summary, codes: tuple[str, ...]) -> list[str]:
         return []
     of_items = (warning for result in summary.results for warning in result.warnings)
     seen = {warning.code for warning in (*summary.warnings, *of_items)}
-    for code in sorted({*codes} - seen - {"any"}):  # Actions bring their own codes, so none is unknown.
-        if hint := suggestion(code, seen - {*codes}, cutoff=0.85):
-            summary.remarks.append(f"--fail-on names {code!r}, which did not come up{hint}")
     return sorted(seen if "any" in codes else seen & {*codes})

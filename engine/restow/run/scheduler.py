@@ -1,29 +1,29 @@
 """Runs a plan's stages. One thread owns all of this state; workers only run steps."""
 
-import heapq
 import logging
-from collections import defaultdict, deque
-from collections.abc import Iterable, Iterator
-from itertools import count
+from collections import defaultdict
+from collections.abc import Iterator
 from math import isinf
 from threading import Event
 from time import monotonic
 
+from restow.model import secrets
 from restow.model.errors import ItemError, ItemSkipped, RestowError
 from restow.model.objects import Ref
 from restow.run.chain import Chain, Passage
 from restow.run.context import RunContext
 from restow.run.ledger import Ledger
-from restow.run.steps import Next, Step
+from restow.run.steps import Next, Step, WorkQueue
 from restow.run.workers import Workers
 from restow.sdk.task import Due, NotYet
 
 log = logging.getLogger("restow")
 
-FIRST_PAUSE, LONGEST_PAUSE = 0.05, 2.0
+FIRST_PAUSE = 0.05
 HEARTBEAT = 0.1  # How soon a cancellation is seen.
 GRACE = 5.0  # How long requests under way get to end after one.
-QUIET_WAIT = 10.0  # A longer wait is worth a line.
+QUIET_WAIT, REMINDER = 10.0, 30.0  # When a wait is worth a line, and when its progress is worth another.
+POLL_SHARE = 8  # While writes are left, polls get one worker in so many.
 
 
 class Scheduler:
@@ -34,30 +34,39 @@ class Scheduler:
         self._suspend = suspend
         self._plan, self._target = context.plan, context.target
         self._workers = Workers(self._target.workers, self._attempt)
-        self._ready: deque[Step] = deque()
-        self._sleeping: list[tuple[float, int, Step]] = []  # A heap, by the time to wake.
+        self._queue = WorkQueue()
+        self._polling = 0  # The polls that workers have.
         self._postponed: list[Step] = []  # Until their `due` is reached.
         self._parked: dict[Ref, list[Step]] = defaultdict(list)  # Until that item's write has ended.
         self._active = dict.fromkeys(Due, 0)  # Ready, running or sleeping.
         self._reached = Due.STAGE
         self._open: dict[Ref, Passage] = {}
         self._writing: dict[Ref, Step] = {}  # The open items whose write has not ended.
-        self._serial = count()
-        self._waits_told: set[str] = set()
+        self._waits_told: dict[str, tuple[float, str]] = {}  # When and in which words, by their reason.
+        self._stopping = False
 
     def run(self) -> None:
         """Ends with a result for every selected item, even when cancelled."""
         try:
-            for stage in self._plan.stages:
-                if stage.blocks_writes:
-                    self._reach(Due.GATES)
-                self._drive(self._begin(ref) for ref in stage.refs if not self._has_begun(ref))
-            self._reach(Due.END)
-            self._reach(Due.AFTERWARDS)
+            self._run_stages()
+        except KeyboardInterrupt:
+            if not self._cancel.is_set():  # Or it is the second, from someone who will not wait.
+                self._wind_down()
+            raise
+        else:
             if self._cancel.is_set():
                 self._wind_down()
         finally:
+            self._stopping = True
             self._workers.close()
+
+    def _run_stages(self) -> None:
+        for stage in self._plan.stages:
+            if stage.blocks_writes:
+                self._reach(Due.GATES)
+            self._drive(self._begin(ref) for ref in stage.refs if not self._has_begun(ref))
+        self._reach(Due.END)
+        self._reach(Due.AFTERWARDS)
 
     def _has_begun(self, ref: Ref) -> bool:
         return ref in self._open or ref in self._ledger.by_ref
@@ -77,33 +86,48 @@ class Scheduler:
     def _drive(self, pending: Iterator[Step]) -> None:
         """Runs these steps, and others that come up, until nothing that is due is left."""
         while not self._cancel.is_set():
-            while self._sleeping and self._sleeping[0][0] <= monotonic():
-                self._ready.append(heapq.heappop(self._sleeping)[2])
+            self._queue.wake(monotonic())
             while not self._workers.full and (step := self._next(pending)):
-                self._workers.submit(step)
+                self._submit(step)
             if not self._workers.full and not any(self._active[due] for due in Due if due <= self._reached):
                 return
-            if step := self._workers.collect(self._time_to_wait() if self._sleeping else HEARTBEAT):
+            if step := self._collect():
                 self._settle(step)
 
-    def _time_to_wait(self) -> float:
-        return max(0, min(self._sleeping[0][0] - monotonic(), HEARTBEAT))
-
     def _next(self, pending: Iterator[Step]) -> Step | None:
-        if self._ready:
-            return self._ready.popleft()
+        """Polls keep a small share of the workers, or a long stage would hold up every hook."""
+        share = max(1, self._target.workers // POLL_SHARE)
+        if self._queue.polls and (self._polling < share or self._reached >= Due.END):
+            return self._queue.polls.popleft()
+        if self._queue.writes:
+            return self._queue.writes.popleft()
         if step := next(pending, None):
             self._active[step.due] += 1
+        return step
+
+    def _submit(self, step: Step) -> None:
+        self._polling += step.is_poll
+        self._workers.submit(step)
+
+    def _collect(self) -> Step | None:
+        step = self._workers.collect(max(0, min(self._queue.next_wake - monotonic(), HEARTBEAT)))
+        self._polling -= bool(step and step.is_poll)
         return step
 
     def _attempt(self, step: Step) -> None:
         """On a worker."""
         try:
-            if self._cancel.is_set() and not step.cancelling:
+            if self._is_cut_off(step):
                 raise NotYet("interrupted", "")
-            step.ended = step.attempt(self._chain, self._target)
-        except Exception as error:
+            step.ended = step.attempt(self._chain, self._target, self._cancel)
+        except (Exception, SystemExit) as error:
             step.ended = error
+
+    def _is_cut_off(self, step: Step) -> bool:
+        """After a cancellation, only work that cleans up goes on."""
+        if not (self._stopping or self._cancel.is_set()):
+            return False
+        return not (step.cancelling or step.passage.ref in self._target.half_written)
 
     def _settle(self, step: Step) -> None:
         self._active[step.due] -= 1
@@ -112,16 +136,16 @@ class Scheduler:
             raise ended
         if ended is Next.BRING_NEEDS:
             self._bring_needs(step)
-        elif not isinstance(ended, NotYet) or not (self._cancel.is_set() or self._retry(step, ended)):
-            if isinstance(ended, Exception):
+        elif not isinstance(ended, NotYet) or not (self._is_cut_off(step) or self._retry(step, ended)):
+            if isinstance(ended, BaseException):
                 self._note(step, ended)
             self._close(step)
 
-    def _note(self, step: Step, error: Exception) -> None:
+    def _note(self, step: Step, error: BaseException) -> None:
         passage = step.passage
         if not isinstance(error, ItemError | ItemSkipped):
-            log.debug("while restoring %s", passage.ref, exc_info=error)
-            error = ItemError("unexpected-error", f"it could not be handled: {error!r}")
+            cause = secrets.describe(error, passage.ref.resource)
+            error = ItemError("unexpected-error", f"it could not be handled: {cause}")
         lenient = step.task.warning if step.task and error.reason != "interrupted" else ""
         if passage.item and (code := "not-cancelled" if step.cancelling else lenient):
             passage.item.warn(code, str(error))
@@ -180,29 +204,32 @@ class Scheduler:
             self._postponed.append(step)
         else:
             self._active[step.due] += 1
-            self._ready.append(step)
+            self._queue.writes.append(step)
 
     def _is_unwritten(self, ref: Ref) -> bool:
         return ref in self._writing or (ref in self._plan.selected and not self._has_begun(ref))
 
     def _retry(self, step: Step, error: NotYet) -> bool:
         if error.at_end and self._reached == Due.STAGE and step.due <= Due.GATES:
-            step.due, step.waiting_since = Due.GATES, None
+            step.due, step.waiting_since = Due.GATES, {}
             self._postponed.append(step)
             return True
         now = monotonic()
-        step.waiting_since = step.waiting_since or now
-        waited = now - step.waiting_since
+        waited = now - step.waiting_since.setdefault(error.reason, now)
         if (left := self._patience(step, error) - waited) <= 0:
             return False
-        if waited > QUIET_WAIT and error.reason not in self._waits_told:
-            self._waits_told.add(error.reason)
-            limit = "" if isinf(left) else f" up to {left:.0f} s more"  # Or the task keeps its own time.
-            log.info("Waiting%s for %s: %s", limit, step.passage.ref, error.progress or error.reason)
-        pause = min(FIRST_PAUSE + waited / 4, LONGEST_PAUSE, left)
-        heapq.heappush(self._sleeping, (now + pause, next(self._serial), step))
+        if waited > QUIET_WAIT:
+            self._tell_of_wait(step, error, left)
+        self._queue.sleep(step, now + min(FIRST_PAUSE + waited / 4, error.interval, left))
         self._active[step.due] += 1
         return True
+
+    def _tell_of_wait(self, step: Step, error: NotYet, left: float) -> None:
+        told_at, told = self._waits_told.get(error.reason, (0.0, None))
+        if told is None or (error.progress != told and monotonic() - told_at >= REMINDER):
+            self._waits_told[error.reason] = monotonic(), error.progress
+            limit = "" if isinf(left) or error.progress else f" up to {left:.0f} s more"
+            log.info("Waiting%s for %s: %s", limit, step.passage.ref, error.progress or error.reason)
 
     def _patience(self, step: Step, error: NotYet) -> float:
         if self._context.preview and (error.at_end or step.due >= Due.END):  # No workload will ever start.
@@ -213,16 +240,11 @@ class Scheduler:
 
     def _wind_down(self) -> None:
         """After a cancellation: what is under way may end, tasks are cancelled, and the rest is marked."""
-        for step in self._collected():
-            self._settle(step)
-        for passage in self._open.values():
-            unstarted = passage.item.tasks if passage.item and passage.ref in self._writing else []
-            for task in passage.tasks + unstarted:
-                if task.cancel and not self._context.preview and not self._suspend.is_set():
-                    self._workers.submit(Step(passage, task, cancelling=True))
-        for step in self._collected():
-            if isinstance(step.ended, Exception) and step.cancelling:
-                self._note(step, step.ended)
+        self._stopping = True
+        self._target.stop()
+        self._finish_writes()
+        if not self._context.preview and not self._suspend.is_set():
+            self._cancel_tasks()
         for ref in sorted(self._plan.selected - self._ledger.by_ref.keys()):
             passage = self._open.get(ref) or Passage(ref)
             state = "after it was written, with work left" if passage.written else "before it was done"
@@ -230,7 +252,29 @@ class Scheduler:
                 passage.ending = ItemError("interrupted", f"interrupted {state}; run the same command again")
             self._ledger.record(self._chain.result(passage))
 
-    def _collected(self) -> Iterable[Step]:
+    def _finish_writes(self) -> None:
+        """Requests under way get a moment to end. A half-written object gets its whole time limit."""
+        deadline, half_written = monotonic() + GRACE, self._target.half_written
+        unfinished = {ref for ref in self._writing if ref in half_written}
+        if unfinished:
+            log.info("Stopping once %d object(s) that are being recreated are back", len(unfinished))
+        while unfinished or (self._workers.busy and monotonic() < deadline):
+            self._queue.wake(monotonic())
+            while self._queue.writes:
+                if (step := self._queue.writes.popleft()).passage.ref in unfinished:
+                    self._submit(step)
+            if done := self._collect():
+                self._settle(done)
+                if done.passage.ref not in half_written or done.passage.ref not in self._writing:
+                    unfinished.discard(done.passage.ref)
+
+    def _cancel_tasks(self) -> None:
+        for passage in self._open.values():
+            unstarted = passage.item.tasks if passage.item and passage.ref in self._writing else []
+            for task in passage.tasks + unstarted:
+                if task.cancel:
+                    self._submit(Step(passage, task, cancelling=True))
         deadline = monotonic() + GRACE
-        while self._workers.busy and (step := self._workers.collect(max(0, deadline - monotonic()))):
-            yield step
+        while self._workers.busy and monotonic() < deadline:
+            if (step := self._collect()) and step.cancelling and isinstance(step.ended, BaseException):
+                self._note(step, step.ended)

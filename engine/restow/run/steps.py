@@ -1,8 +1,16 @@
-"""The pieces of an item's work that run on a worker."""
+"""The pieces of an item's work that run on a worker, and the queue in which they wait for one."""
 
+import heapq
+from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from itertools import count
+from math import inf
+from threading import Event
 
+from restow.model.cancellation import cancellable
+from restow.model.errors import ItemError, RestowError
 from restow.model.objects import Ref
 from restow.run.chain import Chain, Passage
 from restow.sdk.target import Target
@@ -25,24 +33,62 @@ class Step:
     due: Due = Due.STAGE
     after: list[Ref] = field(default_factory=list)  # Items whose writes must have ended first.
     cancelling: bool = False  # Only the task's cancellation is left to do.
-    waiting_since: float | None = None
-    ended: Next | Exception = Next.DONE
+    waiting_since: dict[str, float] = field(default_factory=dict)  # Each reason to wait has its own clock.
+    ended: Next | BaseException = Next.DONE
 
-    def attempt(self, chain: Chain, target: Target) -> Next:
+    @property
+    def is_poll(self) -> bool:
+        """Whether it only looks again at something that no write waits for."""
+        return bool(self.waiting_since) and self.due >= Due.END and not self.cancelling
+
+    def attempt(self, chain: Chain, target: Target, cancel: Event) -> Next:
         if not self.task:
-            return self._write(chain, target)
-        work = self.task.cancel if self.cancelling else self.task.poll
-        if work:
-            work()
+            if not self.passage.item:  # Actions run once, however often the write is tried.
+                with cancellable(cancel):
+                    chain.run(self.passage)
+            return self._write(target)
+        if work := self.task.cancel if self.cancelling else self.task.poll:
+            _for_one_item(work)
         return Next.DONE
 
-    def _write(self, chain: Chain, target: Target) -> Next:
-        """Actions run once, however often the write is tried."""
-        item = self.passage.item or chain.run(self.passage)
+    def _write(self, target: Target) -> Next:
+        item = self.passage.item
+        assert item
         if item.needs:
             return Next.BRING_NEEDS
         while item.conditions:
-            item.conditions[0]()
+            _for_one_item(item.conditions[0])
             del item.conditions[0]
+            self.waiting_since.clear()
         self.passage.written = target.write(item)
         return Next.DONE
+
+
+def _for_one_item(work: Callable[[], None]) -> None:
+    """Only a target may end the whole run."""
+    try:
+        work()
+    except RestowError as error:
+        raise ItemError("action-error", str(error)) from error
+
+
+class WorkQueue:
+    """The steps that are ready or asleep. Polls have a line of their own, so that writes can pass them."""
+
+    def __init__(self) -> None:
+        self.writes: deque[Step] = deque()
+        self.polls: deque[Step] = deque()
+        self._sleeping: list[tuple[float, int, Step]] = []  # A heap, by the time to wake.
+        self._serial = count()
+
+    @property
+    def next_wake(self) -> float:
+        return self._sleeping[0][0] if self._sleeping else inf
+
+    def sleep(self, step: Step, until: float) -> None:
+        heapq.heappush(self._sleeping, (until, next(self._serial), step))
+
+    def wake(self, now: float) -> None:
+        while self.next_wake <= now:
+            step = heapq.heappop(self._sleeping)[2]
+            (self.polls if step.is_poll else self.writes).append(step)

@@ -1,6 +1,7 @@
 """The contract between the code that runs a restore and the place that its items go to."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Container
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -56,6 +57,7 @@ class Target(ABC):
     keeps_backup = False  # Its output is restored later, so actions for restore time stay out.
     cluster: Cluster | None = None  # Only where the restore is for real.
     workers = 0  # No workers means that items are written inline, in order.
+    half_written: Container[Ref] = ()  # Items whose write must be finished, even after a cancellation.
 
     def begin(self, run: Run) -> None:
         """Called once the run is confirmed, before the first write."""
@@ -64,6 +66,9 @@ class Target(ABC):
     @abstractmethod
     def write(self, item: Item) -> Written:
         """Raises ItemError for this item, or RestowError if no item can be written."""
+
+    def stop(self) -> None:  # noqa: B027
+        """Called after a cancellation. From then on, no item may join `half_written`."""
 
     def end(self, whole: bool) -> None:  # noqa: B027
         """Called last, whatever happened. `whole` is false after an interruption or an error."""

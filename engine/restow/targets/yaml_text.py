@@ -1,6 +1,5 @@
 """YAML that Kubernetes reads back as the same values."""
 
-import json
 import re
 from typing import Any
 
@@ -31,9 +30,6 @@ _Dumper.add_representer(str, _represent_text)
 
 
 def to_yaml(value: Any) -> bytes:
-    try:
-        text: bytes = yaml.dump(value, Dumper=_Dumper, encoding="utf-8", allow_unicode=True, width=1 << 30)
-    except RecursionError:  # PyYAML takes three frames for each level. JSON is YAML too.
-        return json.dumps(value, sort_keys=True).encode() + b"\n"
+    text: bytes = yaml.dump(value, Dumper=_Dumper, encoding="utf-8", allow_unicode=True, width=1 << 30)
     # The mark that follows a final `|+` block is an error to kubectl when a `---` comes after it.
     return text.removesuffix(b"...\n") if text.endswith(b"\n...\n") else text

@@ -28,11 +28,15 @@ if TYPE_CHECKING:
 @server_options
 def restore(backup: str | None, yes: bool, **given: Any) -> int:
     """Restore a backup into a cluster."""
+    from restow.cli.console import NOBODY_TO_ASK
+
     on_terminal = sys.stdin.isatty() or (backup == "-" and sys.stderr.isatty())
-    question = "Restore into this cluster?" if on_terminal and not (yes or given["dry_run"]) else ""
+    asks = not (yes or given["dry_run"])
+    question = "Restore into this cluster?" if asks and on_terminal else ""
+    notice = NOBODY_TO_ASK if asks and not on_terminal else ""
     spec = spec_from(given)
     run = run_on_server(spec) or _run_here(backup, spec, given)
-    return console_for(backup or "", given, question=question).follow(run)
+    return console_for(backup or "", given, question=question, notice=notice).follow(run)
 
 
 def _run_here(backup: str | None, spec: "RestoreSpec", given: dict[str, Any]) -> Callable[..., "Summary"]:

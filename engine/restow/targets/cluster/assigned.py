@@ -8,6 +8,7 @@ from restow.model.objects import Obj, dumps, loads
 from restow.sdk import kinds
 from restow.sdk.diff import counterparts
 from restow.sdk.paths import steps_of
+from restow.targets.cluster.dependents import ORPHANED
 
 Merge = Callable[[Any, Any], Any]  # From the backup's value and the live one, the value to have.
 
@@ -85,6 +86,7 @@ _TOKEN_MOUNTS = elements("mountPath", r"/var/run/secrets/kubernetes\.io/servicea
 
 EVERY_KIND = (
     Row(_LABELS, keys(r"velero\.io/(backup|restore)-name$")),
+    *(Row(marks, keys(f"{re.escape(ORPHANED)}$")) for marks in (_LABELS, _ANNOTATIONS)),
     Row("metadata/finalizers", united),
 )
 ASSIGNED: dict[str, tuple[Row, ...]] = {
@@ -94,6 +96,7 @@ ASSIGNED: dict[str, tuple[Row, ...]] = {
     ),
     kinds.SERVICES: (
         *map(Row, ("spec/clusterIP", "spec/clusterIPs", "spec/ipFamilies", "spec/ipFamilyPolicy")),
+        Row(_ANNOTATIONS, keys(r".*\.openshift\.io/serving-cert-signed-by$|cloud\.google\.com/neg-status$")),
         Row("spec/ports/*/nodePort", only_if=_has_ports_on_nodes),
         Row(
             "spec/healthCheckNodePort",
@@ -119,7 +122,7 @@ ASSIGNED: dict[str, tuple[Row, ...]] = {
         *map(Row, ("spec/nodeName", "spec/priority", "spec/preemptionPolicy", "spec/priorityClassName")),
         *map(Row, ("spec/overhead", "spec/imagePullSecrets", "spec/ephemeralContainers")),
         *map(Row, ("spec/serviceAccount", "spec/serviceAccountName")),
-        Row("spec/volumes", elements("name", r"(kube-api-access|.+-token)-\w{5}$")),
+        Row("spec/volumes", elements("name", r"(kube-api-access|.+-token)-[b-df-hj-np-tv-xz24-9]{5}$")),
         Row("spec/containers/*/volumeMounts", _TOKEN_MOUNTS),
         Row("spec/initContainers/*/volumeMounts", _TOKEN_MOUNTS),
         Row("spec/tolerations", elements("key", r"node\.kubernetes\.io/(not-ready|unreachable)$")),
@@ -137,6 +140,7 @@ ASSIGNED: dict[str, tuple[Row, ...]] = {
     kinds.REPLICA_SETS: (_ROLLOUT,),
     "clusterroles.rbac.authorization.k8s.io": (Row("rules", always, lambda role: "aggregationRule" in role),),
     "ingresses.networking.k8s.io": (Row("spec/ingressClassName"),),
+    "routes.route.openshift.io": (Row("spec/host"),),
     kinds.CRDS: (Row("spec/conversion/webhook/clientConfig/caBundle"),),
     kinds.API_SERVICES: (Row("spec/caBundle"),),
     **dict.fromkeys(kinds.WEBHOOK_CONFIGURATIONS, (Row("webhooks/*/clientConfig/caBundle"),)),

@@ -5,11 +5,11 @@ from functools import cache, partial
 from restow.kube.errors import ApiError
 from restow.model.errors import ItemError
 from restow.model.objects import Obj, Ref
-from restow.model.result import Outcome
+from restow.model.result import Change, Outcome
 from restow.model.spec import Permission, Policy
 from restow.sdk import Item, kinds
 from restow.sdk.apis import Api
-from restow.sdk.diff import listing
+from restow.sdk.diff import differences, is_zero, listing
 from restow.sdk.policies import policy_for
 from restow.sdk.target import Written
 from restow.targets.cluster.assigned import with_assigned
@@ -42,6 +42,8 @@ class Existing:
         desired = with_assigned(item.resource, body, live)
         found = compare(self._session.client, api, desired, live)
         written = Written(Outcome.UNCHANGED, destination_of(api, live))
+        if "status" in item.body and policy != "none" and not found.changes:
+            return self._update_status(item, api, live, written)
         item.live_changes = found.changes or item.live_changes
         if not found.changes:
             written.outcome = Outcome.UPDATED if item.ref in self._unconfirmed else Outcome.UNCHANGED
@@ -52,10 +54,22 @@ class Existing:
         elif policy == "none":
             self._leave(item, written, found, rival)
         elif policy == "recreate" and self._permits(GUARDED_DELETES, item):
-            self._recreator.replace(item, api, live)
+            self._recreator.begin(item, api, live)
             written.outcome, written.reason = Outcome.UPDATED, "recreated"
         else:
             written.outcome = self._update(item, api, desired, live, found, policy)
+        return written
+
+    def _update_status(self, item: Item, api: Api, live: Obj, written: Written) -> Written:
+        """The status is a difference only where it was asked for. A subresource is written by a task."""
+        found = differences(live.get("status") or {}, item.body["status"], ("status",))
+        if changes := [Change("live", *change) for change in found if not all(map(is_zero, change[1:]))]:
+            item.live_changes, written.outcome = changes, Outcome.UPDATED
+            self._session.save_for_undo({written.destination: live})
+            if not api.has_status:
+                self._session.update(
+                    item, api, as_update(content(live) | {"status": item.body["status"]}, live)
+                )
         return written
 
     def _leave(self, item: Item, written: Written, found: Comparison, rival: bool) -> None:

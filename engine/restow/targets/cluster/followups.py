@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 from restow.kube.errors import ApiError
 from restow.model.objects import Obj
@@ -13,6 +14,7 @@ from restow.sdk.paths import dig, find
 from restow.sdk.target import Written
 from restow.sdk.task import Due, NotYet, Task
 from restow.targets.cluster import readiness
+from restow.targets.cluster.dependents import Dependents
 from restow.targets.cluster.endpoints import Endpoints
 from restow.targets.cluster.owners import (
     OUR_MANAGER,
@@ -31,6 +33,7 @@ class FollowUps:
     session: Session
     endpoints: Endpoints
     owners: Owners
+    dependents: Dependents
 
     def tasks(self, item: Item, api: Api, live: Obj, written: Written, new: bool) -> Iterator[Task]:
         """`new` says that this restore created the object."""
@@ -39,18 +42,26 @@ class FollowUps:
             yield metadata
         if self.session.dry_run:
             return
+        if written.reason != "recreated" and self._may_have_orphans(item):
+            yield Task(lambda: self.dependents.adopt(live), Due.GATES, warning="owner-not-linked")
         if item.resource == kinds.CRDS and not left_alone:
             yield Task(lambda: self.endpoints.await_crd(api, written.destination.name), Due.STAGE)
         wrote = written.outcome in (Outcome.CREATED, Outcome.UPDATED)
         lacks_status = not left_alone and not live.get("status") and self._is_from_this_backup(live)
         if "status" in item.body and api.has_status and (wrote or lacks_status):
             yield Task(
-                self._explained(item, lambda: self._write_status(item)),
+                self._explained(item, lambda: self._write_status(item, live)),
                 Due.GATES,
                 warning="status-not-restored",
             )
         if self.session.run.spec.wait and self._is_waited_for(item):
             yield Task(lambda: self._await_ready(item, written), Due.AFTERWARDS)
+
+    def _may_have_orphans(self, item: Item) -> bool:
+        """An earlier run of the same command may have been cut off while it recreated the object."""
+        spec = self.session.run.spec
+        recreates = "recreate" in (spec.existing_resource_policy, *spec.existing_resource_policies.values())
+        return recreates and not self.session.view.is_new(item.resource, item.metadata.get("namespace", ""))
 
     def _is_from_this_backup(self, live: Obj) -> bool:
         """An earlier run may have been stopped between an object's creation and what follows it."""
@@ -92,9 +103,9 @@ class FollowUps:
             return False
         return True
 
-    def _write_status(self, item: Item) -> None:
+    def _write_status(self, item: Item, live: Obj) -> None:
         api, namespace, name, uid = self.session.view.placed[item.ref]
-        patch = {"metadata": {"uid": uid}, "status": item.body["status"]}
+        patch = {"metadata": {"uid": uid}, "status": _replacing(live.get("status"), item.body["status"])}
         self.session.client.request("PATCH", f"{api.path(namespace, name)}/status", patch)
 
     def _is_waited_for(self, item: Item) -> bool:
@@ -108,7 +119,7 @@ class FollowUps:
 
     def _await_ready(self, item: Item, written: Written) -> None:
         api, namespace, name, _ = self.session.view.placed[item.ref]
-        live = self.session.client.get(api.path(namespace, name))
+        live = self.session.polls.get(api, namespace, name)
         if not live and item.resource == kinds.JOBS:  # A finished Job may be cleaned up at once.
             return
         lacks = readiness.CHECKS[item.resource](live, self._read) if live else "it has been deleted"
@@ -129,3 +140,10 @@ class FollowUps:
                 raise explain(error, item, self.session.view, self.session.run) from error
 
         return poll
+
+
+def _replacing(old: Any, new: Any) -> Any:
+    """The merge patch that turns one value into the other."""
+    if not (isinstance(old, dict) and isinstance(new, dict)):
+        return new
+    return dict.fromkeys(old) | {key: _replacing(old.get(key), value) for key, value in new.items()}

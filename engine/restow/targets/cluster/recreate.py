@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from restow.kube.errors import ApiError
 from restow.model.errors import ItemError
@@ -13,23 +12,20 @@ from restow.sdk.diff import listing
 from restow.sdk.paths import dig
 from restow.sdk.task import NotYet
 from restow.targets.cluster.comparison import content
-from restow.targets.cluster.dependents import Dependents, Released, stored
+from restow.targets.cluster.dependents import Dependents, stored
 from restow.targets.cluster.session import Session, destination_of
 
 
-class Replacement(NamedTuple):
-    old: Obj
-    released: Released
-
-
 class Recreator:
-    def __init__(self, session: Session) -> None:
-        self._session = session
-        self._dependents = Dependents(session.client, session.catalog)
-        self.begun: dict[Ref, Replacement] = {}  # By the item whose live object was deleted.
+    """Carries out the policy `recreate`. For an item in `begun`, `finish` is called until it ends."""
 
-    def replace(self, item: Item, api: Api, live: Obj) -> None:
-        """Deletes the live object. The item's next try, which this asks for, creates the new one."""
+    def __init__(self, session: Session, dependents: Dependents) -> None:
+        self._session, self._dependents = session, dependents
+        self.begun: dict[Ref, Obj] = {}  # The old objects, by their items.
+        self.stopped = False
+
+    def begin(self, item: Item, api: Api, live: Obj) -> None:
+        """Checks the replacement and saves the live object. Nothing is deleted yet."""
         self._try_replacement(item, api, live)
         ref = destination_of(api, live)
         if contents := dict(self._contents(ref)):
@@ -39,37 +35,58 @@ class Recreator:
             self._session.view.note(item.ref, api, live, created=True)
             return
         self._session.save_for_undo({ref: live, **contents})
-        released = self._dependents.release(live)
-        options = {"propagationPolicy": "Background", "preconditions": {"uid": live["metadata"]["uid"]}}
-        try:
-            self._session.client.request("DELETE", api.path(ref.namespace, ref.name), options)
-        except ApiError as error:
-            if error.status != 404:
-                self._hand_over(item, live, released)
-                raise
-        self.begun[item.ref] = Replacement(live, released)
-        raise self._not_gone()
+        del self._session.view.placed[item.ref]  # That object is on its way out: nothing may be linked to it.
+        self.begun[item.ref] = live
+        if self.stopped:  # Asked last, so that whoever stops the run either sees the item or is seen.
+            del self.begun[item.ref]
+            raise NotYet("interrupted", "")
 
     def finish(self, item: Item, api: Api) -> Obj:
-        """The new object, once the old one is gone."""
-        old, released = self.begun[item.ref]
-        _, namespace, name = destination_of(api, old)
-        if dig(self._session.view.fetch(api, namespace, name), "metadata", "uid") == old["metadata"]["uid"]:
-            raise self._not_gone()
+        """Deletes the old object and creates the new one. Raises NotYet while the old one lingers."""
+        old = self.begun[item.ref]
         try:
-            made = self._session.create(item, api)
+            made = self._delete(item, api, old) or self._create(item, api, old)
+            self._hand_over(item, made)
         except ApiError as error:
-            if not (found := self._session.view.fetch(api, namespace, name) if error.maybe_applied else None):
-                raise ItemError(error.reason, f"{error}. {self._put_back(item, api, old)}") from error
-            made = found
-        self._hand_over(item, made, released)
+            if error.reason == "interrupted":  # The client no longer tries again by itself.
+                raise NotYet("interrupted", f"it was being recreated: {error}. {self._copy}") from error
+            raise ItemError(error.reason, f"{error}. {self._put_back(item, api, old)}") from error
+        del self.begun[item.ref]
         return made
 
-    def _hand_over(self, item: Item, owner: Obj, released: Released) -> None:
+    def _delete(self, item: Item, api: Api, old: Obj) -> Obj | None:
+        """Gives the new object instead, if an earlier try created it and its reply was lost."""
+        _, namespace, name = destination_of(api, old)
+        uid, live = old["metadata"]["uid"], self._session.view.fetch(api, namespace, name)
+        if live and live["metadata"]["uid"] == uid and "deletionTimestamp" not in live["metadata"]:
+            self._dependents.orphan(old)
+            options = {"propagationPolicy": "Background", "preconditions": {"uid": uid}}
+            try:
+                reply = self._session.client.request("DELETE", api.path(namespace, name), options).body
+            except ApiError as error:
+                if error.status != 404:
+                    raise
+                return None
+            live = None if reply.get("kind") == "Status" else self._session.view.fetch(api, namespace, name)
+        if live and live["metadata"]["uid"] == uid:
+            raise NotYet("terminating", f"the old object was deleted, but has not gone yet. {self._copy}")
+        return live if self._session.is_ours(live) else None
+
+    def _create(self, item: Item, api: Api, old: Obj) -> Obj:
         try:
-            self._dependents.hand_to(owner, released)
+            return self._session.create(item, api)
         except ApiError as error:
-            item.warn("owner-not-linked", f"what it owned is still there, but some has no owner now: {error}")
+            _, namespace, name = destination_of(api, old)
+            if error.maybe_applied and (made := self._session.view.fetch(api, namespace, name)):
+                return made
+            raise
+
+    def _hand_over(self, item: Item, owner: Obj) -> None:
+        try:
+            self._dependents.adopt(owner)
+        except ApiError as error:
+            message = f"what it owned has no owner until the same command is run again: {error}"
+            item.warn("owner-not-linked", message)
 
     def _try_replacement(self, item: Item, api: Api, live: Obj) -> None:
         """A dry run validates before it finds the name taken."""
@@ -82,23 +99,22 @@ class Recreator:
                 ) from error
 
     def _put_back(self, item: Item, api: Api, old: Obj) -> str:
+        _, namespace, name = destination_of(api, old)
         body = content(old)
         body["metadata"]["ownerReferences"] = old["metadata"].get("ownerReferences")
         try:
-            reply = self._session.client.request("POST", api.path(old["metadata"].get("namespace", "")), body)
+            live = self._session.view.fetch(api, namespace, name)
+            stayed = dig(live, "metadata", "uid") == old["metadata"]["uid"]
+            owner = old if stayed else self._session.client.request("POST", api.path(namespace), body).body
         except ApiError as error:
-            return (
-                f"The old object could not be put back ({error}): restore it from {self._session.undo.path}"
-            )
-        self._session.view.note(item.ref, api, reply.body)
-        self._hand_over(item, reply.body, self.begun[item.ref].released)
-        return "The old object was put back"
+            return f"The old object could not be put back ({error}). {self._copy}"
+        self._session.view.note(item.ref, api, owner)
+        self._hand_over(item, owner)
+        return "The old object is still there" if stayed else "The old object was put back"
 
-    def _not_gone(self) -> NotYet:
-        message = (
-            f"the old object was deleted, but has not gone yet. Its copy is in {self._session.undo.path}"
-        )
-        return NotYet("terminating", message)
+    @property
+    def _copy(self) -> str:
+        return f"Its copy is in {self._session.undo.path}"
 
     def _contents(self, ref: Ref) -> Iterator[tuple[Ref, Obj]]:
         """What the server deletes along with a namespace or a CRD."""

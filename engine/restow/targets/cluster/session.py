@@ -6,10 +6,13 @@ from restow.kube.client import Client
 from restow.model.objects import Obj, Ref
 from restow.sdk import Item
 from restow.sdk.apis import Api
-from restow.sdk.catalog import BUILT_IN, Catalog
-from restow.sdk.labels import stamp
+from restow.sdk.catalog import Catalog
+from restow.sdk.kinds import RESTORE_LABEL
+from restow.sdk.labels import label_value, stamp
+from restow.sdk.paths import dig
 from restow.sdk.target import Run
 from restow.targets.cluster.owners import OUR_MANAGER, creating_manager
+from restow.targets.cluster.polling import PollCache
 from restow.targets.cluster.pruning import report_pruning
 from restow.targets.cluster.undo import UndoFile
 from restow.targets.cluster.view import ClusterView
@@ -24,34 +27,33 @@ class Session:
     client: Client
     catalog: Catalog
     view: ClusterView
+    polls: PollCache
     run: Run
     undo: UndoFile
     dry_run: bool
 
     def create(self, item: Item, api: Api, *, trial: bool = False) -> Obj:
         _, namespace, _ = destination_of(api, item.body)
-        created = self._write("POST", api.path(namespace), item, item.body, creating_manager(item), trial)
-        if (
-            item.held.get("status")
-            and "status" not in created
-            and not api.has_status
-            and api.resource not in BUILT_IN
-        ):
-            message = "its CRD stores the status like any other field, and it was left out"
-            item.warn("status-dropped", f"{message}; see --status-include-resources")
-        return created
+        return self._write("POST", api.path(namespace), item, api, item.body, creating_manager(item), trial)
 
     def update(self, item: Item, api: Api, body: Obj) -> Obj:
         _, namespace, name = destination_of(api, body)
-        return self._write("PUT", api.path(namespace, name), item, body, OUR_MANAGER, trial=False)
+        return self._write("PUT", api.path(namespace, name), item, api, body, OUR_MANAGER, trial=False)
+
+    def is_ours(self, live: Obj | None) -> bool:
+        return bool(dig(live, "metadata", "labels", RESTORE_LABEL) == label_value(self.run.spec.name))
 
     def save_for_undo(self, objects: dict[Ref, Obj]) -> None:
         if not self.dry_run:
             self.undo.save(objects)
 
-    def _write(self, method: str, path: str, item: Item, body: Obj, manager: str, trial: bool) -> Obj:
+    def _write(
+        self, method: str, path: str, item: Item, api: Api, body: Obj, manager: str, trial: bool
+    ) -> Obj:
         stamp(body, self.run.backup_name, self.run.spec.name)
         query = {"fieldManager": manager, **({"dryRun": "All"} if trial or self.dry_run else {})}
         reply = self.client.request(method, path, body, query)
         report_pruning(item, body, reply)
+        if item.tasks and "dryRun" not in query:
+            self.polls.note_write(api, *destination_of(api, body)[1:], reply.body)
         return reply.body

@@ -6,11 +6,15 @@ from pathlib import Path
 from restow.kube.client import PAGE, Client
 from restow.kube.discovery import discover
 from restow.kube.errors import ApiError
+from restow.model.errors import ItemError, RestowError
 from restow.model.objects import Obj, Ref
 from restow.sdk import Item
 from restow.sdk.catalog import current
+from restow.sdk.kinds import RESTORE_LABEL
+from restow.sdk.labels import label_value
 from restow.sdk.target import Run, Target, Written
 from restow.targets.cluster.access import Access
+from restow.targets.cluster.polling import PollCache
 from restow.targets.cluster.session import Session
 from restow.targets.cluster.undo import UndoFile
 from restow.targets.cluster.view import ClusterView
@@ -33,7 +37,8 @@ class ClusterTarget(Target):
         if dry_run:
             self.facts["Mode"] = "dry run: nothing is written"
         self.workers = client.concurrency
-        self.cluster = None if dry_run or rehearsal else Access(client, self.catalog)
+        self._polls = PollCache(client)
+        self.cluster = None if dry_run or rehearsal else Access(client, self.catalog, self._polls)
         self._client, self._dry_run, self._undo_dir = client, dry_run, undo_dir
         self._rehearsal = rehearsal
         self._view = ClusterView(client)
@@ -44,10 +49,19 @@ class ClusterTarget(Target):
         to = run.spec.target_namespace
         self._view.expected.update((current(ref.resource), to(ref.namespace)) for ref in run.plan.selected)
         self._undo = UndoFile(self._undo_dir, run.spec.name)
-        self._writer = Writer(Session(self._client, self.catalog, self._view, run, self._undo, self._dry_run))
+        self._polls.selector = f"{RESTORE_LABEL}={label_value(run.spec.name)}"
+        session = Session(self._client, self.catalog, self._view, self._polls, run, self._undo, self._dry_run)
+        self._writer = Writer(session)
+        self.half_written = self._writer.recreator.begun
 
     def write(self, item: Item) -> Written:
-        return self._writer.write(item)
+        try:
+            return self._writer.write(item)
+        except RestowError as error:  # Such as a credential plugin's. Others are written, so the run goes on.
+            raise ItemError("unexpected-error", str(error)) from error
+
+    def stop(self) -> None:
+        self._writer.recreator.stopped = True
 
     def end(self, whole: bool) -> None:
         if self._undo and self._undo.saved and not self._rehearsal:

@@ -59,9 +59,11 @@ class UndoFile:
         by_kind = (
             f"{kind}:{policy}" for kind, policy in spec.existing_resource_policies.items() if policy != "none"
         )
-        allow = ["--allow", ",".join(spec.allow)] if spec.allow else []
+        flags = ["--allow", ",".join(spec.allow)] if spec.allow else []
+        status = spec.restore_status and ",".join(spec.restore_status.included_resources or "*")
+        flags += ["--status-include-resources", status] if status else []
         policy = "--existing-resource-policy", ",".join((general, *by_kind))
-        return shlex.join(["restow", "restore", str(self.path), *policy, *allow, "--velero-namespace="])
+        return shlex.join(["restow", "restore", str(self.path), *policy, *flags, "--velero-namespace="])
 
     def _append(self, member: bytes) -> None:
         if not self.path:

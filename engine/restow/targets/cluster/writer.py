@@ -8,10 +8,10 @@ from restow.model.objects import Obj, Ref
 from restow.model.result import Outcome
 from restow.sdk import Item, kinds
 from restow.sdk.apis import Api
-from restow.sdk.labels import label_value
 from restow.sdk.paths import dig
 from restow.sdk.target import Written, namespace_failed
 from restow.sdk.task import NotYet
+from restow.targets.cluster.dependents import Dependents
 from restow.targets.cluster.endpoints import Endpoints
 from restow.targets.cluster.existing import Existing
 from restow.targets.cluster.followups import FollowUps
@@ -28,10 +28,12 @@ class Writer:
     def __init__(self, session: Session) -> None:
         self._session, self._view, self._run = session, session.view, session.run
         self._endpoints = Endpoints(session.client, session.catalog, session.run)
-        self._recreator = Recreator(session)
-        self._existing = Existing(session, self._recreator)
+        namespaces = {namespace for _, namespace in session.view.expected} - {""}
+        dependents = Dependents(session.client, session.catalog, namespaces)
+        self.recreator = Recreator(session, dependents)
+        self._existing = Existing(session, self.recreator)
         owners = Owners(session.client, session.catalog, session.view, session.run)
-        self._follow_ups = FollowUps(session, self._endpoints, owners)
+        self._follow_ups = FollowUps(session, self._endpoints, owners, dependents)
         self._claims: dict[Ref, Ref] = {}  # The first item to head for each destination.
 
     def write(self, item: Item) -> Written:
@@ -43,7 +45,7 @@ class Writer:
                 return self._unchecked(item, awaited)
             api = self._endpoints.api_for(item)
             _fit_scope(item, api)
-            return self._replace(item, api) if item.ref in self._recreator.begun else self._put(item, api)
+            return self._replace(item, api) if item.ref in self.recreator.begun else self._put(item, api)
         except ApiError as error:
             awaited = missed_new_object(error, item, self._view) or self._updated_crd(item)
             if self._session.dry_run and awaited:
@@ -68,20 +70,18 @@ class Writer:
                 # Not only a 409: admission, or a Service's own port, may refuse what is there already.
                 if not (live := self._view.fetch(api, namespace, name)):
                     return self._absent_or_unseen(item, api, error)
-                if error.maybe_applied and self._is_ours(live):
+                if error.maybe_applied and self._session.is_ours(live):
                     return self._done(item, api, live, Written(Outcome.CREATED, destination))
         if dig(live, "metadata", "deletionTimestamp"):
             raise self._terminating(item, live["metadata"]["deletionTimestamp"])
         self._view.note(item.ref, api, live)
         if item.ref in self._run.plan.stand_ins:
             return Written(Outcome.UNCHANGED, destination)
-        try:
-            written = self._existing.reconcile(item, api, live, rival != item.ref)
-        except NotYet:
-            del self._view.placed[item.ref]  # That object is on its way out: nothing may be linked to it.
-            raise
+        written = self._existing.reconcile(item, api, live, rival != item.ref)
+        if item.ref in self.recreator.begun:
+            return self._replace(item, api)
         # The run that this one carries on may have made it, and been cut off before it could say so.
-        if new := self._run.resuming and written.outcome == Outcome.UNCHANGED and self._is_ours(live):
+        if new := self._run.resuming and written.outcome == Outcome.UNCHANGED and self._session.is_ours(live):
             written.outcome, item.created = Outcome.CREATED, live
         written.tasks += self._follow_ups.tasks(item, api, live, written, new)
         return written
@@ -95,7 +95,7 @@ class Writer:
         return NotYet("terminating", message, patience=0 if stuck else None)
 
     def _replace(self, item: Item, api: Api) -> Written:
-        created = self._recreator.finish(item, api)
+        created = self.recreator.finish(item, api)
         if item.resource == kinds.CRDS:
             self._session.catalog.forget(item.metadata["name"])
         written = Written(Outcome.UPDATED, destination_of(api, created), "recreated")
@@ -136,9 +136,6 @@ class Writer:
         except ApiError:
             return False
         return True
-
-    def _is_ours(self, live: Obj) -> bool:
-        return bool(dig(live, "metadata", "labels", kinds.RESTORE_LABEL) == label_value(self._run.spec.name))
 
     def _would_be_created(self, item: Item) -> Ref | None:
         needs = (

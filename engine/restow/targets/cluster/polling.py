@@ -1,0 +1,86 @@
+"""Serves many waiting tasks from one list per kind, which leaves the request budget to writes."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from math import inf
+from threading import Lock
+from time import monotonic
+
+from restow.kube.client import Client
+from restow.kube.errors import ApiError
+from restow.model.objects import Obj, dumps, loads
+from restow.sdk.apis import Api
+
+WORTH_SHARING = 8  # While fewer objects of a kind are being polled, each is read by itself.
+FRESH = 1.0  # How long a list is used, unless it took longer than that to fetch.
+RECENT = 30.0  # How long an object counts as being polled after a read.
+
+Name = tuple[str, str]  # A namespace and a name.
+
+
+@dataclass
+class _Listing:
+    began: float = -inf
+    good_until: float = -inf
+    objects: dict[Name, bytes] = field(default_factory=dict)
+
+
+class PollCache:
+    """Reads objects as they are now, or were a moment ago, and never as they were before our own write."""
+
+    def __init__(self, client: Client) -> None:
+        self._client = client
+        self.selector = ""  # Matches what this restore makes.
+        self._lock = Lock()
+        self._polled: dict[Api, dict[Name, float]] = defaultdict(dict)  # The oldest read comes first.
+        self._written: dict[tuple[Api, Name], tuple[float, bytes]] = {}
+        self._listings: dict[tuple[Api, str], _Listing] = defaultdict(_Listing)
+        self._fetching: dict[tuple[Api, str], Lock] = defaultdict(Lock)
+        self._forbidden: set[tuple[Api, str]] = set()
+
+    def get(self, api: Api, namespace: str, name: str) -> Obj | None:
+        key = namespace if api.namespaced else "", name
+        if self._count_polled(api, key) >= WORTH_SHARING and (listing := self._shared(api, key[0])):
+            written_at, written = self._written.get((api, key), (-inf, b""))
+            if data := written if written_at >= listing.began else listing.objects.get(key):
+                found: Obj = loads(data)
+                return found
+        return self._client.get(api.path(*key))  # A list cannot tell that an object is absent now.
+
+    def note_write(self, api: Api, namespace: str, name: str, obj: Obj | None) -> None:
+        key = namespace if api.namespaced else "", name
+        self._written[api, key] = monotonic(), dumps(obj) if obj else b""
+
+    def _count_polled(self, api: Api, key: Name) -> int:
+        with self._lock:
+            polled, now = self._polled[api], monotonic()
+            polled.pop(key, None)
+            polled[key] = now
+            while now - polled[oldest := next(iter(polled))] > RECENT:
+                del polled[oldest]
+            return len(polled)
+
+    def _shared(self, api: Api, namespace: str) -> _Listing | None:
+        """One list of all namespaces, or of this one for an account that may not have that."""
+        for scope in ((api, ""), (api, namespace)):
+            with self._fetching[scope]:
+                if scope not in self._forbidden and monotonic() >= self._listings[scope].good_until:
+                    self._fetch(*scope)
+                if scope not in self._forbidden:
+                    return self._listings[scope]
+        return None
+
+    def _fetch(self, api: Api, namespace: str) -> None:
+        began = monotonic()
+        try:
+            objects = {
+                (obj["metadata"].get("namespace", ""), obj["metadata"]["name"]): dumps(obj)
+                for obj in self._client.list(api, namespace, self.selector)
+            }
+        except ApiError as error:
+            if error.status not in (403, 405):
+                raise
+            self._forbidden.add((api, namespace))
+        else:
+            now = monotonic()
+            self._listings[api, namespace] = _Listing(began, now + max(FRESH, now - began), objects)
