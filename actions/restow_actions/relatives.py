@@ -1,8 +1,8 @@
 """Finding the objects that an item is related to."""
 
-from restow.sdk import Context, Obj, Ref
+from restow.sdk import Context, Item, Obj, Ref
 from restow.sdk.catalog import current
-from restow.sdk.kinds import PAUSABLE
+from restow.sdk.kinds import CLAIMS, PAUSABLE
 from restow.sdk.paths import dig, find
 
 
@@ -19,6 +19,21 @@ def controller_of(obj: Obj | None, namespace: str, context: Context) -> Ref | No
 
 def in_target(ref: Ref, context: Context) -> Ref:
     return ref._replace(namespace=context.spec.target_namespace(ref.namespace))
+
+
+def destination_of(item: Item, context: Context) -> Ref:
+    """Where the item goes, under the name that it has by now."""
+    return Ref(item.resource, context.spec.target_namespace(item.ref.namespace), item.metadata["name"])
+
+
+def is_same_object(item: Item, live: Obj | None) -> bool:
+    """Whether the backup was taken of this very object, and so of the target itself."""
+    return bool(live) and dig(live, "metadata", "uid") == item.held["metadata"].get("uid")
+
+
+def claim_of(volume: Obj | None) -> Ref | None:
+    claim = dig(volume, "spec", "claimRef")
+    return Ref(CLAIMS, claim.get("namespace", ""), claim.get("name", "")) if claim else None
 
 
 def will_exist(ref: Ref, context: Context) -> bool:

@@ -5,14 +5,24 @@ from functools import partial
 
 from restow.sdk import Action, Context, Item, Obj, Order, Ref, kinds
 from restow.sdk.diff import differences, listing
+from restow.sdk.labels import label_value
 from restow.sdk.paths import dig, find, remove
 from restow_actions.relatives import will_exist
 
 TOKEN = "kubernetes.io/service-account-token"
-_RANDOM_SUFFIX = re.compile(r"[bcdfghjklmnpqrstvwxz2456789]{5}")
+RANDOM_SUFFIX = re.compile(r"[bcdfghjklmnpqrstvwxz2456789]{5}")
 _EXPECTED = re.compile(
     r"/secrets|/imagePullSecrets|/metadata/labels/velero\.io~1"
 )  # To differ after a merge.
+# How the annotations begin that tie an account to a role in a cloud.
+_CLOUD_IDENTITY = (
+    "eks.amazonaws.com/",
+    "iam.gke.io/",
+    "azure.workload.identity/",
+    "pod-identity.alibabacloud.com/",
+    "tke.cloud.tencent.com/role-arn",
+    "cloud.google.com/service-account-email",
+)
 
 
 def is_generated_token(name: str, account: Ref, context: Context) -> bool:
@@ -23,7 +33,7 @@ def is_generated_token(name: str, account: Ref, context: Context) -> bool:
     secret = context.saved(Ref(kinds.SECRETS, account.namespace, name))
     if secret and secret.get("type") != TOKEN:
         return False
-    if _RANDOM_SUFFIX.fullmatch(suffix):
+    if RANDOM_SUFFIX.fullmatch(suffix):
         return True
     # A word, as in robot-token-admin, is someone's choice, unless the account has it as its own token.
     saved_account = context.saved(account)
@@ -72,12 +82,12 @@ class ServiceAccount(Action):
             item.body["secrets"] = kept
         else:
             item.body.pop("secrets", None)
-        item.merge = partial(_merged, item)
+        item.merge = partial(_merged, item, context)
 
 
-def _merged(item: Item, live: Obj, backup_wins: bool) -> Obj:
+def _merged(item: Item, context: Context, live: Obj, backup_wins: bool) -> Obj:
     """Neither side loses anything. Where both have a value, the policy says whose stays."""
-    ours = item.body
+    ours = item.body if backup_wins or _is_unused(live, context) else _without_cloud_identity(item, live)
     winner, loser = (ours, live) if backup_wins else (live, ours)
     merged = {**loser, **winner, "metadata": {**loser["metadata"], **winner["metadata"]}}
     for key in ("labels", "annotations"):
@@ -93,3 +103,24 @@ def _merged(item: Item, live: Obj, backup_wins: bool) -> Obj:
     ]:
         item.warn("differs", f"the live account keeps its own {listing(overruled)}")
     return merged
+
+
+def _is_unused(account: Obj, context: Context) -> bool:
+    """A controller makes `default` in each new namespace, also in one that a restore of this backup made."""
+    home = context.live(Ref(kinds.NAMESPACES, "", account["metadata"]["namespace"]))
+    is_restored = not home or dig(home, "metadata", "labels", kinds.BACKUP_LABEL) == label_value(
+        context.backup_name
+    )
+    return is_restored and bool(account["metadata"]["name"] == "default")
+
+
+def _without_cloud_identity(item: Item, live: Obj) -> Obj:
+    """The Pods that run as the live account would gain the backup's rights in the cloud."""
+    present = dig(live, "metadata", "annotations") or {}
+    gained = [key for key in item.annotations if key.startswith(_CLOUD_IDENTITY) and key not in present]
+    if not gained:
+        return item.body
+    advice = "--existing-resource-policy serviceaccounts:update gives it that"
+    item.warn("cloud-identity-not-merged", f"the live account did not get {listing(gained)}; {advice}")
+    annotations = {key: value for key, value in item.annotations.items() if key not in gained}
+    return item.body | {"metadata": item.metadata | {"annotations": annotations}}

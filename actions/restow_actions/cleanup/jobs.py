@@ -2,20 +2,25 @@
 
 from restow.sdk import Action, Context, Item, Order, kinds
 from restow.sdk.paths import dig, find, remove
+from restow_actions.ecosystem.finished import ENDINGS
 
 _UID_LABELS = ("controller-uid", "batch.kubernetes.io~1controller-uid")
 
 
 class Finished(Action):
-    """Skips Pods and Jobs that have ended, since restoring them would run them again."""
+    """Skips Pods, Jobs, Workflows and the like that have ended, since they would run again."""
 
     name = "finished"
     order = Order.SKIP + 20
-    resources = (kinds.PODS, kinds.JOBS)
+    resources = (kinds.PODS, kinds.JOBS, *ENDINGS)
     restore_only = True
 
     def apply(self, item: Item, context: Context) -> None:
         status = item.held.get("status")
+        if ending := ENDINGS.get(item.resource):
+            if ending.shows_in(status):
+                item.skip("completed", "it had ended, and would run again")
+            return
         if item.resource == kinds.PODS:
             if (phase := dig(status, "phase")) in ("Succeeded", "Failed"):
                 item.skip("completed", f"it had ended, as {phase}")

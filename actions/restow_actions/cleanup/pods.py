@@ -1,11 +1,12 @@
 """What the source cluster gave a Pod."""
 
-from restow.sdk import Action, Context, Item, Order, Ref, kinds
+from restow.sdk import Action, Context, Item, Obj, Order, Ref, kinds
 from restow.sdk.paths import dig, find, remove, slots
-from restow_actions.cleanup.accounts import is_generated_token
+from restow_actions.cleanup.accounts import RANDOM_SUFFIX, is_generated_token
 
 # Admission works these out again, and refuses a Pod that brings other values.
 _ADMITTED = ("spec/priority", "spec/preemptionPolicy", "spec/overhead")
+_TOKEN_PATH = "/var/run/secrets/kubernetes.io/serviceaccount"
 
 
 class Pod(Action):
@@ -29,16 +30,22 @@ class Pod(Action):
             item.ref.namespace,
             dig(item.body, "spec", "serviceAccountName") or "default",
         )
-        tokens = {
-            volume["name"]
-            for volume in find(item.body, "spec/volumes/*")
-            if is_generated_token(
-                dig(volume, "secret", "secretName") or volume.get("name", ""), account, context
-            )
-            and volume["name"].startswith(account.name.replace(".", "-")[:50])
-        }
+        volumes = find(item.body, "spec/volumes/*")
+        tokens = {volume["name"] for volume in volumes if _is_token(volume, item.body, account, context)}
         for path in ("spec/volumes", "spec/containers/*/volumeMounts", "spec/initContainers/*/volumeMounts"):
             for holder, key in list(slots(item.body, path)) if tokens else ():
                 holder[key] = [element for element in holder[key] or () if element.get("name") not in tokens]
                 if not holder[key]:
                     del holder[key]
+
+
+def _is_token(volume: Obj, pod: Obj, account: Ref, context: Context) -> bool:
+    """A name such as gate-token-store proves nothing, so the Secret or the mount must show it too."""
+    secret = dig(volume, "secret", "secretName")
+    if not (secret and volume["name"].startswith(account.name.replace(".", "-")[:50])):
+        return False
+    mounts = find(pod, "spec/containers/*/volumeMounts/*")
+    paths = {mount.get("mountPath") for mount in mounts if mount.get("name") == volume["name"]}
+    saved = context.saved(Ref(kinds.SECRETS, account.namespace, secret))
+    is_known = saved or paths <= {_TOKEN_PATH} or RANDOM_SUFFIX.fullmatch(secret[-5:])
+    return bool(is_known) and is_generated_token(secret, account, context)

@@ -21,8 +21,9 @@ _CONTROL_PLANE_CONFIG = {
 
 
 def _is_cluster_config(item: Item) -> bool:
-    root_ca = item.ref.name in ("kube-root-ca.crt", "openshift-service-ca.crt")
-    return root_ca or item.ref[1:] in _CONTROL_PLANE_CONFIG
+    name = item.metadata["name"]
+    is_root_ca = name in ("kube-root-ca.crt", "openshift-service-ca.crt")
+    return is_root_ca or (item.ref.namespace, name) in _CONTROL_PLANE_CONFIG
 
 
 def _is_from_a_node(request: Item) -> bool:

@@ -1,11 +1,46 @@
 """Status, for the objects whose controllers cannot work it out again."""
 
-from restow.sdk import Action, Context, Item, Order
-from restow.sdk.kinds import AUTOSCALER_STATUS
+import re
+from collections.abc import Iterator
+from functools import cache, partial
+from typing import Any
+
+from restow.model.globs import matches_any
+from restow.model.objects import dumps
+from restow.sdk import Action, Context, Item, Order, Ref, kinds
+from restow.sdk.catalog import BUILT_IN
+from restow.sdk.diff import listing
+from restow.sdk.paths import find, pointer
+from restow_actions.relatives import destination_of
+
+# Keys under which a controller reports what it sees, and would see again.
+_OBSERVATION = re.compile(
+    r"(conditions?|phase|state|status|health|ready|message|reason|errors?|selector|version|revision|hash"
+    r"|checksum|generation|image|time|timestamp|replicas|count|type|kind)$|^(last|observed|current)",
+    re.IGNORECASE,
+)
+_COUNTER = re.compile(r"[\d\s./%]{0,6}|true|false|\d{4}-\d\d-\d\dT.*", re.IGNORECASE)
+_IDENTIFIER = re.compile(r"(^id|Id|ID|[nN]umber)s?$")
+_ENDED = ("succeeded", "successful", "done", "complete", "completed", "finished", "failed")
+
+# Projects whose controllers are known to work the whole status out again.
+_REBUILT = (
+    "*.k8s.io",
+    "*.x-k8s.io",
+    "*cert-manager.io",
+    "*.coreos.com",
+    "*.fluxcd.io",
+    "*.istio.io",
+    "*.knative.dev",
+    "*.velero.io",
+    "*.keda.sh",
+    "applications.argoproj.io",
+    "routes.route.openshift.io",
+)
 
 
 class Status(Action):
-    """Restores the status of the resources asked for, and of objects annotated velero.io/restore-status."""
+    """Restores the status where it is asked for or required, and warns of facts that only a status holds."""
 
     name = "status"
     order = Order.CHECK + 50
@@ -15,12 +50,60 @@ class Status(Action):
         wanted = context.spec.restore_status
         self._included = context.resource_filter((wanted.included_resources or ["*"]) if wanted else [])
         self._excluded = context.resource_filter(wanted.excluded_resources if wanted else [])
+        self._is_required = cache(partial(_requires_status, context))
 
     def apply(self, item: Item, context: Context) -> None:
-        asked = self._included(item.ref.resource) and not self._excluded(item.ref.resource)
-        override = str(item.annotations.get("velero.io/restore-status")).strip().lower()
-        if item.held.get("status") and {"true": True, "false": False}.get(override, asked):
-            item.body["status"] = item.held["status"]
+        if (status := item.held.get("status")) is None:
+            return
+        choice = {"true": True, "false": False}.get(
+            str(item.annotations.get("velero.io/restore-status")).strip().lower()
+        )
+        if choice is None and (self._excluded(item.ref.resource) or self._included(item.ref.resource)):
+            choice = not self._excluded(item.ref.resource)
+        if choice and status:
+            item.body["status"] = status
+        elif item.resource in BUILT_IN:
+            return
+        elif self._is_required(item.resource, item.body["apiVersion"]):
+            item.body["status"] = (context.live(destination_of(item, context)) or {}).get("status", status)
+        elif choice is None and not matches_any(_REBUILT, item.resource):
+            _warn_of_facts(item, status, context)
+
+
+def _requires_status(context: Context, resource: str, api_version: str) -> bool:
+    ref = Ref(kinds.CRDS, "", resource)
+    crd = context.live(ref) or context.saved(ref)
+    versions = [each for each in find(crd, "spec/versions/*") if api_version.endswith(f"/{each.get('name')}")]
+    schemas = find(versions, "*/schema") + find(crd, "spec/validation")
+    return "status" in find(schemas, "*/openAPIV3Schema/required/*")
+
+
+def _warn_of_facts(item: Item, status: Any, context: Context) -> None:
+    if not (facts := dict(_facts(status, ("status",)))):
+        return
+    elsewhere = dumps([item.body, (context.live(destination_of(item, context)) or {}).get("status")])
+    if paths := [path for path, value in facts.items() if dumps(value) not in elsewhere]:
+        flag = f"--status-include-resources {item.resource}"
+        item.warn("status-dropped", f"only its status has {listing(paths)}; {flag} brings that back")
+
+
+def _facts(value: Any, steps: tuple[str | int, ...]) -> Iterator[tuple[str, Any]]:
+    """Names and IDs, and that some work has ended. Conditions and counters are no facts."""
+    key = next(step for step in reversed(steps) if isinstance(step, str))
+    if isinstance(value, dict | list):
+        if not key.lower().endswith("conditions"):
+            for step, child in value.items() if isinstance(value, dict) else enumerate(value):
+                yield from _facts(child, (*steps, step))
+    elif value and (_IDENTIFIER.search(key) or _is_telling(key, value)):
+        yield pointer(steps), value
+
+
+def _is_telling(key: str, value: Any) -> bool:
+    if not isinstance(value, str):
+        return False
+    if key in ("phase", "state"):
+        return value.lower() in _ENDED
+    return not _OBSERVATION.search(key) and not _COUNTER.fullmatch(value)
 
 
 class AutoscalerStatus(Action):
@@ -31,5 +114,5 @@ class AutoscalerStatus(Action):
     resources = ("horizontalpodautoscalers.autoscaling",)
 
     def apply(self, item: Item, context: Context) -> None:
-        for key in AUTOSCALER_STATUS:
+        for key in kinds.AUTOSCALER_STATUS:
             item.annotations.pop(key, None)

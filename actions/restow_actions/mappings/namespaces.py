@@ -8,6 +8,7 @@ from restow.model.objects import dumps
 from restow.sdk import Action, Context, Item, Obj, Order, kinds
 from restow.sdk.paths import dig, find, rewrite
 from restow_actions.mappings.sharing import MOVED_SUBJECTS, POINTED_AT
+from restow_actions.safety.clones import HOST_NAMES, PINNED_ADDRESSES, SOURCE_NAMESPACE
 
 NAME_LABEL = "kubernetes.io/metadata.name"
 _ACCOUNT = re.compile(r"^(system:serviceaccounts?:)([^:]+)")
@@ -147,10 +148,7 @@ def _map_subjects(item: Item, before: list[Obj], to: Callable[[str], str]) -> No
 
 
 def _note_move(item: Item) -> None:
-    if item.resource == kinds.SERVICES and item.body.get("spec", {}).get("type") in (
-        "NodePort",
-        "LoadBalancer",
-    ):
-        item.notes.setdefault("sourceNamespace", item.ref.namespace)
+    if item.resource in PINNED_ADDRESSES or item.resource in HOST_NAMES:
+        item.notes.setdefault(SOURCE_NAMESPACE, item.ref.namespace)
     if item.body.get("type") == "helm.sh/release.v1":
         item.warn("helm-release", f"Helm's record inside still names the namespace {item.ref.namespace}")

@@ -3,9 +3,9 @@
 from restow.model.volume_data import NO_DATA, NOTE, PENDING
 from restow.sdk import Action, Context, Item, Obj, Order, Ref, kinds
 from restow.sdk.paths import dig, find, remove
-from restow_actions.relatives import in_target, will_exist
+from restow_actions.relatives import claim_of, in_target, will_exist
 from restow_actions.volumes.data import RestoreData
-from restow_actions.volumes.way import claim_of, unbind
+from restow_actions.volumes.way import unbind
 
 _BINDING = ("pv.kubernetes.io/bind-completed", "pv.kubernetes.io/bound-by-controller")
 _PROVISIONING = (
@@ -31,18 +31,11 @@ class Volume(Action):
     restore_only = True
 
     def apply(self, item: Item, context: Context) -> None:
-        if not _has_data(item, context):
-            self._skip_unless_retained(item, context)
+        if not _has_data(item, context) and (why := _why_not_restored(item.body, context)):
+            item.skip("provisioned-anew", f"{why}, so its claim gets a new volume")
         remove(item.body, "spec/claimRef/uid", "spec/claimRef/resourceVersion")
         for key in _BINDING:
             item.annotations.pop(key, None)
-
-    def _skip_unless_retained(self, item: Item, context: Context) -> None:
-        if why := _why_not_restored(item.body, context):
-            item.skip("provisioned-anew", f"{why}, so its claim gets a new volume")
-        claim, holder = claim_of(item.body), claim_of(context.live(item.ref))
-        if holder and not (claim and in_target(claim, context) == holder):
-            item.skip("volume-in-use", f"the live volume belongs to {holder}, and stays with it")
 
 
 class Claim(Action):
@@ -59,12 +52,15 @@ class Claim(Action):
         if _has_data(item, context):
             return
         # A live claim stays as it is, so what would become of a new one is no news.
-        is_new = not context.live(in_target(item.ref, context))
+        live = context.live(in_target(item.ref, context))
+        is_new = not live
         volume = dig(item.body, "spec", "volumeName")
         if volume and is_new and context.online and _may_have_data(item, context):
             context.warn("sidecars-missing", _BARE)
-        if volume and (why := self._why_not_bound(item, Ref(kinds.VOLUMES, "", volume), is_new, context)):
+        if volume and (why := self._why_not_bound(item, Ref(kinds.VOLUMES, "", volume), live, context)):
             unbind(item)
+            if not dig(live, "spec", "selector") and item.body["spec"].pop("selector", None) and is_new:
+                item.warn("selector-dropped", "it loses its selector, or no provisioner would serve it")
             if is_new:
                 item.warn("claim-empty", f"it comes back without the data of its volume {volume}: {why}")
         if (source := _data_source(item, context)) and not (
@@ -74,14 +70,14 @@ class Claim(Action):
             if is_new and not dig(item.body, "spec", "volumeName"):
                 item.warn("claim-empty", f"it comes back empty: its data source {source} is not restored")
 
-    def _why_not_bound(self, item: Item, volume: Ref, is_new: bool, context: Context) -> str:
+    def _why_not_bound(self, item: Item, volume: Ref, claim: Obj | None, context: Context) -> str:
         if not context.spec.restore_volumes:
             return "--restore-volumes is false"
         if live := context.live(volume):
             holder = claim_of(live)
             if holder and holder != in_target(item.ref, context):
                 return f"that stays with {holder}"
-            if is_new and dig(live, "spec", "claimRef", "uid"):
+            if dig(live, "spec", "claimRef", "uid") not in (None, dig(claim, "metadata", "uid")):
                 advice = "--existing-resource-policy pv:update frees it once it is Released"
                 item.warn(
                     "volume-released", f"it cannot bind while {volume.name} remembers the old claim; {advice}"
@@ -90,9 +86,9 @@ class Claim(Action):
         if not (saved := context.saved(volume)):
             still_waiting = dig(item.held, "status", "phase") == "Pending"
             return "" if still_waiting else "that is not in the backup"
-        return _why_not_restored(saved, context) or (
-            "" if context.restores(volume) else "that is not restored"
-        )
+        if context.restores(volume):  # Volumes go first, so this is as the rules have left it.
+            return ""
+        return _why_not_restored(saved, context) or "that is not restored"
 
 
 def _has_data(item: Item, context: Context) -> bool:

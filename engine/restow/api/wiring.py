@@ -14,7 +14,7 @@ from restow.model.documents import validate
 from restow.model.errors import RestowError, suggestion
 from restow.model.objects import Obj, Ref
 from restow.model.plan import Plan
-from restow.model.result import Summary
+from restow.model.result import Notice, Summary
 from restow.model.spec import RestoreSpec
 from restow.model.spec_files import with_rules_of
 from restow.plan import make_plan
@@ -28,6 +28,20 @@ from restow.sdk.target import Target
 PathName = str | PathLike[str]
 
 _NEED_A_CLUSTER = {"existing_resource_policy", "existing_resource_policies", "allow", "wait"}
+# The actions that a backup may switch off. None of them is a guard, or carries out what an option asks for.
+_ONLY_FIT_OBJECTS = (
+    "autoscaler",
+    "convert-api",
+    "convert-crd",
+    "job",
+    "keep-ruled",
+    "minimum-disk-size",
+    "pod",
+    "service",
+    "service-account",
+    "token-secret",
+    "webhook",
+)
 
 
 def execute(
@@ -96,7 +110,15 @@ def _with_carried_options(spec: RestoreSpec, backup: Backup, target: Target) -> 
         target.facts["Options"] = (
             f"{', '.join(sorted(backup.options))}, from the transform that wrote the backup"
         )
-    return spec.over(validate(RestoreSpec, backup.options, f"{backup.label}: metadata/restow.json"))
+    carried = validate(RestoreSpec, backup.options, f"{backup.label}: metadata/restow.json")
+    allowed = {*_ONLY_FIT_OBJECTS} - {*spec.enabled_actions}
+    allowed |= {"hooks"} if not spec.hooks.resources else set()
+    allowed |= {"volume"} if spec.restore_volumes else set()
+    if refused := sorted({*carried.disabled_actions} - allowed - {*spec.disabled_actions}):
+        message = f"the backup may not switch off {', '.join(refused)}: give --disable-actions to the restore"
+        backup.warnings.append(Notice("option-ignored", message))
+    disabled = tuple(name for name in carried.disabled_actions if name in allowed)
+    return spec.over(carried.model_copy(update={"disabled_actions": disabled}))
 
 
 def _with_target_settings(spec: RestoreSpec, target: Target, applied: Obj) -> RestoreSpec:

@@ -1,6 +1,7 @@
 """A backup that has been read: a small index in memory, and the bodies in a private, unlinked file."""
 
 import os
+import re
 import tempfile
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -53,7 +54,7 @@ class Backup:
         discard(self._spool)
 
     def read(self, members: Iterable[Member]) -> None:
-        roots, strays = set(), []
+        roots, strays, first_stray = set(), 0, ""
         for member in members:
             if member.data.startswith(_APPLE_DOUBLE):
                 continue
@@ -64,9 +65,12 @@ class Backup:
             elif member.path.endswith(CARRIED_PATH):
                 self.options, self.notes, self.applied = carried.decode(member.data, self.label)
             elif "resources/" in member.path and file != ".DS_Store":
-                strays.append(member.path)
+                strays, first_stray = strays + 1, first_stray or member.path
         self._spool.flush()
-        self._check({os.path.normpath(root) for root in roots}, strays)
+        self._check({os.path.normpath(root) for root in roots})
+        if strays:
+            message = f"{strays} file(s) under resources/ are not where items go, such as {first_stray}"
+            self.warnings.append(Notice("stray-files", message))
         self.by_resource = by_resource(self.entries)
 
     def _add(self, ref: Ref, version: str, member: Member) -> None:
@@ -89,14 +93,11 @@ class Backup:
             self._last = member.data, copy
         return copy
 
-    def _check(self, roots: set[str], strays: list[str]) -> None:
+    def _check(self, roots: set[str]) -> None:
         if not self.entries:
             raise RestowError(f"{self.label} holds no items: a Velero backup has them under resources/")
         if len(roots) > 1:
             raise RestowError(f"{self.label} holds several backups; name one: {', '.join(sorted(roots))}")
-        if strays:
-            message = f"{len(strays)} file(s) under resources/ are not where items go, such as {strays[0]}"
-            self.warnings.append(Notice("stray-files", message))
 
     def load(self, ref: Ref, version: str = "") -> Obj:
         """Parses an item anew, which is cheaper than a deep copy."""
@@ -110,6 +111,10 @@ class Backup:
             fault = TOO_DEEP if "depth" in str(error) else invalid
         if fault:
             raise ItemError("undecodable", f"its file in the backup cannot be used: {fault}")
+        metadata = body["metadata"]
+        elsewhere = ref.namespace and metadata.get("namespace") not in (ref.namespace, None, "")
+        if elsewhere or (metadata["name"] != ref.name and _portable(metadata["name"]) != _portable(ref.name)):
+            raise misfiled(ref, body)
         return body
 
     def find(self, ref: Ref) -> Obj | None:
@@ -118,3 +123,15 @@ class Backup:
             return self.load(ref) if ref in self.entries else None
         except ItemError:
             return None
+
+
+def misfiled(ref: Ref, body: Obj) -> ItemError:
+    place = "/".join(filter(None, (body["metadata"].get("namespace"), body["metadata"]["name"])))
+    return ItemError(
+        "misfiled", f"it is filed as {ref}, but is the {body['apiVersion']} {body['kind']} {place}"
+    )
+
+
+def _portable(name: str) -> str:
+    """Windows has no colon in a file's name, so unpacking a backup there changes those."""
+    return re.sub("[:\uf03a]", "_", name)

@@ -108,8 +108,8 @@ CONDUCT = (
         "--allow",
         "allow",
         "WHAT",
-        "Opt in: system-workloads, second-default-class, update-crds, delete-crds, delete-namespaces, "
-        "delete-claims, delete-volumes.",
+        "Opt in: system-workloads, cluster-config, second-default-class, update-crds, delete-crds, "
+        "delete-namespaces, delete-claims, delete-volumes.",
     ),
     Flag("--wait", "wait", "", "Wait for workloads and claims to be ready."),
     Flag("--fail-on", "fail_on", "CODES", "Exit with 1 on these warnings, or on 'any'."),

@@ -18,6 +18,7 @@ from restow.model.syntax import parse_duration, split_list, split_pairs
 Policy = Literal["none", "update", "recreate"]
 Permission = Literal[
     "system-workloads",
+    "cluster-config",
     "second-default-class",
     "update-crds",
     "delete-crds",

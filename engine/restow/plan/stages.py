@@ -33,6 +33,16 @@ FIRST = (
     "limitranges",
     kinds.PRIORITY_CLASSES,
     kinds.RUNTIME_CLASSES,
+    # No Pod runs unguarded, not even for a moment.
+    "networkpolicies.networking.k8s.io",
+    "adminnetworkpolicies.policy.networking.k8s.io",
+    "baselineadminnetworkpolicies.policy.networking.k8s.io",
+    "ciliumclusterwidenetworkpolicies.cilium.io",
+    "ciliumnetworkpolicies.cilium.io",
+    "globalnetworkpolicies.crd.projectcalico.org",
+    "networkpolicies.crd.projectcalico.org",
+    "peerauthentications.security.istio.io",
+    "authorizationpolicies.security.istio.io",
     kinds.PODS,
     kinds.REPLICA_SETS,
     "controllerrevisions.apps",
@@ -86,7 +96,9 @@ def make_stages(
 
     stages = defaultdict(list)
     for resource, members in sorted(by_resource(refs).items(), key=lambda pair: (current(pair[0]), pair[0])):
-        goes_ahead, key = AHEAD_OF_THEIR_KIND.get(resource), place(resource)
+        goes_ahead, key = AHEAD_OF_THEIR_KIND.get(resource), (*place(resource), 0)
+        if resource == kinds.VOLUMES:  # Whatever the priorities: a claim goes by what became of its volume.
+            key = min(key, (*place(kinds.CLAIMS), -1))
         for ref in members:
             stages[*key, not (goes_ahead and goes_ahead(backup.find(ref) or {}))].append(ref)
     return [Stage(stages[key], blocks_writes=key[0] == _GATE) for key in sorted(stages)]

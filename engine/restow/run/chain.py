@@ -1,19 +1,21 @@
 """Takes one item out of the backup and through its actions."""
 
+from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from sys import intern
 
+from restow.backup.archive import misfiled
 from restow.model import secrets
 from restow.model.errors import ItemError, ItemSkipped, RestowError
 from restow.model.globs import matches_any
-from restow.model.objects import Obj, Ref, dumps, loads, shape_fault
+from restow.model.objects import Obj, Ref, dumps, group_of, loads, shape_fault
 from restow.model.result import Change, Notice, Outcome, Result
 from restow.model.selectors import LabelSelector
 from restow.run.context import RunContext
-from restow.sdk import Action, Item, Task
+from restow.sdk import Action, Item, Order, Task
 from restow.sdk.catalog import current
 from restow.sdk.diff import differences
 from restow.sdk.kinds import SERVER_METADATA
@@ -56,27 +58,68 @@ class Chain:
         """Takes the item from the backup, unless it is given."""
         item = passage.item = item or self._take(passage.ref)
         namespace = self._context.spec.target_namespace(item.ref.namespace)
-        snapshot = dumps(item.body)
-        for action in self._for_resource(item.resource):
-            if not (action.namespaces or action.selector) or self._admits(action, item, namespace):
-                snapshot = self._apply(action, item, passage, snapshot)
+        snapshot, pending = dumps(item.body), deque(self._for_resource(item.resource))
+        while pending:
+            action, warnings = pending.popleft(), len(item.warnings)
+            try:
+                if not (action.namespaces or action.selector) or self._admits(action, item):
+                    snapshot = self._apply(action, item, passage, snapshot)
+            except ItemSkipped:
+                up_to_rules = [later for later in pending if later.order <= Order.RULES]
+                if not self._rules_lift_skip(action, item, up_to_rules):
+                    raise
+                pending.insert(len(up_to_rules), action)
+                del item.warnings[warnings:], passage.actions[-1]
         if namespace:
             item.metadata["namespace"] = namespace
         return item
+
+    def _rules_lift_skip(self, skipper: Action, item: Item, up_to_rules: list[Action]) -> bool:
+        """A skip is decided on the object as the user's rules leave it, so a copy is taken that far."""
+        if not (self._context.spec.rules and up_to_rules) or skipper.effects:
+            return False
+        body, held, notes = loads(dumps([item.body, item.held, item.notes]))
+        copy = Item(item.ref, item.resource, body, held, item.original, notes)
+        try:
+            for action in up_to_rules:
+                before = dumps(copy.body)
+                with suppress(ItemSkipped):  # Each of those gets a trial of its own.
+                    if not action.effects and self._admits(action, copy):
+                        action.apply(copy, self._context)
+            if dumps(copy.body) == before:
+                return False
+            skipper.apply(copy, self._context)
+        except Exception:
+            return False
+        return True
 
     def _take(self, ref: Ref) -> Item:
         backup, plan = self._context.backup, self._context.plan
         if ref in plan.stand_ins:
             return replace(make_item(ref, partial(_namespace, ref.name)), keep_live=True)
-        item = make_item(ref, partial(backup.load, ref, plan.versions.get(ref, "")))
+        original = partial(backup.load, ref, plan.versions.get(ref, ""))
+        self._check_kind(ref, body := original())
+        item = make_item(ref, original, body)
         item.notes.update(backup.notes.get(ref, ()))
         item.warnings += plan.item_warnings.get(ref, ())
         return item
 
+    def _check_kind(self, ref: Ref, body: Obj) -> None:
+        """The filters and the actions' scopes went by the folder, so the body must be what that says."""
+        catalog, resource = self._context.target.catalog, current(ref.resource)
+        if api := catalog.known(body["apiVersion"], body["kind"]):
+            in_scope = ref.namespace or not (api.namespaced and body["metadata"].get("namespace"))
+            fits = in_scope and current(api.resource) == resource
+        else:
+            fits = group_of(body["apiVersion"]) == resource.partition(".")[2] and not catalog.knows(resource)
+        if not fits:
+            raise misfiled(ref, body)
+
     def _scoped_to(self, resource: str) -> list[Action]:
         return [action for action in self._actions if matches_any(action.resources or ("*",), resource)]
 
-    def _admits(self, action: Action, item: Item, namespace: str) -> bool:
+    def _admits(self, action: Action, item: Item) -> bool:
+        namespace = self._context.spec.target_namespace(item.ref.namespace)
         in_scope = not action.namespaces or (bool(namespace) and matches_any(action.namespaces, namespace))
         return in_scope and self._selectors[action.name].matches(item.labels)
 
@@ -90,7 +133,8 @@ class Chain:
         except (ItemError, ItemSkipped):
             raise
         except Exception as error:
-            raise ItemError("action-error", f"the action {action.name} raised {error!r}") from error
+            cause = secrets.describe(error, item.resource)
+            raise ItemError("action-error", f"the action {action.name} raised {cause}") from error
         if after == before or (len(after) == len(before) and loads(before) == item.body):  # Or keys moved.
             if len(item.warnings) == warnings:
                 passage.actions.pop()
@@ -133,13 +177,12 @@ class Chain:
         )
 
 
-def make_item(ref: Ref, original: Callable[[], Obj]) -> Item:
-    body = original()
+def make_item(ref: Ref, original: Callable[[], Obj], body: Obj | None = None) -> Item:
+    body = body or original()
     metadata = body["metadata"]
     held = {"metadata": {key: metadata.pop(key) for key in SERVER_METADATA if key in metadata}}
     if "status" in body:
         held["status"] = body.pop("status")
-    # The filters went by the path, so the path decides.
     if ref.namespace:
         metadata["namespace"] = ref.namespace
     else:
@@ -158,4 +201,4 @@ def _blaming(action: Action) -> Iterator[None]:
     except RestowError:
         raise
     except Exception as error:
-        raise RestowError(f"the action {action.name} raised {error!r}") from error
+        raise RestowError(f"the action {action.name} raised {secrets.describe(error)}") from error

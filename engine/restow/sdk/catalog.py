@@ -64,6 +64,9 @@ class Catalog:
         """The kind in any version."""
         return self._known.get((group_of(api_version), kind))
 
+    def knows(self, resource: str) -> bool:
+        return any(api.resource == resource for api in list(self._known.values()))
+
     def versions(self, resource: str) -> list[Api]:
         return self._versions.get(resource, [])
 

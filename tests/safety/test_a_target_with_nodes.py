@@ -6,19 +6,6 @@ from support.runs import run_restore
 DEFAULT = {"storageclass.kubernetes.io/is-default-class": "true"}
 
 
-@pytest.fixture
-def has(cluster):
-    """Creates cluster-wide objects that no other test may meet."""
-    paths = []
-
-    def create(resource, obj):
-        paths.append(cluster.path(resource, name=cluster.create(obj)["metadata"]["name"]))
-
-    yield create
-    for path in paths:
-        cluster.call("DELETE", path)
-
-
 def test_system_workloads_need_an_opt_in_where_there_are_nodes(restored, has, ns):
     def outcome(name, **options):
         return restored([o.workload("DaemonSet", name, namespace="kube-system")], **options).outcome(name)

@@ -81,7 +81,7 @@ class DefaultClass(Action):
     def prepare(self, context: Context) -> None:
         guarded = "second-default-class" not in context.spec.allow and has_nodes(context)
         self._defaults = {
-            resource: [live for live in context.live_list(resource) or [] if _is_default(resource, live)]
+            resource: [live for live in context.live_list(resource) or [] if is_default_class(resource, live)]
             for resource in self.resources
             # The server refuses a second default priority, nodes or none.
             if context.saved_refs(resource) and (guarded or resource == kinds.PRIORITY_CLASSES)
@@ -92,7 +92,7 @@ class DefaultClass(Action):
         rivals = [
             live["metadata"]["name"] for live in defaults if live.get("driver") == item.body.get("driver")
         ]
-        if not rivals or item.metadata["name"] in rivals or not _is_default(item.resource, item.body):
+        if not rivals or item.metadata["name"] in rivals or not is_default_class(item.resource, item.body):
             return
         for mark in _DEFAULT_MARKS[item.resource]:
             item.annotations.pop(mark, None)
@@ -102,7 +102,7 @@ class DefaultClass(Action):
         )
 
 
-def _is_default(resource: str, obj: Obj) -> bool:
+def is_default_class(resource: str, obj: Obj) -> bool:
     marks = (dig(obj, "metadata", "annotations", mark) for mark in _DEFAULT_MARKS[resource])
     return "true" in marks or bool(obj.get("globalDefault"))
 

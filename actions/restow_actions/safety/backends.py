@@ -2,8 +2,8 @@
 
 from restow.sdk import Action, Context, Item, Order, Ref, kinds
 from restow.sdk.paths import find
-from restow_actions.cleanup.guards import has_nodes
 from restow_actions.relatives import in_target
+from restow_actions.safety.guards import has_nodes
 
 
 class MissingBackend(Action):

@@ -1,0 +1,115 @@
+"""Objects and fields that another project's controller makes, and would make again in the target."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from restow.sdk import Action, Context, Item, Obj, Order, Ref, kinds
+from restow.sdk.paths import dig, find, remove
+
+_BINDINGS = ("targetgroupbindings.elbv2.k8s.aws", "targetgroupbindings.eks.amazonaws.com")
+_SERVING_CERT = ("service.beta.openshift.io/", "service.alpha.openshift.io/")
+_PULL_SECRET_MARKS = ("openshift.io/token-secret.name", "openshift.io/internal-registry-auth-token.")
+_PROJECT_BINDINGS = ("system:image-pullers", "system:image-builders", "system:deployers")
+_ROUTES = "routes.route.openshift.io"
+
+
+def _has_key(obj: Obj | None, marks: str, *prefixes: str) -> bool:
+    return any(key.startswith(prefixes) for key in dig(obj, "metadata", marks) or ())
+
+
+def _is_pull_secret(secret: Obj | None) -> bool:
+    return _has_key(secret, "annotations", *_PULL_SECRET_MARKS)
+
+
+def _is_openshift_secret(item: Item) -> bool:
+    origins = (f"{prefix}originating-service-name" for prefix in _SERVING_CERT)
+    is_token = item.annotations.get("kubernetes.io/created-by") == "openshift.io/create-dockercfg-secrets"
+    return is_token or _is_pull_secret(item.body) or _has_key(item.body, "annotations", *origins)
+
+
+def _is_project_binding(item: Item) -> bool:
+    """One to which someone has added an account, as for pulls from another project, is theirs."""
+    described = "openshift.io/description" in item.annotations
+    return item.ref.name in _PROJECT_BINDINGS and described and len(find(item.body, "subjects/*")) == 1
+
+
+def _is_made_for_a_load_balancer(item: Item) -> bool:
+    makers = ("ingress.k8s.aws/", "service.k8s.aws/", "gateway.k8s.aws", "ingress.eks.", "service.eks.")
+    return _has_key(item.body, "labels", *makers)
+
+
+def _is_for_a_certificate(item: Item) -> bool:
+    return "cert-manager.io/certificate-name" in item.annotations or bool(
+        item.held["metadata"].get("ownerReferences")
+    )
+
+
+class Generated(NamedTuple):
+    holds: Callable[[Item], bool]
+    why: str
+
+
+_BY_OPENSHIFT = "OpenShift makes its own, with the target's keys"
+_BY_AWS = "it names the source's target group, and the load balancer controller makes its own"
+_BY_CERT_MANAGER = "cert-manager makes a new one when a Certificate needs it"
+GENERATED = {
+    kinds.SECRETS: Generated(_is_openshift_secret, _BY_OPENSHIFT),
+    kinds.ROLE_BINDINGS: Generated(_is_project_binding, "OpenShift makes it in each project"),
+    **dict.fromkeys(_BINDINGS, Generated(_is_made_for_a_load_balancer, _BY_AWS)),
+    "servicenetworkendpointgroups.networking.gke.io": Generated(
+        bool, "it names the source's endpoint group, and GKE makes its own"
+    ),
+    "certificaterequests.cert-manager.io": Generated(_is_for_a_certificate, _BY_CERT_MANAGER),
+    "orders.acme.cert-manager.io": Generated(bool, _BY_CERT_MANAGER),
+    "challenges.acme.cert-manager.io": Generated(bool, _BY_CERT_MANAGER),
+}
+
+# Annotations in which a controller records what it did in the source cluster.
+RECORDS = {
+    kinds.SERVICES: (
+        *(f"{prefix}serving-cert-signed-by" for prefix in _SERVING_CERT),
+        "cloud.google.com/neg-status",
+    ),
+    kinds.SERVICE_ACCOUNTS: ("openshift.io/internal-registry-pull-secret-ref",),
+}
+_PULL_SECRET_LISTS = {
+    kinds.SERVICE_ACCOUNTS: ("secrets", "imagePullSecrets"),
+    kinds.PODS: ("spec/imagePullSecrets",),
+}
+
+
+class GeneratedObjects(Action):
+    """Leaves out what OpenShift, cert-manager and the clouds' controllers generate, and references to it."""
+
+    name = "generated"
+    order = Order.SKIP + 15
+    resources = tuple({*GENERATED, *RECORDS, *_PULL_SECRET_LISTS, _ROUTES})
+
+    def apply(self, item: Item, context: Context) -> None:
+        if (row := GENERATED.get(item.resource)) and row.holds(item):
+            item.skip("generated", row.why)
+        for key in RECORDS.get(item.resource, ()):
+            item.annotations.pop(key, None)
+        for path in _PULL_SECRET_LISTS.get(item.resource, ()):
+            _drop_pull_secrets(item, path, context)
+        if item.resource == _ROUTES and item.annotations.get("openshift.io/host.generated") == "true":
+            remove(item.body, "spec/host")
+        if item.resource in _BINDINGS:
+            advice = "if the source cluster still runs, each will remove the other's targets"
+            item.warn("target-group-shared", f"it binds the target group that it had in the source: {advice}")
+
+
+def _drop_pull_secrets(item: Item, path: str, context: Context) -> None:
+    """A Secret that the backup lacks is known by its name, which begins with its ServiceAccount's."""
+    account = dig(item.body, "spec", "serviceAccountName") or item.ref.name
+
+    def is_generated(name: str) -> bool:
+        if "-dockercfg-" not in name:
+            return False
+        secret = context.saved(Ref(kinds.SECRETS, item.ref.namespace, name))
+        return _is_pull_secret(secret) if secret else name[:-5] == f"{account}-dockercfg-"
+
+    for entries in find(item.body, path):
+        entries[:] = [entry for entry in entries if not is_generated(entry.get("name", ""))]
+        if not entries:
+            remove(item.body, path)

@@ -1,0 +1,1 @@
+"""Guards: each keeps a restore from harming the target, or from failing in silence."""

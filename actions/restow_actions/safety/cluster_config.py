@@ -1,0 +1,45 @@
+"""The target's own identity: its network, its DNS, and who may log in to it or join it."""
+
+from functools import cache
+
+from restow.model.globs import matches_any
+from restow.sdk import Action, Context, Item, Order, kinds
+from restow.sdk.paths import dig
+from restow_actions.ecosystem.distributions import CLUSTER_CONFIG, Owned
+from restow_actions.relatives import destination_of, is_same_object
+
+
+class ClusterConfig(Action):
+    """Skips what a distribution or installer keeps for itself, such as aws-auth and bootstrap tokens."""
+
+    name = "cluster-config"
+    order = Order.CHECK - 20
+    restore_only = True
+
+    def idle(self, context: Context) -> str | None:
+        return "the cluster's own configuration is allowed" if self.name in context.spec.allow else None
+
+    def apply(self, item: Item, context: Context) -> None:
+        ref = destination_of(item, context)
+        for owner, row in _rows_for(ref.resource, ref.namespace):
+            if row.covers(ref, item.body) and not _undoes_a_restore(item, context):
+                advice = "--allow cluster-config restores it anyway"
+                item.skip("cluster-config", f"each {owner} cluster has its own; {advice}")
+
+
+@cache
+def _rows_for(resource: str, namespace: str) -> list[tuple[str, Owned]]:
+    return [
+        (owner, row)
+        for owner, rows in CLUSTER_CONFIG.items()
+        for row in rows
+        if matches_any(tuple(row.namespaces.split(" ")), namespace)
+        and matches_any(tuple(row.resources.split(" ")), resource)
+    ]
+
+
+def _undoes_a_restore(item: Item, context: Context) -> bool:
+    """Whether this is the target's own copy of an object that a restore has overwritten since."""
+    live = context.live(destination_of(item, context))
+    writers = [dig(obj, "metadata", "labels", kinds.RESTORE_LABEL) for obj in (live, item.body)]
+    return is_same_object(item, live) and writers[0] not in (None, writers[1])
