@@ -1,6 +1,6 @@
 """What volumes and hooks both need to know of a Pod."""
 
-from restow.model.volume_data import WAIT_CONTAINER
+from restow.model.volume_data import PENDING, WAIT_CONTAINER
 from restow.sdk import Obj
 from restow.sdk.paths import dig, find
 
@@ -16,6 +16,11 @@ def claims_of(pod: Obj | None) -> dict[str, str]:
     }
 
 
+def is_pending(claim: Obj | None) -> bool:
+    """Whether a restore made the claim, and has not seen its data come."""
+    return dig(claim, "metadata", "annotations", PENDING) is not None
+
+
 def status_of(pod: Obj | None, container: str) -> Obj:
     """That of a container or an init container. Empty until a node has reported on it."""
     statuses = find(pod, "status/containerStatuses/*") + find(pod, "status/initContainerStatuses/*")
@@ -26,3 +31,7 @@ def is_waiting(pod: Obj) -> bool:
     """Whether it is held back until its files have been restored."""
     released = dig(status_of(pod, WAIT_CONTAINER), "state", "terminated", "exitCode") == 0
     return WAIT_CONTAINER in find(pod, "spec/initContainers/*/name") and not released
+
+
+def is_ending(pod: Obj) -> bool:
+    return "deletionTimestamp" in pod["metadata"] or dig(pod, "status", "phase") in ("Succeeded", "Failed")

@@ -203,7 +203,14 @@ class Storage:
     def files(self):
         for request in self._new(POD_RESTORES):
             ns, name = (request["spec"]["pod"][key] for key in ("namespace", "name"))
-            spec = self._cluster.get("pods", ns, name)["spec"]
+            live = self._cluster.get("pods", ns, name)
+            if (
+                not live
+                or live["metadata"]["uid"] != request["spec"]["pod"]["uid"]
+                or live["status"]["phase"] == "Failed"
+            ):
+                continue
+            spec = live["spec"]
             # The real agent writes this mark, and the Pod never starts unless it waits for the same.
             assert spec["initContainers"][0]["args"] == [request["metadata"]["ownerReferences"][0]["uid"]]
             [mounted] = [each for each in spec["volumes"] if each["name"] == request["spec"]["volume"]]
@@ -215,7 +222,8 @@ class Storage:
         """The plugin does it all."""
 
     def bind(self, ns, name):
-        bound = self._cluster.get(CLAIMS, ns, name)
+        if "volumeName" in (bound := self._cluster.get(CLAIMS, ns, name))["spec"]:
+            return
         new = volume(f"pvc-{bound['metadata']['uid']}", {"persistentVolumeReclaimPolicy": "Delete"})
         self._cluster.create(new | {"metadata": {"name": name_of(new), "labels": {"made-by": "driver"}}})
         self._cluster.patch(CLAIMS, ns, name, {"spec": {"volumeName": name_of(new)}})
@@ -223,7 +231,11 @@ class Storage:
 
     def _new(self, resource):
         requests = self._cluster.list(resource, self._velero)
-        return [request for request in requests if "phase" not in request.get("status", ())]
+        return [
+            each
+            for each in requests
+            if "phase" not in each.get("status", ()) and "cancel" not in each["spec"]
+        ]
 
     def _end(self, resource, request):
         status = {"phase": self._outcome, "message": "out of luck" if self._outcome == "Failed" else ""}

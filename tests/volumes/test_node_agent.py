@@ -4,7 +4,9 @@ import json
 
 import pytest
 
+from restow import Connection, Store
 from restow.model.documents import Document
+from support.minio import started_minio
 from support.objects import claim, config_map, obj, owned_by, pod, workload
 from support.volumes import DOWNLOADS, POD_RESTORES, Saved, name_of
 
@@ -102,6 +104,27 @@ def test_the_location_is_the_one_that_the_target_found_the_backup_in(target, ns)
     target.add(obj("velero.io/v1", "Backup", "nightly", spec={"storageLocation": "old-site"}))
     target.restore(Saved("moved", ns), "moved")
     assert target.requests(DOWNLOADS)[0]["spec"]["backupStorageLocation"] == "old-site"
+
+
+@pytest.fixture(scope="module")
+def minio():
+    yield from started_minio()
+
+
+@pytest.mark.parametrize("way", REQUESTS)
+@pytest.mark.parametrize("is_named", [True, False])
+def test_the_location_is_the_one_that_the_backup_was_read_from(target, ns, minio, way, is_named):
+    """`default`, where the backup was made and has been synced, is another store here."""
+    minio.upload(target.write(Saved(way, ns)).parents[1], ns)
+    target.add(obj("velero.io/v1", "Backup", "nightly", spec={"storageLocation": "default"}))
+    location, secret = minio.location(ns, target.velero)
+    target.add(secret)
+    for name in ("dr-site",):
+        target.add(location | {"metadata": {"name": name}})
+    address = f"bsl://{target.velero}/dr-site" if is_named else minio.url(ns)
+    store = Store.open(address, connection=Connection(kubeconfig=target.cluster.kubeconfig))
+    assert target.restore(store.backup("nightly"), way).summary.exit_status == 0
+    assert target.requests(REQUESTS[way])[0]["spec"]["backupStorageLocation"] == "dr-site"
 
 
 def test_another_vendor_s_mover_needs_no_node_agent(target, ns):

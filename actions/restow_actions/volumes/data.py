@@ -3,15 +3,16 @@
 from functools import partial
 
 from restow.model.volume_data import NOTE, PENDING, Method, VolumeData
-from restow.sdk import Action, Context, Item, ItemError, Obj, Order, Ref, Task, kinds
+from restow.sdk import Action, Context, Item, ItemError, NotYet, Obj, Order, Ref, Task, kinds
 from restow.sdk.paths import dig, remove
+from restow_actions.pods import is_pending
 from restow_actions.volumes.agent import Agent
 from restow_actions.volumes.csi import CsiSnapshots
 from restow_actions.volumes.files import FileSystemBackups
 from restow_actions.volumes.moved import MovedSnapshots
 from restow_actions.volumes.native import NativeSnapshots
 from restow_actions.volumes.new_volume import NewVolumes
-from restow_actions.volumes.verdicts import is_restorable, start_over
+from restow_actions.volumes.verdicts import carry_on, is_restorable, start_over
 from restow_actions.volumes.way import (
     Way,
     destination,
@@ -22,6 +23,7 @@ from restow_actions.volumes.way import (
     staying,
     unbind,
 )
+from restow_actions.volumes.workloads import HeldWorkloads
 
 _SOURCES = ("volumeName", "dataSource", "dataSourceRef", "selector")
 
@@ -31,7 +33,13 @@ class RestoreData(Action):
 
     name = "volume-data"
     order = Order.CHECK - 10  # After rules, which may give a claim another name or class.
-    resources = (kinds.VOLUMES, kinds.CLAIMS, kinds.PODS, kinds.SNAPSHOTS, kinds.SNAPSHOT_CONTENTS)
+    resources: tuple[str, ...] = (
+        kinds.VOLUMES,
+        kinds.CLAIMS,
+        kinds.PODS,
+        kinds.SNAPSHOTS,
+        kinds.SNAPSHOT_CONTENTS,
+    )
     restore_only = True
 
     def prepare(self, context: Context) -> None:
@@ -44,6 +52,8 @@ class RestoreData(Action):
             "files": self._files,
             "moved": MovedSnapshots(context, agent),
         }
+        self._workloads = HeldWorkloads(context)
+        self.resources += self._workloads.resources
 
     def apply(self, item: Item, context: Context) -> None:
         note = item.notes.get(NOTE) if context.spec.restore_volumes else None
@@ -64,6 +74,7 @@ class RestoreData(Action):
                 item.skip("provisioned-anew", f"its claim gets a new volume, from {VolumeData(**note)}")
             case kinds.CLAIMS if note:
                 self._restore_claim(item, VolumeData(**note), context)
+        self._workloads.see(item)
 
     def _restore_claim(self, item: Item, data: VolumeData, context: Context) -> None:
         unbind(item)
@@ -73,8 +84,9 @@ class RestoreData(Action):
         item.keep_live = bool(live) or not may_replace(kinds.CLAIMS, context)
         if live:
             item.body["spec"] |= {key: live["spec"][key] for key in _SOURCES if key in live["spec"]}
-            if not (is_ours(live, context) and _is_pending(live)):
-                return _leave(item, live, data, context)
+            if not (is_ours(live, context) and is_pending(live)):
+                _leave(item, live, data, context)
+                return self._workloads.release(item)
         if data.empty or not is_restorable(item, data, partial(self._check, item, live, data), context):
             return None
         way.point(item, data)
@@ -104,23 +116,33 @@ class RestoreData(Action):
 
         def arrive() -> None:
             context.cluster.patch(destination(item, context), {"metadata": {"annotations": {PENDING: None}}})
+            self._workloads.release(item)
+
+        steps = in_turn(lambda: way.fill(item, claim(), data), settle, arrive)
+
+        def poll() -> None:
+            try:
+                steps()
+            except Exception as error:
+                if not isinstance(error, NotYet):
+                    self._workloads.give_up(item)
+                raise
 
         def cancel() -> None:
+            self._workloads.give_up(item)
             if item.created or begun:
                 way.cancel(item, claim(), data)
 
-        return Task(
-            in_turn(lambda: way.fill(item, claim(), data), settle, arrive),
-            after=way.awaited(item, data),
-            cancel=cancel,
-        )
+        self._workloads.expect(item, data)
+        return Task(poll, after=way.awaited(item, data), cancel=cancel)
 
 
 def _leave(item: Item, live: Obj, data: VolumeData, context: Context) -> None:
     """A claim that exists is never written into."""
-    if _is_pending(live) and not _has_come_since(live, data, context):
+    if is_pending(live) and not _has_come_since(live, data, context):
         earlier = live["metadata"]["annotations"][PENDING]
-        message = f"the restore {earlier} made this claim, and its data never came. {start_over(item)}"
+        message = f"the restore {earlier} made this claim, and its data never came. {carry_on(live)}"
+        message = f"{message}. {start_over(item)}"
         item.fail("data-not-restored", f"{message}, or remove its {PENDING} annotation to keep it as it is")
     if not is_ours(live, context):
         item.warn("data-not-restored", f"the claim exists, so its data in {data} was not restored")
@@ -139,7 +161,3 @@ def _has_come_since(claim: Obj, data: VolumeData, context: Context) -> bool:
     if data.method == "files" or dig(claim, "status", "phase") != "Bound":
         return False
     return not is_older(context.live(Ref(kinds.VOLUMES, "", claim["spec"]["volumeName"])), claim)
-
-
-def _is_pending(claim: Obj) -> bool:
-    return dig(claim, "metadata", "annotations", PENDING) is not None

@@ -2,16 +2,17 @@
 
 from functools import cached_property, partial
 
-from restow.model.volume_data import NOTE, PENDING, VolumeData
-from restow.sdk import Context, Item, ItemError, Obj, Ref, Task, kinds
+from restow.model.volume_data import NOTE, VolumeData
+from restow.sdk import Context, Item, ItemError, NotYet, Obj, Ref, Task, kinds
 from restow.sdk.paths import dig, find
-from restow_actions.pods import claims_of, is_waiting
+from restow_actions.pods import claims_of, is_ending, is_pending, is_waiting
 from restow_actions.relatives import in_target
 from restow_actions.volumes.agent import Agent
 from restow_actions.volumes.pod_transfers import PodTransfers
-from restow_actions.volumes.verdicts import is_restorable, start_over
+from restow_actions.volumes.verdicts import RERUN, carry_on, is_restorable, start_over
 from restow_actions.volumes.wait_container import NAMES, WaitContainer, wait_containers, waited_for
 from restow_actions.volumes.way import Way, destination, is_ours, may_replace, obstacle, staying
+from restow_actions.volumes.workloads import LiveWorkloads
 
 Volumes = dict[str, VolumeData]  # By their names in a Pod.
 
@@ -25,6 +26,7 @@ class FileSystemBackups(Way):
         self._agent, self._transfers = agent, PodTransfers(context, agent)
         self._claims: set[Ref] = set()  # Those that were to be filled.
         self._pods: dict[Ref, Item] = {}
+        self._live = LiveWorkloads(context)
 
     def check(self, claim: Item, data: VolumeData) -> None:
         self._claims.add(claim.ref)
@@ -32,14 +34,26 @@ class FileSystemBackups(Way):
         saved = context.saved(pod)
         if not context.restores(pod) or dig(saved, "status", "phase") in ("Succeeded", "Failed"):
             raise obstacle(f"that comes back only through the Pod {pod.name}, which is not restored")
-        live = staying(in_target(pod, context), context)
+        live = self._staying(in_target(pod, context))
         # What an earlier run brought through that Pod is not in a claim that is made now.
         if live and not (self._is_adopted(live) and staying(destination(claim, context), context)):
             raise obstacle(f"that comes back only through a new Pod {pod.name}: delete the live one")
         if lost := self._lost_claim(pod, saved):
             advice = f"to restore the rest, create {lost} empty"
             raise obstacle(f"the Pod {pod.name} also needs the claim {lost}, whose data is lost; {advice}")
+        if not live and (user := self._live.user_of(destination(claim, context), in_target(pod, context))):
+            raise obstacle(
+                f"the live {user} would start on the claim before its files came: delete that first"
+            )
         self._check_target(pod, data)
+
+    def _staying(self, pod: Ref) -> Obj | None:
+        live = staying(pod, self.context)
+        return None if live and self._is_spent(live) else live
+
+    def _is_spent(self, pod: Obj) -> bool:
+        """One that was evicted while it waited has never run, and never will."""
+        return self._is_adopted(pod) and is_waiting(pod) and is_ending(pod)
 
     def _lost_claim(self, pod: Ref, saved: Obj | None) -> str:
         """The name of a claim that will not be there, which keeps the Pod from starting."""
@@ -57,24 +71,30 @@ class FileSystemBackups(Way):
     def fill(self, claim: Item, live: Obj, data: VolumeData) -> None:
         context, [ref] = self.context, self.awaited(claim, data)
         item = self._pods.get(ref)
-        pod = (item and item.created) or context.live(
+        pod = (item and item.created) or self._staying(
             destination(item, context) if item else in_target(ref, context)
         )
         volumes = [name for name in waited_for(pod) if claims_of(pod).get(name) == live["metadata"]["name"]]
         if not (pod and volumes and is_ours(pod, context)):
             message = f"it is empty: its files come back through the Pod {ref.name}, which was not restored"
-            raise ItemError("data-not-restored", f"{message}. {start_over(claim)}")
+            raise ItemError("data-not-restored", f"{message}. {RERUN}")
         self._transfers.poll(claim, pod, {volumes[0]: data})
 
     def restore_pod(self, item: Item, volumes: Volumes) -> None:
         """An old wait container always goes: it would wait for the mark of an earlier restore."""
         _put_first(item, [])
-        if volumes and (live := staying(destination(item, self.context), self.context)):
+        volumes = {name: data for name, data in volumes.items() if self._is_its_to_bring(item, name)}
+        if volumes and (live := self._staying(destination(item, self.context))):
             self._meet(item, live, volumes)
         else:
             self._hold_back(
                 item, {n: data for n, data in volumes.items() if self._is_to_be_filled(item, n, data)}
             )
+
+    def _is_its_to_bring(self, item: Item, volume: str) -> bool:
+        """A claim that was saved through several Pods comes back through one, and the others wait for it."""
+        claim = Ref(kinds.CLAIMS, item.ref.namespace, claims_of(item.original()).get(volume, ""))
+        return dig(self.context.saved_notes(claim), NOTE, "holder") in (None, item.ref.name)
 
     def _hold_back(self, item: Item, volumes: Volumes) -> None:
         context = self.context
@@ -88,8 +108,24 @@ class FileSystemBackups(Way):
         if not wanted:
             return _fail_for(item, lost)
         item.keep_live = not may_replace(kinds.PODS, context)  # Its controller may yet make it first.
-        _put_first(item, [self._wait_container.for_pod(item.body, wanted, self._agent.owner["uid"])])
+        claims = (
+            self._live_claim(item, name) for volume, name in claims_of(item.body).items() if volume in wanted
+        )
+        begun = [claim for claim in claims if claim]
+        owner = self._agent.new_owner() if begun else self._agent.owner
+        _put_first(item, [self._wait_container.for_pod(item.body, wanted, owner["uid"])])
+        item.conditions += [partial(self._transfers.end_earlier, claim) for claim in begun]
+        if (live := context.live(destination(item, context))) and self._is_spent(live):
+            item.conditions.append(partial(self._remove, destination(item, context)))
         return self._follow(item, None, wanted, lost)
+
+    def _remove(self, pod: Ref) -> None:
+        self.context.cluster.delete(pod)
+        if self.context.cluster.get(pod):
+            raise NotYet("terminating", "the Pod that an earlier run left has not gone yet", at_end=True)
+
+    def _live_claim(self, pod: Item, name: str) -> Obj | None:
+        return staying(in_target(Ref(kinds.CLAIMS, pod.ref.namespace, name), self.context), self.context)
 
     def _meet(self, item: Item, live: Obj, volumes: Volumes) -> None:
         """A live Pod is never written into, unless this very restore left it waiting."""
@@ -99,10 +135,8 @@ class FileSystemBackups(Way):
             begun = {name: volumes[name] for name in waited_for(live) if name in volumes}
             self._follow(item, live, begun, _lost_without_claim(live, volumes))
         elif is_waiting(live):
-            item.fail(
-                "data-not-restored",
-                f"the live Pod waits for the files of an earlier restore. {start_over(item)}",
-            )
+            message = f"the live Pod waits for the files of another restore. {carry_on(live)}"
+            item.fail("data-not-restored", f"{message}. {start_over(item)}")
         else:
             item.warn(
                 "data-not-restored", f"the Pod exists, so no files were restored in {', '.join(volumes)}"
@@ -112,6 +146,9 @@ class FileSystemBackups(Way):
         return is_ours(pod, self.context) and bool(waited_for(pod))
 
     def _is_to_be_filled(self, item: Item, volume: str, data: VolumeData) -> bool:
+        live = (name := claims_of(item.body).get(volume)) and self._live_claim(item, name)
+        if live and is_ours(live, self.context) and not is_pending(live):  # An earlier run has filled it.
+            return False
         if why := self._why_left_alone(item, volume, data):
             item.warn("data-not-restored", f"no files were restored in {volume}: {why}")
         return not why
@@ -123,8 +160,8 @@ class FileSystemBackups(Way):
         if not (name := claims_of(item.body).get(volume)):
             is_new = _MADE_FOR_THE_POD & source.keys() or source != _volume(item.original(), volume)
             return "" if is_new else "that is the original's own storage. A rule can point it elsewhere"
-        live = staying(in_target(Ref(kinds.CLAIMS, item.ref.namespace, name), context), context)
-        if live and not (is_ours(live, context) and dig(live, "metadata", "annotations", PENDING)):
+        live = self._live_claim(item, name)
+        if live and not (is_ours(live, context) and is_pending(live)):
             return f"its claim {name} exists"
         saved = Ref(kinds.CLAIMS, item.ref.namespace, claims_of(item.original()).get(volume, name))
         if context.restores(saved) or data.fault:

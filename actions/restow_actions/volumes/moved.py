@@ -1,10 +1,10 @@
 """Snapshots that a data mover copied into a repository, and copies back on a DataDownload."""
 
 from restow.model.volume_data import VolumeData
-from restow.sdk import Context, Item, ItemError, NotYet, Obj, Ref
+from restow.sdk import Context, Item, Obj
 from restow.sdk.labels import label_value
 from restow.sdk.restore_object import restore_uid
-from restow_actions.volumes.agent import Agent
+from restow_actions.volumes.agent import Agent, Key
 from restow_actions.volumes.way import MOVER_LABEL, Way, destination, digest, provisioner_of
 
 _DOWNLOADS = "datadownloads.velero.io"
@@ -29,21 +29,12 @@ class MovedSnapshots(Way):
         claim.body["spec"]["selector"] = selector | {"matchLabels": labels}
 
     def fill(self, claim: Item, live: Obj, data: VolumeData) -> None:
-        ref = self._ref(live)
-        if not (download := self.context.cluster.get(ref)):
-            if ref in claim.made:
-                raise ItemError("data-failed", f"{ref} was deleted before it was done")
-            download = self.context.cluster.create(self._download(claim, live, data))
-        if state := self._agent.outcome(claim, ref, download):
+        if state := self._agent.follow(claim, _key(live), lambda: self._download(claim, live, data)):
             limit = self.context.spec.item_operation_timeout
-            message = f"its data did not come within {limit:g}s (--item-operation-timeout): {state}"
-            raise NotYet("data-timeout", message, patience=limit)
+            raise self._agent.not_yet("its data", state, limit, "--item-operation-timeout")
 
     def cancel(self, claim: Item, live: Obj, data: VolumeData) -> None:
-        self._agent.cancel(self._ref(live))
-
-    def _ref(self, live: Obj) -> Ref:
-        return self._agent.request_for(_DOWNLOADS, live["metadata"]["uid"])
+        self._agent.cancel(_key(live))
 
     def _download(self, claim: Item, live: Obj, data: VolumeData) -> Obj:
         operation = f"dd-{restore_uid(self.context.spec)}.{claim.held['metadata'].get('uid', '')}"
@@ -66,4 +57,8 @@ class MovedSnapshots(Way):
             **{key: value for key, value in optional.items() if value},
         }
         labels = {"velero.io/async-operation-id": label_value(operation)}
-        return {**_TYPE, "metadata": self._agent.metadata(self._ref(live), labels), "spec": spec}
+        return {**_TYPE, "metadata": {"labels": labels, "ownerReferences": [self._agent.owner]}, "spec": spec}
+
+
+def _key(claim: Obj) -> Key:
+    return _DOWNLOADS, claim["metadata"]["uid"]

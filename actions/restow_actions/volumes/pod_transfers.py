@@ -1,18 +1,20 @@
 """PodVolumeRestores, on which the node agent writes files into the volumes of a waiting Pod."""
 
 from collections.abc import Iterable
+from functools import partial
 from time import monotonic
 
 from restow.model.volume_data import VolumeData
 from restow.sdk import Context, Item, ItemError, NotYet, Obj, Ref, kinds
 from restow.sdk.paths import dig, find
-from restow_actions.pods import POD_TRANSFERS, claims_of, is_waiting
-from restow_actions.volumes.agent import Agent
-from restow_actions.volumes.verdicts import start_over
+from restow_actions.pods import POD_TRANSFERS, claims_of, is_ending, is_waiting
+from restow_actions.volumes.agent import Agent, Key, is_busy
+from restow_actions.volumes.verdicts import RERUN
 from restow_actions.volumes.wait_container import release_of, wait_containers
 from restow_actions.volumes.way import destination, obstacle, staying
 
 _TYPE = {"apiVersion": "velero.io/v1", "kind": "PodVolumeRestore"}
+_CLAIM_LABEL = "velero.io/pvc-uid"
 _WITHOUT_RESTIC = (1, 19)
 
 
@@ -21,6 +23,7 @@ class PodTransfers:
         self._context, self._agent = context, agent
         self._claims: dict[tuple[str, str], Item] = {}  # By their old namespace and their new name.
         self._since: dict[str, float] = {}  # When each lasting hindrance was first seen.
+        self._done: set[Key] = set()
 
     def allow(self, claim: Item) -> None:
         """Files are written into no other claim."""
@@ -42,37 +45,44 @@ class PodTransfers:
         """Starts what has not begun, and raises NotYet until all is done."""
         if not is_waiting(pod):  # An earlier run has brought them, and they may have changed since.
             return
-        requests = {name: self._request(item, pod, name, data) for name, data in volumes.items()}
-        states = [self._agent.outcome(item, self._ref(pod, name), each) for name, each in requests.items()]
-        if not (state := next(filter(None, states), "")):
-            return
+        left = {name: data for name, data in volumes.items() if _key(pod, name) not in self._done}
+        states = {
+            name: self._agent.follow(item, _key(pod, name), partial(self._request, item, pod, name, data))
+            for name, data in left.items()
+        }
         try:
-            hindrance = self._hindrance(pod)
+            # Once the Pod has gone, so has the path that the agent writes to, whatever it reports.
+            live = self._still_there(pod) if states else pod
+            self._done.update(_key(pod, name) for name, state in states.items() if not state)
+            if not (state := "; ".join(filter(None, states.values()))):
+                return
+            hindrance = self._hindrance(live)
         except ItemError:
             self.cancel(pod, volumes)
             raise
-        raise self._not_yet(state + hindrance)
+        limit = self._context.spec.pod_volume_timeout
+        raise self._agent.not_yet("its files", state + hindrance, limit, "--fs-backup-timeout")
 
     def cancel(self, pod: Obj, volumes: Iterable[str]) -> None:
         for name in volumes:
-            self._agent.cancel(self._ref(pod, name))
+            self._agent.cancel(_key(pod, name))
 
-    def _not_yet(self, state: str) -> NotYet:
-        limit = self._context.spec.pod_volume_timeout
-        message = f"its files did not come within {limit:g}s (--fs-backup-timeout): {state}"
-        return NotYet("data-timeout", message, patience=limit)
-
-    def _ref(self, pod: Obj, volume: str) -> Ref:
-        return self._agent.request_for(POD_TRANSFERS, pod["metadata"]["uid"], volume)
+    def end_earlier(self, claim: Obj) -> None:
+        """Cancels what was asked for a Pod that has gone, and raises NotYet while that may still write."""
+        selector = f"{_CLAIM_LABEL}={claim['metadata']['uid']}"
+        requests = self._context.live_list(POD_TRANSFERS, self._agent.namespace, selector) or []
+        for request in requests:
+            self._agent.cancel_request(POD_TRANSFERS, request)
+        if busy := next(filter(is_busy, requests), None):
+            message = (
+                f"the PodVolumeRestore {busy['metadata']['name']} of an earlier run is still being cancelled"
+            )
+            raise NotYet("data-timeout", message, at_end=True, progress=message)
 
     def _request(self, item: Item, pod: Obj, volume: str, data: VolumeData) -> Obj:
-        ref = self._ref(pod, volume)
-        if request := self._context.cluster.get(ref):
-            return request
-        if ref in item.made:
-            raise ItemError("data-failed", f"{ref} was deleted before it was done")
-        if find(wait_containers(pod), "*/args/*") != [self._agent.owner["uid"]]:
-            raise obstacle(f"the Pod waits for requests that have been deleted. {start_over(item)}")
+        mark = next(iter(find(wait_containers(pod), "*/args/*")), "")
+        if not (owner := self._agent.owner_with(mark)):
+            raise obstacle(f"the Pod waits for requests that have been deleted: delete it too. {RERUN}")
         identity = {key: pod["metadata"][key] for key in ("namespace", "name", "uid")}
         optional = {
             "snapshotSize": data.details.get("size"),
@@ -89,9 +99,7 @@ class PodTransfers:
             **{key: value for key, value in optional.items() if value},
         }
         labels = {"velero.io/pod-uid": identity["uid"], **self._claim_label(item, pod, volume)}
-        return self._context.cluster.create(
-            {**_TYPE, "metadata": self._agent.metadata(ref, labels), "spec": spec}
-        )
+        return {**_TYPE, "metadata": {"labels": labels, "ownerReferences": [owner]}, "spec": spec}
 
     def _claim_label(self, item: Item, pod: Obj, volume: str) -> dict[str, str]:
         """This is also the last look at the claim before files are written into it."""
@@ -102,7 +110,7 @@ class PodTransfers:
         live = context.cluster.get(Ref(kinds.CLAIMS, pod["metadata"]["namespace"], name))
         if not made or dig(live, "metadata", "uid") != made["metadata"]["uid"]:
             raise obstacle(f"the claim {name} is not one that was made for these files, so none were written")
-        return {"velero.io/pvc-uid": made["metadata"]["uid"]}
+        return {_CLAIM_LABEL: made["metadata"]["uid"]}
 
     def _restic_repository(self, data: VolumeData) -> str:
         """The target's own record comes first, as it may reach the store at another address."""
@@ -111,12 +119,18 @@ class PodTransfers:
         known = [spec.get("resticIdentifier") for spec in specs if wanted.items() <= spec.items()]
         return str(next(filter(None, known), data.details.get("repository", "")))
 
-    def _hindrance(self, pod: Obj) -> str:
-        """What about the Pod holds the agent up. Raises ItemError if that is for good."""
+    def _still_there(self, pod: Obj) -> Obj:
         namespace, name, uid = (pod["metadata"][key] for key in ("namespace", "name", "uid"))
         live = self._context.cluster.get(Ref(kinds.PODS, namespace, name))
-        if dig(live, "metadata", "uid") != uid or dig(live, "status", "phase") == "Failed":
-            raise ItemError("data-failed", f"the Pod {name} failed or was deleted before its files came")
+        if not live or live["metadata"]["uid"] != uid or (is_waiting(live) and is_ending(live)):
+            raise ItemError(
+                "data-failed", f"the Pod {name} failed or was deleted before its files came. {RERUN}"
+            )
+        return live
+
+    def _hindrance(self, live: Obj) -> str:
+        """What about the Pod holds the agent up. Raises ItemError if that is for good."""
+        namespace, name = live["metadata"]["namespace"], live["metadata"]["name"]
         if not (node := dig(live, "spec", "nodeName")):
             for claim in claims_of(live).values():
                 is_missing = not self._context.cluster.get(Ref(kinds.CLAIMS, namespace, claim))
@@ -134,3 +148,7 @@ class PodTransfers:
             monotonic() - self._since.setdefault(hindrance, monotonic()) > self._context.spec.resource_timeout
         ):
             raise ItemError("data-failed", hindrance)
+
+
+def _key(pod: Obj, volume: str) -> Key:
+    return POD_TRANSFERS, pod["metadata"]["uid"], volume

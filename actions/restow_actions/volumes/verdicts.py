@@ -3,12 +3,20 @@
 from collections.abc import Callable
 
 from restow.model.volume_data import VolumeData
-from restow.sdk import Context, Item, ItemError, kinds
+from restow.sdk import Context, Item, ItemError, Obj, kinds
+from restow.sdk.paths import dig
+
+RERUN = "To try again, run the same command"
 
 
 def start_over(item: Item) -> str:
     """Nothing that exists is written into, so a rerun alone does not help."""
-    return f"To try again, delete the {item.body['kind']} and restore it anew"
+    return f"To start over, delete the {item.body['kind']} and restore it anew"
+
+
+def carry_on(live: Obj) -> str:
+    name = dig(live, "metadata", "labels", kinds.RESTORE_LABEL) or "NAME"
+    return f"To finish that restore, run it again with --name {name}"
 
 
 def is_restorable(item: Item, data: VolumeData, check: Callable[[], object], context: Context) -> bool:

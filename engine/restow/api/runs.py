@@ -9,16 +9,21 @@ from pathlib import Path
 from threading import Event
 from typing import IO, TypedDict, Unpack
 
+from restow.api.unfinished import carrying_on
 from restow.api.wiring import PathName, execute
+from restow.backup.archive import Backup
 from restow.backup.opening import Source, open_backup
 from restow.kube.client import Client
 from restow.model.connection import Connection
 from restow.model.errors import RestowError
 from restow.model.result import Preview, Result, Summary
 from restow.model.spec import RestoreSpec
+from restow.model.volume_data import NOTE
 from restow.run.runner import Watch
 from restow.sdk.builtin import LATEST
+from restow.sdk.kinds import PODS
 from restow.sdk.target import Target
+from restow.stores.catalog import StoredBackup
 from restow.targets.cluster import ClusterTarget
 from restow.targets.manifests import FileTarget, FolderTarget, StreamTarget
 from restow.targets.offline import parse_version
@@ -50,13 +55,25 @@ def restore(
 ) -> Summary:
     """Restores a backup into a cluster.
 
-    To carry on a restore that was cut off, give its spec, name included, and its results so far as `done`.
+    A spec without a name carries on an unfinished restore of the backup, if its namespaces have one.
+    To leave out what a restore that was cut off has done, give its name, and its results so far as `done`.
     """
     watch = Watch(**watching, done=done)
     with closing(Client(connection or Connection(), watch.cancel)) as client, open_backup(backup) as opened:
         target = ClusterTarget(client, dry_run=dry_run, undo_dir=Path(undo_dir) if undo_dir else None)
         pinned = replace(connection or Connection(), context=client.context)
-        return execute(opened, spec, target, watch, pinned)
+        if isinstance(backup, StoredBackup):
+            _note_the_store(opened, backup)
+        return execute(opened, carrying_on(spec or RestoreSpec(), opened, target), target, watch, pinned)
+
+
+def _note_the_store(opened: Backup, stored: StoredBackup) -> None:
+    """The node agent is to take the data from where the backup was read, whatever the source called that."""
+    path = stored.label.partition("://")[2].removesuffix(f"/backups/{stored.name}")
+    for ref, notes in opened.notes.items():
+        if path and (note := notes.get(NOTE)):
+            for data in note.values() if ref.resource == PODS else [note]:
+                data["details"] = data.get("details", {}) | {"store": {"path": path}}
 
 
 def transform(

@@ -168,7 +168,9 @@ class BackupCatalog:
         try:
             return self._info(name)
         except StoreUnavailable as error:
-            self.files.list(f"backups/{name}")  # Raises if it is the store that went away, not one file.
+            self.files.list(
+                f"backups/{name}"
+            )  # Raises if it is the store that went away, not one file.
             return BackupInfo(name, UNREADABLE, fault=str(error))
 
     def _stored(self, info: BackupInfo, max_age: float | None) -> StoredBackup:

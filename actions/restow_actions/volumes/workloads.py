@@ -1,0 +1,213 @@
+"""No workload starts on a claim whose data has not come.
+
+One that uses such a claim is written only after the data, and fails unwritten if that does not come. So
+wherever a restore is cut off, no controller is there to make a Pod or an empty claim, and nothing is left
+to undo.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cache, cached_property, partial
+from math import inf
+
+from restow.model.volume_data import NOTE, VolumeData
+from restow.sdk import Context, Item, ItemError, NotYet, Obj, Ref, kinds
+from restow.sdk.paths import dig, find
+from restow.sdk.policies import policy_for
+from restow_actions.pods import claims_of, is_ending, is_pending
+from restow_actions.relatives import controller_of, in_target
+from restow_actions.volumes.wait_container import waited_for
+from restow_actions.volumes.way import destination
+
+_STATEFUL_SETS = "statefulsets.apps"
+
+
+class HeldWorkloads:
+    """The backup's workloads, and the claims that they wait for. Refs are those of the backup."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._names: dict[Ref, str] = {}  # Of the claims that have data, as rules have left them.
+        self._by_key: dict[tuple[str, str], set[Ref]] = defaultdict(set)
+        if context.online and context.spec.restore_volumes:
+            for claim in filter(self._has_data, context.saved_refs(kinds.CLAIMS)):
+                self._name(claim, claim.name)
+        self._selected = set(filter(context.restores, self._names))
+        self._coming: dict[Ref, tuple[Item, VolumeData]] = {}
+        self._has_come: dict[Ref, bool] = {}  # Ahead of the claim's result, which may wait for a workload.
+        self._dependents: dict[Ref, list[Ref]] = defaultdict(list)  # Those that wait, by their controller.
+        self._waits_for: dict[Ref, Ref] = {}  # From a Pod to the one that brings the files of its claim.
+        self._operated = self._claims_of_custom_resources() if self._names else {}
+        self.resources = (*kinds.PAUSABLE, *{ref.resource for ref in self._operated}) if self._names else ()
+
+    def expect(self, claim: Item, data: VolumeData) -> None:
+        self._coming[claim.ref] = claim, data
+
+    def release(self, claim: Item) -> None:
+        self._has_come[claim.ref] = True
+
+    def give_up(self, claim: Item) -> None:
+        self._has_come.setdefault(claim.ref, False)
+
+    def see(self, item: Item) -> None:
+        """Takes note of a claim, and has a workload wait for its claims."""
+        if item.ref in self._names:
+            self._name(item.ref, item.metadata["name"])
+        elif item.resource in self.resources:
+            self._hold(item)
+
+    def _hold(self, item: Item) -> None:
+        context, ref = self._context, item.ref._replace(resource=item.resource)
+        # A controller that came first would make its own in their place.
+        claims, dependents = self._claims_awaited_by(item), self._dependents.get(ref, [])
+        if not (claims or dependents) or self._stays_as_it_is(item):
+            return
+        item.needs += [*filter(context.restores, claims), *dependents]
+        item.conditions.append(partial(self._await, item, sorted(claims)))
+        if controller := controller_of(item.held, ref.namespace, context):
+            self._dependents[controller].append(item.ref)
+
+    def _claims_awaited_by(self, item: Item) -> set[Ref]:
+        if item.resource not in kinds.PAUSABLE:
+            return self._operated.get(item.ref, set())
+        is_old = item.resource == kinds.REPLICA_SETS and dig(item.body, "spec", "replicas") == 0
+        if is_old and dig(item.held, "metadata", "ownerReferences"):
+            return set()
+        # The wait container holds a Pod back for the files that come through it.
+        brought = {claims_of(item.body).get(volume) for volume in waited_for(item.body)}
+        claims = self._claims_of(item.ref._replace(resource=item.resource), item.body)
+        return {claim for claim in claims if self._names[claim] not in brought}
+
+    def _stays_as_it_is(self, item: Item) -> bool:
+        live = self._context.live(destination(item, self._context))
+        if not live or "deletionTimestamp" in live["metadata"]:
+            return False
+        is_spent = item.resource == kinds.PODS and is_ending(live)
+        return not is_spent and (item.keep_live or policy_for(item.resource, self._context) == "none")
+
+    def _await(self, item: Item, claims: list[Ref]) -> None:
+        self._waits_for.pop(item.ref, None)
+        for claim in claims:
+            if cause := self._why_without_data(item, claim):
+                raise _held_back(f"its claim {self._names[claim]} {cause}")
+        for claim in filter(self._is_awaited, claims):
+            self._refuse_deadlock(item, claim)
+            awaited = f"the data of its claim {self._names[claim]}"
+            # The claim has the time limit. This costs no request, so it can be asked often.
+            raise NotYet("held-back", awaited, at_end=True, patience=inf, progress=awaited)
+
+    def _why_without_data(self, item: Item, claim: Ref) -> str:
+        context, rerun = self._context, "Once that is mended, run the same command again"
+        if self._has_come.get(claim, context.restores(claim)):
+            return ""
+        live = context.live(in_target(claim._replace(name=self._names[claim]), context))
+        if live and not is_pending(live) and "deletionTimestamp" not in live["metadata"]:
+            return ""
+        if claim in self._selected:
+            return f"did not get its data: see the claim's result. {rerun}"
+        if live:
+            return f"still waits for the data of another restore. {rerun}"
+        if item.resource == _STATEFUL_SETS and _stem(self._names[claim]) in _keys_of(
+            item.resource, item.body
+        ):
+            return "is not restored, so it would make an empty one. Restore the claim too, or create it"
+        return ""  # A Pod stays Pending for as long as its claim is missing.
+
+    def _is_awaited(self, claim: Ref) -> bool:
+        if claim in self._has_come or claim not in self._coming:
+            return False
+        item, data = self._coming[claim]
+        made = item.created or self._context.live(destination(item, self._context)) or item.body
+        # Such a claim gets its volume only for a Pod, and Kubernetes starts none before it has.
+        return data.method == "files" or kinds.storage_class_of(made) in self._bound_at_once
+
+    def _refuse_deadlock(self, item: Item, claim: Ref) -> None:
+        if item.resource != kinds.PODS or (data := self._coming[claim][1]).method != "files":
+            return
+        pod: Ref | None = Ref(kinds.PODS, claim.namespace, data.holder)
+        self._waits_for[item.ref] = Ref(kinds.PODS, claim.namespace, data.holder)
+        for _ in range(len(self._waits_for)):
+            if pod == item.ref:
+                cause = f"the files of its claim {self._names[claim]} come through the Pod {data.holder}"
+                advice = "Have a rule take that volume out of this Pod"
+                raise _held_back(f"{cause}, which cannot start before this one has. {advice}")
+            pod = pod and self._waits_for.get(pod)
+
+    @cached_property
+    def _bound_at_once(self) -> set[str]:
+        classes = self._context.live_list(kinds.STORAGE_CLASSES) or []
+        return {each["metadata"]["name"] for each in classes if each.get("volumeBindingMode") == "Immediate"}
+
+    def _has_data(self, claim: Ref) -> bool:
+        context = self._context
+        if note := context.saved_notes(claim).get(NOTE):
+            return not VolumeData(**note).empty
+        volume = Ref(kinds.VOLUMES, "", dig(context.saved(claim), "spec", "volumeName") or "")
+        is_retained = dig(context.saved(volume), "spec", "persistentVolumeReclaimPolicy") == "Retain"
+        return is_retained and context.restores(claim)
+
+    def _name(self, claim: Ref, name: str) -> None:
+        self._names[claim] = name
+        for key in (name, _stem(name)):
+            self._by_key[claim.namespace, key].add(claim)
+
+    def _claims_of(self, ref: Ref, workload: Obj | None) -> set[Ref]:
+        keys = _keys_of(ref.resource, workload)
+        found = (claim for key in keys for claim in self._by_key.get((ref.namespace, key), ()))
+        return {claim for claim in found if keys & {self._names[claim], _stem(self._names[claim])}}
+
+    def _claims_of_custom_resources(self) -> dict[Ref, set[Ref]]:
+        """An operator's object names no claim, but it controls the Pods that do."""
+        found: dict[Ref, set[Ref]] = defaultdict(set)
+        for pod in self._context.saved_refs(kinds.PODS):
+            if claims := self._claims_of(pod, self._context.saved(pod)):
+                for owner in self._controllers_above(pod):
+                    if owner.resource not in kinds.PAUSABLE:
+                        found[owner] |= claims
+        return found
+
+    def _controllers_above(self, ref: Ref) -> list[Ref]:
+        chain, context = [ref], self._context
+        while (
+            owner := controller_of(context.saved(chain[-1]), ref.namespace, context)
+        ) and owner not in chain:
+            chain.append(owner)
+        return chain[1:]
+
+
+class LiveWorkloads:
+    """Those that the target has already, which nothing holds back."""
+
+    def __init__(self, context: Context) -> None:
+        self._context, self._users = context, cache(self._users_in)
+
+    def user_of(self, claim: Ref, but: Ref) -> Ref | None:
+        """One that would start on the claim as soon as that exists."""
+        users, keys = self._users(claim.namespace), {claim.name, _stem(claim.name)}
+        return next((ref for ref, used in users if used & keys and ref != but), None)
+
+    def _users_in(self, namespace: str) -> list[tuple[Ref, set[str]]]:
+        return [(ref, _keys_of(ref.resource, live)) for ref, live in self._running(namespace)]
+
+    def _running(self, namespace: str) -> Iterator[tuple[Ref, Obj]]:
+        for resource in kinds.PAUSABLE:
+            for live in self._context.live_list(resource, namespace) or []:
+                ended = is_ending(live) or {"Complete", "Failed"} & {*find(live, "status/conditions/*/type")}
+                if not (ended or dig(live, "spec", "suspend") or dig(live, "spec", "replicas") == 0):
+                    yield Ref(resource, namespace, live["metadata"]["name"]), live
+
+
+def _keys_of(resource: str, workload: Obj | None) -> set[str]:
+    """The names of the claims that a workload's Pods use, and the stems of those that a StatefulSet makes."""
+    mounted = find(workload, f"{kinds.POD_SPECS[resource]}/volumes/*/persistentVolumeClaim/claimName")
+    templates = find(workload, "spec/volumeClaimTemplates/*/metadata/name")
+    return {*mounted, *(f"{template}-{dig(workload, 'metadata', 'name')}-" for template in templates)}
+
+
+def _stem(claim: str) -> str:
+    """The name without its ordinal. No claim's name ends in a hyphen, as a StatefulSet's stem does."""
+    return claim.rstrip("0123456789")
+
+
+def _held_back(cause: str) -> ItemError:
+    return ItemError("held-back", f"it was held back, so that it does not start without its data: {cause}")
