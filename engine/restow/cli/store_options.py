@@ -42,6 +42,8 @@ backup_options = stacked(
 
 @dataclass(frozen=True)
 class Origin:
+    """The backup that a command reads, and the store that it is in, if any."""
+
     source: "Source"
     store: "Store | None" = None
 
