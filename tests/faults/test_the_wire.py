@@ -1,8 +1,12 @@
 import io
+from contextlib import closing
 
 import pytest
 
+from restow import Connection
+from restow.kube.client import Client
 from restow.kube.wire import read_answer
+from support.proxy import faulty
 
 
 @pytest.mark.parametrize(
@@ -40,3 +44,19 @@ def test_a_reply_is_read_to_its_very_end(reply, data, reusable):
 def test_a_reply_that_is_cut_or_garbled_is_no_answer(reply):
     with pytest.raises(ConnectionError):
         read_answer(io.BytesIO(reply))
+
+
+def test_a_reply_may_hold_hundreds_of_warnings_and_its_connection_is_kept(tmp_path):
+    warnings, ports = [f"unknown field {number}" for number in range(300)], set()
+
+    def warns(exchange):
+        ports.add(exchange.client_address[1])
+        fields = "".join(f'Warning: 299 - "{text}"\r\n' for text in warnings)
+        exchange.wfile.write(f"HTTP/1.1 200 OK\r\n{fields}Content-Length: 2\r\n\r\n{{}}".encode())
+
+    with (
+        faulty(None, tmp_path, warns) as proxy,
+        closing(Client(Connection(kubeconfig=proxy.kubeconfig))) as api,
+    ):
+        assert [api.request("POST", "/", {}).warnings for _ in range(2)] == [warnings] * 2
+    assert len(ports) == 1

@@ -18,7 +18,8 @@ def test_the_server_sees_the_whole_identity_of_the_kubeconfig(connect, cluster, 
     groups = ["a,b", "größe", "system:authenticated"]
     assert who(client) == {"username": "ann", "uid": "7", "groups": groups, "extra": ANN["as-user-extra"]}
     assert client.acting_as == "ann (groups: a,b, größe; uid: 7; a.io/b c%: 1, 2)"
-    with pytest.raises(ApiError, match='User "ann" cannot watch'):
+    client = connect(real, {"token": cluster.token, "as": "安"})
+    with pytest.raises(ApiError, match='User "安" cannot watch'):
         next(client.stream("/api/v1/namespaces", {"watch": "true"}, 60))
 
 

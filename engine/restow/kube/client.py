@@ -22,7 +22,7 @@ from restow.kube.auth import Credential, credential_of, impersonated, impersonat
 from restow.kube.config import load_access
 from restow.kube.errors import ApiError
 from restow.kube.transport import cause_of, pools_for, proxy_for
-from restow.kube.wire import Wire
+from restow.kube.wire import Wire, in_utf8
 from restow.model.connection import Connection
 from restow.model.errors import RestowError
 from restow.model.objects import Obj, dumps_like_go, loads
@@ -171,7 +171,7 @@ class Client:
     def stream(self, path: str, query: Query, timeout: float) -> Iterator[bytes]:
         """The lines of a reply as they come, with no retry. `timeout` is the longest silence."""
         login = self._current_login()
-        url, headers = f"{self.server}{path}?{urlencode(query)}", self._headers(login)
+        url, headers = f"{self.server}{path}?{urlencode(query)}", in_utf8(self._headers(login))
         limit = urllib3.Timeout(connect=10, read=timeout)
         try:
             with login.pools.urlopen(

@@ -1,12 +1,15 @@
-"""HTTP/1.1 over urllib3's connections.
+"""Requests over urllib3's connections.
 
-urllib3 does the dialling, TLS and tunnels. Its own requests and replies cost as much processor time as the
-rest of a restore, so those are written and read here.
+urllib3 dials and writes the requests. Idle connections are kept and replies are read here, because with its
+pool and its replies restow takes nearly twice the processor time: over a tenth of a restore. Python's
+parser also fails on more than 100 headers, and the server sends a Warning for each unknown field.
 """
 
+import http.client
 from collections import deque
+from functools import partial
 from time import monotonic
-from typing import IO, Any, NamedTuple
+from typing import IO, Any, NamedTuple, cast
 from urllib.parse import urlsplit
 
 import urllib3
@@ -33,15 +36,27 @@ class _Line(NamedTuple):
         self.connection.close()
 
 
+class _Response(http.client.HTTPResponse):
+    """Takes the place of Python's parser. It reads the whole reply at once, and so holds no file."""
+
+    def __init__(self, reader: IO[bytes], *_: Any, **__: Any) -> None:
+        self._reader, self.fp = reader, cast(Any, None)
+
+    def begin(self) -> None:
+        self.answer, reusable = read_answer(self._reader)
+        self.will_close = not reusable
+
+
 class Wire:
-    """Several threads may share one. Faults are OSError, or urllib3's HTTPError."""
+    """Several threads may share one. Faults are OSError, HTTPException, or urllib3's HTTPError."""
 
     def __init__(self, pools: urllib3.PoolManager, server: str) -> None:
         self._pool: Any = pools.connection_from_url(server)
         address = urlsplit(server)
         self._tunnels = bool(self._pool.proxy) and address.scheme == "https"
-        self._host = address.netloc.rpartition("@")[2]
-        self._root = server if self._pool.proxy and not self._tunnels else address.path
+        forwards = self._pool.proxy and not self._tunnels
+        self._root = server if forwards else address.path
+        self._for_proxy = dict(self._pool.proxy_headers) if forwards else {}
         self._idle: deque[tuple[_Line, float]] = deque()
 
     def close(self) -> None:
@@ -51,24 +66,19 @@ class Wire:
     def exchange(
         self, method: str, path: str, headers: dict[str, str], data: bytes, timeout: float
     ) -> Answer:
-        fields = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
-        head = (
-            f"{method} {self._root}{path} HTTP/1.1\r\nHost: {self._host}\r\nContent-Length: {len(data)}\r\n"
-        )
-        line = self._take() or self._dial(min(10, timeout))
+        line, fields = self._take() or self._dial(min(10, timeout)), in_utf8(headers) | self._for_proxy
         try:
-            if line.connection.sock.gettimeout() != timeout:
-                line.connection.sock.settimeout(timeout)
-            line.connection.sock.sendall(f"{head}{fields}\r\n".encode() + data)
-            answer, reusable = read_answer(line.reader)
+            line.connection.timeout = timeout
+            line.connection.request(method, self._root + path, data or None, fields)
+            response = cast(_Response, http.client.HTTPConnection.getresponse(line.connection))
         except BaseException:
             line.close()
             raise
-        if reusable:
-            self._idle.append((line, monotonic()))
-        else:
+        if response.will_close:
             line.close()
-        return answer
+        else:
+            self._idle.append((line, monotonic()))
+        return response.answer
 
     def _take(self) -> _Line | None:
         while True:
@@ -87,7 +97,14 @@ class Wire:
             self._pool._prepare_proxy(connection)
         else:
             connection.connect()
-        return _Line(connection, connection.sock.makefile("rb", 1 << 16))
+        reader = connection.sock.makefile("rb", 1 << 16)
+        connection.response_class = partial(_Response, reader)
+        return _Line(connection, reader)
+
+
+def in_utf8(headers: dict[str, str]) -> dict[str, Any]:
+    """Python would send Latin-1, and the server would read another user's name."""
+    return {name: value.encode() for name, value in headers.items()}
 
 
 def read_answer(reader: IO[bytes]) -> tuple[Answer, bool]:
