@@ -28,16 +28,17 @@ def assert_all_goes_through(proxy, client):
     assert all(b"se@same" in asked or base64.b64encode(b"ann:se@same") in asked for asked in proxy.asked)
 
 
-@pytest.mark.parametrize("source", ["proxy-url", "HTTPS_PROXY"])
+@pytest.mark.parametrize("scheme", ["http", "https", "from the environment"])
 def test_requests_watches_and_exec_share_the_proxy_and_the_identity(
-    connect, cluster, real, monkeypatch, source
+    connect, cluster, real, certify, monkeypatch, scheme
 ):
     server = real | {"server": "https://api.test", "tls-server-name": "127.0.0.1"}
-    with tunnel(cluster) as proxy:
-        if source == "proxy-url":
-            server["proxy-url"] = f"http://{LOGIN}@{proxy.address}"
+    monkeypatch.setenv("SSL_CERT_FILE", (authority := certify("ca")).path)
+    with tunnel(cluster, certify("127.0.0.1", authority).tls if scheme == "https" else None) as proxy:
+        if scheme == "from the environment":
+            monkeypatch.setenv("HTTPS_PROXY", f"{LOGIN}@{proxy.address}")
         else:
-            monkeypatch.setenv(source, f"{LOGIN}@{proxy.address}")
+            server["proxy-url"] = f"{scheme}://{LOGIN}@{proxy.address}"
         assert_all_goes_through(proxy, connect(server, {"token": cluster.token, "as": "ann"}))
 
 

@@ -9,10 +9,8 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
 from itertools import count
-from tempfile import NamedTemporaryFile
 from threading import Event, Lock
 from time import monotonic, time
-from types import SimpleNamespace
 from typing import Any, NamedTuple
 from urllib.parse import urlencode
 
@@ -21,7 +19,7 @@ import urllib3
 from restow.kube.auth import Credential, credential_of, impersonated, impersonation_headers
 from restow.kube.config import load_access
 from restow.kube.errors import ApiError
-from restow.kube.transport import cause_of, pools_for, proxy_for
+from restow.kube.transport import cause_of, pools_for
 from restow.kube.wire import Wire, in_utf8
 from restow.model.connection import Connection
 from restow.model.errors import RestowError
@@ -75,27 +73,6 @@ class Client:
     def close(self) -> None:
         self._login.wire.close()
         self._login.pools.clear()
-
-    def credentials(self) -> tuple[Any, dict[str, str]]:
-        """The TLS and proxy settings and a request's headers, for a connection that is not of the pool."""
-        login, cluster = self._current_login(), self._access.cluster
-        proxy = proxy_for(self.server, cluster.proxy_url)
-        file = NamedTemporaryFile("w") if login.credential.certificate else None  # noqa: SIM115
-        if file:
-            print(login.credential.certificate, file=file, flush=True)
-        settings = SimpleNamespace(
-            host=self.server,
-            proxy=proxy and proxy.url,
-            no_proxy="",
-            verify_ssl=not cluster.insecure_skip_tls_verify,
-            tls_server_name=cluster.tls_server_name,
-            ssl_ca_cert=cluster.certificate_authority,
-            ca_cert_data=cluster.certificate_authority_data or None,
-            cert_file=file and file.name,
-            key_file=None,
-            file=file,  # It is deleted with the settings.
-        )
-        return settings, self._headers(login)
 
     def get(self, path: str, query: Query | None = None) -> Obj | None:
         try:
