@@ -13,6 +13,7 @@ demo: .venv/installed
 test: .venv/installed node-packages
 	$(BIN)/pytest -q -rfEs -n 3 --dist loadfile -m 'not slow' $(ARGS)
 
+e2e: NODE_PACKAGES += buildah mmdebstrap
 e2e: .venv/installed node-packages
 	$(BIN)/pytest -q -rfEs tests/e2e $(ARGS)
 

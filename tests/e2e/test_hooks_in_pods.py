@@ -217,7 +217,8 @@ def test_restoring_again_repeats_no_hook_and_hides_no_failure(run, restore_cases
     ("stop", "naming"),
     [
         (signal.SIGKILL, ["--name=drill"]),
-        pytest.param(signal.SIGINT, ["--name=drill"], marks=pytest.mark.slow),
+        (signal.SIGKILL, []),
+        pytest.param(signal.SIGINT, [], marks=pytest.mark.slow),
     ],
 )
 def test_a_stopped_restore_runs_the_hooks_that_have_not_run_and_no_other(
