@@ -4,9 +4,10 @@ from restow.model.volume_data import VolumeData
 from restow.sdk import Item, NotYet, Obj, Ref, Task, kinds
 from restow.sdk.labels import stamp
 from restow.sdk.paths import dig
+from restow_actions.relatives import destination_of
 from restow_actions.volumes.sizes import raise_size
 from restow_actions.volumes.verdicts import is_restorable
-from restow_actions.volumes.way import Way, destination, digest, is_ours, note_made, obstacle, provisioner_of
+from restow_actions.volumes.way import Way, digest, is_ours, note_made, obstacle, provisioner_of
 
 _GROUP = "snapshot.storage.k8s.io"
 _ERROR_PATIENCE = 60.0  # The snapshot controller reports errors that it then gets over.
@@ -48,7 +49,7 @@ class CsiSnapshots(Way):
                     "snapshot-untaken", "it had not been taken, so it will be of the claim as it is then"
                 )
             return
-        ref = destination(item, self.context)
+        ref = destination_of(item, self.context)
         if live := self.context.live(ref):
             item.keep_live, item.body["spec"] = True, live["spec"]
             if not is_ours(live, self.context):
@@ -61,7 +62,7 @@ class CsiSnapshots(Way):
         item.tasks.append(Task(lambda: self._await_ready(ref)))
 
     def _name(self, item: Item, data: VolumeData) -> str:
-        return digest(self.context, *destination(item, self.context), data.snapshot)
+        return digest(self.context, *destination_of(item, self.context), data.snapshot)
 
     def _api_version(self) -> str:
         for version in ("v1", "v1beta1"):

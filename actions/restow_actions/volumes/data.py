@@ -6,6 +6,7 @@ from restow.model.volume_data import NOTE, PENDING, Method, VolumeData
 from restow.sdk import Action, Context, Item, ItemError, NotYet, Obj, Order, Ref, Task, kinds
 from restow.sdk.paths import dig, remove
 from restow_actions.pods import is_pending
+from restow_actions.relatives import destination_of
 from restow_actions.volumes.agent import Agent
 from restow_actions.volumes.csi import CsiSnapshots
 from restow_actions.volumes.files import FileSystemBackups
@@ -13,16 +14,7 @@ from restow_actions.volumes.moved import MovedSnapshots
 from restow_actions.volumes.native import NativeSnapshots
 from restow_actions.volumes.new_volume import NewVolumes
 from restow_actions.volumes.verdicts import carry_on, is_restorable, start_over
-from restow_actions.volumes.way import (
-    Way,
-    destination,
-    in_turn,
-    is_older,
-    is_ours,
-    may_replace,
-    staying,
-    unbind,
-)
+from restow_actions.volumes.way import Way, in_turn, is_older, is_ours, may_replace, staying, unbind
 from restow_actions.volumes.workloads import HeldWorkloads
 
 _SOURCES = ("volumeName", "dataSource", "dataSourceRef", "selector")
@@ -79,7 +71,7 @@ class RestoreData(Action):
     def _restore_claim(self, item: Item, data: VolumeData, context: Context) -> None:
         unbind(item)
         remove(item.body, "spec/dataSource", "spec/dataSourceRef")
-        live, way = staying(destination(item, context), context), self._ways[data.method]
+        live, way = staying(destination_of(item, context), context), self._ways[data.method]
         # A controller may yet make the claim first, and an update would pass that one off as ours.
         item.keep_live = bool(live) or not may_replace(kinds.CLAIMS, context)
         if live:
@@ -115,7 +107,9 @@ class RestoreData(Action):
             self._new_volumes.settle(item, claim(), data)
 
         def arrive() -> None:
-            context.cluster.patch(destination(item, context), {"metadata": {"annotations": {PENDING: None}}})
+            context.cluster.patch(
+                destination_of(item, context), {"metadata": {"annotations": {PENDING: None}}}
+            )
             self._workloads.release(item)
 
         steps = in_turn(lambda: way.fill(item, claim(), data), settle, arrive)
