@@ -1,1 +1,74 @@
-"""The built-in restore actions. They load by entry point, like those of anyone else."""
+"""restow's built-in actions, in the order in which they run. They import only what `restow.sdk` exports."""
+
+from restow.sdk import Action, Order
+from restow_actions import pause, rules
+from restow_actions.cleanup import accounts, ruled, services, status, workloads
+from restow_actions.convert.action import ConvertApi
+from restow_actions.convert.validation import CheckFields, ConvertFields
+from restow_actions.crds.action import ConvertCrd
+from restow_actions.ecosystem.generated import GeneratedObjects, IdleVelero
+from restow_actions.hooks.action import Hooks
+from restow_actions.mappings import dns, namespaces, renames
+from restow_actions.safety import clones, cluster_config, guards, storage
+from restow_actions.skip import source_cluster
+from restow_actions.skip.workloads import ControlledWorkload, Finished
+from restow_actions.volumes import binding, data, sizes
+
+# Those in one list do not depend on each other, and run by name. Other people's actions are placed between
+# these numbers, so the numbers stay as they are.
+_IN_ORDER: dict[int, list[type[Action]]] = {
+    # What stays behind goes first, with the most general reason ahead, and costs no more work.
+    Order.SKIP: [source_cluster.SourceCluster],
+    110: [source_cluster.DerivedEndpoints],
+    115: [GeneratedObjects],
+    120: [Finished],
+    130: [ControlledWorkload],
+    140: [guards.SystemWorkload],
+    # From here on, an action meets only the API versions that the target serves.
+    Order.CONVERT: [ConvertApi, ConvertCrd],
+    # These look up related objects by their names in the backup, so they go before the mappings.
+    Order.CLEAN: [
+        accounts.ServiceAccount,
+        accounts.TokenSecret,
+        binding.Claim,
+        binding.Volume,
+        guards.MissingBackend,
+        services.Service,
+        services.Webhook,
+        status.AutoscalerStatus,
+        workloads.Job,
+        workloads.Pod,
+    ],
+    399: [ruled.KeepRuled],  # It puts back what the clean-up has just taken, for the mappings to see.
+    Order.MAP: [
+        namespaces.NamespaceMapping,
+        renames.ImageMapping,
+        renames.NodeMapping,
+        renames.StorageClassMapping,
+        renames.ZoneMapping,
+    ],
+    410: [clones.GitOpsTracking],
+    # These change objects in ways that a rule may overrule.
+    Order.ADAPT: [Hooks, IdleVelero, sizes.MinimumDiskSize],
+    Order.RULES: [rules.Rules],
+    # The rest judge the object as the rules have left it. These three may end it, so nothing is begun yet.
+    680: [cluster_config.ClusterConfig, ConvertFields, storage.VolumeInUse],
+    690: [data.RestoreData],  # It sets a claim's source, which the checks below read.
+    Order.CHECK: [
+        CheckFields,
+        clones.AddressInUse,
+        clones.SharedObject,
+        dns.StaleServiceNames,
+        guards.DefaultClass,
+    ],
+    710: [guards.MissingClass, storage.UnusableStorage],
+    740: [pause.Pause],  # It records the final number of replicas, for `resume`.
+    745: [guards.ScaleDown],  # It goes by the number that a pause has left.
+    750: [status.Status],  # Last, so that no other action meets a status.
+}
+
+ACTIONS: list[type[Action]] = []
+for _order, _actions in _IN_ORDER.items():
+    for _action in _actions:
+        _action.order = _order
+        ACTIONS.append(_action)

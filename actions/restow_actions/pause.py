@@ -3,10 +3,7 @@
 import json
 from typing import Any
 
-from restow.sdk import Action, Context, Item, Obj, Order, kinds
-from restow.sdk.diff import listing
-from restow.sdk.paths import dig, find
-from restow.sdk.policies import policy_for
+from restow.sdk import Action, Context, Item, Obj, dig, find, kinds, listing
 from restow_actions.relatives import controller_of, in_target
 
 _SUSPENDS_JOBS, _GATES_PODS = (1, 22), (1, 27)
@@ -21,7 +18,6 @@ class Pause(Action):
     """Holds workloads back, and records on each the patch with which `restow resume` starts it."""
 
     name = "pause"
-    order = Order.CHECK + 40  # After rules, which may set the number of replicas.
     resources = (*kinds.PAUSABLE, *kinds.WEBHOOK_CONFIGURATIONS)
 
     def idle(self, context: Context) -> str | None:
@@ -38,10 +34,10 @@ class Pause(Action):
             if copied := dig(
                 context.live(in_target(item.ref, context)), "metadata", "annotations", kinds.PAUSED
             ):
-                item.metadata["annotations"] = item.annotations | {kinds.PAUSED: copied}
+                item.annotations[kinds.PAUSED] = copied
         elif undo:
-            item.metadata["labels"] = item.labels | {kinds.PAUSED: "true"}
-            item.metadata["annotations"] = item.annotations | {kinds.PAUSED: json.dumps(undo)}
+            item.labels[kinds.PAUSED] = "true"
+            item.annotations[kinds.PAUSED] = json.dumps(undo)
             if is_workload:
                 self._warn_if_running(item, context)
 
@@ -50,7 +46,7 @@ class Pause(Action):
             context.remark(f"To start what is paused: restow resume {context.spec.name}")
 
     def _warn_if_running(self, item: Item, context: Context) -> None:
-        live = policy_for(item.resource, context) != "none" and context.live(in_target(item.ref, context))
+        live = context.policy_for(item.resource) != "none" and context.live(in_target(item.ref, context))
         if live and not dig(live, "metadata", "labels", kinds.PAUSED):
             item.warn("live-paused", "it is live, and the policy has --paused stop it")
 

@@ -1,8 +1,6 @@
 """What volumes and hooks both need to know of a Pod."""
 
-from restow.model.volume_data import PENDING, WAIT_CONTAINER
-from restow.sdk import Obj
-from restow.sdk.paths import dig, find
+from restow.sdk import Obj, dig, find, velero
 
 POD_TRANSFERS = "podvolumerestores.velero.io"
 
@@ -18,7 +16,7 @@ def claims_of(pod: Obj | None) -> dict[str, str]:
 
 def is_pending(claim: Obj | None) -> bool:
     """Whether a restore made the claim, and has not seen its data come."""
-    return dig(claim, "metadata", "annotations", PENDING) is not None
+    return dig(claim, "metadata", "annotations", velero.PENDING) is not None
 
 
 def status_of(pod: Obj | None, container: str) -> Obj:
@@ -29,8 +27,8 @@ def status_of(pod: Obj | None, container: str) -> Obj:
 
 def is_waiting(pod: Obj) -> bool:
     """Whether it is held back until its files have been restored."""
-    released = dig(status_of(pod, WAIT_CONTAINER), "state", "terminated", "exitCode") == 0
-    return WAIT_CONTAINER in find(pod, "spec/initContainers/*/name") and not released
+    released = dig(status_of(pod, velero.WAIT_CONTAINER), "state", "terminated", "exitCode") == 0
+    return velero.WAIT_CONTAINER in find(pod, "spec/initContainers/*/name") and not released
 
 
 def is_ending(pod: Obj) -> bool:

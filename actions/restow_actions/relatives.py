@@ -1,9 +1,6 @@
 """Finding the objects that an item is related to."""
 
-from restow.sdk import Context, Item, Obj, Ref
-from restow.sdk.catalog import current
-from restow.sdk.kinds import CLAIMS, PAUSABLE
-from restow.sdk.paths import dig, find
+from restow.sdk import Context, Item, Obj, Ref, dig, find, kinds
 
 
 def controller_of(obj: Obj | None, namespace: str, context: Context) -> Ref | None:
@@ -12,8 +9,8 @@ def controller_of(obj: Obj | None, namespace: str, context: Context) -> Ref | No
     # Old and hand-made objects may leave the flag out.
     for owner in [owner for owner in owners if dig(owner, "controller")] or owners:
         resource = context.resource_of(str(dig(owner, "apiVersion")), str(dig(owner, "kind")))
-        if resource and (dig(owner, "controller") or current(resource) in PAUSABLE):
-            return Ref(current(resource), namespace, str(dig(owner, "name")))
+        if resource and (dig(owner, "controller") or kinds.current(resource) in kinds.PAUSABLE):
+            return Ref(kinds.current(resource), namespace, str(dig(owner, "name")))
     return None
 
 
@@ -33,7 +30,7 @@ def is_same_object(item: Item, live: Obj | None) -> bool:
 
 def claim_of(volume: Obj | None) -> Ref | None:
     claim = dig(volume, "spec", "claimRef")
-    return Ref(CLAIMS, claim.get("namespace", ""), claim.get("name", "")) if claim else None
+    return Ref(kinds.CLAIMS, claim.get("namespace", ""), claim.get("name", "")) if claim else None
 
 
 def will_exist(ref: Ref, context: Context) -> bool:

@@ -11,11 +11,10 @@ if TYPE_CHECKING:
     from restow.api.resuming import resume
     from restow.api.runs import rehearse, restore, transform
     from restow.api.stores import Store
-    from restow.model.connection import Connection
     from restow.model.errors import RestowError
     from restow.model.result import Outcome, Preview, Result, Summary
-    from restow.model.spec import RestoreSpec
-    from restow.model.spec_files import read_spec
+    from restow.model.spec import Connection, RestoreSpec
+    from restow.velero.options import read_spec
 
 __all__ = [
     "Connection",
@@ -37,9 +36,9 @@ __all__ = [
 
 _HOMES = (
     "model.errors",
-    "model.connection",
+    "model.spec",
     "model.result",
-    "model.spec_files",
+    "velero.options",
     "api.runs",
     "api.inspecting",
     "api.resuming",

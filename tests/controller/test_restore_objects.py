@@ -7,7 +7,7 @@ import pytest
 from restow import RestoreSpec, RestowError
 from restow.controller.reconciler import FINALIZER
 from restow.controller.specs import spec_of
-from restow.model.spec_files import POD_VOLUME_TIMEOUT
+from restow.velero.options import POD_VOLUME_TIMEOUT
 from support.clusters import eventually
 from support.services import put_backup, serving, thing
 from support.stores import SETTINGS, unzipped
@@ -30,7 +30,11 @@ def test_a_restore_object_brings_the_objects_back_and_completes(velero, controll
     status = velero.ended("one")
 
     assert status.pop("startTimestamp") <= status.pop("completionTimestamp")
-    assert status == {"phase": "Completed", "progress": {"totalItems": 1, "itemsRestored": 1}}
+    assert status == {
+        "phase": "Completed",
+        "progress": {"totalItems": 1, "itemsRestored": 1},
+        "hookStatus": {},
+    }
     restored = cluster.get("configmaps", f"{ns}-new", "settings")
     assert restored["metadata"]["labels"]["velero.io/restore-name"] == "one"
     listed = unzipped((store / "restores/one/restore-one-resource-list.json.gz").read_bytes())

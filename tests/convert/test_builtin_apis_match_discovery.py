@@ -1,8 +1,7 @@
 import pytest
 
+from restow.kinds.apis import ALL_APIS, LATEST, SUCCESSORS, Api, builtin_apis
 from restow.model.objects import group_of, qualified
-from restow.sdk.apis import Api
-from restow.sdk.builtin import ALL_APIS, LATEST, SUCCESSORS, builtin_apis
 
 
 def discover(server):

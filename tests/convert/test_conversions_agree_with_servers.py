@@ -10,7 +10,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from restow.sdk.builtin import ALL_APIS, LATEST, builtin_apis
+from restow.kinds.apis import ALL_APIS, LATEST, builtin_apis
 from restow_actions.convert.versions import best_version, conversion_of, convert
 
 NAMESPACE = "convert"

@@ -2,7 +2,7 @@
 
 import pytest
 
-from restow.sdk.builtin import ALL_APIS
+from restow.kinds.apis import ALL_APIS
 from support.objects import claim, cron_job, obj, pod, volume, workload
 
 CLASS = "kubernetes.io/ingress.class"

@@ -28,8 +28,8 @@ from datapath.samples import (
     volume,
 )
 from restow import RestowError
-from restow.kube.local import cache
-from restow.model.documents import Document
+from restow.rehearsal import cache
+from restow.util.documents import Document
 from support.clusters import eventually
 from support.runs import run_restore
 from support.volumes import DOWNLOADS, Saved, Storage, repeating

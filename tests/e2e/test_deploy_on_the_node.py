@@ -9,7 +9,7 @@ from os.path import relpath
 
 import pytest
 
-from restow.kube.local import cache
+from restow.rehearsal import cache
 from support import objects as o
 from support.clusters import eventually
 from support.hooks import command, hooks
@@ -141,6 +141,7 @@ def test_the_pod_carries_out_a_restore_with_hooks_though_it_is_replaced_on_the_w
         "phase": "Completed",
         "progress": {"itemsRestored": 3, "totalItems": 3},
         "warnings": 2,
+        "hookStatus": {"hooksAttempted": 4, "hooksFailed": 2},
     }
     assert [node.exec(ns, pod, "cat /tmp/ran", "main") for pod in ("early", "late")] == ["ran\n"] * 2
     assert node.minio.client(HOME).head("restores/drill/restore-drill-results.gz")["size"]

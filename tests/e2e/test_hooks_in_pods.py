@@ -150,6 +150,7 @@ def test_a_failed_hook_is_a_warning_that_quotes_nothing_and_the_next_runs(run, n
 def test_a_hook_that_must_not_fail_fails_its_pod_and_drops_the_rest(run, node):
     assert (run.outcome("strict"), ran(node, SHARED, "strict")) == ("failed: hook-failed", ["first"])
     assert sorted(marks(node, SHARED, "strict").values()) == ["failed", "not-run"]
+    assert run.result("strict").operations == (("hooks", "1", False), ("hooks", "2", False))
 
 
 def test_a_hook_that_waits_for_readiness_runs_only_then(run, node):

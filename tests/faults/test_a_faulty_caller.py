@@ -7,7 +7,7 @@ from collections import Counter
 
 import pytest
 
-from restow.run import roster
+from restow.run import registry
 from restow.sdk import Action, NotYet, Ref, Task
 from support import objects as o
 from support.proxy import faulty
@@ -18,8 +18,8 @@ from support.runs import COMMAND, command
 def with_action(monkeypatch):
     def install(apply):
         action = type("Test", (Action,), {"name": "test", "apply": staticmethod(apply)})()
-        found = [*roster._installed(), (action, "tests")]
-        monkeypatch.setattr(roster, "_installed", lambda: found)
+        found = [*registry._installed(), (action, "tests")]
+        monkeypatch.setattr(registry, "_installed", lambda: found)
 
     return install
 

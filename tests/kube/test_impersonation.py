@@ -1,7 +1,8 @@
 import pytest
 
-from restow import RestowError
+from restow import Connection, RestowError
 from restow.kube.errors import ApiError
+from restow.pluginhost.environment import environment_for
 from support import objects as o
 from support.runs import command
 
@@ -47,3 +48,14 @@ def test_the_flags_decide_who_writes_and_the_preview_says_so(cluster, backup_of,
 def test_a_service_is_not_asked_to_restore_as_somebody_else():
     done = command("restore", "--server=127.0.0.1:1", "--from-backup=nightly", "--as=ann")
     assert (done.returncode, "the service's to set" in done.stderr) == (2, True)
+
+
+@pytest.mark.parametrize("words", ["backups --store=bsl://velero/default", "placement"])
+def test_commands_that_only_read_impersonate_too(cluster, words):
+    done = command(*words.split(), "--kubeconfig", cluster.kubeconfig, "--as=ann")
+    assert 'User "ann" cannot' in done.stderr
+
+
+def test_a_velero_plugin_acts_as_the_same_user(cluster):
+    connection = Connection(kubeconfig=cluster.kubeconfig, context="rehearsal", as_user="ann")
+    assert environment_for("", connection).kubeconfig["users"][0]["user"]["as"] == "ann"

@@ -28,7 +28,7 @@ def assert_all_goes_through(proxy, client):
     assert all(b"se@same" in asked or base64.b64encode(b"ann:se@same") in asked for asked in proxy.asked)
 
 
-@pytest.mark.parametrize("scheme", ["http", "https", "from the environment"])
+@pytest.mark.parametrize("scheme", ["http", "https", "socks5", "from the environment"])
 def test_requests_watches_and_exec_share_the_proxy_and_the_identity(
     connect, cluster, real, certify, monkeypatch, scheme
 ):

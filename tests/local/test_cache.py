@@ -12,8 +12,8 @@ from pathlib import Path
 
 import pytest
 
-from restow.kube.local import cache
 from restow.model.errors import RestowError
+from restow.rehearsal import cache
 
 OFFERED = {
     "kubernetes-server": ["1.17.5", "1.33.4", "1.34.9", "1.34.10", "1.35.0rc1"],

@@ -17,7 +17,7 @@ from pathlib import Path
 import pytest
 import urllib3
 
-from restow.kube.local import ControlPlane, cache, plane, stop_kept
+from restow.rehearsal import ControlPlane, cache, plane, stop_kept
 
 pytestmark = [
     pytest.mark.skipif(sys.platform != "linux", reason="looks at processes through /proc"),
@@ -215,7 +215,7 @@ def owner(tmp_path, body, **streams):
     cache.provide((1, 34))
     script = (
         "import signal, time\n"
-        "from restow.kube.local import ControlPlane\n"
+        "from restow.rehearsal import ControlPlane\n"
         "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
         f"with ControlPlane() as plane: {body}"
     )

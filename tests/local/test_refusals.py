@@ -7,9 +7,9 @@ import tempfile
 
 import pytest
 
-from restow.kube.local import ControlPlane, stop_kept
-from restow.kube.local.processes import Processes
 from restow.model.errors import RestowError
+from restow.rehearsal import ControlPlane, stop_kept
+from restow.rehearsal.processes import Processes
 
 pytestmark = pytest.mark.filterwarnings("error")
 

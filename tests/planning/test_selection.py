@@ -1,7 +1,7 @@
 import pytest
 
 import restow
-from restow.model.globs import compile_glob
+from restow.util.globs import compile_glob
 from support import objects as o
 
 GROUP = "shop.example"

@@ -226,6 +226,10 @@ def test_an_operation_holds_its_item_until_it_ends(install, hosted, thing):
     assert run.result("bad").message.endswith("the disk is full")
     assert run.result("refused").outcome == "failed"
     assert [call["operation"] for call in plugin.calls("Cancel")] == ["undone"]
+    assert [run.result(name).operations[0][1:] for name in ("good", "bad")] == [
+        ("fine", True),
+        ("fail", False),
+    ]
 
 
 def test_an_operation_that_takes_too_long_is_cancelled(install, hosted, thing):

@@ -7,7 +7,7 @@ import resource
 import pytest
 
 import restow
-from restow.model.documents import Document
+from restow.util.documents import Document
 from support.objects import config_map
 from support.runs import command, run_restore, run_transform
 from support.stores import write_stored

@@ -2,7 +2,7 @@ import textwrap
 
 import pytest
 
-from restow.model.documents import Document
+from restow.util.documents import Document
 
 
 @pytest.fixture

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from restow.model.documents import Document
 from restow.model.errors import RestowError
+from restow.util.documents import Document
 from rules.samples import config_map, containers_of, deployment, ingress
 
 FIRST = """version: v1

@@ -5,8 +5,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from restow.model.documents import Document
 from restow.sdk import Item, Ref
+from restow.util.documents import Document
 from restow_actions.rules import Rules
 from rules.samples import config_map, containers_of, deployment, ingress, secret, widget
 

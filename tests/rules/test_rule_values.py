@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from restow.model.documents import Document
+from restow.util.documents import Document
 from rules.samples import config_map, containers_of, deployment, secret, widget, widget_crd
 
 API = "/spec/template/spec/containers/0"

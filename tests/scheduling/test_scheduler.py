@@ -10,13 +10,13 @@ from types import SimpleNamespace
 import pytest
 
 from restow import Outcome, RestoreSpec, RestowError
-from restow.model.plan import Plan, Stage
+from restow.model.plan import Mode, Plan, Stage
 from restow.run.chain import Chain
 from restow.run.context import RunContext
 from restow.run.ledger import Ledger
 from restow.run.scheduler import GRACE, Scheduler
+from restow.run.target import Written
 from restow.sdk import Action, NotYet, Ref, Task
-from restow.sdk.target import Written
 from restow.targets.offline import OfflineTarget
 from support import objects as o
 
@@ -25,7 +25,7 @@ class Simulation(OfflineTarget):
     """The target, the workers and the clock in one. Work happens at once, and ends when `spend` says."""
 
     def __init__(self, monkeypatch):
-        super().__init__("", (1, 34))
+        super().__init__("", (1, 34), Mode.RESTORE)
         self.now, self.workers, self.cluster, self.half_written = 1000.0, 16, object(), set()
         self.cancel, self.log, self.before_write = Event(), [], lambda item: None
         self._ending, self._serial, self._cost = [], count(), 0

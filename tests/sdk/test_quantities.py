@@ -1,7 +1,7 @@
 import pytest
 from kubernetes.utils import parse_quantity as upstream
 
-from restow.sdk.quantities import format_bytes, parse_quantity
+from restow.kinds.quantities import format_bytes, parse_quantity
 
 
 def test_quantities_agree_with_the_kubernetes_client():

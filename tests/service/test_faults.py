@@ -14,9 +14,9 @@ from google.protobuf.json_format import MessageToDict
 from grpc import StatusCode
 
 from restow import RestoreSpec
-from restow.model.documents import Document
 from restow.service import ServiceError, messages, runner, transforms
 from restow.service.state import State
+from restow.util.documents import Document
 from restow.v1 import restow_pb2 as pb
 from restow.v1.restow_pb2_grpc import RestowServiceStub
 from restow_actions.rules.operations import Operation

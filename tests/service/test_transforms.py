@@ -12,9 +12,9 @@ from grpc import StatusCode
 
 import restow
 from restow import RestoreSpec
-from restow.model.documents import Document
 from restow.model.inspection import ActionInfo
 from restow.service import ServiceError, messages, transforms
+from restow.util.documents import Document
 from restow.v1 import restow_pb2 as pb
 from restow.v1.restow_pb2_grpc import RestowServiceStub
 from support.backups import read_tar

@@ -13,7 +13,7 @@ from botocore.session import Session
 
 import restow
 from restow.api.stores import NotFound, Store, StoreUnavailable
-from restow.kube.local.credentials import Credentials
+from restow.rehearsal.credentials import Credentials
 from restow.stores import aws, bucket
 from support.clusters import eventually
 from support.minio import BUCKET, REGION, started_minio

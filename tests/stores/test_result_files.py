@@ -7,10 +7,10 @@ import restow
 from restow import Outcome, Preview, RestoreSpec, Result, Summary
 from restow.api.stores import Store
 from restow.cli.store_options import Origin
+from restow.kinds import CLAIMS, SNAPSHOT_CONTENTS, SNAPSHOTS
 from restow.model.objects import Ref
 from restow.model.result import Notice
 from restow.report.velero import counts, restore_files
-from restow.sdk.kinds import CLAIMS, SNAPSHOT_CONTENTS, SNAPSHOTS
 from support.stores import SETTINGS, unzipped, write_stored
 
 MAP = {"api_version": "v1", "kind": "ConfigMap"}

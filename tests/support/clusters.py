@@ -13,7 +13,7 @@ from pathlib import Path
 import urllib3
 import yaml
 
-from restow.kube.local import ControlPlane
+from restow.rehearsal import ControlPlane
 from support.backups import locate
 
 

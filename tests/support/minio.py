@@ -6,8 +6,8 @@ import socket
 from pathlib import Path
 from urllib.parse import urlencode
 
-from restow.kube.local import cache
-from restow.kube.local.processes import Processes
+from restow.rehearsal import cache
+from restow.rehearsal.processes import Processes
 from support.clusters import eventually
 
 PACKAGE, VERSION = "minio-server", "2025.01.20.14.49.07"

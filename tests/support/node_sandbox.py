@@ -13,7 +13,7 @@ import threading
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from restow.kube.local.processes import Processes
+from restow.rehearsal.processes import Processes
 
 ROOT_ID = 1_700_000  # The machine's ID of the sandbox's root. Its other 65,535 users follow.
 PATH = "/usr/sbin:/usr/bin:/sbin:/bin"

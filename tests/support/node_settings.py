@@ -6,7 +6,7 @@ import shutil
 import sys
 from pathlib import Path
 
-from restow.kube.local import cache, settings
+from restow.rehearsal import cache, settings
 from support.node_sandbox import PATH, Unavailable
 
 VERSION = (1, 34)

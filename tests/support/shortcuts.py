@@ -1,7 +1,7 @@
 """Spares many small restores into Kubernetes 1.34 from finding out the same APIs."""
 
+from restow.kinds.apis import ALL_APIS
 from restow.kube.discovery import apis_of
-from restow.sdk.builtin import ALL_APIS
 
 _BUILT_IN = {api.api_version for api in ALL_APIS}
 _served = {}

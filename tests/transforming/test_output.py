@@ -8,7 +8,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import restow
-from restow.targets.yaml_text import to_yaml
+from restow.util.yaml_text import to_yaml
 from support import objects as o
 from support.backups import files_of, read_tar, write_tar
 from support.clusters import eventually

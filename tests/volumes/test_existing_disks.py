@@ -71,8 +71,8 @@ def test_a_claim_that_a_controller_makes_first_is_not_taken_over(target, ns, mon
         def apply(self, item, context):
             theirs.append(target.cluster.create(claim(spec={"storageClassName": "fast"}), ns))
 
-    installed = list(restow.run.roster._installed())
-    monkeypatch.setattr("restow.run.roster._installed", lambda: [*installed, (Controller(), "test")])
+    installed = list(restow.run.registry._installed())
+    monkeypatch.setattr("restow.run.registry._installed", lambda: [*installed, (Controller(), "test")])
     run = target.restore(Saved(way, ns), existing_resource_policy="update", pod_volume_timeout=1)
     assert run.outcome("data") == "failed: data-not-restored"
     assert ([target.claim()], target.requests(DOWNLOADS), target.requests(POD_RESTORES)) == (theirs, [], [])

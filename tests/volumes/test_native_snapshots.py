@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import restow
-from restow.model.documents import Document
+from restow.util.documents import Document
 from support.objects import secret
 from support.volumes import ZONE, Saved
 

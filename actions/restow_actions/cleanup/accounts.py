@@ -3,10 +3,20 @@
 import re
 from functools import partial
 
-from restow.sdk import Action, Context, Item, Obj, Order, Ref, kinds
-from restow.sdk.diff import differences, listing
-from restow.sdk.labels import label_value
-from restow.sdk.paths import dig, find, remove
+from restow.sdk import (
+    Action,
+    Context,
+    Item,
+    Obj,
+    Ref,
+    differences,
+    dig,
+    find,
+    kinds,
+    listing,
+    remove,
+    velero,
+)
 from restow_actions.relatives import will_exist
 
 TOKEN = "kubernetes.io/service-account-token"
@@ -44,7 +54,6 @@ class TokenSecret(Action):
     """Skips generated tokens. Empties those that someone named, for the cluster to fill in."""
 
     name = "token-secret"
-    order = Order.CLEAN
     resources = (kinds.SECRETS,)
 
     def apply(self, item: Item, context: Context) -> None:
@@ -71,7 +80,6 @@ class ServiceAccount(Action):
     """Drops an account's generated tokens, and merges it into a live one."""
 
     name = "service-account"
-    order = Order.CLEAN
     resources = (kinds.SERVICE_ACCOUNTS,)
 
     def apply(self, item: Item, context: Context) -> None:
@@ -108,7 +116,7 @@ def _merged(item: Item, context: Context, live: Obj, backup_wins: bool) -> Obj:
 def _is_unused(account: Obj, context: Context) -> bool:
     """A controller makes `default` in each new namespace, also in one that a restore of this backup made."""
     home = context.live(Ref(kinds.NAMESPACES, "", account["metadata"]["namespace"]))
-    is_restored = not home or dig(home, "metadata", "labels", kinds.BACKUP_LABEL) == label_value(
+    is_restored = not home or dig(home, "metadata", "labels", kinds.BACKUP_LABEL) == velero.label_value(
         context.backup_name
     )
     return is_restored and bool(account["metadata"]["name"] == "default")

@@ -2,19 +2,17 @@
 
 from typing import Any
 
-from restow.sdk import Action, Context, Item, Order, kinds
-from restow.sdk.paths import steps_of
+from restow.sdk import Action, Context, Item, Notes, kinds, steps_of
 
 
 class KeepRuled(Action):
     """Puts back the values that the transform which wrote the backup had set on purpose."""
 
     name = "keep-ruled"
-    order = Order.MAP - 1
     resources = (kinds.PODS, kinds.JOBS, kinds.SERVICES, kinds.SECRETS, kinds.CLAIMS, kinds.VOLUMES)
 
     def apply(self, item: Item, context: Context) -> None:
-        if pointers := item.notes.get("ruled"):
+        if pointers := Notes(item.notes).ruled:
             original = item.original()
             for pointer in pointers:
                 if not pointer.startswith(

@@ -1,8 +1,6 @@
-"""A Service's addresses and ports."""
+"""A Service's addresses and ports, and webhooks that were made through v1beta1."""
 
-from restow.sdk import Action, Context, Item, Order, kinds
-from restow.sdk.paths import dig, find, remove, slots
-from restow.sdk.services import chosen_node_ports, was_chosen
+from restow.sdk import Action, Context, Item, Notes, dig, find, kinds, remove, slots
 
 _NODE_PORTS = ("spec/ports/*/nodePort", "spec/healthCheckNodePort")
 
@@ -11,14 +9,13 @@ class Service(Action):
     """Drops the addresses, IP families and node ports that the source assigned. Chosen ports stay."""
 
     name = "service"
-    order = Order.CLEAN
     resources = (kinds.SERVICES,)
     restore_only = True
 
     def apply(self, item: Item, context: Context) -> None:
         addresses = find(item.body, "spec/clusterIP") + find(item.body, "spec/clusterIPs/*")
         if addresses and "None" not in addresses and not context.spec.preserve_cluster_ips:
-            if was_chosen(item.original(), "clusterIP") and addresses[0]:
+            if kinds.was_chosen(item.original(), "clusterIP") and addresses[0]:
                 item.warn(
                     "cluster-ip-changed",
                     f"it loses its chosen address {addresses[0]}; see --preserve-cluster-ips",
@@ -28,7 +25,7 @@ class Service(Action):
             _drop_assigned_families(item)
         ports = [slot for path in _NODE_PORTS for slot in slots(item.body, path)]
         if ports and not context.spec.preserve_node_ports:
-            kept = self._free_for_it(chosen_node_ports(item.original()), item, context)
+            kept = self._free_for_it(kinds.chosen_node_ports(item.original()), item, context)
             for holder, key in ports:
                 if holder[key] not in kept:
                     del holder[key]
@@ -36,7 +33,7 @@ class Service(Action):
     def _free_for_it(self, chosen: set[int], item: Item, context: Context) -> set[int]:
         """A clone cannot have the ports that its live original has."""
         home = context.spec.target_namespace(item.ref.namespace)
-        source = item.ref.namespace if home != item.ref.namespace else item.notes.get("sourceNamespace")
+        source = item.ref.namespace if home != item.ref.namespace else Notes(item.notes).source_namespace
         original = context.live(item.ref._replace(namespace=source)) if chosen and source else None
         if taken := chosen & {port for path in _NODE_PORTS for port in find(original, path)}:
             numbers = ", ".join(map(str, sorted(taken)))
@@ -50,7 +47,31 @@ class Service(Action):
 def _drop_assigned_families(service: Item) -> None:
     """The target may have other families."""
     original, spec = service.original(), service.body["spec"]
-    if not was_chosen(original, "ipFamilies"):
+    if not kinds.was_chosen(original, "ipFamilies"):
         del spec["ipFamilies"]
-    if spec.get("ipFamilyPolicy") == "SingleStack" and not was_chosen(original, "ipFamilyPolicy"):
+    if spec.get("ipFamilyPolicy") == "SingleStack" and not kinds.was_chosen(original, "ipFamilyPolicy"):
         del spec["ipFamilyPolicy"]
+
+
+class Webhook(Action):
+    """Gives webhooks the unique names and the sideEffects that v1 demands."""
+
+    name = "webhook"
+    resources = kinds.WEBHOOK_CONFIGURATIONS
+
+    def apply(self, item: Item, context: Context) -> None:
+        if item.body["apiVersion"] != "admissionregistration.k8s.io/v1":
+            return
+        names = set()
+        for number, webhook in enumerate(find(item.body, "webhooks/*"), start=1):
+            name, effects = webhook.get("name"), webhook.get("sideEffects")
+            if effects not in ("None", "NoneOnDryRun"):
+                webhook["sideEffects"] = "None"
+                message = f"{name} had sideEffects {effects or 'unset'}, which v1 refuses"
+                item.warn("side-effects-changed", f"{message}. With None, dry runs will call it")
+            if name in names:
+                webhook["name"] = f"{number}.{name}"
+                item.warn(
+                    "webhook-renamed", f"v1 refuses a second webhook called {name}: it is {webhook['name']}"
+                )
+            names.add(name)

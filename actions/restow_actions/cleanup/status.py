@@ -5,12 +5,7 @@ from collections.abc import Iterator
 from functools import cache, partial
 from typing import Any
 
-from restow.model.globs import matches_any
-from restow.model.objects import dumps
-from restow.sdk import Action, Context, Item, Order, Ref, kinds
-from restow.sdk.catalog import BUILT_IN
-from restow.sdk.diff import listing
-from restow.sdk.paths import find, pointer
+from restow.sdk import Action, Context, Item, Ref, dumps, find, globs, kinds, listing, pointer
 from restow_actions.relatives import destination_of
 
 # Keys under which a controller reports what it sees, and would see again.
@@ -43,7 +38,6 @@ class Status(Action):
     """Restores the status where it is asked for or required, and warns of facts that only a status holds."""
 
     name = "status"
-    order = Order.CHECK + 50
     restore_only = True
 
     def prepare(self, context: Context) -> None:
@@ -62,11 +56,11 @@ class Status(Action):
             choice = not self._excluded(item.ref.resource)
         if choice and status:
             item.body["status"] = status
-        elif item.resource in BUILT_IN:
+        elif item.resource in kinds.BUILT_IN:
             return
         elif self._is_required(item.resource, item.body["apiVersion"]):
             item.body["status"] = (context.live(destination_of(item, context)) or {}).get("status", status)
-        elif choice is None and not matches_any(_REBUILT, item.resource):
+        elif choice is None and not globs.matches_any(_REBUILT, item.resource):
             _warn_of_facts(item, status, context)
 
 
@@ -110,7 +104,6 @@ class AutoscalerStatus(Action):
     """Drops the annotations in which autoscaling/v1 shows a newer version's status."""
 
     name = "autoscaler"
-    order = Order.CLEAN
     resources = ("horizontalpodautoscalers.autoscaling",)
 
     def apply(self, item: Item, context: Context) -> None:

@@ -1,6 +1,6 @@
 """The action that fits built-in objects to the versions that the target serves."""
 
-from restow.sdk import Action, Context, Item, Order
+from restow.sdk import Action, Context, Item
 from restow_actions.convert.managed_fields import convert_managed_fields
 from restow_actions.convert.references import (
     AUTOSCALERS,
@@ -23,7 +23,6 @@ class ConvertApi(Action):
     """Converts built-in objects to a version that the target serves."""
 
     name = "convert-api"
-    order = Order.CONVERT
     resources = tuple(sorted({*_CONVERTED, *REFERENCES}))
 
     def apply(self, item: Item, context: Context) -> None:

@@ -4,8 +4,7 @@ from collections.abc import Callable, Mapping
 from copy import deepcopy
 from dataclasses import dataclass, field
 
-from restow.sdk import Obj
-from restow.sdk.paths import dig, find, steps_of
+from restow.sdk import Obj, dig, find, steps_of
 
 Warn = Callable[[str, str], None]  # Takes a code and a message.
 Step = Callable[[Obj, Warn], None]  # Edits a whole object, status included, in place.

@@ -1,7 +1,6 @@
 """Dynamic resource allocation in v1alpha3 and v1beta1: requests were flat, and devices were nested."""
 
-from restow.sdk import Obj
-from restow.sdk.paths import find, remove
+from restow.sdk import Obj, find, remove
 from restow_actions.convert.conversion import NOT_CONVERTED, Conversion, Warn, objects_at, rows
 
 _REQUESTS = ("spec/devices/requests/*", "spec/spec/devices/requests/*")  # Of a claim, of a template.

@@ -2,8 +2,7 @@
 
 import re
 
-from restow.sdk import Obj
-from restow.sdk.paths import find
+from restow.sdk import Obj, find
 from restow_actions.convert.conversion import (
     NOT_CONVERTED,
     Conversion,

@@ -1,9 +1,6 @@
 """Objects that name another's API version, and lead nowhere once that is removed."""
 
-from restow.model.objects import dumps_like_go, group_of, loads
-from restow.sdk import Obj
-from restow.sdk.apis import Api
-from restow.sdk.paths import dig, find
+from restow.sdk import Obj, dig, dumps, find, kinds, loads
 from restow_actions.convert.conversion import Warn, objects_at
 from restow_actions.convert.versions import APIS_OF_KIND, Serves, alternatives
 
@@ -32,7 +29,7 @@ def complete_scale_target(autoscaler: Obj, warn: Warn) -> None:
     """Before 1.34 a server took a target without its group, though the controller could not find it."""
     for target in objects_at(autoscaler, "spec/scaleTargetRef"):
         is_workload = target.get("kind") in ("Deployment", "ReplicaSet", "StatefulSet")
-        if is_workload and not group_of(target.get("apiVersion") or ""):
+        if is_workload and not kinds.group_of(target.get("apiVersion") or ""):
             target["apiVersion"] = "apps/v1"
             warn("scale-target-completed", "its target had no API group; with apps/v1 it will start to scale")
 
@@ -52,7 +49,7 @@ def _update_annotated_metrics(annotations: Obj, serves: Serves) -> None:
     except (KeyError, ValueError):  # A server ignores an unreadable one too.
         return
     if _update(objects_at(metrics, "*/object/target"), serves):
-        annotations[_METRICS] = dumps_like_go(metrics).decode()
+        annotations[_METRICS] = dumps(metrics, sort_keys=True).decode()
 
 
 _POLICY_RULES = ("spec/matchConstraints", "resourceRules/*")
@@ -69,7 +66,7 @@ RULES = {
 }
 
 
-def _plural(api: Api) -> str:
+def _plural(api: kinds.Api) -> str:
     return api.resource.partition(".")[0]
 
 
@@ -91,7 +88,7 @@ def warn_of_removed_apis_in_rules(obj: Obj, resource: str, serves: Serves, warn:
         )
 
 
-def _missed(rules: list[Obj], serves: Serves) -> list[Api]:
+def _missed(rules: list[Obj], serves: Serves) -> list[kinds.Api]:
     """The served APIs of the resources that the rules name, but only in versions that are not served."""
     missed = []
     for plural in _APIS_OF_PLURAL.keys() & {plural for rule in rules for plural in _plurals(rule)}:
@@ -107,9 +104,9 @@ def _plurals(rule: Obj) -> set[str]:
     return {str(name).partition("/")[0] for name in find(rule, "resources/*")}
 
 
-def _matches(rule: Obj, api: Api) -> bool:
+def _matches(rule: Obj, api: kinds.Api) -> bool:
     named = (
-        (group_of(api.api_version), find(rule, "apiGroups/*")),
+        (kinds.group_of(api.api_version), find(rule, "apiGroups/*")),
         (api.api_version.rpartition("/")[2], find(rule, "apiVersions/*") or ["*"]),
         (_plural(api), _plurals(rule)),
     )

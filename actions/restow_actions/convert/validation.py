@@ -5,9 +5,7 @@ from collections.abc import Callable
 from copy import deepcopy
 from typing import Any, NamedTuple
 
-from restow.sdk import Action, Context, Item, Obj, Order, kinds
-from restow.sdk.paths import dig, find
-from restow.sdk.policies import policy_for
+from restow.sdk import Action, Context, Item, Obj, dig, find, kinds
 from restow_actions.convert.conversion import NOT_CONVERTED, Warn, objects_at
 from restow_actions.convert.networking import BACKENDS, PATHS, drop_invalid_secret_names
 from restow_actions.convert.references import AUTOSCALERS
@@ -185,7 +183,6 @@ class ConvertFields(Action):
     """Rewrites values that the target refuses in a new object, where it takes others of the same meaning."""
 
     name = "convert-fields"
-    order = Order.CHECK - 20  # After rules, which may settle the matter in another way.
     resources = tuple(_FIXES)
 
     def apply(self, item: Item, context: Context) -> None:
@@ -197,7 +194,6 @@ class CheckFields(Action):
     """Warns of values that an earlier Kubernetes stored and the target will refuse."""
 
     name = "check-fields"
-    order = Order.CHECK
     resources = tuple(sorted(_CHECKS))
 
     def idle(self, context: Context) -> str | None:
@@ -221,4 +217,4 @@ def _is_live_unfixed(item: Item, fix: Callable[[Obj, int, Warn], None], context:
         return False
     fixed = deepcopy(live) | {"apiVersion": item.body["apiVersion"]}
     fix(fixed, context.version[1], lambda *notice: None)
-    return fixed.get("spec") != live.get("spec") and policy_for(item.resource, context) != "recreate"
+    return fixed.get("spec") != live.get("spec") and context.policy_for(item.resource) != "recreate"

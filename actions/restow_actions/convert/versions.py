@@ -3,9 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable
 
-from restow.sdk import Obj
-from restow.sdk.apis import Api
-from restow.sdk.builtin import ALL_APIS, SUCCESSORS
+from restow.sdk import Obj, kinds
 from restow_actions.convert import control_plane, devices, networking, workloads
 from restow_actions.convert.conversion import NEWEST, Conversion, Warn, rows
 
@@ -48,9 +46,9 @@ _CONVERSIONS = (
 )
 
 
-def _by_kind() -> dict[str, list[Api]]:
+def _by_kind() -> dict[str, list[kinds.Api]]:
     apis = defaultdict(list)
-    for api in sorted(ALL_APIS, key=lambda api: api.resource in SUCCESSORS):
+    for api in sorted(kinds.ALL_APIS, key=lambda api: api.resource in kinds.SUCCESSORS):
         apis[api.kind].append(api)
     return dict(apis)
 

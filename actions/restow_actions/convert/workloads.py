@@ -2,9 +2,7 @@
 
 from typing import Any
 
-from restow.model.objects import loads
-from restow.sdk import Obj
-from restow.sdk.paths import dig
+from restow.sdk import Obj, dig, loads
 from restow_actions.convert.conversion import (
     NOT_CONVERTED,
     Conversion,

@@ -7,7 +7,7 @@ them match more. Under `not` and `oneOf` that would refuse more, so those give w
 from collections.abc import Iterator
 from typing import Any
 
-from restow.model.objects import Obj
+from restow.sdk import Obj
 from restow_actions.crds.schema import (
     EMBEDDED,
     INERT,

@@ -4,9 +4,7 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-import re2
-
-from restow.model.objects import Obj
+from restow.sdk import Obj
 from restow_actions.crds.schema import (
     EMBEDDED,
     INT_OR_STRING,
@@ -70,6 +68,8 @@ def _surely_fits(value: Any, node: Obj) -> bool:
             other is not False and _surely_fits(member, fields.get(name, other))
             for name, member in value.items()
         )
+    import re2  # Only an old CRD pays for the import.
+
     return not isinstance(value, str) or re2.search(node.get("pattern", ""), value) is not None
 
 

@@ -2,9 +2,7 @@
 
 from typing import Any
 
-from restow.model.errors import ItemError
-from restow.model.objects import Obj
-from restow.sdk.paths import dig
+from restow.sdk import ItemError, Obj, dig
 
 V1 = "apiextensions.k8s.io/v1"
 V1BETA1 = "apiextensions.k8s.io/v1beta1"

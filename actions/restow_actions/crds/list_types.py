@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from restow.model.objects import Obj, dumps
+from restow.sdk import Obj, dumps
 from restow_actions.crds.schema import LIST_KEYS, LIST_TYPE, MAP_TYPE, Relaxation, is_untyped, walk
 
 

@@ -4,11 +4,7 @@ from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-import re2
-
-from restow.model.errors import ItemError
-from restow.model.objects import Obj
-from restow.model.result import Notice
+from restow.sdk import ItemError, Notice, Obj
 
 PRESERVE = "x-kubernetes-preserve-unknown-fields"
 INT_OR_STRING = "x-kubernetes-int-or-string"
@@ -101,6 +97,8 @@ def is_given(node: Obj, keyword: str) -> bool:
 @lru_cache(maxsize=1024)
 def is_regex(pattern: str) -> bool:
     """Whether Go compiles it."""
+    import re2  # Only an old CRD pays for the import.
+
     options = re2.Options()
     options.log_errors = False
     options.max_mem = 1 << 10  # Only the syntax matters, so let the compiler give up early.

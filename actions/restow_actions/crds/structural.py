@@ -6,7 +6,7 @@ untyped if it preserves unknown fields, and its other constraints still hold.
 
 from collections.abc import Iterator
 
-from restow.model.objects import Obj
+from restow.sdk import Obj
 from restow_actions.crds.branches import declare_mentioned, hoist_structure, relax_branches
 from restow_actions.crds.schema import (
     EMBEDDED,

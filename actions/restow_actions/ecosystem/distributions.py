@@ -2,9 +2,7 @@
 
 from typing import NamedTuple
 
-from restow.model.globs import matches_any
-from restow.sdk import Obj, Ref
-from restow.sdk.paths import dig
+from restow.sdk import Obj, Ref, dig, globs
 
 _RBAC = "*.rbac.authorization.k8s.io"
 _WEBHOOKS = "*webhookconfigurations.admissionregistration.k8s.io"
@@ -22,12 +20,12 @@ class Owned(NamedTuple):
 
     def covers(self, ref: Ref, body: Obj) -> bool:
         fields = zip((self.resources, self.namespaces, self.names), ref, strict=True)
-        if not all(matches_any(tuple(globs.split(" ")), value) for globs, value in fields):
+        if not all(globs.matches_any(tuple(row.split(" ")), value) for row, value in fields):
             return False
         if not self.mark:
             return True
         values = (dig(body, "metadata", marks, self.mark[0]) for marks in ("labels", "annotations"))
-        return any(matches_any(self.mark[1:], value) for value in values if isinstance(value, str))
+        return any(globs.matches_any(self.mark[1:], value) for value in values if isinstance(value, str))
 
 
 CLUSTER_CONFIG: dict[str, tuple[Owned, ...]] = {

@@ -2,8 +2,7 @@
 
 from typing import NamedTuple
 
-from restow.sdk import Obj
-from restow.sdk.paths import find
+from restow.sdk import Obj, find
 
 
 class Ending(NamedTuple):

@@ -1,10 +1,10 @@
-"""Objects and fields that another project's controller makes, and would make again in the target."""
+"""Other projects' objects that must not come back as they were."""
 
 from collections.abc import Callable
 from typing import NamedTuple
 
-from restow.sdk import Action, Context, Item, Obj, Order, Ref, kinds
-from restow.sdk.paths import dig, find, remove
+from restow.sdk import Action, Context, Item, Obj, Ref, dig, find, kinds, remove
+from restow_actions.relatives import destination_of, is_same_object
 
 _BINDINGS = ("targetgroupbindings.elbv2.k8s.aws", "targetgroupbindings.eks.amazonaws.com")
 _SERVING_CERT = ("service.beta.openshift.io/", "service.alpha.openshift.io/")
@@ -82,7 +82,6 @@ class GeneratedObjects(Action):
     """Leaves out what OpenShift, cert-manager and the clouds' controllers generate, and references to it."""
 
     name = "generated"
-    order = Order.SKIP + 15
     resources = tuple({*GENERATED, *RECORDS, *_PULL_SECRET_LISTS, _ROUTES})
 
     def apply(self, item: Item, context: Context) -> None:
@@ -113,3 +112,34 @@ def _drop_pull_secrets(item: Item, path: str, context: Context) -> None:
         entries[:] = [entry for entry in entries if not is_generated(entry.get("name", ""))]
         if not entries:
             remove(item.body, path)
+
+
+# The field that makes each kind harmless, its value, and what to say.
+_IDLE = {
+    "schedules.velero.io": ("paused", True, "it is paused; `velero schedule unpause` starts it"),
+    "backupstoragelocations.velero.io": (
+        "accessMode",
+        "ReadOnly",
+        "it is read-only; set accessMode to ReadWrite once the source cluster no longer uses that store",
+    ),
+}
+
+
+class IdleVelero(Action):
+    """Restores Velero's Schedules as paused and its locations as read-only, and keeps the target's own."""
+
+    name = "idle-velero"
+    resources = tuple(_IDLE)
+    restore_only = True
+
+    def apply(self, item: Item, context: Context) -> None:
+        field, value, message = _IDLE[item.resource]
+        if live := context.live(destination_of(item, context)):
+            if is_same_object(item, live):
+                return
+            if dig(live, "spec", field) != value:  # The target's own backups depend on it.
+                item.keep_live = True
+                return
+        if item.body.setdefault("spec", {}).get(field) != value:
+            item.body["spec"][field] = value
+            item.warn("velero-idle", message)

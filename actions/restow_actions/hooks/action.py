@@ -2,8 +2,7 @@
 
 from copy import deepcopy
 
-from restow.sdk import Action, Context, Item, Order, Task, kinds
-from restow.sdk.paths import find
+from restow.sdk import Action, Context, Item, Task, find, kinds, velero
 from restow_actions.hooks.progress import replace_marks
 from restow_actions.hooks.running import PodHooks
 from restow_actions.hooks.sources import exec_hooks, init_hooks
@@ -12,8 +11,7 @@ from restow_actions.hooks.sources import exec_hooks, init_hooks
 class Hooks(Action):
     """Adds init hooks to Pods, and runs exec hooks in them once they have started."""
 
-    name = "hooks"
-    order = Order.ADAPT
+    name = velero.HOOKS_ACTION
     resources = (kinds.PODS,)
     restore_only = True
 

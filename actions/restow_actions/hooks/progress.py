@@ -3,11 +3,7 @@
 from hashlib import sha256
 from typing import Literal
 
-from restow.model.hooks import HOOKS_PENDING, ExecHook
-from restow.model.objects import dumps
-from restow.sdk import Context, Item, Obj, Ref, kinds
-from restow.sdk.labels import label_value
-from restow.sdk.paths import dig
+from restow.sdk import Context, Item, Obj, Ref, dig, dumps, kinds, velero
 
 State = Literal["started", "succeeded", "failed", "not-run"]
 
@@ -17,7 +13,7 @@ _STATE = "restow.io/hook-"  # With a hash that stands for one exec hook.
 class Progress:
     """The annotations of one Pod. An exec hook goes by its place in the list, from 1."""
 
-    def __init__(self, item: Item, execs: list[ExecHook], context: Context) -> None:
+    def __init__(self, item: Item, execs: list[velero.ExecHook], context: Context) -> None:
         self._item, self._context = item, context
         self._commands = [(hook.container, hook.command) for hook in execs]
 
@@ -28,7 +24,7 @@ class Progress:
         if live and not dig(live, "metadata", "deletionTimestamp"):
             replace_marks(item, _marks_of(live))
         elif not context.preview and kinds.PAUSED not in item.labels:
-            replace_marks(item, {HOOKS_PENDING: context.spec.name})
+            replace_marks(item, {velero.HOOKS_PENDING: context.spec.name})
 
     def open(self) -> bool:
         """After the write. Whether this restore made the Pod, in this run or an earlier one."""
@@ -38,18 +34,20 @@ class Progress:
         self.ref, self.uid, self._marks = _ref_of(pod), pod["metadata"].get("uid"), _marks_of(pod)
         has_begun = not self._marks.keys().isdisjoint(self._keys())
         if item.created and self.uid != dig(live, "metadata", "uid") and not has_begun:
-            if self._marks and self._marks != {HOOKS_PENDING: name}:  # Those of the Pod that it replaces.
-                self._annotate(dict.fromkeys(self._marks) | {HOOKS_PENDING: name})
+            if self._marks and self._marks != {
+                velero.HOOKS_PENDING: name
+            }:  # Those of the Pod that it replaces.
+                self._annotate(dict.fromkeys(self._marks) | {velero.HOOKS_PENDING: name})
             return True
         if self.pending_for:
             return self.pending_for == name
         is_known = bool(self._marks) or not self._commands  # Else there is no telling what has run.
-        return is_known and dig(pod, "metadata", "labels", kinds.RESTORE_LABEL) == label_value(name)
+        return is_known and dig(pod, "metadata", "labels", kinds.RESTORE_LABEL) == velero.label_value(name)
 
     @property
     def pending_for(self) -> str | None:
         """The restore that has hooks left to run."""
-        return self._marks.get(HOOKS_PENDING)
+        return self._marks.get(velero.HOOKS_PENDING)
 
     def key(self, place: int) -> str:
         """By what the hook runs, as a later run may have been given more hooks, or fewer."""
@@ -66,7 +64,7 @@ class Progress:
     def close(self) -> None:
         if self.pending_for:
             left = {key: "not-run" for key in self._keys() if key not in self._marks}
-            self._annotate(left | {HOOKS_PENDING: None})
+            self._annotate(left | {velero.HOOKS_PENDING: None})
 
     def _keys(self) -> list[str]:
         return [self.key(place) for place in range(1, len(self._commands) + 1)]
@@ -90,7 +88,9 @@ def replace_marks(item: Item, marks: Obj) -> None:
 
 def _marks_of(pod: Obj) -> Obj:
     annotations = dig(pod, "metadata", "annotations") or {}
-    return {key: value for key, value in annotations.items() if key.startswith((_STATE, HOOKS_PENDING))}
+    return {
+        key: value for key, value in annotations.items() if key.startswith((_STATE, velero.HOOKS_PENDING))
+    }
 
 
 def _ref_of(pod: Obj) -> Ref:

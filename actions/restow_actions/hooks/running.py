@@ -7,10 +7,7 @@ from math import inf
 from threading import Thread
 from time import monotonic
 
-from restow.model.hooks import ExecHook, InitHook
-from restow.model.volume_data import PENDING
-from restow.sdk import Context, Item, ItemError, NotYet, Obj, Ref, kinds
-from restow.sdk.paths import dig, find
+from restow.sdk import Context, Item, ItemError, NotYet, Obj, Ref, dig, find, kinds, velero
 from restow_actions.hooks.progress import Progress
 from restow_actions.pods import POD_TRANSFERS, claims_of, status_of
 from restow_actions.relatives import in_target
@@ -26,7 +23,9 @@ class NotRun(ItemError):
 class PodHooks:
     """A task that waits for a Pod's init hooks, and runs each of its exec hooks at most once."""
 
-    def __init__(self, item: Item, inits: list[InitHook], execs: list[ExecHook], context: Context) -> None:
+    def __init__(
+        self, item: Item, inits: list[velero.InitHook], execs: list[velero.ExecHook], context: Context
+    ) -> None:
         self._item, self._context, self._progress = item, context, Progress(item, execs, context)
         # Nothing waits for an init hook that has no time limit.
         self._inits = {
@@ -67,6 +66,8 @@ class PodHooks:
             item.warn("hook-not-run", f"an unfinished restore made the Pod, and has hooks left: {advice}")
             return False
         for place in list(self._execs):
+            if is_ours:  # One that is never run counts as failed, as in Velero.
+                item.operations[velero.HOOKS_ACTION, str(place)] = progress.state(place) == "succeeded"
             if (state := progress.state(place)) != "not-run":
                 self._end(
                     place, None if state == "succeeded" else _earlier_failure(state, progress.key(place))
@@ -112,7 +113,7 @@ class PodHooks:
             return True
         saved = (Ref(kinds.CLAIMS, self._item.ref.namespace, name) for name in claims_of(pod).values())
         claims = (get(in_target(ref, context)) for ref in saved if context.restores(ref))
-        return any(dig(claim, "metadata", "annotations", PENDING) == spec.name for claim in claims)
+        return any(dig(claim, "metadata", "annotations", velero.PENDING) == spec.name for claim in claims)
 
     def _has_initialised(self, pod: Obj | None, container: str, limit: float) -> bool:
         status, subject = status_of(pod, container), f"its init hook {container}"
@@ -142,11 +143,12 @@ class PodHooks:
                 self._running[place] = _in_background(partial(self._run, place, hook, container))
             if (future := self._running.get(place)) and future.done():
                 future.result()
+                self._item.operations[velero.HOOKS_ACTION, str(place)] = True
                 self._end(place, None)
         except ItemError as error:
             self._end(place, error)
 
-    def _run(self, place: int, hook: ExecHook, container: str) -> None:
+    def _run(self, place: int, hook: velero.ExecHook, container: str) -> None:
         """The start is on record first, so that no run repeats a command that may have begun."""
         progress = self._progress
         try:
@@ -181,7 +183,7 @@ class PodHooks:
             if error.reason != "not-found" and "metadata.uid" not in str(error):  # Else the Pod is gone.
                 self._item.warn("hook-not-recorded", f"its annotations lag behind its hooks: {error}")
 
-    def _may_start(self, hook: ExecHook, pod: Obj | None, container: str) -> bool:
+    def _may_start(self, hook: velero.ExecHook, pod: Obj | None, container: str) -> bool:
         names = find(pod, "spec/containers/*/name") + find(pod, "spec/initContainers/*/name")
         if pod and container not in names:
             raise ItemError("hook-failed", "the Pod has no such container")

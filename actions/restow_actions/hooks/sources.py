@@ -3,10 +3,7 @@
 from contextlib import suppress
 from hashlib import sha256
 
-from restow.model.hooks import ExecHook, InitHook, PostHook
-from restow.model.objects import dumps, loads
-from restow.model.syntax import parse_duration
-from restow.sdk import Context, Item
+from restow.sdk import Context, Item, dumps, loads, parse_duration, velero
 
 _INIT, _EXEC = "init.hook.restore.velero.io/", "post.hook.restore.velero.io/"
 _TRUE, _FALSE = ("1", "t", "true"), ("", "0", "f", "false")
@@ -17,7 +14,7 @@ def has_hooks(pod: Item, context: Context) -> bool:
     return annotated or bool(_of_the_spec(pod, context))
 
 
-def init_hooks(pod: Item, context: Context) -> list[InitHook]:
+def init_hooks(pod: Item, context: Context) -> list[velero.InitHook]:
     if not (image := pod.annotations.get(f"{_INIT}container-image")):
         return [hook.init for hook in _of_the_spec(pod, context) if hook.init]
     container = {"image": image} | ({"command": command} if (command := _command(pod, _INIT)) else {})
@@ -26,14 +23,16 @@ def init_hooks(pod: Item, context: Context) -> list[InitHook]:
         f"velero-restore-init-{sha256(dumps(container)).hexdigest()[:8]}"
     )
     return [
-        InitHook(init_containers=({"name": name, **container},), timeout=_duration(pod, f"{_INIT}timeout"))
+        velero.InitHook(
+            init_containers=({"name": name, **container},), timeout=_duration(pod, f"{_INIT}timeout")
+        )
     ]
 
 
-def exec_hooks(pod: Item, context: Context) -> list[ExecHook]:
+def exec_hooks(pod: Item, context: Context) -> list[velero.ExecHook]:
     if not (command := _command(pod, _EXEC)):
         return [hook.exec for hook in _of_the_spec(pod, context) if hook.exec]
-    hook = ExecHook(
+    hook = velero.ExecHook(
         command=tuple(command),
         container=pod.annotations.get(f"{_EXEC}container", ""),
         on_error="Fail" if _choice(pod, f"{_EXEC}on-error", ("fail",), ("", "continue")) else "Continue",
@@ -44,7 +43,7 @@ def exec_hooks(pod: Item, context: Context) -> list[ExecHook]:
     return [hook]
 
 
-def _of_the_spec(pod: Item, context: Context) -> list[PostHook]:
+def _of_the_spec(pod: Item, context: Context) -> list[velero.PostHook]:
     namespace = context.spec.target_namespace(pod.ref.namespace)
     groups = (group for group in context.spec.hooks.resources if group.selects(namespace, pod.labels))
     return [hook for group in groups for hook in group.post_hooks]

@@ -5,17 +5,13 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from restow.model.objects import dumps
-from restow.sdk import Action, Context, Item, Order, kinds
-from restow.sdk.diff import listing
-from restow.sdk.paths import pointer
+from restow.sdk import Action, Context, Item, dumps, kinds, listing, pointer
 
 
 class StaleServiceNames(Action):
     """Warns of DNS names that still point into a namespace which was mapped away."""
 
     name = "stale-service-names"
-    order = Order.CHECK
 
     def idle(self, context: Context) -> str | None:
         return None if context.spec.namespace_mapping else "no namespace is mapped"

@@ -1,13 +1,12 @@
 """Velero's resource modifiers, with typed values, wildcards and regular expressions."""
 
-from restow.sdk import Action, Context, Item, Order
+from restow.sdk import Action, Context, Item
 
 
 class Rules(Action):
     """Applies the rule files of the restore."""
 
     name = "rules"
-    order = Order.RULES
 
     def idle(self, context: Context) -> str | None:
         return None if context.spec.rules else "no rules were given"
@@ -22,6 +21,3 @@ class Rules(Action):
 
     def finish(self, context: Context) -> None:
         self._rules.report()
-
-
-ACTIONS: list[type[Action]] = [Rules]

@@ -6,11 +6,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from restow.model.documents import Document, Model, Quota, validate
-from restow.model.fields import Globs
-from restow.model.globs import compile_glob, glob_matcher
-from restow.model.selectors import LabelSelector
-from restow.sdk import Item, RestowError
+from restow.sdk import Item, LabelSelector, RestowError, documents, globs
 from restow_actions.rules.merging import check_directives
 from restow_actions.rules.operations import Match, Operation, Regex, compile_regex
 from restow_actions.rules.pointers import locate
@@ -21,11 +17,11 @@ from restow_actions.rules.values import Unquoted, meaning, parse
 _AS_DOCUMENTED = {"*.*": "**", "persistentvolumeclaims.storage.k8s.io": "persistentvolumeclaims"}
 
 
-class Conditions(Model):
+class Conditions(documents.Model):
     """Which items a rule is for."""
 
     group_resource: Annotated[str, Field(min_length=1)]
-    namespaces: Globs = ()
+    namespaces: documents.Globs = ()
     resource_name_regex: Regex = ""
     label_selector: LabelSelector | None = None
     matches: tuple[Match, ...] = ()
@@ -33,7 +29,7 @@ class Conditions(Model):
     @field_validator("group_resource")
     @classmethod
     def _is_a_glob(cls, pattern: str) -> str:
-        compile_glob(pattern, ".")
+        globs.compile_glob(pattern, ".")
         return pattern
 
     @field_validator("label_selector", mode="before")
@@ -54,8 +50,12 @@ class Conditions(Model):
     @cached_property
     def _compiled(self) -> tuple[Any, Any, Any]:
         """Kept with the rule, since a shared cache would be too small for a file of very many."""
-        resources = compile_glob(_AS_DOCUMENTED.get(self.group_resource, self.group_resource), ".")
-        return resources, glob_matcher(self.namespaces or ["*"]), compile_regex(self.resource_name_regex)
+        resources = globs.compile_glob(_AS_DOCUMENTED.get(self.group_resource, self.group_resource), ".")
+        return (
+            resources,
+            globs.glob_matcher(self.namespaces or ["*"]),
+            compile_regex(self.resource_name_regex),
+        )
 
     def covers(self, resource: str) -> bool:
         if resource == "namespaces":  # Velero never patches one, so no glob was written with them in mind.
@@ -63,7 +63,9 @@ class Conditions(Model):
         return bool(self._compiled[0].fullmatch(resource))
 
     def covers_in_velero(self, resource: str) -> bool:
-        return resource != "namespaces" and bool(compile_glob(self.group_resource, ".").fullmatch(resource))
+        return resource != "namespaces" and bool(
+            globs.compile_glob(self.group_resource, ".").fullmatch(resource)
+        )
 
     def hold(self, item: Item) -> bool:
         namespace, (_, covers_namespace, names) = item.ref.namespace, self._compiled
@@ -76,14 +78,16 @@ class Conditions(Model):
         )
 
 
-class MergePatch(Model):
+class MergePatch(documents.Model):
     patch_data: Any
 
     @field_validator("patch_data")
     @classmethod
     def _parsed(cls, data: Any) -> Any:
         try:
-            values = parse(Document(source="its text", text=data)) if isinstance(data, str) else [data]
+            values = (
+                parse(documents.Document(source="its text", text=data)) if isinstance(data, str) else [data]
+            )
         except RestowError as error:
             raise ValueError(str(error)) from None
         if len(values) != 1 or not isinstance(values[0], dict):
@@ -99,7 +103,7 @@ class StrategicPatch(MergePatch):
         return data
 
 
-class Rule(Model):
+class Rule(documents.Model):
     conditions: Conditions
     patches: tuple[Operation, ...] = ()
     merge_patches: tuple[MergePatch, ...] = ()
@@ -112,7 +116,7 @@ class Rule(Model):
         return self
 
 
-class _Modifiers(Model):
+class _Modifiers(documents.Model):
     version: str
     resource_modifier_rules: Annotated[list[Any], Field(min_length=1)]
 
@@ -124,17 +128,17 @@ class _Modifiers(Model):
         return version
 
 
-def read_rules(documents: Iterable[Document]) -> Iterator[tuple[str, Rule]]:
+def read_rules(files: Iterable[documents.Document]) -> Iterator[tuple[str, Rule]]:
     """Each rule in order, with the name that messages call it by."""
-    for document in documents:
+    for document in files:
         rules = [rule for value in parse(document) for rule in _rules_in(value, document.source)]
         if not rules:
             raise RestowError(f"{document.source} holds no rules")
-        quota = Quota(document.source)  # The YAML texts within a file have aliases of their own.
+        quota = documents.Quota(document.source)  # The YAML texts within a file have aliases of their own.
         for number, value in enumerate(rules, 1):
             name = f"{document.source}, rule {number}"
             quota.charge(value)
-            rule = validate(Rule, value, name)
+            rule = documents.validate(Rule, value, name)
             quota.charge([patch.patch_data for patch in (*rule.merge_patches, *rule.strategic_patches)])
             yield name, rule
 
@@ -144,7 +148,7 @@ def _rules_in(value: Any, source: str) -> list[Any]:
         raise RestowError(f"{source}: expected version and resourceModifierRules, or a ConfigMap with them")
     kind = value.get("kind") or ("data" in value and "ConfigMap")
     if not kind:
-        return validate(_Modifiers, value, source).resource_modifier_rules
+        return documents.validate(_Modifiers, value, source).resource_modifier_rules
     if kind == "List" and isinstance(value.get("items"), list):
         return [rule for item in value["items"] for rule in _rules_in(item, source)]
     if str(kind).lower() != "configmap":
@@ -154,5 +158,5 @@ def _rules_in(value: Any, source: str) -> list[Any]:
         raise RestowError(f"{source}: data: a ConfigMap of rules must have exactly one key")
     [(key, text)] = data.items()
     source = f"{source}: data.{key}"
-    values = parse(Document(source=source, text=text)) if isinstance(text, str) else [text]
+    values = parse(documents.Document(source=source, text=text)) if isinstance(text, str) else [text]
     return [rule for inner in values or [None] for rule in _rules_in(inner, source)]

@@ -4,9 +4,7 @@ from collections import deque
 from collections.abc import Callable
 from typing import Any
 
-from restow.model.cancellation import check_cancelled
-from restow.sdk import Obj
-from restow.sdk.paths import pointer
+from restow.sdk import Obj, documents, pointer
 from restow_actions.rules.pointers import PatchError, Steps, unmarked
 from restow_actions.rules.schema import Field
 
@@ -146,7 +144,7 @@ def _identifier(field: Field, steps: Steps) -> Callable[[Any], Any]:
     """What tells the elements of a list apart: their merge key, or a scalar's own value."""
 
     def identify(element: Any) -> Any:
-        check_cancelled()
+        documents.check_cancelled()
         identity = unmarked(element.get(field.merge_key) if isinstance(element, dict) else element)
         if isinstance(identity, dict | list | None):
             problem = f"has an element without its merge key {field.merge_key!r}"

@@ -9,11 +9,7 @@ from typing import Annotated, Any, Self
 import re2
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
-from restow.model.cancellation import check_cancelled
-from restow.model.documents import Model
-from restow.model.errors import suggestion
-from restow.model.objects import dumps
-from restow.sdk import Obj
+from restow.sdk import Obj, documents, dumps
 from restow_actions.rules import schema
 from restow_actions.rules.pointers import Location, PatchError, locate, marked, split
 from restow_actions.rules.values import Unquoted, equals, from_text, typed
@@ -62,7 +58,7 @@ def replacer(pattern: str, template: str) -> Replacer:
         pieces: list[str] = []
         done = 0
         for match in regex.finditer(text):
-            check_cancelled()  # Each search may read all the rest, so together they can take hours.
+            documents.check_cancelled()  # Each search may read all the rest, so together they can take hours.
             if match.end() > done or not pieces:  # Go passes over an empty match right after another.
                 pieces += [text[done : match.start()], expand(match, charge)]
                 done = match.end()
@@ -86,7 +82,7 @@ Pointer = Annotated[str, AfterValidator(_pointer)]
 Regex = Annotated[str, AfterValidator(_regex)]
 
 
-class Match(Model):
+class Match(documents.Model):
     """A test that the field at `path` has `value`."""
 
     path: Pointer
@@ -110,7 +106,7 @@ class Operation(Match):
         for name in _NAMES:
             if name.lower() == operation.lower():
                 return name
-        hint = suggestion(operation, _NAMES) or f"; use one of {', '.join(_NAMES)}"
+        hint = documents.suggestion(operation, _NAMES) or f"; use one of {', '.join(_NAMES)}"
         raise ValueError(f"unknown operation {operation!r}{hint}")
 
     @model_validator(mode="after")

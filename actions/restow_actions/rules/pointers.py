@@ -5,8 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from restow.model.cancellation import check_cancelled
-from restow.sdk.paths import pointer
+from restow.sdk import documents, pointer
 from restow_actions.rules.schema import UNKNOWN, Field
 
 Steps = tuple[str | int, ...]
@@ -50,7 +49,7 @@ def marks(value: Any, steps: Steps = ()) -> Iterator[str]:
 
 def _map_leaves(value: Any, change: Callable[[Any], Any]) -> Any:
     if isinstance(value, dict):
-        check_cancelled()
+        documents.check_cancelled()
         return {key: _map_leaves(child, change) for key, child in value.items()}
     if isinstance(value, list):
         return [_map_leaves(child, change) for child in value]
@@ -116,7 +115,7 @@ def split(path: str) -> tuple[str, ...]:
 
 def locate(root: Any, schema: Field, path: str, wild: tuple[type, ...] = (list,)) -> list[Location]:
     """The locations at `path`. A `*` is each child of a `wild` container, and -1 is a list's last."""
-    check_cancelled()
+    documents.check_cancelled()
     return list(_walk(root, schema, (), split(path), wild))
 
 

@@ -5,10 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import cache, cached_property, partial
 
-from restow.model.errors import suggestion
-from restow.sdk import Context, Item, Obj, Ref, kinds
-from restow.sdk.diff import listing
-from restow.sdk.paths import dig
+from restow.sdk import Context, Item, Notes, Obj, Ref, dig, documents, kinds, listing
 from restow_actions.relatives import controller_of
 from restow_actions.rules.files import Rule, read_rules
 from restow_actions.rules.merging import merge, merge_strategically
@@ -49,7 +46,11 @@ class RuleUsage:
             return ""
         plural = conditions.group_resource.partition(".")[0].lower()
         alike = sorted(resource for resource in resources if resource.startswith(plural))
-        hint = f"; did you mean {alike[0]!r}?" if alike else suggestion(conditions.group_resource, resources)
+        hint = (
+            f"; did you mean {alike[0]!r}?"
+            if alike
+            else documents.suggestion(conditions.group_resource, resources)
+        )
         return f": no restored item has the groupResource {conditions.group_resource!r}{hint}"
 
     def _warn_of_scope(self, context: Context) -> None:
@@ -117,9 +118,7 @@ class RuleSet:
                 item.fail("rule-failed", f"{usage.name}: {error}")
         item.body.clear()
         item.body.update(unmarked(obj))
-        item.notes.pop("ruled", None)
-        if ruled := sorted(marks(obj)):
-            item.notes["ruled"] = ruled
+        Notes(item.notes).ruled = sorted(marks(obj))
 
     def report(self) -> None:
         for usage in self._usages:
@@ -138,7 +137,7 @@ def _matches(usage: RuleUsage, item: Item) -> bool:
 def _working_copy(item: Item) -> Obj:
     """A copy of the body, with the marks of the rules of an earlier transform."""
     obj: Obj = copied(item.body)
-    for path in item.notes.get("ruled", ()):
+    for path in Notes(item.notes).ruled:
         for location in locate(obj, UNKNOWN, path, wild=()):
             if location.exists:
                 location.replace(marked(location.value))
@@ -198,7 +197,7 @@ class OwnedPodCheck:
 
     def check(self, item: Item) -> None:
         """Takes each item after its rules."""
-        pointers = item.notes.get("ruled", ())
+        pointers = Notes(item.notes).ruled
         if not pointers or item.resource not in kinds.PAUSABLE or self._context.spec.paused:
             return
         self._patched.add(item.ref)

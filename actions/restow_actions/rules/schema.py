@@ -5,9 +5,7 @@ from functools import cache
 from importlib.resources import files
 from typing import Any
 
-from restow.model.objects import group_of, loads
-from restow.sdk import Context, Obj, Ref
-from restow.sdk.paths import dig
+from restow.sdk import Context, Obj, Ref, dig, kinds, loads
 
 _CRDS = "customresourcedefinitions.apiextensions.k8s.io"
 _OBJECT_META = "meta.v1.ObjectMeta"
@@ -44,9 +42,9 @@ def schema_of(resource: str, api_version: str, kind: str, context: Context) -> F
 
 def _built_in(group: str, api_version: str, kind: str) -> Field:
     """A version that the table lacks is taken to be like the newest one there."""
-    kinds = _table()["kinds"]
-    alike = (name for name in reversed(kinds) if group_of(name) == group and name.endswith(f" {kind}"))
-    type_name = kinds.get(f"{api_version} {kind}") or kinds.get(next(alike, None))
+    types = _table()["kinds"]
+    alike = (name for name in reversed(types) if kinds.group_of(name) == group and name.endswith(f" {kind}"))
+    type_name = types.get(f"{api_version} {kind}") or types.get(next(alike, None))
     return Field("object", _types()[type_name]) if type_name else _as_resource(UNKNOWN)
 
 
@@ -84,7 +82,7 @@ def _table() -> Any:
 
 @cache
 def _groups() -> set[str]:
-    return {"extensions", *map(group_of, _table()["kinds"])}
+    return {"extensions", *map(kinds.group_of, _table()["kinds"])}
 
 
 @cache

@@ -9,7 +9,7 @@ from typing import Any
 import orjson
 import yaml
 
-from restow.model.documents import Document
+from restow.sdk import documents
 from restow_actions.rules.pointers import PatchError, Steps
 from restow_actions.rules.schema import UNKNOWN, Field
 
@@ -56,7 +56,7 @@ def parse_json(text: str) -> Any:
     return json.loads(text, parse_int=Unquoted, parse_float=Unquoted, parse_constant=Unquoted)
 
 
-def parse(document: Document) -> list[Any]:
+def parse(document: documents.Document) -> list[Any]:
     """One value per non-empty document."""
     document.values()  # Refuses what is malformed, naming the line.
     text = document.text.replace("\n\ufeff", "\n").removeprefix("\ufeff")

@@ -1,16 +1,29 @@
-"""What a clone must not share with its original: addresses, host names and GitOps marks."""
+"""What a clone must not share with its original: addresses, hosts, GitOps marks and bindings."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache, partial
+from typing import Any
 
-from restow.sdk import Action, Context, Item, Obj, Order, Ref, kinds
-from restow.sdk.diff import listing
-from restow.sdk.paths import dig, find, pointer, remove, steps_of
-from restow_actions.relatives import destination_of
+from restow.sdk import (
+    Action,
+    Context,
+    Item,
+    Notes,
+    Obj,
+    Ref,
+    dig,
+    find,
+    kinds,
+    listing,
+    pointer,
+    remove,
+    steps_of,
+)
+from restow_actions.mappings.fields import names_in, resources_with
+from restow_actions.relatives import destination_of, in_target
 
 _INGRESSES, _GATEWAYS = "ingresses.networking.k8s.io", "gateways.gateway.networking.k8s.io"
-SOURCE_NAMESPACE = "sourceNamespace"  # A note: where an item was before a mapping moved it.
 
 
 def _annotations(*keys: str) -> tuple[str, ...]:
@@ -54,14 +67,6 @@ PINNED_ADDRESSES = {
     ),
     _GATEWAYS: ("spec/addresses", *_DNS_RECORD),
 }
-HOST_NAMES = {
-    _INGRESSES: "spec/rules/*/host",
-    _GATEWAYS: "spec/listeners/*/hostname",
-    **{f"{kind}routes.gateway.networking.k8s.io": "spec/hostnames/*" for kind in ("http", "grpc", "tls")},
-    "routes.route.openshift.io": "spec/host",
-    "httpproxies.projectcontour.io": "spec/virtualhost/fqdn",
-    "virtualservices.networking.istio.io": "spec/hosts/*",
-}
 
 # The labels and annotations by which a tool knows its objects, and prunes those that Git does not have.
 GITOPS_MARKS = {
@@ -81,8 +86,7 @@ class AddressInUse(Action):
     """Takes from a clone the pinned addresses that a live object has, and warns of shared host names."""
 
     name = "address-in-use"
-    order = Order.CHECK
-    resources = tuple({*PINNED_ADDRESSES, *HOST_NAMES})
+    resources = tuple({*PINNED_ADDRESSES, *resources_with("host")})
     restore_only = True
 
     def idle(self, context: Context) -> str | None:
@@ -92,30 +96,32 @@ class AddressInUse(Action):
         self._live = cache(partial(context.live_list))
 
     def apply(self, item: Item, context: Context) -> None:
-        if SOURCE_NAMESPACE not in item.notes:
+        if not Notes(item.notes).source_namespace:
             return
-        paths = PINNED_ADDRESSES.get(item.resource, ())
+        paths = (*PINNED_ADDRESSES.get(item.resource, ()), "status/loadBalancer/ingress")
         for path in paths:
-            for taken, holder in self._rivals(item, _words(item.body, path), paths, context):
+            for taken, holder in self._rivals(
+                item, _words(item.body, path), lambda live: _words(live, *paths), context
+            ):
                 remove(item.body, path)
                 item.warn("address-in-use", f"it loses {steps_of(path)[-1]}, as {holder} has {taken}")
-        if path := HOST_NAMES.get(item.resource, ""):
-            hosts = {host for host in _words(item.body, path) if "." in host}
-            for taken, holder in self._rivals(item, hosts, (path,), context):
-                advice = "so it may get some of that traffic. A rule can give it another host"
-                item.warn("host-in-use", f"{holder} also serves {taken}, {advice}")
+        hosts_of = partial(names_in, resource=item.resource, field_type="host")
+        for taken, holder in self._rivals(
+            item, {host for host in hosts_of(item.body) if "." in host}, hosts_of, context
+        ):
+            advice = "so it may get some of that traffic. A rule can give it another host"
+            item.warn("host-in-use", f"{holder} also serves {taken}, {advice}")
 
     def _rivals(
-        self, item: Item, wanted: set[str], paths: tuple[str, ...], context: Context
+        self, item: Item, wanted: set[str], held_by: Callable[[Obj], set[str]], context: Context
     ) -> Iterator[tuple[str, str]]:
         """What a live object in another namespace has of these values, and that object's name."""
         if not wanted:
             return
-        original = Ref(item.resource, item.notes[SOURCE_NAMESPACE], item.ref.name)
+        original = Ref(item.resource, Notes(item.notes).source_namespace, item.ref.name)
         home = destination_of(item, context).namespace
         for live in self._live(item.resource) or filter(None, [context.live(original)]):
-            held = {word for path in (*paths, "status/loadBalancer/ingress") for word in _words(live, path)}
-            if live["metadata"]["namespace"] != home and (taken := sorted(wanted & held)):
+            if live["metadata"]["namespace"] != home and (taken := sorted(wanted & held_by(live))):
                 yield (
                     listing(taken),
                     "{kind} {namespace}/{name}".format(kind=live["kind"], **live["metadata"]),
@@ -123,9 +129,14 @@ class AddressInUse(Action):
                 return
 
 
-def _words(obj: Obj, path: str) -> set[str]:
+def _words(obj: Obj, *paths: str) -> set[str]:
     """The addresses or names in a field, which may be a list, or text with commas."""
-    values = [value for below in ("", "/*", "/*/value", "/*/ip") for value in find(obj, path + below)]
+    values = [
+        value
+        for below in ("", "/*", "/*/value", "/*/ip")
+        for path in paths
+        for value in find(obj, path + below)
+    ]
     return {word for value in values if isinstance(value, str) for word in re.findall(r"[^,\s]+", value)}
 
 
@@ -133,7 +144,6 @@ class GitOpsTracking(Action):
     """Takes from a clone the marks by which Argo CD or Flux would take it for the original, and prune it."""
 
     name = "gitops-tracking"
-    order = Order.MAP + 10
 
     def idle(self, context: Context) -> str | None:
         return None if context.spec.namespace_mapping else "no namespace is mapped"
@@ -156,3 +166,33 @@ class GitOpsTracking(Action):
         if not tracked and not owned and (application := item.labels.get(_INSTANCE)) in self._applications:
             advice = f"If Argo CD tracks by label, change {_INSTANCE} with a rule"
             item.warn("gitops-tracked", f"Argo CD's Application {application} may prune it. {advice}")
+
+
+class SharedObject(Action):
+    """Keeps a clone from taking a live object over from its original. A binding comes to serve both."""
+
+    name = "shared-object"
+    restore_only = True
+
+    def apply(self, item: Item, context: Context) -> None:
+        if not (notes := Notes(item.notes)).pointed_at:
+            return
+        if not (live := context.live(in_target(item.ref, context)._replace(name=item.metadata["name"]))):
+            return
+        # To a binding of another role, adding would grant that role.
+        if notes.moved_subjects and dig(live, "roleRef", "name") == dig(item.body, "roleRef", "name"):
+            item.merge = partial(_with_subjects_added, item)
+        elif any(context.live(Ref(kinds.NAMESPACES, "", name)) for name in notes.pointed_at):
+            item.keep_live = True
+
+
+def _with_subjects_added(item: Item, live: Obj, backup_wins: bool) -> Obj:
+    ours = item.body.get("subjects") or []
+    moved = set(map(_identity, Notes(item.notes).moved_subjects))
+    present = set(map(_identity, live.get("subjects") or []))
+    added = [s for s in ours if _identity(s) not in present and (backup_wins or _identity(s) in moved)]
+    return {**live, "subjects": (live.get("subjects") or []) + added}
+
+
+def _identity(subject: Obj) -> tuple[Any, ...]:
+    return subject.get("kind"), subject.get("namespace"), subject.get("name")

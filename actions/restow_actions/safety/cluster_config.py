@@ -2,9 +2,7 @@
 
 from functools import cache
 
-from restow.model.globs import matches_any
-from restow.sdk import Action, Context, Item, Order, kinds
-from restow.sdk.paths import dig
+from restow.sdk import Action, Context, Item, dig, globs, kinds
 from restow_actions.ecosystem.distributions import CLUSTER_CONFIG, Owned
 from restow_actions.relatives import destination_of, is_same_object
 
@@ -13,7 +11,6 @@ class ClusterConfig(Action):
     """Skips what a distribution or installer keeps for itself, such as aws-auth and bootstrap tokens."""
 
     name = "cluster-config"
-    order = Order.CHECK - 20
     restore_only = True
 
     def idle(self, context: Context) -> str | None:
@@ -33,8 +30,8 @@ def _rows_for(resource: str, namespace: str) -> list[tuple[str, Owned]]:
         (owner, row)
         for owner, rows in CLUSTER_CONFIG.items()
         for row in rows
-        if matches_any(tuple(row.namespaces.split(" ")), namespace)
-        and matches_any(tuple(row.resources.split(" ")), resource)
+        if globs.matches_any(tuple(row.namespaces.split(" ")), namespace)
+        and globs.matches_any(tuple(row.resources.split(" ")), resource)
     ]
 
 

@@ -1,8 +1,6 @@
 """Checks against the target: what could harm a cluster that is in use, and what it lacks."""
 
-from restow.sdk import Action, Context, Item, Obj, Order, Ref, kinds
-from restow.sdk.paths import dig, find
-from restow.sdk.policies import policy_for
+from restow.sdk import Action, Context, Item, Obj, Ref, dig, find, kinds
 from restow_actions.relatives import in_target
 
 _SNAPSHOT_CLASSES = "volumesnapshotclasses.snapshot.storage.k8s.io"
@@ -26,7 +24,6 @@ class SystemWorkload(Action):
     """On a target with nodes, skips kube-system's workloads: it has its own network and DNS."""
 
     name = "system-workload"
-    order = Order.SKIP + 40
     resources = (*kinds.PAUSABLE, "controllerrevisions.apps")
     namespaces = ("kube-system",)
     restore_only = True
@@ -48,7 +45,6 @@ class ScaleDown(Action):
     """Fails an update that would have a live StatefulSet delete some of its claims."""
 
     name = "scale-down"
-    order = Order.CHECK + 45  # After rules and --paused, which set the number of replicas.
     resources = ("statefulsets.apps",)
     restore_only = True
 
@@ -56,7 +52,7 @@ class ScaleDown(Action):
         if "delete-claims" in context.spec.allow:
             return "claims may be deleted"
         return (
-            "live StatefulSets stay as they are" if policy_for(self.resources[0], context) == "none" else None
+            "live StatefulSets stay as they are" if context.policy_for(self.resources[0]) == "none" else None
         )
 
     def apply(self, item: Item, context: Context) -> None:
@@ -71,7 +67,6 @@ class DefaultClass(Action):
     """Keeps a restored class from becoming a second default beside the target's own."""
 
     name = "default-class"
-    order = Order.CHECK
     resources = tuple(_DEFAULT_MARKS)
     restore_only = True
 
@@ -111,7 +106,6 @@ class MissingClass(Action):
     """Warns of storage and ingress classes that the target lacks."""
 
     name = "missing-class"
-    order = Order.CHECK + 10
     resources = (kinds.CLAIMS, "statefulsets.apps", "ingresses.networking.k8s.io")
     restore_only = True
 
@@ -149,3 +143,36 @@ class MissingClass(Action):
     def _is_missing(self, ref: Ref, context: Context) -> bool:
         known = self._live.get(ref.resource)
         return bool(ref.name) and known is not None and ref.name not in known and not context.restores(ref)
+
+
+class MissingBackend(Action):
+    """Warns of a webhook or APIService whose backend is not restored. Where there are nodes, skips it."""
+
+    name = "missing-backend"
+    resources = (*kinds.WEBHOOK_CONFIGURATIONS, kinds.API_SERVICES)
+    restore_only = True
+
+    def idle(self, context: Context) -> str | None:
+        return None if context.online else "the target is not a cluster"
+
+    def prepare(self, context: Context) -> None:
+        self._in_use = any(map(context.saved_refs, self.resources)) and has_nodes(context)
+
+    def apply(self, item: Item, context: Context) -> None:
+        strict = [hook for hook in find(item.body, "webhooks/*") if hook.get("failurePolicy") != "Ignore"]
+        for service in find(strict, "*/clientConfig/service") + find(item.body, "spec/service"):
+            ref = Ref(kinds.SERVICES, service.get("namespace", ""), service.get("name", ""))
+            if (why := self._why_absent(ref, context)) and not context.live(item.ref):
+                item.warn("backend-missing", f"requests that need it will fail: {why}")
+                if self._in_use:
+                    item.skip("backend-missing", f"{why}; --disable-actions {self.name} restores it anyway")
+
+    def _why_absent(self, service: Ref, context: Context) -> str:
+        if context.live(there := in_target(service, context)):
+            return ""
+        if not context.restores(service):
+            return f"its backend {there} is neither live nor restored"
+        guarded = (
+            self._in_use and there.namespace == "kube-system" and "system-workloads" not in context.spec.allow
+        )
+        return f"the workload behind {there} needs --allow system-workloads" if guarded else ""

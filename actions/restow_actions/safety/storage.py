@@ -5,11 +5,19 @@ from collections.abc import Iterator
 from functools import cache, partial
 from typing import Any
 
-from restow.model.selectors import LabelSelector
-from restow.model.volume_data import NOTE
-from restow.sdk import Action, Context, Item, Obj, Order, Ref, kinds
-from restow.sdk.paths import dig, find
-from restow.sdk.quantities import parse_quantity
+from restow.sdk import (
+    Action,
+    Context,
+    Item,
+    LabelSelector,
+    Notes,
+    Obj,
+    Ref,
+    dig,
+    find,
+    kinds,
+    parse_quantity,
+)
 from restow_actions.relatives import claim_of, destination_of
 from restow_actions.safety.guards import has_nodes, is_default_class
 
@@ -39,7 +47,6 @@ class VolumeInUse(Action):
     """Keeps a live volume with its claim, and a disk that a live volume uses from getting a second one."""
 
     name = "volume-in-use"
-    order = Order.CHECK - 20
     resources = (kinds.VOLUMES,)
     restore_only = True
 
@@ -53,7 +60,7 @@ class VolumeInUse(Action):
             self._users.setdefault(_disk_of(volume), []).append(volume)
 
     def apply(self, item: Item, context: Context) -> None:
-        if NOTE in item.notes and context.spec.restore_volumes:  # It gets a new disk.
+        if Notes(item.notes).volume_data and context.spec.restore_volumes:  # It gets a new disk.
             return
         live = context.live(destination_of(item, context))
         if (holder := claim_of(live)) and holder != claim_of(item.body):
@@ -94,7 +101,6 @@ class UnusableStorage(Action):
     """Warns of a volume that no node can mount, and of a claim that can never bind."""
 
     name = "unusable-storage"
-    order = Order.CHECK + 10
     resources = (kinds.VOLUMES, kinds.CLAIMS)
     restore_only = True
 
@@ -110,7 +116,9 @@ class UnusableStorage(Action):
             self._restored[item.metadata["name"]] = item.body
             for why in self._why_not_mountable(item.body):
                 item.warn("volume-unmountable", f"no node can mount it: {why}")
-        elif not (NOTE in item.notes and context.spec.restore_volumes):  # That is waited for until it binds.
+        elif not (
+            bool(Notes(item.notes).volume_data) and context.spec.restore_volumes
+        ):  # That is waited for until it binds.
             live = context.live(ref := destination_of(item, context))
             if dig(live, "status", "phase") != "Bound" and (why := self._why_not_bindable(item, ref)):
                 item.warn("claim-unbindable", f"it will stay Pending: {why}")

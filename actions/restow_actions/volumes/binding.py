@@ -1,8 +1,6 @@
 """Binds claims to their volumes again where that is safe, and says so where it is not."""
 
-from restow.model.volume_data import NO_DATA, NOTE, PENDING
-from restow.sdk import Action, Context, Item, Obj, Order, Ref, kinds
-from restow.sdk.paths import dig, find, remove
+from restow.sdk import Action, Context, Item, Notes, Obj, Ref, dig, find, kinds, remove, velero
 from restow_actions.relatives import claim_of, in_target, will_exist
 from restow_actions.volumes.data import RestoreData
 from restow_actions.volumes.way import unbind
@@ -14,7 +12,7 @@ _PROVISIONING = (
     "volume.kubernetes.io/selected-node",
     "velero.io/volume-snapshot-name",
     "velero.io/data-upload-name",
-    PENDING,
+    velero.PENDING,
 )
 _BARE = (
     "only the files beside a tarball record native snapshots and file-system backups, and this one has none. "
@@ -26,7 +24,6 @@ class Volume(Action):
     """Offers a retained volume to its claim again. Skips one whose disk went with the source cluster."""
 
     name = "volume"
-    order = Order.CLEAN
     resources = (kinds.VOLUMES,)
     restore_only = True
 
@@ -42,7 +39,6 @@ class Claim(Action):
     """Frees a claim of its old binding, and of a volume or a data source that will not be there."""
 
     name = "claim"
-    order = Order.CLEAN
     resources = (kinds.CLAIMS,)
     restore_only = True
 
@@ -94,11 +90,16 @@ class Claim(Action):
 def _has_data(item: Item, context: Context) -> bool:
     """Whether its data is saved, and a later action sees to it."""
     spec = context.spec
-    return NOTE in item.notes and spec.restore_volumes and RestoreData.name not in spec.disabled_actions
+    return (
+        bool(Notes(item.notes).volume_data)
+        and spec.restore_volumes
+        and RestoreData.name not in spec.disabled_actions
+    )
 
 
 def _may_have_data(claim: Item, context: Context) -> bool:
-    return context.spec.restore_volumes and claim.notes.keys().isdisjoint((NOTE, NO_DATA))
+    notes = Notes(claim.notes)
+    return context.spec.restore_volumes and not (notes.volume_data or notes.no_volume_data)
 
 
 def _why_not_restored(volume: Obj, context: Context) -> str:

@@ -1,20 +1,16 @@
 """CSI snapshots. Each comes back as a static snapshot, whose content retains the original in the storage."""
 
-from restow.model.volume_data import VolumeData
-from restow.sdk import Item, NotYet, Obj, Ref, Task, kinds
-from restow.sdk.labels import stamp
-from restow.sdk.paths import dig
-from restow_actions.relatives import destination_of
+from restow.sdk import Item, NotYet, Obj, Ref, Task, dig, kinds, velero
 from restow_actions.volumes.sizes import raise_size
 from restow_actions.volumes.verdicts import is_restorable
-from restow_actions.volumes.way import Way, digest, is_ours, note_made, obstacle, provisioner_of
+from restow_actions.volumes.way import Way, destination, digest, is_ours, note_made, obstacle, provisioner_of
 
 _GROUP = "snapshot.storage.k8s.io"
 _ERROR_PATIENCE = 60.0  # The snapshot controller reports errors that it then gets over.
 
 
 class CsiSnapshots(Way):
-    def check(self, claim: Item, data: VolumeData) -> None:
+    def check(self, claim: Item, data: velero.VolumeData) -> None:
         self._api_version()
         provisioner = provisioner_of(claim, self.context)
         # A class may name a built-in plugin, whose work Kubernetes hands to a driver.
@@ -22,14 +18,14 @@ class CsiSnapshots(Way):
             advice = "see --storage-class-mappings"
             raise obstacle(f"only {data.driver} can read that, and its class is of {provisioner}; {advice}")
 
-    def point(self, claim: Item, data: VolumeData) -> None:
+    def point(self, claim: Item, data: velero.VolumeData) -> None:
         source = {"apiGroup": _GROUP, "kind": "VolumeSnapshot", "name": self._name(claim, data)}
         claim.body["spec"]["dataSource"] = source
         # The driver may have made a larger disk than was asked for, and no provisioner shrinks a snapshot.
         if size := data.details.get("restoreSize"):
             raise_size(claim, size, "the size of its snapshot")
 
-    def fill(self, claim: Item, live: Obj, data: VolumeData) -> None:
+    def fill(self, claim: Item, live: Obj, data: velero.VolumeData) -> None:
         ref = Ref(kinds.SNAPSHOTS, live["metadata"]["namespace"], self._name(claim, data))
         if ref not in claim.made:
             self._make_content(claim, ref, data)
@@ -39,7 +35,7 @@ class CsiSnapshots(Way):
             note_made(claim, ref)
         self._await_ready(ref)
 
-    def restore_snapshot(self, item: Item, data: VolumeData) -> None:
+    def restore_snapshot(self, item: Item, data: velero.VolumeData) -> None:
         """One that people made keeps its name, by which they and their claims know it."""
         if claim := data.details.get("claim"):
             item.skip("made-anew", f"it holds the data of the claim {claim}, which makes its own copy of it")
@@ -49,7 +45,7 @@ class CsiSnapshots(Way):
                     "snapshot-untaken", "it had not been taken, so it will be of the claim as it is then"
                 )
             return
-        ref = destination_of(item, self.context)
+        ref = destination(item, self.context)
         if live := self.context.live(ref):
             item.keep_live, item.body["spec"] = True, live["spec"]
             if not is_ours(live, self.context):
@@ -61,8 +57,8 @@ class CsiSnapshots(Way):
             item.conditions.append(lambda: self._make_content(item, ref, data))
         item.tasks.append(Task(lambda: self._await_ready(ref)))
 
-    def _name(self, item: Item, data: VolumeData) -> str:
-        return digest(self.context, *destination_of(item, self.context), data.snapshot)
+    def _name(self, item: Item, data: velero.VolumeData) -> str:
+        return digest(self.context, *destination(item, self.context), data.snapshot)
 
     def _api_version(self) -> str:
         for version in ("v1", "v1beta1"):
@@ -70,7 +66,7 @@ class CsiSnapshots(Way):
                 return f"{_GROUP}/{version}"
         raise obstacle("the target does not serve VolumeSnapshots: install the CSI snapshot controller")
 
-    def _make_content(self, item: Item, snapshot: Ref, data: VolumeData) -> None:
+    def _make_content(self, item: Item, snapshot: Ref, data: velero.VolumeData) -> None:
         cluster, ref = self.context.cluster, Ref(kinds.SNAPSHOT_CONTENTS, "", self._name(item, data))
         saved = self.context.saved(ref._replace(name=data.details.get("content", "")))
         optional = {
@@ -95,7 +91,7 @@ class CsiSnapshots(Way):
         if dig(content, "spec", "volumeSnapshotRef", "uid") and not cluster.get(snapshot):
             cluster.patch(ref, {"spec": {"volumeSnapshotRef": {"uid": None, "resourceVersion": None}}})
 
-    def _class_for(self, data: VolumeData, saved: Obj | None) -> str:
+    def _class_for(self, data: velero.VolumeData, saved: Obj | None) -> str:
         """It has the credentials with which the driver looks a snapshot up."""
         classes = self.context.live_list(kinds.SNAPSHOT_CLASSES) or []
         names = [each["metadata"]["name"] for each in classes if each.get("driver") == data.driver]
@@ -108,7 +104,7 @@ class CsiSnapshots(Way):
             marks["annotations"]["velero.io/csi-vsc-deletion-policy"] = "Retain"
         metadata = {"name": ref.name, "namespace": ref.namespace, **marks}
         obj = {"apiVersion": self._api_version(), "kind": kind, "metadata": metadata, "spec": spec}
-        stamp(obj, self.context.backup_name, self.context.spec.name)
+        velero.stamp(obj, self.context.backup_name, self.context.spec.name)
         return obj
 
     def _await_ready(self, ref: Ref) -> None:

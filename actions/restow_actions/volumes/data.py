@@ -2,11 +2,22 @@
 
 from functools import partial
 
-from restow.model.volume_data import NOTE, PENDING, Method, VolumeData
-from restow.sdk import Action, Context, Item, ItemError, NotYet, Obj, Order, Ref, Task, kinds
-from restow.sdk.paths import dig, remove
+from restow.sdk import (
+    Action,
+    Context,
+    Item,
+    ItemError,
+    Notes,
+    NotYet,
+    Obj,
+    Ref,
+    Task,
+    dig,
+    kinds,
+    remove,
+    velero,
+)
 from restow_actions.pods import is_pending
-from restow_actions.relatives import destination_of
 from restow_actions.volumes.agent import Agent
 from restow_actions.volumes.csi import CsiSnapshots
 from restow_actions.volumes.files import FileSystemBackups
@@ -14,7 +25,16 @@ from restow_actions.volumes.moved import MovedSnapshots
 from restow_actions.volumes.native import NativeSnapshots
 from restow_actions.volumes.new_volume import NewVolumes
 from restow_actions.volumes.verdicts import carry_on, is_restorable, start_over
-from restow_actions.volumes.way import Way, in_turn, is_older, is_ours, may_replace, staying, unbind
+from restow_actions.volumes.way import (
+    Way,
+    destination,
+    in_turn,
+    is_older,
+    is_ours,
+    may_replace,
+    staying,
+    unbind,
+)
 from restow_actions.volumes.workloads import HeldWorkloads
 
 _SOURCES = ("volumeName", "dataSource", "dataSourceRef", "selector")
@@ -24,7 +44,6 @@ class RestoreData(Action):
     """Restores volumes from CSI, native and moved snapshots and from file-system backups."""
 
     name = "volume-data"
-    order = Order.CHECK - 10  # After rules, which may give a claim another name or class.
     resources: tuple[str, ...] = (
         kinds.VOLUMES,
         kinds.CLAIMS,
@@ -38,7 +57,7 @@ class RestoreData(Action):
         agent = Agent(context)
         self._csi, self._native = CsiSnapshots(context), NativeSnapshots(context, agent)
         self._files, self._new_volumes = FileSystemBackups(context, agent), NewVolumes(context)
-        self._ways: dict[Method, Way] = {
+        self._ways: dict[velero.Method, Way] = {
             "csi": self._csi,
             "native": self._native,
             "files": self._files,
@@ -48,30 +67,32 @@ class RestoreData(Action):
         self.resources += self._workloads.resources
 
     def apply(self, item: Item, context: Context) -> None:
-        note = item.notes.get(NOTE) if context.spec.restore_volumes else None
+        note = Notes(item.notes).volume_data if context.spec.restore_volumes else None
         match item.resource:
             case kinds.PODS:
                 self._files.restore_pod(
-                    item, {name: VolumeData(**data) for name, data in (note or {}).items()}
+                    item, {name: velero.VolumeData(**data) for name, data in (note or {}).items()}
                 )
             case kinds.SNAPSHOTS | kinds.SNAPSHOT_CONTENTS if not context.spec.restore_volumes:
                 item.skip("no-volumes", "--restore-volumes is false")
             case kinds.SNAPSHOT_CONTENTS:
                 item.skip("made-anew", "each snapshot that is restored gets a new content")
             case kinds.SNAPSHOTS if note:
-                self._csi.restore_snapshot(item, VolumeData(**note))
+                self._csi.restore_snapshot(item, velero.VolumeData(**note))
             case kinds.VOLUMES if note and note["method"] == "native":
-                self._native.restore_volume(item, VolumeData(**note))
+                self._native.restore_volume(item, velero.VolumeData(**note))
             case kinds.VOLUMES if note:
-                item.skip("provisioned-anew", f"its claim gets a new volume, from {VolumeData(**note)}")
+                item.skip(
+                    "provisioned-anew", f"its claim gets a new volume, from {velero.VolumeData(**note)}"
+                )
             case kinds.CLAIMS if note:
-                self._restore_claim(item, VolumeData(**note), context)
+                self._restore_claim(item, velero.VolumeData(**note), context)
         self._workloads.see(item)
 
-    def _restore_claim(self, item: Item, data: VolumeData, context: Context) -> None:
+    def _restore_claim(self, item: Item, data: velero.VolumeData, context: Context) -> None:
         unbind(item)
         remove(item.body, "spec/dataSource", "spec/dataSourceRef")
-        live, way = staying(destination_of(item, context), context), self._ways[data.method]
+        live, way = staying(destination(item, context), context), self._ways[data.method]
         # A controller may yet make the claim first, and an update would pass that one off as ours.
         item.keep_live = bool(live) or not may_replace(kinds.CLAIMS, context)
         if live:
@@ -83,16 +104,16 @@ class RestoreData(Action):
             return None
         way.point(item, data)
         if way is not self._native:  # There, the volume is whole before its claim is made.
-            item.metadata["annotations"] = item.annotations | {PENDING: context.spec.name}
+            item.annotations[velero.PENDING] = context.spec.name
             item.tasks.append(self._filling(item, live, data, context))
         return None
 
-    def _check(self, item: Item, begun: Obj | None, data: VolumeData) -> None:
+    def _check(self, item: Item, begun: Obj | None, data: velero.VolumeData) -> None:
         self._ways[data.method].check(item, data)
         if not begun and data.method != "native":
             self._new_volumes.check(item, data)
 
-    def _filling(self, item: Item, begun: Obj | None, data: VolumeData, context: Context) -> Task:
+    def _filling(self, item: Item, begun: Obj | None, data: velero.VolumeData, context: Context) -> Task:
         """`begun` is the claim as an earlier run of this restore left it."""
         way = self._ways[data.method]
 
@@ -108,7 +129,7 @@ class RestoreData(Action):
 
         def arrive() -> None:
             context.cluster.patch(
-                destination_of(item, context), {"metadata": {"annotations": {PENDING: None}}}
+                destination(item, context), {"metadata": {"annotations": {velero.PENDING: None}}}
             )
             self._workloads.release(item)
 
@@ -131,13 +152,15 @@ class RestoreData(Action):
         return Task(poll, after=way.awaited(item, data), cancel=cancel)
 
 
-def _leave(item: Item, live: Obj, data: VolumeData, context: Context) -> None:
+def _leave(item: Item, live: Obj, data: velero.VolumeData, context: Context) -> None:
     """A claim that exists is never written into."""
     if is_pending(live) and not _has_come_since(live, data, context):
-        earlier = live["metadata"]["annotations"][PENDING]
+        earlier = live["metadata"]["annotations"][velero.PENDING]
         message = f"the restore {earlier} made this claim, and its data never came. {carry_on(live)}"
         message = f"{message}. {start_over(item)}"
-        item.fail("data-not-restored", f"{message}, or remove its {PENDING} annotation to keep it as it is")
+        item.fail(
+            "data-not-restored", f"{message}, or remove its {velero.PENDING} annotation to keep it as it is"
+        )
     if not is_ours(live, context):
         item.warn("data-not-restored", f"the claim exists, so its data in {data} was not restored")
 
@@ -150,7 +173,7 @@ def _leave(item: Item, live: Obj, data: VolumeData, context: Context) -> None:
     item.tasks.append(Task(is_still_the_same))
 
 
-def _has_come_since(claim: Obj, data: VolumeData, context: Context) -> bool:
+def _has_come_since(claim: Obj, data: velero.VolumeData, context: Context) -> bool:
     """A volume that is made from a snapshot has its data by the time it binds, even if nobody waited."""
     if data.method == "files" or dig(claim, "status", "phase") != "Bound":
         return False

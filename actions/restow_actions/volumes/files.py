@@ -2,19 +2,17 @@
 
 from functools import cached_property, partial
 
-from restow.model.volume_data import NOTE, VolumeData
-from restow.sdk import Context, Item, ItemError, NotYet, Obj, Ref, Task, kinds
-from restow.sdk.paths import dig, find
+from restow.sdk import Context, Item, ItemError, Notes, NotYet, Obj, Ref, Task, dig, find, kinds, velero
 from restow_actions.pods import claims_of, is_ending, is_pending, is_waiting
-from restow_actions.relatives import destination_of, in_target
+from restow_actions.relatives import in_target
 from restow_actions.volumes.agent import Agent
 from restow_actions.volumes.pod_transfers import PodTransfers
 from restow_actions.volumes.verdicts import RERUN, carry_on, is_restorable, start_over
 from restow_actions.volumes.wait_container import NAMES, WaitContainer, wait_containers, waited_for
-from restow_actions.volumes.way import Way, is_ours, may_replace, obstacle, staying
+from restow_actions.volumes.way import Way, destination, is_ours, may_replace, obstacle, staying
 from restow_actions.volumes.workloads import LiveWorkloads
 
-Volumes = dict[str, VolumeData]  # By their names in a Pod.
+Volumes = dict[str, velero.VolumeData]  # By their names in a Pod.
 
 # Any other kind of volume, such as `nfs`, names storage that the Pod had before.
 _MADE_FOR_THE_POD = {"emptyDir", "ephemeral", "csi", "gitRepo"}
@@ -28,7 +26,7 @@ class FileSystemBackups(Way):
         self._pods: dict[Ref, Item] = {}
         self._live = LiveWorkloads(context)
 
-    def check(self, claim: Item, data: VolumeData) -> None:
+    def check(self, claim: Item, data: velero.VolumeData) -> None:
         self._claims.add(claim.ref)
         context, [pod] = self.context, self.awaited(claim, data)
         saved = context.saved(pod)
@@ -36,12 +34,12 @@ class FileSystemBackups(Way):
             raise obstacle(f"that comes back only through the Pod {pod.name}, which is not restored")
         live = self._staying(in_target(pod, context))
         # What an earlier run brought through that Pod is not in a claim that is made now.
-        if live and not (self._is_adopted(live) and staying(destination_of(claim, context), context)):
+        if live and not (self._is_adopted(live) and staying(destination(claim, context), context)):
             raise obstacle(f"that comes back only through a new Pod {pod.name}: delete the live one")
         if lost := self._lost_claim(pod, saved):
             advice = f"to restore the rest, create {lost} empty"
             raise obstacle(f"the Pod {pod.name} also needs the claim {lost}, whose data is lost; {advice}")
-        if not live and (user := self._live.user_of(destination_of(claim, context), in_target(pod, context))):
+        if not live and (user := self._live.user_of(destination(claim, context), in_target(pod, context))):
             raise obstacle(
                 f"the live {user} would start on the claim before its files came: delete that first"
             )
@@ -59,20 +57,20 @@ class FileSystemBackups(Way):
         """The name of a claim that will not be there, which keeps the Pod from starting."""
         context = self.context
         claims = (Ref(kinds.CLAIMS, pod.namespace, name) for name in claims_of(saved).values())
-        lost = (ref for ref in claims if dig(context.saved_notes(ref), NOTE, "fault"))
+        lost = (ref for ref in claims if dig(Notes(context.saved_notes(ref)).volume_data, "fault"))
         return next((ref.name for ref in lost if not staying(in_target(ref, context), context)), "")
 
-    def point(self, claim: Item, data: VolumeData) -> None:
+    def point(self, claim: Item, data: velero.VolumeData) -> None:
         self._transfers.allow(claim)
 
-    def awaited(self, claim: Item, data: VolumeData) -> list[Ref]:
+    def awaited(self, claim: Item, data: velero.VolumeData) -> list[Ref]:
         return [Ref(kinds.PODS, claim.ref.namespace, data.holder)]
 
-    def fill(self, claim: Item, live: Obj, data: VolumeData) -> None:
+    def fill(self, claim: Item, live: Obj, data: velero.VolumeData) -> None:
         context, [ref] = self.context, self.awaited(claim, data)
         item = self._pods.get(ref)
         pod = (item and item.created) or self._staying(
-            destination_of(item, context) if item else in_target(ref, context)
+            destination(item, context) if item else in_target(ref, context)
         )
         volumes = [name for name in waited_for(pod) if claims_of(pod).get(name) == live["metadata"]["name"]]
         if not (pod and volumes and is_ours(pod, context)):
@@ -84,7 +82,7 @@ class FileSystemBackups(Way):
         """An old wait container always goes: it would wait for the mark of an earlier restore."""
         _put_first(item, [])
         volumes = {name: data for name, data in volumes.items() if self._is_its_to_bring(item, name)}
-        if volumes and (live := self._staying(destination_of(item, self.context))):
+        if volumes and (live := self._staying(destination(item, self.context))):
             self._meet(item, live, volumes)
         else:
             self._hold_back(
@@ -94,7 +92,7 @@ class FileSystemBackups(Way):
     def _is_its_to_bring(self, item: Item, volume: str) -> bool:
         """A claim that was saved through several Pods comes back through one, and the others wait for it."""
         claim = Ref(kinds.CLAIMS, item.ref.namespace, claims_of(item.original()).get(volume, ""))
-        return dig(self.context.saved_notes(claim), NOTE, "holder") in (None, item.ref.name)
+        return dig(Notes(self.context.saved_notes(claim)).volume_data, "holder") in (None, item.ref.name)
 
     def _hold_back(self, item: Item, volumes: Volumes) -> None:
         context = self.context
@@ -112,11 +110,11 @@ class FileSystemBackups(Way):
             self._live_claim(item, name) for volume, name in claims_of(item.body).items() if volume in wanted
         )
         begun = [claim for claim in claims if claim]
-        owner = self._agent.requests.new_owner() if begun else self._agent.requests.owner
+        owner = self._agent.new_owner() if begun else self._agent.owner
         _put_first(item, [self._wait_container.for_pod(item.body, wanted, owner["uid"])])
         item.conditions += [partial(self._transfers.end_earlier, claim) for claim in begun]
-        if (live := context.live(destination_of(item, context))) and self._is_spent(live):
-            item.conditions.append(partial(self._remove, destination_of(item, context)))
+        if (live := context.live(destination(item, context))) and self._is_spent(live):
+            item.conditions.append(partial(self._remove, destination(item, context)))
         return self._follow(item, None, wanted, lost)
 
     def _remove(self, pod: Ref) -> None:
@@ -145,7 +143,7 @@ class FileSystemBackups(Way):
     def _is_adopted(self, pod: Obj) -> bool:
         return is_ours(pod, self.context) and bool(waited_for(pod))
 
-    def _is_to_be_filled(self, item: Item, volume: str, data: VolumeData) -> bool:
+    def _is_to_be_filled(self, item: Item, volume: str, data: velero.VolumeData) -> bool:
         live = (name := claims_of(item.body).get(volume)) and self._live_claim(item, name)
         if live and is_ours(live, self.context) and not is_pending(live):  # An earlier run has filled it.
             return False
@@ -153,7 +151,7 @@ class FileSystemBackups(Way):
             item.warn("data-not-restored", f"no files were restored in {volume}: {why}")
         return not why
 
-    def _why_left_alone(self, item: Item, volume: str, data: VolumeData) -> str:
+    def _why_left_alone(self, item: Item, volume: str, data: velero.VolumeData) -> str:
         context = self.context
         if not (source := _volume(item.body, volume)):
             return "the Pod no longer has that volume"
@@ -172,7 +170,7 @@ class FileSystemBackups(Way):
             )
         return f"its claim {name} is not restored"
 
-    def _check_target(self, pod: Ref, data: VolumeData) -> WaitContainer:
+    def _check_target(self, pod: Ref, data: velero.VolumeData) -> WaitContainer:
         if self.context.spec.paused or dig(self.context.saved(pod), "metadata", "labels", kinds.PAUSED):
             raise obstacle("that comes back only into a Pod that starts, and this restore is paused")
         self._transfers.check(data)

@@ -7,16 +7,10 @@ from functools import cached_property, partial
 from tempfile import NamedTemporaryFile
 from uuid import UUID
 
-from restow.model.volume_data import VolumeData
-from restow.sdk import Context, Item, ItemError, Obj, Ref, Task, kinds
-from restow.sdk.labels import label_value
-from restow.sdk.outside import Snapshotter
-from restow.sdk.paths import dig, rewrite
-from restow.sdk.zones import regions_of, relocate, zone_for_disk
-from restow_actions.relatives import claim_of, destination_of
+from restow.sdk import Context, Item, ItemError, Obj, Ref, Task, dig, kinds, rewrite, velero
 from restow_actions.volumes.agent import Agent
 from restow_actions.volumes.verdicts import is_restorable
-from restow_actions.volumes.way import Way, digest, is_ours, obstacle, staying
+from restow_actions.volumes.way import Way, claim_of, destination, digest, is_ours, obstacle, staying
 
 _LOCATIONS = "volumesnapshotlocations.velero.io"
 _ORIGINAL_NAME = "velero.io/original-pv-name"
@@ -29,15 +23,15 @@ class NativeSnapshots(Way):
         self._volumes: dict[str, Item] = {}  # By their names in the backup.
         self._faults: dict[str, ItemError] = {}
 
-    def check(self, claim: Item, data: VolumeData) -> None:
+    def check(self, claim: Item, data: velero.VolumeData) -> None:
         old = _old_volume(claim)
-        if (old.name, destination_of(claim, self.context)) not in self._made_earlier:
+        if (old.name, destination(claim, self.context)) not in self._made_earlier:
             self._plugin(data)
             if not self.context.preview and not self.context.restores(old):
                 raise self._missing(old.name)
 
-    def point(self, claim: Item, data: VolumeData) -> None:
-        old, ref = _old_volume(claim), destination_of(claim, self.context)
+    def point(self, claim: Item, data: velero.VolumeData) -> None:
+        old, ref = _old_volume(claim), destination(claim, self.context)
         earlier = self._made_earlier.get((old.name, ref))
 
         def follow() -> None:
@@ -52,7 +46,7 @@ class NativeSnapshots(Way):
             claim.needs.append(old)
         claim.conditions.append(follow)
 
-    def restore_volume(self, item: Item, data: VolumeData) -> None:
+    def restore_volume(self, item: Item, data: velero.VolumeData) -> None:
         context, claim = self.context, claim_of(item.body)
         item.keep_live = True
         if earlier := self._made_earlier.get((item.ref.name, claim)):
@@ -63,14 +57,14 @@ class NativeSnapshots(Way):
         elif not is_restorable(item, data, partial(self._placement, item, data), context):
             item.skip("no-volumes", "only a real restore makes a disk from its snapshot")
         else:
-            while context.live(destination_of(item, context)):
+            while context.live(destination(item, context)):
                 item.metadata["name"] = f"velero-clone-{UUID(digest(context, item.metadata['name'])[:32])}"
             self._volumes[item.ref.name] = item
             item.conditions.append(partial(self._make_disk, item, data))  # Only if no later action objects.
 
-    def _make_disk(self, item: Item, data: VolumeData) -> None:
+    def _make_disk(self, item: Item, data: velero.VolumeData) -> None:
         plugin, location, zone = self._placement(item, data)
-        kind, iops = relocate(data.details.get("type", ""), zone), data.details.get("iops", 0)
+        kind, iops = kinds.relocate(data.details.get("type", ""), zone), data.details.get("iops", 0)
         try:
             with self._config(location) as config:
                 disk = plugin.create_volume(config, data.snapshot, kind, zone, iops)
@@ -82,7 +76,7 @@ class NativeSnapshots(Way):
             self._faults[item.ref.name] = error
             raise
         # Google's plugin replaces only the disk's name in the handle, which has its zone too.
-        rewrite(changed, "spec/csi/volumeHandle", lambda handle: relocate(handle, zone))
+        rewrite(changed, "spec/csi/volumeHandle", lambda handle: kinds.relocate(handle, zone))
         item.body = changed
         _note_rename(item)
 
@@ -93,7 +87,7 @@ class NativeSnapshots(Way):
     @cached_property
     def _made_earlier(self) -> dict[tuple[str, Ref | None], Obj]:
         """By an earlier run of this restore, under their old names and their claims."""
-        selector = f"{kinds.RESTORE_LABEL}={label_value(self.context.spec.name)}"
+        selector = f"{kinds.RESTORE_LABEL}={velero.label_value(self.context.spec.name)}"
         return {
             (_first_name(volume), claim_of(volume)): volume
             for volume in self.context.live_list(kinds.VOLUMES, selector=selector) or []
@@ -105,7 +99,7 @@ class NativeSnapshots(Way):
         claim, uid = claim_of(volume), dig(volume, "spec", "claimRef", "uid")
         return bool(claim and uid and dig(staying(claim, self.context), "metadata", "uid") != uid)
 
-    def _plugin(self, data: VolumeData) -> tuple[Snapshotter, Obj]:
+    def _plugin(self, data: velero.VolumeData) -> tuple[velero.Snapshotter, Obj]:
         """With its location's spec. A target without Velero has none, and a lone plugin may do without."""
         plugins = self.context.snapshotters
         location = dig(self._agent.installed(_LOCATIONS), data.location, "spec")
@@ -134,10 +128,10 @@ class NativeSnapshots(Way):
             file.write(b64decode(value))
             yield config | {"credentialsFile": file.name}
 
-    def _placement(self, item: Item, data: VolumeData) -> tuple[Snapshotter, Obj, str]:
+    def _placement(self, item: Item, data: velero.VolumeData) -> tuple[velero.Snapshotter, Obj, str]:
         """The plugin, its location's spec and the zone. Raises ItemError if no disk can be made there."""
-        zone = zone_for_disk(item.body, data.details.get("zone", ""), self.context.spec.zone_mapping)
-        if len(regions_of(zone)) > 1:
+        zone = kinds.zone_for_disk(item.body, data.details.get("zone", ""), self.context.spec.zone_mapping)
+        if len(kinds.regions_of(zone)) > 1:
             raise obstacle(f"a regional disk cannot span the regions of {zone}: map both of its zones")
         return *self._plugin(data), zone
 
@@ -153,7 +147,7 @@ def _first_name(volume: Obj) -> str:
 def _note_rename(item: Item) -> None:
     item.annotations.pop(_ORIGINAL_NAME, None)
     if item.metadata["name"] != item.ref.name:
-        item.metadata["annotations"] = item.annotations | {_ORIGINAL_NAME: item.ref.name}
+        item.annotations[_ORIGINAL_NAME] = item.ref.name
 
 
 def _accounting_for(disk: str, item: Item) -> Task:

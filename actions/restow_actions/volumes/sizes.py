@@ -1,8 +1,6 @@
 """Raises PersistentVolumes and claims that are too small for their cloud or their snapshot."""
 
-from restow.sdk import Action, Context, Item, Order, kinds
-from restow.sdk.paths import slots
-from restow.sdk.quantities import parse_quantity
+from restow.sdk import Action, Context, Item, kinds, parse_quantity, slots
 
 _SIZES = ("spec/capacity/storage", "spec/resources/requests/storage", "spec/resources/limits/storage")
 
@@ -11,7 +9,6 @@ class MinimumDiskSize(Action):
     """Raises volumes and claims to 20Gi, the smallest disk that Alibaba Cloud makes."""
 
     name = "minimum-disk-size"
-    order = Order.ADAPT
     resources = (kinds.VOLUMES, kinds.CLAIMS)
     providers = ("alibabacloud",)
 

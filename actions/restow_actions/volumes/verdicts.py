@@ -2,9 +2,7 @@
 
 from collections.abc import Callable
 
-from restow.model.volume_data import VolumeData
-from restow.sdk import Context, Item, ItemError, Obj, kinds
-from restow.sdk.paths import dig
+from restow.sdk import Context, Item, ItemError, Obj, dig, kinds, velero
 
 RERUN = "To try again, run the same command"
 
@@ -19,7 +17,7 @@ def carry_on(live: Obj) -> str:
     return f"To finish that restore, run it again with --name {name}"
 
 
-def is_restorable(item: Item, data: VolumeData, check: Callable[[], object], context: Context) -> bool:
+def is_restorable(item: Item, data: velero.VolumeData, check: Callable[[], object], context: Context) -> bool:
     """Fails the item if its data cannot come back. False, with a warning, in a run that moves no data."""
     if not context.online:
         item.warn("data-not-restored", f"its data is in {data}, which only a restore brings back")

@@ -6,14 +6,11 @@ from typing import Any
 
 import yaml
 
-from restow.model.volume_data import WAIT_CONTAINER
-from restow.sdk import Obj, kinds
-from restow.sdk.paths import dig, find
-from restow.sdk.quantities import parse_quantity
+from restow.sdk import Obj, dig, find, kinds, parse_quantity, velero
 from restow_actions.volumes.agent import Agent
 from restow_actions.volumes.way import obstacle
 
-NAMES = (WAIT_CONTAINER, "restic-wait")
+NAMES = (velero.WAIT_CONTAINER, "restic-wait")
 _ROOT = "/restores/"
 _PLUGIN = "velero.io/pod-volume-restore"
 _IN_VELERO_S_IMAGE = (1, 16)  # Before, the helper had an image of its own.
@@ -45,7 +42,7 @@ class WaitContainer:
         fields = {"POD_NAMESPACE": "metadata.namespace", "POD_NAME": "metadata.name"}
         own = dig(next(iter(find(pod, "spec/containers/*")), None), "securityContext")
         return {
-            "name": WAIT_CONTAINER,
+            "name": velero.WAIT_CONTAINER,
             "image": self._image,
             "command": [self._config.get("command") or "/velero-restore-helper"],
             "args": [mark],
@@ -59,18 +56,18 @@ class WaitContainer:
         }
 
     def _choose_image(self, agent: Agent) -> str:
-        velero, advice = agent.image, f"give the wait container's image in a ConfigMap for {_PLUGIN}"
-        (name, tag, _), chosen = _parts(velero), self._config.get("image", "")
+        image, advice = agent.image, f"give the wait container's image in a ConfigMap for {_PLUGIN}"
+        (name, tag, _), chosen = _parts(image), self._config.get("image", "")
         if "/" in chosen:  # Velero passes over any other.
             return f"{chosen}:{tag}" if tag and not any(_parts(chosen)[1:]) else chosen
-        if not velero:
+        if not image:
             raise obstacle(f"Velero's image is unknown: {advice}")
-        if release := release_of(velero):  # Velero's digest is not the helper's, so only the tag is kept.
-            return f"{name}-restore-helper:{tag}" if release < _IN_VELERO_S_IMAGE else velero
+        if release := release_of(image):  # Velero's digest is not the helper's, so only the tag is kept.
+            return f"{name}-restore-helper:{tag}" if release < _IN_VELERO_S_IMAGE else image
         if _has_crds_before_1_16(agent):
-            cause = f"Velero before v1.16 has no restore helper in its image, and {velero} names no release"
+            cause = f"Velero before v1.16 has no restore helper in its image, and {image} names no release"
             raise obstacle(f"{cause}: {advice}")
-        return velero
+        return image
 
     def _amounts(self) -> Obj:
         amounts: Obj = {"requests": {}, "limits": {}}
@@ -105,7 +102,7 @@ def waited_for(pod: Obj | None) -> list[str]:
 
 
 def wait_containers(pod: Obj | None) -> list[Obj]:
-    return [each for each in find(pod, "spec/initContainers/*") if each.get("name") == WAIT_CONTAINER]
+    return [each for each in find(pod, "spec/initContainers/*") if each.get("name") == velero.WAIT_CONTAINER]
 
 
 def release_of(image: str) -> tuple[int, int] | None:

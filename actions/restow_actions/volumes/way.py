@@ -5,12 +5,7 @@ from collections.abc import Callable
 from hashlib import sha256
 from time import monotonic
 
-from restow.model.volume_data import VolumeData
-from restow.sdk import Context, Item, ItemError, NotYet, Obj, Ref, kinds
-from restow.sdk.labels import label_value
-from restow.sdk.paths import dig, remove
-from restow.sdk.policies import policy_for
-from restow.sdk.restore_object import restore_uid
+from restow.sdk import Context, Item, ItemError, NotYet, Obj, Ref, dig, kinds, remove, velero
 
 # With this in its selector, a claim is left alone by provisioners and waits for the data mover's volume.
 MOVER_LABEL = "velero.io/dynamic-pv-restore"
@@ -23,25 +18,30 @@ class Way(ABC):
         self.context = context
 
     @abstractmethod
-    def check(self, claim: Item, data: VolumeData) -> None:
+    def check(self, claim: Item, data: velero.VolumeData) -> None:
         """Raises ItemError if the target lacks something that it takes. It changes nothing."""
 
-    def awaited(self, claim: Item, data: VolumeData) -> list[Ref]:
+    def awaited(self, claim: Item, data: velero.VolumeData) -> list[Ref]:
         """The items that must be written before the claim can be filled."""
         return []
 
-    def point(self, claim: Item, data: VolumeData) -> None:  # noqa: B027
+    def point(self, claim: Item, data: velero.VolumeData) -> None:  # noqa: B027
         """Tells the claim where its volume comes from."""
 
-    def fill(self, claim: Item, live: Obj, data: VolumeData) -> None:  # noqa: B027
+    def fill(self, claim: Item, live: Obj, data: velero.VolumeData) -> None:  # noqa: B027
         """Starts the transfer into the live claim, and raises NotYet until it is done."""
 
-    def cancel(self, claim: Item, live: Obj, data: VolumeData) -> None:  # noqa: B027
+    def cancel(self, claim: Item, live: Obj, data: velero.VolumeData) -> None:  # noqa: B027
         """Stops the transfer."""
 
 
 def obstacle(message: str) -> ItemError:
     return ItemError("data-not-restored", message)
+
+
+def claim_of(volume: Obj | None) -> Ref | None:
+    claim = dig(volume, "spec", "claimRef")
+    return Ref(kinds.CLAIMS, claim.get("namespace", ""), claim.get("name", "")) if claim else None
 
 
 def unbind(claim: Item) -> None:
@@ -53,7 +53,11 @@ def unbind(claim: Item) -> None:
 
 def digest(context: Context, *parts: str) -> str:
     """For the names of what a restore makes: the same in a rerun, and in no other restore."""
-    return sha256("/".join((restore_uid(context.spec), *parts)).encode()).hexdigest()
+    return sha256("/".join((velero.restore_uid(context.spec), *parts)).encode()).hexdigest()
+
+
+def destination(item: Item, context: Context) -> Ref:
+    return Ref(item.resource, context.spec.target_namespace(item.ref.namespace), item.metadata["name"])
 
 
 def staying(ref: Ref, context: Context) -> Obj | None:
@@ -67,7 +71,7 @@ def staying(ref: Ref, context: Context) -> Obj | None:
 def may_replace(resource: str, context: Context) -> bool:
     """Of a Pod or a claim."""
     permitted = resource == kinds.PODS or "delete-claims" in context.spec.allow
-    return permitted and policy_for(resource, context) == "recreate"
+    return permitted and context.policy_for(resource) == "recreate"
 
 
 def is_older(volume: Obj | None, claim: Obj) -> bool:
@@ -79,7 +83,7 @@ def is_older(volume: Obj | None, claim: Obj) -> bool:
 def is_ours(live: Obj | None, context: Context) -> bool:
     """Whether a restore of this name, and of this backup, made the object."""
     marks = [dig(live, "metadata", "labels", key) for key in (kinds.RESTORE_LABEL, kinds.BACKUP_LABEL)]
-    return marks == [label_value(context.spec.name), label_value(context.backup_name)]
+    return marks == [velero.label_value(context.spec.name), velero.label_value(context.backup_name)]
 
 
 def note_made(item: Item, ref: Ref) -> None:

@@ -10,13 +10,11 @@ from collections.abc import Iterator
 from functools import cache, cached_property, partial
 from math import inf
 
-from restow.model.volume_data import NOTE, VolumeData
-from restow.sdk import Context, Item, ItemError, NotYet, Obj, Ref, kinds
-from restow.sdk.paths import dig, find
-from restow.sdk.policies import policy_for
+from restow.sdk import Context, Item, ItemError, Notes, NotYet, Obj, Ref, dig, find, kinds, velero
 from restow_actions.pods import claims_of, is_ending, is_pending
-from restow_actions.relatives import controller_of, destination_of, in_target
+from restow_actions.relatives import controller_of, in_target
 from restow_actions.volumes.wait_container import waited_for
+from restow_actions.volumes.way import destination
 
 _STATEFUL_SETS = "statefulsets.apps"
 
@@ -32,14 +30,14 @@ class HeldWorkloads:
             for claim in filter(self._has_data, context.saved_refs(kinds.CLAIMS)):
                 self._name(claim, claim.name)
         self._selected = set(filter(context.restores, self._names))
-        self._coming: dict[Ref, tuple[Item, VolumeData]] = {}
+        self._coming: dict[Ref, tuple[Item, velero.VolumeData]] = {}
         self._has_come: dict[Ref, bool] = {}  # Ahead of the claim's result, which may wait for a workload.
         self._dependents: dict[Ref, list[Ref]] = defaultdict(list)  # Those that wait, by their controller.
         self._waits_for: dict[Ref, Ref] = {}  # From a Pod to the one that brings the files of its claim.
         self._operated = self._claims_of_custom_resources() if self._names else {}
         self.resources = (*kinds.PAUSABLE, *{ref.resource for ref in self._operated}) if self._names else ()
 
-    def expect(self, claim: Item, data: VolumeData) -> None:
+    def expect(self, claim: Item, data: velero.VolumeData) -> None:
         self._coming[claim.ref] = claim, data
 
     def release(self, claim: Item) -> None:
@@ -78,11 +76,11 @@ class HeldWorkloads:
         return {claim for claim in claims if self._names[claim] not in brought}
 
     def _stays_as_it_is(self, item: Item) -> bool:
-        live = self._context.live(destination_of(item, self._context))
+        live = self._context.live(destination(item, self._context))
         if not live or "deletionTimestamp" in live["metadata"]:
             return False
         is_spent = item.resource == kinds.PODS and is_ending(live)
-        return not is_spent and (item.keep_live or policy_for(item.resource, self._context) == "none")
+        return not is_spent and (item.keep_live or self._context.policy_for(item.resource) == "none")
 
     def _await(self, item: Item, claims: list[Ref]) -> None:
         self._waits_for.pop(item.ref, None)
@@ -92,9 +90,8 @@ class HeldWorkloads:
         for claim in filter(self._is_awaited, claims):
             self._refuse_deadlock(item, claim)
             awaited = f"the data of its claim {self._names[claim]}"
-            # The claim has the time limit. A look costs no request, so a few workloads can look often.
-            pause = min(2.0, 0.1 + len(self._coming) / 200)
-            raise NotYet("held-back", awaited, at_end=True, patience=inf, progress=awaited, interval=pause)
+            # The claim has the time limit. This costs no request, so it can be asked often.
+            raise NotYet("held-back", awaited, at_end=True, patience=inf, progress=awaited)
 
     def _why_without_data(self, item: Item, claim: Ref) -> str:
         context, rerun = self._context, "Once that is mended, run the same command again"
@@ -117,7 +114,7 @@ class HeldWorkloads:
         if claim in self._has_come or claim not in self._coming:
             return False
         item, data = self._coming[claim]
-        made = item.created or self._context.live(destination_of(item, self._context)) or item.body
+        made = item.created or self._context.live(destination(item, self._context)) or item.body
         # Such a claim gets its volume only for a Pod, and Kubernetes starts none before it has.
         return data.method == "files" or kinds.storage_class_of(made) in self._bound_at_once
 
@@ -140,8 +137,8 @@ class HeldWorkloads:
 
     def _has_data(self, claim: Ref) -> bool:
         context = self._context
-        if note := context.saved_notes(claim).get(NOTE):
-            return not VolumeData(**note).empty
+        if note := Notes(context.saved_notes(claim)).volume_data:
+            return not velero.VolumeData(**note).empty
         volume = Ref(kinds.VOLUMES, "", dig(context.saved(claim), "spec", "volumeName") or "")
         is_retained = dig(context.saved(volume), "spec", "persistentVolumeReclaimPolicy") == "Retain"
         return is_retained and context.restores(claim)

@@ -1,6 +1,7 @@
 """What a backup holds, and what would run, without writing anything."""
 
 from collections import Counter
+from collections.abc import Sequence
 from contextlib import ExitStack, closing
 
 from restow.api.runs import DEFAULT_VERSION
@@ -8,24 +9,29 @@ from restow.api.wiring import PathName, execute, listed_actions
 from restow.backup.archive import Backup
 from restow.backup.opening import Source, open_backup
 from restow.kube.client import Client
-from restow.model.connection import Connection
 from restow.model.inspection import ActionInfo, Conversion, Inspection
 from restow.model.objects import Ref
+from restow.model.plan import Mode
 from restow.model.result import Outcome
-from restow.model.spec import RestoreSpec
-from restow.run.runner import Watch
-from restow.sdk.target import Target
+from restow.model.spec import Connection, RestoreSpec
+from restow.run.runner import RunOptions
+from restow.run.target import Target
+from restow.sdk import Action
 from restow.targets.cluster import ClusterTarget
-from restow.targets.offline import Nowhere, parse_version
+from restow.targets.offline import NullTarget, parse_version
 
 
 def inspect(
-    backup: Source, spec: RestoreSpec | None = None, *, target_version: str = DEFAULT_VERSION
+    backup: Source,
+    spec: RestoreSpec | None = None,
+    *,
+    target_version: str = DEFAULT_VERSION,
+    actions: Sequence[Action] = (),
 ) -> Inspection:
     """What a backup holds, and what a restore into that version of Kubernetes would convert or drop."""
-    target = Nowhere(parse_version(target_version))
+    target = NullTarget(parse_version(target_version))
     with open_backup(backup) as opened:
-        summary = execute(opened, spec, target, Watch())
+        summary = execute(opened, spec, target, RunOptions(actions=actions))
         results = [result for result in summary.results if result.outcome != Outcome.EXCLUDED]
         converted = [
             result
@@ -35,7 +41,7 @@ def inspect(
         ]
         return Inspection(
             backup=opened.name,
-            target_version=target.facts["Kubernetes"],
+            target_version=target.destination.version,
             resources=dict(sorted(Counter(result.resource for result in results).items())),
             namespaces=dict(
                 sorted(Counter(result.namespace for result in results if result.namespace).items())
@@ -56,12 +62,13 @@ def actions(
     connection: Connection | None = None,
     target_version: str = DEFAULT_VERSION,
     plugin_dir: PathName | None = None,
+    actions: Sequence[Action] = (),
 ) -> list[ActionInfo]:
     """Every installed action, in order. With a connection, the cluster's provider and ConfigMaps count."""
     with ExitStack() as stack:
-        target: Target = Nowhere(parse_version(target_version))
+        target: Target = NullTarget(parse_version(target_version))
         if connection:
-            target = ClusterTarget(stack.enter_context(closing(Client(connection))))
+            target = ClusterTarget(stack.enter_context(closing(Client(connection))), Mode.DRY_RUN)
         return [
             ActionInfo(
                 name=listed.action.name,
@@ -72,8 +79,8 @@ def actions(
                 namespaces=tuple(listed.action.namespaces),
                 selector=listed.action.selector,
                 providers=tuple(listed.action.providers),
-                runs=not listed.why_not,
+                runs=not listed.off,
                 why_not=listed.why_not,
             )
-            for listed in listed_actions(spec, target, plugin_dir)
+            for listed in listed_actions(spec, target, RunOptions(plugin_dir=plugin_dir, actions=actions))
         ]

@@ -7,15 +7,15 @@ from restow.api.runs import DEFAULT_VERSION
 from restow.backup.archive import Backup
 from restow.kube import providers
 from restow.model.errors import ItemError, ItemSkipped, RestowError
-from restow.model.objects import Obj, Ref, dumps, group_of, loads, qualified, shape_fault
-from restow.model.plan import Plan
+from restow.model.objects import Obj, Ref, dumps, loads, shape_fault
+from restow.model.plan import Mode, Plan
 from restow.model.result import Outcome, Result
 from restow.model.spec import RestoreSpec
-from restow.run.chain import Chain, Passage, make_item
+from restow.run.chain import Chain, ItemProgress, make_item
 from restow.run.context import RunContext
-from restow.run.roster import roster
-from restow.sdk.target import Written
-from restow.targets.offline import Nowhere, OfflineTarget, parse_version
+from restow.run.registry import registered_actions
+from restow.run.target import Written
+from restow.targets.offline import NullTarget, OfflineTarget, parse_version
 
 
 class ItemTransformer:
@@ -36,13 +36,14 @@ class ItemTransformer:
         only: Collection[str] = (),
         diff: bool = False,
     ) -> None:
-        self._target, self._ready = target or Nowhere(parse_version(target_version)), ready
+        self._target, self._ready = target or NullTarget(parse_version(target_version)), ready
+        self._target.mode = Mode.MANIFESTS if ready else Mode.TARBALL
         self._no_backup = Backup("", "")
         self._no_backup.close()
-        context = RunContext(spec, self._no_backup, Plan([], set(), [], {}, set()), self._target)
-        listed = roster(context, providers.canonical(spec.provider), keeps_backup=not ready)
+        context = RunContext(spec, self._no_backup, Plan(), self._target)
+        listed = registered_actions(context, providers.canonical(spec.provider))
         actions = [
-            found.action for found in listed if not found.why_not and (not only or found.action.name in only)
+            found.action for found in listed if not found.off and (not only or found.action.name in only)
         ]
         self._chain = Chain(actions, context, diff)
         self._chain.prepare()
@@ -56,27 +57,18 @@ class ItemTransformer:
         if fault := shape_fault(obj):
             raise RestowError(f"this is not a Kubernetes object: {fault}")
         ref = Ref(
-            resource or self._resource_of(obj),
+            resource or self._target.catalog.guess_resource(obj["apiVersion"], obj["kind"]),
             obj["metadata"].get("namespace") or "",
             obj["metadata"]["name"],
         )
-        passage = Passage(ref)
+        progress = ItemProgress(ref)
         try:
             item = make_item(ref, partial(loads, dumps(obj)))
             if saved:
                 item.original = partial(loads, dumps(saved))
-            self._chain.run(passage, item)
+            self._chain.run(progress, item)
         except (ItemError, ItemSkipped) as ending:
-            passage.ending = ending
-            return self._chain.result(passage), None
-        passage.written = Written(Outcome.WRITTEN, self._target.destination_of(item))
-        return self._chain.result(passage), item.body if self._ready else item.whole()
-
-    def _resource_of(self, obj: Obj) -> str:
-        if api := self._target.catalog.known(obj["apiVersion"], obj["kind"]):
-            return api.resource
-        kind = obj["kind"].lower()
-        if kind.endswith("y") and not kind.endswith(("ay", "ey", "oy")):
-            kind = f"{kind[:-1]}ie"
-        plural = f"{kind}es" if kind.endswith(("s", "x", "ch", "sh")) else f"{kind}s"
-        return qualified(plural, group_of(obj["apiVersion"]))
+            progress.ending = ending
+            return self._chain.result(progress), None
+        progress.written = Written(Outcome.WRITTEN, self._target.destination_of(item))
+        return self._chain.result(progress), item.body if self._ready else item.whole()

@@ -7,15 +7,15 @@ from functools import partial
 from pathlib import Path
 from urllib.parse import quote
 
+from restow.kinds.paths import dig
 from restow.kube.client import Client
 from restow.kube.errors import ApiError
-from restow.model.connection import Connection
-from restow.model.documents import Document
 from restow.model.errors import RestowError, suggestion
 from restow.model.objects import Obj
-from restow.sdk.paths import dig
+from restow.model.spec import Connection
 from restow.stores.backend import NotFound, StoreUnavailable
 from restow.stores.location import KIND, Location, from_base64, from_object
+from restow.util.documents import Document
 
 _NAMESPACE = "velero"
 _PATHS = {

@@ -8,16 +8,17 @@ from restow.api.wiring import execute
 from restow.backup.archive import Backup
 from restow.backup.opening import Source, open_backup
 from restow.model.errors import RestowError
-from restow.model.files import writing
+from restow.model.notes import Notes
 from restow.model.result import Notice, Outcome, Summary
 from restow.model.spec import RestoreSpec
 from restow.report.velero import log_text
-from restow.run.runner import Watch
+from restow.run.runner import RunOptions
 from restow.stores.catalog import BackupCatalog
 from restow.stores.copies import BackupCopy
 from restow.stores.publishing import check_destination, check_volumes, upload
 from restow.targets.offline import parse_version
 from restow.targets.tarball import TarballTarget
+from restow.util.files import writing
 
 
 def publish(
@@ -27,15 +28,15 @@ def publish(
     spec: RestoreSpec | None,
     version: str,
     share: bool,
-    watch: Watch,
+    how: RunOptions,
 ) -> Summary:
     notices = check_destination(catalog, name)
     with open_backup(backup) as source, tempfile.TemporaryDirectory(prefix="restow-") as scratch:
         source.warnings += notices
         plain, packed = Path(scratch, "copy.tar"), Path(scratch, "copy.tar.gz")
-        target = TarballTarget(plain, parse_version(version))
-        target.facts["Output"] = place = f"{catalog.label}/backups/{name}"
-        summary = execute(source, spec, target, watch)
+        place = f"{catalog.label}/backups/{name}"
+        target = TarballTarget(plain, parse_version(version), shown_as=place)
+        summary = execute(source, spec, target, how)
         spec = target.run.spec  # With what an earlier transform left in the backup.
         copy = BackupCopy(name, source, spec, summary.results)
         if not summary.exit_status:
@@ -49,7 +50,7 @@ def publish(
         with writing(packed), packed.open("w+b") as tarball:
             copy.pack(plain, tarball)
             tarball.seek(0)
-            upload(catalog, copy, tarball, gzip.compress(log_text(summary, f"backup={name}")), watch.cancel)
+            upload(catalog, copy, tarball, gzip.compress(log_text(summary, f"backup={name}")), how.cancel)
         summary.remarks.append(f"Published {place}. Velero lists it after its next sync.")
         return summary
 
@@ -62,7 +63,7 @@ def warn(summary: Summary, notice: Notice, spec: RestoreSpec) -> None:
 
 
 def _data_left_out(source: Backup, spec: RestoreSpec) -> list[Notice]:
-    if spec.restore_volumes or not any("volumeData" in notes for notes in source.notes.values()):
+    if spec.restore_volumes or not any(Notes(notes).volume_data for notes in source.notes.values()):
         return []
     message = "the copy has no volume data. Give Velero's restore of it --restore-volumes=false too"
     return [Notice("volume-data-left-out", message)]

@@ -5,11 +5,13 @@ from contextlib import closing
 from time import monotonic
 
 from restow.kube.client import Client
-from restow.model.connection import Connection
 from restow.model.errors import RestowError
+from restow.model.plan import Mode
 from restow.model.result import Notice, Preview, Summary
+from restow.model.spec import Connection
+from restow.report.summary import target_facts
 from restow.targets.cluster.resume import Paused
-from restow.targets.cluster.target import facts_of
+from restow.targets.cluster.target import destination_of_client
 
 
 def resume(
@@ -27,7 +29,8 @@ def resume(
         if name and not homes:
             hint = f", but something of {others} is" if others else ""
             raise RestowError(f"nothing of a restore called {name!r} is paused in {client.context}{hint}")
-        preview = Preview(name, "", facts_of(client, paused.version), len(homes), 0, len({*homes} - {None}))
+        facts = target_facts(destination_of_client(client, paused.version), Mode.RESTORE)
+        preview = Preview(name, "", facts, len(homes), 0, len({*homes} - {None}))
         if homes and confirm and not confirm(preview):
             raise RestowError("not confirmed; nothing was started")
         started = monotonic()

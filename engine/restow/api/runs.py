@@ -9,20 +9,20 @@ from pathlib import Path
 from threading import Event
 from typing import IO, TypedDict, Unpack
 
-from restow.api.unfinished import carrying_on
 from restow.api.wiring import PathName, execute
 from restow.backup.archive import Backup
 from restow.backup.opening import Source, open_backup
+from restow.kinds import PODS
+from restow.kinds.apis import LATEST
 from restow.kube.client import Client
-from restow.model.connection import Connection
 from restow.model.errors import RestowError
+from restow.model.notes import Notes
+from restow.model.plan import Mode
 from restow.model.result import Preview, Result, Summary
-from restow.model.spec import RestoreSpec
-from restow.model.volume_data import NOTE
-from restow.run.runner import Watch
-from restow.sdk.builtin import LATEST
-from restow.sdk.kinds import PODS
-from restow.sdk.target import Target
+from restow.model.spec import Connection, RestoreSpec
+from restow.run.runner import RunOptions
+from restow.run.target import Target
+from restow.sdk import Action
 from restow.stores.catalog import StoredBackup
 from restow.targets.cluster import ClusterTarget
 from restow.targets.manifests import FileTarget, FolderTarget, StreamTarget
@@ -32,7 +32,7 @@ from restow.targets.tarball import TarballTarget
 DEFAULT_VERSION = "{}.{}".format(*LATEST)
 
 
-class Watching(TypedDict, total=False):
+class RunKeywords(TypedDict, total=False):
     """The keywords that every run takes."""
 
     confirm: Callable[[Preview], bool]  # Asked before the first write.
@@ -40,6 +40,7 @@ class Watching(TypedDict, total=False):
     cancel: Event  # Set it to stop. Items that were not done end as failed, with the reason `interrupted`.
     suspend: Event  # Set it before `cancel` to leave data transfers running, for a later run to carry on.
     plugin_dir: PathName | None  # A folder of Velero plugins to run.
+    actions: Sequence[Action]  # Actions to run beside the installed ones.
     diff: bool  # Fill in each result's `changes`.
 
 
@@ -51,29 +52,31 @@ def restore(
     dry_run: bool = False,
     undo_dir: PathName | None = None,
     done: Sequence[Result] | None = None,
-    **watching: Unpack[Watching],
+    **keywords: Unpack[RunKeywords],
 ) -> Summary:
     """Restores a backup into a cluster.
 
     A spec without a name carries on an unfinished restore of the backup, if its namespaces have one.
     To leave out what a restore that was cut off has done, give its name, and its results so far as `done`.
     """
-    watch = Watch(**watching, done=done)
-    with closing(Client(connection or Connection(), watch.cancel)) as client, open_backup(backup) as opened:
-        target = ClusterTarget(client, dry_run=dry_run, undo_dir=Path(undo_dir) if undo_dir else None)
+    how = RunOptions(**keywords, done=done)
+    with closing(Client(connection or Connection(), how.cancel)) as client, open_backup(backup) as opened:
+        target = ClusterTarget(
+            client, Mode.DRY_RUN if dry_run else Mode.RESTORE, Path(undo_dir) if undo_dir else None
+        )
         pinned = replace(connection or Connection(), context=client.context)
         if isinstance(backup, StoredBackup):
             _note_the_store(opened, backup)
-        return execute(opened, carrying_on(spec or RestoreSpec(), opened, target), target, watch, pinned)
+        return execute(opened, spec, target, how, pinned)
 
 
 def _note_the_store(opened: Backup, stored: StoredBackup) -> None:
     """The node agent is to take the data from where the backup was read, whatever the source called that."""
     path = stored.label.partition("://")[2].removesuffix(f"/backups/{stored.name}")
     for ref, notes in opened.notes.items():
-        if path and (note := notes.get(NOTE)):
+        if path and (note := Notes(notes).volume_data):
             for data in note.values() if ref.resource == PODS else [note]:
-                data["details"] = data.get("details", {}) | {"store": {"path": path, "name": stored.location}}
+                data["details"] = data.get("details", {}) | {"store": {"path": path}}
 
 
 def transform(
@@ -82,12 +85,12 @@ def transform(
     spec: RestoreSpec | None = None,
     *,
     target_version: str = DEFAULT_VERSION,
-    **watching: Unpack[Watching],
+    **keywords: Unpack[RunKeywords],
 ) -> Summary:
     """Writes a backup as a tarball (.tar.gz, .tgz, .tar), as YAML (a .yaml file, a stream) or as a folder."""
     target = _file_target(backup, output, parse_version(target_version))
     with open_backup(backup) as opened:
-        return execute(opened, spec, target, Watch(**watching))
+        return execute(opened, spec, target, RunOptions(**keywords))
 
 
 def _file_target(backup: Source, output: PathName | IO[bytes], version: tuple[int, int]) -> Target:
@@ -109,19 +112,19 @@ def rehearse(
     binaries: PathName | None = None,
     controllers: bool = False,
     keep: bool = False,
-    **watching: Unpack[Watching],
+    **keywords: Unpack[RunKeywords],
 ) -> Summary:
     """Restores a backup into a throwaway local control plane. With `keep`, see `Summary.kubeconfig`."""
-    from restow.kube.local import ControlPlane
+    from restow.rehearsal import ControlPlane
 
-    watch = Watch(**watching)
+    how = RunOptions(**keywords)
     plane = ControlPlane(
         target_version, binaries=Path(binaries) if binaries else None, controllers=controllers
     )
     connection = Connection(kubeconfig=plane.kubeconfig)
-    with open_backup(backup) as opened, plane, closing(Client(connection, watch.cancel)) as client:
-        target = ClusterTarget(client, undo_dir=plane.kubeconfig.parent, rehearsal=True)
-        summary = execute(opened, spec, target, watch)
+    with open_backup(backup) as opened, plane, closing(Client(connection, how.cancel)) as client:
+        target = ClusterTarget(client, Mode.REHEARSAL, plane.kubeconfig.parent)
+        summary = execute(opened, spec, target, how)
         if keep and not summary.interrupted:
             plane.keep()
             summary.kubeconfig, path = plane.kubeconfig, shlex.quote(str(plane.kubeconfig))

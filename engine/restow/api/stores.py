@@ -7,15 +7,14 @@ from pathlib import Path
 from typing import Self, Unpack
 
 from restow.api import locations, publishing
-from restow.api.runs import DEFAULT_VERSION, Watching
+from restow.api.runs import DEFAULT_VERSION, RunKeywords
 from restow.backup.opening import Source
-from restow.model.connection import Connection
 from restow.model.errors import RestowError
 from restow.model.objects import Obj
 from restow.model.result import Notice, Summary
-from restow.model.spec import RestoreSpec
+from restow.model.spec import Connection, RestoreSpec
 from restow.report.velero import restore_files
-from restow.run.runner import Watch
+from restow.run.runner import RunOptions
 from restow.stores.backend import Backend, NotFound, StoreUnavailable
 from restow.stores.catalog import BackupCatalog, BackupInfo, StoredBackup, checked_name
 from restow.stores.folder import Folder
@@ -32,7 +31,7 @@ class Store:
         self.name = name or label  # That of its BackupStorageLocation, if it has one.
         self.read_only = read_only or not files.writable
         self._files = files
-        self._catalog = BackupCatalog(files, label, name)
+        self._catalog = BackupCatalog(files, label)
 
     @classmethod
     def open(cls, location: str | PathLike[str] | Obj, *, connection: Connection | None = None) -> Self:
@@ -70,15 +69,15 @@ class Store:
         *,
         target_version: str = DEFAULT_VERSION,
         share_volume_data: bool = False,
-        **watching: Unpack[Watching],
+        **keywords: Unpack[RunKeywords],
     ) -> Summary:
         """Transforms a backup into a new one in this store. If any item fails, nothing is published.
 
         `share_volume_data` accepts that Velero's deletion of either backup destroys the volume data of both.
         """
         self._check_writable()
-        watch = Watch(**watching)
-        return publishing.publish(self._catalog, backup, name, spec, target_version, share_volume_data, watch)
+        how = RunOptions(**keywords)
+        return publishing.publish(self._catalog, backup, name, spec, target_version, share_volume_data, how)
 
     def write_restore(self, summary: Summary, spec: RestoreSpec | None = None) -> None:
         """Writes Velero's files under restores/, over those of an earlier run of that name."""

@@ -2,37 +2,25 @@
 
 from collections.abc import Iterator
 
+from restow import kinds
 from restow.backup.archive import Backup
-from restow.kube.errors import ApiError
-from restow.model.documents import validate
-from restow.model.errors import RestowError
+from restow.kinds.paths import dig, find
 from restow.model.hooks import HOOKS_PENDING
 from restow.model.objects import Obj
 from restow.model.spec import RestoreSpec
-from restow.model.volume_data import PENDING, WAIT_CONTAINER
 from restow.plan import make_plan
-from restow.sdk import kinds
-from restow.sdk.labels import label_value
-from restow.sdk.paths import dig, find
-from restow.sdk.target import Target
+from restow.run.target import Target
+from restow.velero.restore import label_value
+from restow.velero.volume_data import PENDING, WAIT_CONTAINER
 
 
-def carrying_on(spec: RestoreSpec, backup: Backup, target: Target) -> RestoreSpec:
-    """The spec, with the name of the latest restore of the backup that left work in its namespaces."""
-    whole = spec.over(validate(RestoreSpec, backup.options, f"{backup.label}: metadata/restow.json"))
-    if whole.name:
-        return spec
-    try:
-        left = [obj for obj in _restored_from(backup, whole, target) if _unfinished_by(obj)]
-    except ApiError as error:
-        raise RestowError(f"cannot read the cluster: {error}") from error
-    selected = make_plan(backup, whole, target.catalog, stand_ins=False).selected if left else ()
-    homes = {whole.target_namespace(ref.namespace) for ref in selected}
-    if not (ours := [obj for obj in left if obj["metadata"]["namespace"] in homes]):
-        return spec
-    name = _unfinished_by(max(ours, key=lambda obj: obj["metadata"]["creationTimestamp"]))
-    target.facts["Unfinished"] = f"this run carries on the restore {name}. To start another, give --name"
-    return spec.model_copy(update={"name": name})
+def unfinished_restore(spec: RestoreSpec, backup: Backup, target: Target) -> str:
+    """The name of the latest restore of the backup that left work in the spec's namespaces, if any."""
+    left = [obj for obj in _restored_from(backup, spec, target) if _unfinished_by(obj)]
+    selected = make_plan(backup, spec, target.catalog, stand_ins=False).selected if left else ()
+    homes = {spec.target_namespace(ref.namespace) for ref in selected}
+    ours = [obj for obj in left if obj["metadata"]["namespace"] in homes]
+    return _unfinished_by(max(ours, key=lambda obj: obj["metadata"]["creationTimestamp"])) if ours else ""
 
 
 def _restored_from(backup: Backup, spec: RestoreSpec, target: Target) -> Iterator[Obj]:

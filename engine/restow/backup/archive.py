@@ -7,13 +7,13 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from restow.backup import carried
+from restow.backup import transform_manifest
 from restow.backup.layout import CARRIED_PATH, PREFERRED, folder_at
 from restow.backup.tar import Member
 from restow.model.errors import ItemError, RestowError
-from restow.model.files import discard
 from restow.model.objects import TOO_DEEP, Obj, Ref, by_resource, loads, shape_fault
 from restow.model.result import Notice
+from restow.util.files import discard
 
 MAX_ITEMS = 5_000_000
 _APPLE_DOUBLE = b"\x00\x05\x16\x07"
@@ -63,7 +63,7 @@ class Backup:
                 roots.add(folder.root)
                 self._add(Ref(folder.resource, folder.namespace, file[:-5]), folder.version, member)
             elif member.path.endswith(CARRIED_PATH):
-                self.options, self.notes, self.applied = carried.decode(member.data, self.label)
+                self.options, self.notes, self.applied = transform_manifest.decode(member.data, self.label)
             elif "resources/" in member.path and file != ".DS_Store":
                 strays, first_stray = strays + 1, first_stray or member.path
         self._spool.flush()

@@ -13,10 +13,10 @@ from typing import IO, Any, Protocol, runtime_checkable
 from restow.backup import gzips, sources
 from restow.backup.archive import Backup
 from restow.backup.volume_data import note_volume_data
+from restow.kinds.paths import dig
 from restow.model.errors import RestowError
 from restow.model.objects import loads
 from restow.model.result import Notice
-from restow.sdk.paths import dig
 
 MAX_SIDECAR_SIZE = 256 << 20  # Inflated. It is parsed in memory, which takes several times that.
 

@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import IO, NamedTuple
 from zlib import adler32
 
-from restow.model.cancellation import check_cancelled
+from restow.util.cancellation import check_cancelled
 
 BLOCK = 512
 END = bytes(2 * BLOCK)

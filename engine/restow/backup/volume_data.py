@@ -7,11 +7,12 @@ from typing import TypeVar
 
 from restow.backup.archive import Backup
 from restow.backup.sources import MANIFEST
+from restow.kinds import CLAIMS, PODS, SNAPSHOT_CONTENTS, SNAPSHOTS, VOLUMES
+from restow.kinds.paths import dig, find
+from restow.kinds.quantities import format_bytes, parse_quantity
+from restow.model.notes import Notes
 from restow.model.objects import Obj, Ref
-from restow.model.volume_data import NO_DATA, NOTE, Method, VolumeData
-from restow.sdk.kinds import CLAIMS, PODS, SNAPSHOT_CONTENTS, SNAPSHOTS, VOLUMES
-from restow.sdk.paths import dig, find
-from restow.sdk.quantities import format_bytes, parse_quantity
+from restow.velero.volume_data import Method, VolumeData
 
 Key = TypeVar("Key")
 
@@ -26,12 +27,13 @@ _METHODS: dict[str, Method] = {"NativeSnapshot": "native", "PodVolumeBackup": "f
 
 def note_volume_data(backup: Backup) -> None:
     """A transformed tarball has its notes already, under the names that its items have now."""
-    if any(NOTE in notes or NO_DATA in notes for notes in backup.notes.values()):
+    if any(Notes(notes).volume_data or Notes(notes).no_volume_data for notes in backup.notes.values()):
         return
     evidence = _Evidence(backup)
     for ref, note in dict(evidence.notes()).items():
         if ref in backup.entries and (note or not evidence.is_bare):
-            backup.notes.setdefault(ref, {}).update({NOTE: note} if note else {NO_DATA: True})
+            notes = Notes(backup.notes.setdefault(ref, {}))
+            notes.volume_data, notes.no_volume_data = note, not note
 
 
 class _Evidence:

@@ -10,12 +10,12 @@ from threading import Event
 from typing import IO, Any
 
 from restow.model.errors import RestowError
-from restow.model.files import check_writable, discard, open_private, write_whole, writing
 from restow.model.objects import dumps
 from restow.model.result import Preview, Result, Summary
 from restow.report.diff import diff_lines
 from restow.report.summary import preview_lines, summary_lines
 from restow.report.text import printable
+from restow.util.files import check_writable, discard, open_private, write_whole, writing
 
 STANDARD = Path("-")
 NOBODY_TO_ASK = "There is no terminal to ask on, so restow goes ahead as if --yes had been given."

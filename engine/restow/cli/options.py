@@ -246,7 +246,7 @@ def spec_from(options: dict[str, Any]) -> "RestoreSpec":
 
 def _spec_of_flags(options: dict[str, Any]) -> "RestoreSpec":
     from restow import RestoreSpec, RestowError
-    from restow.model.documents import validate
+    from restow.util.documents import validate
 
     fields: dict[str, Any] = {}
     for flag in SPEC_FLAGS:
@@ -265,7 +265,7 @@ def _spec_of_flags(options: dict[str, Any]) -> "RestoreSpec":
 
 def _fields_of(flag: Flag, value: Any, earlier: dict[str, Any]) -> dict[str, Any]:
     if flag.shape == "each":
-        from restow.model.documents import Document
+        from restow.util.documents import Document
 
         return {flag.field: tuple(map(Document.read, value))}  # Once, as it may be a pipe.
     value = ",".join(value) if isinstance(value, tuple) else value

@@ -107,7 +107,7 @@ def _restore(
 
 def _named(spec: "RestoreSpec", source: str) -> "RestoreSpec":
     """As a local run names itself. Known before the first call, the name makes it safe to repeat."""
-    from restow.sdk.labels import default_restore_name
+    from restow.velero.restore import default_restore_name
 
     return spec.model_copy(update={"name": spec.name or default_restore_name(source)})
 

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-import restow
 from restow.cli import options
 from restow.cli.options import FILE
 from restow.cli.shared import source_of
@@ -32,6 +31,7 @@ settings_options = options.stacked(
     ),
     options.format_option,
     options.cluster_options,
+    options.identity_options,
 )
 
 
@@ -49,14 +49,14 @@ def inputs_from(
         lambda warning: say([f"Warning [{warning.code}]: {warning.message}"]),
         paths=given["paths"],
         backup=source_of(backup) if backup else None,
-        connection=restow.Connection(**cluster) if online else None,
+        connection=options.connection_from(given) if online else None,
         namespace=given["velero_namespace"] or "velero",
         version=given["velero_version"],
     )
 
 
 def yaml_lines(value: Any, indent: str = "") -> list[str]:
-    from restow.targets.yaml_text import to_yaml
+    from restow.util.yaml_text import to_yaml
 
     return [indent + line for line in to_yaml(value).decode().removesuffix("\n").split("\n")]
 

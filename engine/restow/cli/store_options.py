@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-import restow
-from restow.cli.options import stacked, switch
+from restow.cli.options import connection_from, stacked, switch
 from restow.cli.shared import source_of
 
 if TYPE_CHECKING:
@@ -20,7 +19,7 @@ _NEED_A_STORE = ("from_backup", "from_schedule", "allow_partially_failed", "max_
 
 
 def seconds(context: click.Context, option: click.Parameter, text: str | None) -> float | None:
-    from restow.model.syntax import parse_duration
+    from restow.util.syntax import parse_duration
 
     try:
         return None if text is None else parse_duration(text)
@@ -64,8 +63,7 @@ class Origin:
 def open_store(location: str, given: dict[str, Any]) -> "Store":
     from restow.api.stores import Store
 
-    connection = restow.Connection(kubeconfig=given.get("kubeconfig"), context=given.get("context"))
-    return Store.open(location, connection=connection)
+    return Store.open(location, connection=connection_from(given))
 
 
 def origin_of(backup: str | None, given: dict[str, Any]) -> Origin:
@@ -87,7 +85,7 @@ def origin_of(backup: str | None, given: dict[str, Any]) -> Origin:
 
 def backup_and_schedule(given: dict[str, Any]) -> tuple[str, str]:
     """The flags, or else the Restore in -f. One that has run has both names; the backup's counts."""
-    from restow.model.documents import Document
+    from restow.util.documents import Document
 
     name, schedule = given["from_backup"], given["from_schedule"]
     if name and schedule:

@@ -10,10 +10,10 @@ from threading import Event
 from time import monotonic
 from uuid import uuid4
 
+from restow.kinds.apis import Api
 from restow.kube.client import Client
 from restow.kube.errors import ApiError
 from restow.model.objects import Obj
-from restow.sdk.apis import Api
 
 log = logging.getLogger("restow")
 

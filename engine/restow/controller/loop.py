@@ -14,8 +14,8 @@ from restow.controller.reconciler import Reconciler, is_settled
 from restow.kube import client as kube
 from restow.kube.errors import ApiError
 from restow.kube.watch import watch
-from restow.model.connection import Connection
 from restow.model.errors import RestowError
+from restow.model.spec import Connection
 from restow.service import Client, probes
 from restow.service.addresses import Address
 from restow.service.logs import current_restore

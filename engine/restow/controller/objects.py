@@ -3,16 +3,16 @@
 import re
 from typing import NamedTuple
 
+from restow.kinds.apis import Api
+from restow.kinds.paths import dig
 from restow.kube.client import Client
 from restow.kube.errors import ApiError
 from restow.model.errors import RestowError
 from restow.model.objects import Obj
 from restow.model.spec import RestoreSpec
-from restow.model.spec_files import with_rules_of
-from restow.sdk.apis import Api
-from restow.sdk.labels import label_value
-from restow.sdk.paths import dig
 from restow.stores.catalog import SCHEDULE_LABEL
+from restow.velero.options import with_rules_of
+from restow.velero.restore import label_value
 
 RESTORES = Api("restores.velero.io", "velero.io/v1", "Restore", namespaced=True)
 BACKUPS = Api("backups.velero.io", "velero.io/v1", "Backup", namespaced=True)

@@ -7,13 +7,13 @@ from grpc import StatusCode
 
 from restow.controller import specs, status
 from restow.controller.objects import Objects, Origin
+from restow.kinds.paths import dig
 from restow.model.errors import RestowError
-from restow.model.fields import go_duration
 from restow.model.objects import Obj
 from restow.model.spec import RestoreSpec
-from restow.sdk.paths import dig
 from restow.service import Client, ServiceError
 from restow.service.messages import has_ended
+from restow.util.syntax import go_duration
 from restow.v1 import restow_pb2 as pb
 
 log = logging.getLogger("restow")

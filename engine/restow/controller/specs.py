@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator
 
-from restow.model.documents import validate
+from restow.kinds import NEVER_RESTORED
+from restow.kinds.catalog import current
+from restow.kinds.paths import dig
 from restow.model.errors import RestowError
-from restow.model.globs import matches_any
 from restow.model.objects import Obj
 from restow.model.spec import RestoreSpec
-from restow.model.spec_files import POD_VOLUME_TIMEOUT
-from restow.sdk.catalog import current
-from restow.sdk.kinds import NEVER_RESTORED
-from restow.sdk.paths import dig
-from restow.sdk.restore_object import VELERO_FIELDS
+from restow.util.documents import validate
+from restow.util.globs import matches_any
+from restow.velero.options import POD_VOLUME_TIMEOUT
+from restow.velero.restore import VELERO_FIELDS
 
 SOURCES = ("backupName", "scheduleName")
 

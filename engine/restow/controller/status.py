@@ -2,10 +2,10 @@
 
 from datetime import UTC, datetime
 
+from restow.kinds.paths import dig
 from restow.model.objects import Obj, timestamp
 from restow.model.result import Outcome, Summary
-from restow.report.velero import counts
-from restow.sdk.paths import dig
+from restow.report.velero import counts, operation_counts
 from restow.service.messages import has_begun, has_ended
 from restow.v1 import restow_pb2 as pb
 
@@ -42,6 +42,7 @@ def of_run(run: pb.Restore, summary: Summary | None) -> Obj:
         "progress": _progress(run, summary) if has_begun(run) else None,
         "warnings": warnings or None,
         "errors": errors or None,
+        **(operation_counts(summary) if summary else {}),
     }
 
 

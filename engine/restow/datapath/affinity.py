@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 
 from restow.datapath.releases import Since, Version
 from restow.datapath.sources import labels_of, name_of
+from restow.kinds.paths import dig, find
 from restow.model.objects import Obj
-from restow.sdk.paths import dig, find
 
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 _COMPARISONS = {"Gt": operator.gt, "Lt": operator.lt}

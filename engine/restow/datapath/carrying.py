@@ -7,11 +7,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from restow import kinds
 from restow.datapath.installation import AGENT, REPOSITORY_KEY, SERVER, Component, Role
 from restow.datapath.sources import CONFIG_MAPS, LOCATIONS, REPOSITORIES, Saved, Warn, namespace_of
+from restow.kinds.paths import dig
 from restow.model.spec import RestoreSpec
-from restow.sdk import Action, Context, Item, Obj, Order, Ref, kinds
-from restow.sdk.paths import dig
+from restow.sdk import Action, Context, Item, Obj, Order, Ref
 
 _COLLISION = "config-key-collision"
 _FREE_TEXT = {"podlabels", "podannotations", "annotations"}

@@ -8,10 +8,10 @@ from restow.datapath.installation import AGENT, GLOBAL, SERVER, Component, Role,
 from restow.datapath.live import APIS
 from restow.datapath.settings import Config
 from restow.datapath.sources import CONFIG_MAPS, name_of, namespace_of
-from restow.model.documents import Document
+from restow.kinds.paths import find
 from restow.model.errors import RestowError, suggestion
 from restow.model.objects import Obj, Ref, group_of, shape_fault
-from restow.sdk.paths import find
+from restow.util.documents import Document
 
 _KINDS = {(group_of(api.api_version), api.kind): api for api in APIS.values()}
 _POD, _TERM = "spec/template/spec", "spec/nodeAffinity/required/nodeSelectorTerms/*"

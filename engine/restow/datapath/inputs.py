@@ -13,11 +13,11 @@ from restow.datapath.installation import Component, Role, component, components,
 from restow.datapath.live import Live, connected
 from restow.datapath.settings import Config
 from restow.datapath.sources import CONFIG_MAPS, REPOSITORIES, Forbidden, Saved, Source, namespace_of
-from restow.model.connection import Connection
+from restow.kinds import PRIORITY_CLASSES
 from restow.model.errors import RestowError
 from restow.model.objects import Obj
 from restow.model.result import Notice
-from restow.sdk.kinds import PRIORITY_CLASSES
+from restow.model.spec import Connection
 
 
 @dataclass

@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 from restow.datapath import releases
 from restow.datapath.releases import Since, Version
 from restow.datapath.sources import CONFIG_MAPS, DAEMON_SETS, DEPLOYMENTS, Source, Warn, name_of, namespace_of
+from restow.kinds.paths import dig, find
 from restow.model.errors import RestowError
 from restow.model.objects import Obj, loads
-from restow.model.syntax import parse_duration
-from restow.sdk.paths import dig, find
+from restow.util.syntax import parse_duration
 
 GLOBAL = "global"
 REPOSITORY_KEY = re.compile(r"(.+-.+)-(kopia|restic)")

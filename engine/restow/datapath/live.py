@@ -4,13 +4,12 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
 from restow.datapath.sources import DOWNLOADS, LOCATIONS, REPOSITORIES, UPLOADS, Forbidden, Source
+from restow.kinds.apis import ALL_APIS, Api
 from restow.kube.client import Client
 from restow.kube.errors import ApiError
-from restow.model.connection import Connection
 from restow.model.errors import RestowError
 from restow.model.objects import Obj
-from restow.sdk.apis import Api
-from restow.sdk.builtin import ALL_APIS
+from restow.model.spec import Connection
 
 APIS = {
     api.resource: api

@@ -9,16 +9,12 @@ import orjson
 from pydantic import AfterValidator, ConfigDict, Field, StrictBool, StrictInt, model_validator
 
 from restow.datapath.sources import Warn, name_of, namespace_of
-from restow.model.documents import Model, validate
+from restow.kinds.quantities import parse_quantity
 from restow.model.errors import RestowError, suggestion
 from restow.model.objects import Obj
 from restow.model.selectors import Requirement
+from restow.util.documents import Model, validate
 
-_QUANTITY = re.compile(r"(\+?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d{1,3}$)?)([KMGTPE]i|[numkMGTPE])?", re.ASCII)
-_SCALES = {
-    **{unit: Decimal(1000) ** power for power, unit in enumerate(("n", "u", "m", "", *"kMGTPE"), -3)},
-    **{f"{unit}i": Decimal(1024) ** power for power, unit in enumerate("KMGTPE", 1)},
-}
 _NAME = r"[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?"
 _LABEL_NAME = r"[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?"
 
@@ -28,9 +24,7 @@ RESOURCES = {"cpu": "cpu", "memory": "memory", "ephemeral-storage": "ephemeralSt
 
 def amount(quantity: str) -> Decimal:
     """Zero for the empty string too. Both mean that it is not set."""
-    if not (found := _QUANTITY.fullmatch(quantity or "0")):
-        raise ValueError(f"{quantity!r} is not a quantity such as 500m, 2 or 1Gi")
-    return Decimal(found[1]) * _SCALES[found[2] or ""]
+    return parse_quantity(quantity or "0")
 
 
 def _quantity(text: str) -> str:

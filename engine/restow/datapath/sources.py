@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
+from restow.kinds.paths import dig
 from restow.model.errors import RestowError
 from restow.model.objects import Obj, Ref
-from restow.sdk.paths import dig
 
 CONFIG_MAPS = "configmaps"
 NODES = "nodes"

@@ -16,15 +16,15 @@ from urllib.parse import urlencode
 
 import urllib3
 
+from restow.kinds.apis import Api
 from restow.kube.auth import Credential, credential_of, impersonated, impersonation_headers
 from restow.kube.config import load_access
 from restow.kube.errors import ApiError
 from restow.kube.transport import cause_of, pools_for
 from restow.kube.wire import Wire, in_utf8
-from restow.model.connection import Connection
-from restow.model.errors import RestowError
+from restow.model.errors import ItemError, RestowError
 from restow.model.objects import Obj, dumps_like_go, loads
-from restow.sdk.apis import Api
+from restow.model.spec import Connection
 
 TRIES = 8  # For a server's errors: about six seconds in all.
 OUTAGE = 60.0  # How long the server may be silent, as during a restart.
@@ -36,6 +36,7 @@ TIMEOUTS = (20.0, 40.0, 70.0)
 RENEWAL_PAUSE = 1.0  # So that a credential which is always refused does not run its plugin for each request.
 PAGE = 500
 
+requests = logging.getLogger("restow.requests")  # For `-vv`.
 retries = logging.getLogger("restow.retries")  # The service counts its lines.
 
 Query = Mapping[str, str | int]
@@ -67,10 +68,12 @@ class Client:
         self._next_turn = self._renewed = 0.0
         self._silent_since: float | None = None
         self._refused: Credential | None = None
-        self._login_fault = ""
+        self._login_fault, self._closed = "", False
         self._login = self._log_in(None)
 
     def close(self) -> None:
+        """A worker that outlives its run can then send nothing more."""
+        self._closed = True
         self._login.wire.close()
         self._login.pools.clear()
 
@@ -125,6 +128,8 @@ class Client:
         target = f"{path}?{_encoded(*query.items())}" if query else path
         data = b"" if body is None else dumps_like_go(body)
         self._wait_for_turn()
+        if self._closed:
+            raise ItemError("interrupted", "the run has ended")
         login = self._current_login()
         headers = self._headers(login, method)
         try:
@@ -136,6 +141,10 @@ class Client:
                 self._refused = login.credential
             raise ApiError(0, f"no answer from {self.server}: {cause_of(error)}") from error
         self._silent_since = None
+        if requests.isEnabledFor(logging.DEBUG):
+            requests.debug(
+                "%s %s %s %s", method, target, answer.status, "" if "/secrets" in path else data.decode()
+            )
         if answer.status == 401:
             self._refused = login.credential
         if answer.status >= 300:
@@ -144,6 +153,16 @@ class Client:
             return Reply(loads(answer.data), [_warning_text(text) for text in answer.texts(b"warning")])
         except ValueError:
             raise ApiError(502, f"{self.server} does not answer in JSON: is it an API server?") from None
+
+    def dial(self) -> tuple[Any, dict[str, str]]:
+        """A connection of the caller's own and its headers, with the same proxy, TLS and identity."""
+        login = self._current_login()
+        try:
+            connection, reader = login.wire.dial(TIMEOUTS[0])
+        except (urllib3.exceptions.HTTPError, http.client.HTTPException, OSError) as error:
+            raise ApiError(0, f"no answer from {self.server}: {cause_of(error)}") from None
+        reader.close()
+        return connection, self._headers(login)
 
     def stream(self, path: str, query: Query, timeout: float) -> Iterator[bytes]:
         """The lines of a reply as they come, with no retry. `timeout` is the longest silence."""

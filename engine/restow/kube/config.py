@@ -11,9 +11,9 @@ import yaml
 from pydantic import Base64Str, BaseModel, ConfigDict, Field, ValidationError, model_validator
 from pydantic.alias_generators import to_camel
 
-from restow.model.connection import Connection
 from restow.model.errors import RestowError, suggestion
 from restow.model.objects import Obj
+from restow.model.spec import Connection
 
 SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 _NO_CLUSTER = (

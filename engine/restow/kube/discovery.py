@@ -3,13 +3,12 @@
 import re
 from concurrent.futures import ThreadPoolExecutor
 
+from restow.kinds.apis import ALL_APIS, Api
+from restow.kinds.catalog import Catalog
 from restow.kube.client import Client
 from restow.kube.errors import ApiError
 from restow.model.errors import RestowError
 from restow.model.objects import Obj, group_of, qualified
-from restow.sdk.apis import Api
-from restow.sdk.builtin import ALL_APIS
-from restow.sdk.catalog import Catalog
 
 _BUILT_IN_GROUPS = {group_of(api.api_version) for api in ALL_APIS}
 _AGGREGATED_TIMEOUT = 5.0

@@ -6,24 +6,20 @@ The command's output is read and dropped, and the command is never quoted: eithe
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from http.client import HTTPException
 from time import monotonic
 from typing import Any
 from urllib.parse import quote, urlencode
 
-import urllib3
 import websocket
 
+from restow.kinds.paths import dig, find
 from restow.kube.client import Client
 from restow.kube.errors import ApiError
-from restow.kube.transport import cause_of
 from restow.model.errors import ItemError
 from restow.model.objects import Ref, loads
-from restow.sdk.paths import dig, find
 
 PROTOCOL = "v4.channel.k8s.io"
 STATUS_CHANNEL = b"\x03"
-CONNECT_TIMEOUT = 10.0
 
 # The server, its webhooks and the container runtime all quote the command. Only these words are passed on.
 _CAUSES = (
@@ -48,7 +44,7 @@ def run(client: Client, pod: Ref, container: str, command: Sequence[str], timeou
     """Raises ItemError unless the command exits with 0 in time, and ApiError if it was never started."""
     query = urlencode({"container": container, "command": command, "stdout": "true", "stderr": "true"}, True)
     path = f"/api/v1/namespaces/{quote(pod.namespace)}/pods/{quote(pod.name)}/exec?{query}"
-    connection, headers = _dial(client)
+    connection, headers = client.dial()
     headers["Accept"] = "*/*"  # The server answers 406 to a request for JSON here.
     options = {"header": headers, "subprotocols": [PROTOCOL], "suppress_origin": True, "redirect_limit": 0}
     socket, deadline = websocket.WebSocket(skip_utf8_validation=True), monotonic() + timeout
@@ -65,17 +61,6 @@ def run(client: Client, pod: Ref, container: str, command: Sequence[str], timeou
         raise ItemError("exec-failed", f"the connection to {client.server} broke: {error}") from None
     finally:
         connection.close()
-
-
-def _dial(client: Client) -> tuple[Any, dict[str, str]]:
-    """A connection and headers like any other request's, so with the same proxy, TLS and identity."""
-    login = client._current_login()
-    try:
-        connection, reader = login.wire._dial(CONNECT_TIMEOUT)
-    except (urllib3.exceptions.HTTPError, HTTPException, OSError) as error:
-        raise ApiError(0, f"no answer from {client.server}: {cause_of(error)}") from None
-    reader.close()
-    return connection, client._headers(login)
 
 
 def _status(socket: websocket.WebSocket, deadline: float) -> bytes:

@@ -13,10 +13,10 @@ import urllib3
 import yaml
 
 from restow.kube.config import Entry, Trust, entries, parsed, read_kubeconfig
-from restow.kube.local.signals import uninterrupted
 from restow.kube.transport import cause_of, pools_for
 from restow.model.errors import RestowError
 from restow.model.objects import Obj
+from restow.util.cancellation import uninterrupted
 
 EARLY = 10.0  # A token is given up this long before it expires, for clocks that differ.
 LOCK_WAIT = 30.0

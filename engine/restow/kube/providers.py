@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 
+from restow.kinds import RESTORE_LABEL
+from restow.kinds.paths import dig, find
 from restow.model.objects import Obj
-from restow.sdk.kinds import RESTORE_LABEL
-from restow.sdk.paths import dig, find
 
 # How a node's providerID or a storage driver's name begins or ends.
 _SIGNS = {

@@ -4,10 +4,10 @@ import logging
 from collections.abc import Iterator
 from threading import Event
 
+from restow.kinds.apis import Api
 from restow.kube.client import PAGE, Client
 from restow.kube.errors import ApiError
 from restow.model.objects import Obj, loads
-from restow.sdk.apis import Api
 
 log = logging.getLogger("restow")
 

@@ -66,7 +66,7 @@ class Wire:
     def exchange(
         self, method: str, path: str, headers: dict[str, str], data: bytes, timeout: float
     ) -> Answer:
-        line, fields = self._take() or self._dial(min(10, timeout)), in_utf8(headers) | self._for_proxy
+        line, fields = self._take() or self.dial(min(10, timeout)), in_utf8(headers) | self._for_proxy
         try:
             line.connection.timeout = timeout
             line.connection.request(method, self._root + path, data or None, fields)
@@ -90,7 +90,7 @@ class Wire:
                 return line
             line.close()
 
-    def _dial(self, timeout: float) -> _Line:
+    def dial(self, timeout: float) -> _Line:
         connection = self._pool._new_conn()
         connection.timeout = timeout
         if self._tunnels:

@@ -1,4 +1,4 @@
-"""The errors that callers branch on."""
+"""The errors that callers branch on, and help with their messages."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -29,3 +29,8 @@ def suggestion(word: str, known: Iterable[str], cutoff: float = 0.6) -> str:
     spellings = {name.lower(): name for name in known}
     nearest = get_close_matches(word.lower(), spellings, n=1, cutoff=cutoff)
     return f"; did you mean {spellings[nearest[0]]!r}?" if nearest else ""
+
+
+def listing(names: list[str], most: int = 8) -> str:
+    rest = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + rest

@@ -5,12 +5,13 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from restow.model.documents import Model
-from restow.model.fields import Duration, Globs, from_text
-from restow.model.globs import matches_any
 from restow.model.objects import Obj
 from restow.model.selectors import LabelSelector
+from restow.util.documents import Model
+from restow.util.globs import matches_any
+from restow.util.syntax import Duration, Globs, from_text
 
+HOOKS_ACTION = "hooks"
 HOOKS_PENDING = "restow.io/hooks-pending"  # Annotates a Pod, with the restore's name, until its hooks end.
 
 

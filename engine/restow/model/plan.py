@@ -1,10 +1,56 @@
-"""What a run will do, settled before its first write."""
+"""What a run will do, where and with which options: all that is settled before its first write."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import NamedTuple
 
 from restow.model.objects import Ref
 from restow.model.result import Notice, Result
+from restow.model.spec import RestoreSpec
+
+
+class Mode(Enum):
+    """What a target makes of the items."""
+
+    RESTORE = auto()  # The only one that changes anything outside, and runs tasks.
+    DRY_RUN = auto()
+    REHEARSAL = auto()
+    MANIFESTS = auto()
+    TARBALL = auto()  # It is restored later, so the actions for restore time stay out.
+
+    @property
+    def online(self) -> bool:
+        return self in (Mode.RESTORE, Mode.DRY_RUN, Mode.REHEARSAL)
+
+
+class Destination(NamedTuple):
+    """Where the items go: an output, or a cluster."""
+
+    version: str  # Of Kubernetes.
+    output: str = ""
+    context: str = ""
+    server: str = ""
+    acting_as: str = ""
+
+
+class Origin(Enum):
+    """Where an option came from."""
+
+    CALLER = auto()  # A flag, a file or a program.
+    BACKUP = auto()  # The transform that wrote the backup.
+    CLUSTER = auto()  # Velero's ConfigMaps in the target, or the name of a restore that is unfinished there.
+
+
+@dataclass(frozen=True)
+class ResolvedOptions:
+    """The options of a run, from all of their sources."""
+
+    spec: RestoreSpec
+    provider: str
+    origins: Mapping[str, Origin]  # By the field of the spec. One that has its default is absent.
+    config_maps: tuple[str, ...]  # Those that gave mappings.
+    warnings: tuple[Notice, ...]
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,11 +63,13 @@ class Stage:
 
 @dataclass(slots=True)
 class Plan:
-    stages: list[Stage]
-    selected: set[Ref]
-    left_out: list[Result]  # Items that need no action or write to have their result.
-    versions: dict[Ref, str]  # Those to read in another version than the backup's preferred one.
-    stand_ins: set[Ref]  # Namespaces that items need and the backup lacks. They are in the stages too.
+    """Which items are restored, and in what order."""
+
+    stages: list[Stage] = field(default_factory=list)
+    selected: set[Ref] = field(default_factory=set)
+    left_out: list[Result] = field(default_factory=list)  # Those that need no action to have their result.
+    versions: dict[Ref, str] = field(default_factory=dict)  # To read in another than the preferred one.
+    stand_ins: set[Ref] = field(default_factory=set)  # Namespaces that items need and the backup lacks.
     # Selects an item that an action needs. Gives what must be written for it, itself last; or nothing.
     bring: Callable[[Ref], list[Ref]] = lambda ref: []
     needed: set[Ref] = field(default_factory=set)  # Those selected only because others need them.

@@ -35,6 +35,14 @@ class Change(NamedTuple):
     after: Any
 
 
+class Operation(NamedTuple):
+    """An exec hook (`action` is `hooks`, and `id` is its place), or a plugin's operation."""
+
+    action: str
+    id: str
+    succeeded: bool
+
+
 @dataclass(frozen=True, slots=True)
 class Result:
     resource: str
@@ -50,6 +58,7 @@ class Result:
     changes: tuple[Change, ...] = ()  # Only when a diff was asked for.
     api_version: str = ""  # As written. Empty, like the kind, for an item that was never read.
     kind: str = ""
+    operations: tuple[Operation, ...] = ()
 
     @property
     def ref(self) -> Ref:
@@ -62,6 +71,7 @@ class Result:
             "destination": self.destination and self.destination._asdict(),
             "made": [ref._asdict() for ref in self.made],
             "changes": [change._asdict() for change in self.changes],
+            "operations": [operation._asdict() for operation in self.operations],
         }
         return {
             **self.ref._asdict(),

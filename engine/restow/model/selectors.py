@@ -6,8 +6,8 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from restow.model.documents import Model
-from restow.model.syntax import split_list
+from restow.util.documents import Model
+from restow.util.syntax import split_list
 
 _KEY = r"(?P<key>(?:[a-z0-9][-a-z0-9.]*/)?[A-Za-z0-9][-\w.]*)"
 _FORMS = {

@@ -4,16 +4,16 @@ Fields that Velero's Restore has keep its names. Each field also takes the text 
 """
 
 import re
+from dataclasses import dataclass
 from os import PathLike
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from restow.model.documents import Document, Model, validate
-from restow.model.fields import Duration, Globs, Name, from_text
 from restow.model.hooks import Hooks
 from restow.model.selectors import LabelSelector
-from restow.model.syntax import parse_duration, split_list, split_pairs
+from restow.util.documents import Document, Model, validate
+from restow.util.syntax import Duration, Globs, Name, from_text, parse_duration, split_list, split_pairs
 
 Policy = Literal["none", "update", "recreate"]
 Permission = Literal[
@@ -115,6 +115,7 @@ class RestoreSpec(Model):
     provider: str = ""
     enabled_actions: Words = ()
     disabled_actions: Words = ()
+    action_settings: dict[Name, dict[str, Any]] = Field(default_factory=dict)  # By the action's name.
     preview_plugins: bool = False
 
     wait: bool = False
@@ -157,3 +158,15 @@ class RestoreSpec(Model):
             given = self.uploader_config.model_dump(exclude_unset=True)
             fields["uploader_config"] = defaults.uploader_config.model_copy(update=given)
         return validate(RestoreSpec, fields | {"rules": defaults.rules + self.rules}, "")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Connection:
+    """Where to connect. It is apart from the spec, which says what to restore."""
+
+    kubeconfig: str | PathLike[str] | None = None  # Else $KUBECONFIG, ~/.kube/config or the Pod's account.
+    context: str | None = None
+    as_user: str | None = None  # Whom to impersonate, as with kubectl's --as.
+    as_groups: tuple[str, ...] = ()
+    concurrency: int = 64
+    qps: float = 0  # Requests a second; 0 leaves the pace to the server.

@@ -4,9 +4,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 
 from restow.backup.archive import Backup
+from restow.kinds.catalog import BUILT_IN, Catalog, current
+from restow.kinds.paths import dig
 from restow.model.objects import Ref
-from restow.sdk.catalog import BUILT_IN, Catalog, current
-from restow.sdk.paths import dig
 
 
 def better_versions(refs: Iterable[Ref], backup: Backup, catalog: Catalog) -> dict[Ref, str]:

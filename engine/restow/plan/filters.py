@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 
 from restow.backup.archive import Backup
+from restow.kinds import NAMESPACES, NEVER_RESTORED
+from restow.kinds.catalog import Catalog, current
 from restow.model.errors import RestowError, suggestion
-from restow.model.globs import glob_matcher
 from restow.model.objects import Ref
 from restow.model.spec import RestoreSpec
-from restow.sdk.catalog import Catalog, current
-from restow.sdk.kinds import NAMESPACES, NEVER_RESTORED
+from restow.util.globs import glob_matcher
 
 MESSAGES = {
     "namespace": "left out by the namespace filters",

@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from restow import kinds
 from restow.backup.archive import Backup
+from restow.kinds.catalog import current
+from restow.kinds.paths import dig, find
 from restow.model.objects import Ref
 from restow.model.result import Notice
 from restow.model.spec import RestoreSpec
 from restow.plan.filters import Filters
-from restow.sdk import kinds
-from restow.sdk.catalog import current
-from restow.sdk.paths import dig, find
 
 
 class Need(NamedTuple):

@@ -3,6 +3,8 @@
 from functools import partial
 
 from restow.backup.archive import Backup
+from restow.kinds import CRDS, NAMESPACES, NEVER_RESTORED
+from restow.kinds.catalog import Catalog, apis_defined_by, current
 from restow.model.errors import RestowError
 from restow.model.objects import Ref
 from restow.model.plan import Plan
@@ -12,8 +14,6 @@ from restow.plan.copies import better_versions, duplicates
 from restow.plan.filters import MESSAGES, Filters
 from restow.plan.needs import bindings_left_behind, needed
 from restow.plan.stages import make_stages
-from restow.sdk.catalog import Catalog, apis_defined_by, current
-from restow.sdk.kinds import CRDS, NAMESPACES, NEVER_RESTORED
 
 
 def make_plan(backup: Backup, spec: RestoreSpec, catalog: Catalog, *, stand_ins: bool) -> Plan:

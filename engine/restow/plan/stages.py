@@ -3,12 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
+from restow import kinds
 from restow.backup.archive import Backup
+from restow.kinds.catalog import Catalog, current
+from restow.kinds.services import chosen_node_ports
 from restow.model.objects import Ref, by_resource
 from restow.model.plan import Stage
-from restow.sdk import kinds
-from restow.sdk.catalog import Catalog, current
-from restow.sdk.services import chosen_node_ports
 
 # Nothing can be restored before these, so no override moves them.
 FOUNDATIONS = (kinds.CRDS, kinds.NAMESPACES)

@@ -11,7 +11,7 @@ import grpc
 from restow.model.errors import ItemError, RestowError
 from restow.model.objects import Obj, dumps, loads
 from restow.model.result import Outcome, Result
-from restow.sdk.velero_pb import action_pb2 as pb
+from restow.velero.pb import action_pb2 as pb
 
 if TYPE_CHECKING:
     from restow.plugin.session import Session

@@ -12,8 +12,8 @@ from threading import Event, Thread
 import grpc
 
 from restow.plugin.action import NAME, TransformAction
-from restow.sdk.velero_pb import action_pb2_grpc, process_pb2_grpc, shared_pb2_grpc
-from restow.sdk.velero_pb.shared_pb2 import Empty, PluginIdentifier, PluginList
+from restow.velero.pb import action_pb2_grpc, process_pb2_grpc, shared_pb2_grpc
+from restow.velero.pb.shared_pb2 import Empty, PluginIdentifier, PluginList
 
 _GRACE = 1.0  # Velero kills a plugin two seconds after asking it to end.
 

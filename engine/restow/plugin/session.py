@@ -4,17 +4,17 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from restow.api.items import ItemTransformer
+from restow.kinds.paths import dig, find
 from restow.kube.client import Client
 from restow.kube.discovery import apis_of, discover
 from restow.kube.errors import ApiError
-from restow.model.documents import validate
 from restow.model.errors import RestowError
 from restow.model.objects import Obj, Ref, shape_fault
 from restow.model.result import Result
 from restow.model.spec import RestoreSpec
 from restow.plugin import settings
-from restow.sdk.paths import dig, find
-from restow.targets.offline import Nowhere
+from restow.targets.offline import NullTarget
+from restow.util.documents import validate
 
 # The references whose namespace Velero has mapped before a plugin sees them.
 _MAPPED_BY_VELERO = ("subjects/*", "spec/claimRef", "spec/volumeSnapshotRef")
@@ -57,7 +57,7 @@ def _unmap(item: Obj, saved: Obj, mapping: dict[str, str]) -> None:
                 now["namespace"] = source
 
 
-class _Cluster(Nowhere):
+class _Cluster(NullTarget):
     """It is only read. Velero does the writing."""
 
     def __init__(self, client: Client) -> None:

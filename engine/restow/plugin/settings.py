@@ -4,17 +4,17 @@ import os
 from argparse import ArgumentParser
 from collections.abc import Sequence
 
-from restow.model import plugin_config
-from restow.model.connection import Connection
-from restow.model.documents import Document, validate
 from restow.model.errors import RestowError, suggestion
 from restow.model.objects import Obj
-from restow.model.spec import RestoreSpec
+from restow.model.spec import Connection, RestoreSpec
+from restow.util.documents import Document, validate
+from restow.velero import options
 
 # The rest of a restore is Velero's job, clean-up included.
 ACTIONS = (
     "convert-api",
     "convert-crd",
+    "convert-fields",
     "map-images",
     "map-namespaces",
     "map-nodes",
@@ -37,7 +37,7 @@ def velero_of(arguments: Sequence[str]) -> tuple[Connection, str]:
 
 
 def selector_for(plugin: str) -> str:
-    return f"{plugin_config.LABEL},{plugin}=RestoreItemAction"
+    return f"{options.LABEL},{plugin}=RestoreItemAction"
 
 
 def spec_from(config_maps: Sequence[Obj]) -> RestoreSpec:

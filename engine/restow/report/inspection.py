@@ -3,11 +3,11 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
+from restow.model.errors import listing
 from restow.model.inspection import ActionInfo, Inspection
 from restow.model.result import Outcome
 from restow.report.summary import failure_lines, warning_lines
 from restow.report.text import counted, table
-from restow.sdk.diff import listing
 
 
 def inspection_lines(found: Inspection) -> Iterator[str]:

@@ -3,10 +3,36 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
+from restow.model.plan import Destination, Mode, Origin, ResolvedOptions
 from restow.model.result import Notice, Outcome, Preview, Result, Summary
+from restow.model.spec import RestoreSpec
 from restow.report.text import counted, shorten, table
 
 FAILURES_SHOWN, WARNINGS_SHOWN = 10, 2  # Of each cause.
+
+
+def target_facts(where: Destination, mode: Mode, options: ResolvedOptions | None = None) -> dict[str, str]:
+    """What people check before the first write, by label."""
+    if mode.online:
+        facts = {"Context": where.context, "Server": f"{where.server} (Kubernetes {where.version})"}
+    else:
+        facts = {"Output": where.output, "Kubernetes": where.version}
+    extras = {"Acting as": where.acting_as, "Mode": "dry run: nothing is written" * (mode is Mode.DRY_RUN)}
+    extras |= _option_facts(options) if options else {}
+    return facts | {label: value for label, value in extras.items() if value}
+
+
+def _option_facts(options: ResolvedOptions) -> dict[str, str]:
+    fields, origins = RestoreSpec.model_fields, options.origins
+    carried = ", ".join(sorted(str(fields[name].alias) for name in origins if origins[name] is Origin.BACKUP))
+    unfinished = f"this run carries on the restore {options.spec.name}. To start another, give --name"
+    return {
+        "Unfinished": unfinished if origins.get("name") is Origin.CLUSTER else "",
+        "Options": carried and f"{carried}, from the transform that wrote the backup",
+        "Mappings": f"from the target's ConfigMaps {', '.join(options.config_maps)}"
+        * bool(options.config_maps),
+        "Provider": options.provider,
+    }
 
 
 def preview_lines(preview: Preview) -> list[str]:

@@ -8,12 +8,14 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Literal, NamedTuple
 
+from restow.kinds import CLAIMS, SNAPSHOT_CONTENTS
+from restow.model.hooks import HOOKS_ACTION
 from restow.model.objects import Obj, Ref, dumps, timestamp
-from restow.model.result import Outcome, Result, Summary
+from restow.model.result import Operation, Outcome, Result, Summary
 from restow.model.spec import RestoreSpec
-from restow.sdk.kinds import CLAIMS, SNAPSHOT_CONTENTS
 
 _DOWNLOADS = "datadownloads.velero.io"
+_DOWNLOADER = "velero.io/csi-pvc-restorer"  # The action that asks for a DataDownload in Velero.
 _ACTIONS = {
     Outcome.CREATED: "created",
     Outcome.UPDATED: "updated",
@@ -41,14 +43,50 @@ def counts(summary: Summary) -> Counts:
     return Counts(levels.count("warning"), levels.count("error"))
 
 
+def operation_counts(summary: Summary) -> Obj:
+    """The fields of a Restore's status that count exec hooks and item operations. Velero omits a zero."""
+    hooks = [each.succeeded for result in summary.results for each in result.operations if _is_hook(each)]
+    others = [each.succeeded for result in summary.results for each in _item_operations(result)]
+    of_hooks = {"hooksAttempted": len(hooks), "hooksFailed": hooks.count(False)}
+    return {
+        "hookStatus": {key: count for key, count in of_hooks.items() if count},
+        "restoreItemOperationsAttempted": len(others) or None,
+        "restoreItemOperationsCompleted": others.count(True) or None,
+        "restoreItemOperationsFailed": others.count(False) or None,
+    }
+
+
+def _is_hook(operation: Operation) -> bool:
+    return operation.action == HOOKS_ACTION
+
+
+def _item_operations(result: Result) -> list[Operation]:
+    """Those of plugins, and a claim's DataDownload. After a retry, the last one counts."""
+    downloads = [ref.name for ref in result.made if ref.resource == _DOWNLOADS][-1:]
+    moved = [Operation(_DOWNLOADER, name, result.outcome != Outcome.FAILED) for name in downloads]
+    return [each for each in result.operations if not _is_hook(each)] + moved
+
+
+def _operation_list(results: list[Result], name: str, uid: str) -> Iterator[Obj]:
+    for result in results:
+        resource, _, group = result.resource.partition(".")
+        place = _place(result)
+        item = {"Group": group, "Resource": resource, "Namespace": place.namespace, "Name": place.name}
+        for action, id, succeeded in _item_operations(result):
+            spec = {"restoreName": name, "restoreUID": uid, "restoreItemAction": action, "operationID": id}
+            status = {"phase": "Completed"} if succeeded else {"phase": "Failed", "error": result.message}
+            yield {"spec": spec | {"resourceIdentifier": item}, "status": status}
+
+
 def restore_files(summary: Summary, spec: RestoreSpec) -> dict[str, bytes]:
-    """The files of restores/NAME/, by name. Results do not tell of single operations, so those are none."""
+    """The files of restores/NAME/, by name."""
     name = summary.preview.name
     summary = replace(summary, results=[_aimed(result, spec) for result in summary.results])
+    operations = list(_operation_list(summary.results, name, spec.uid))
     files = {
         f"restore-{name}-logs.gz": log_text(summary, f"restore={name}"),
         f"restore-{name}-resource-list.json.gz": dumps(_resource_list(summary.results), sort_keys=True),
-        f"restore-{name}-itemoperations.json.gz": b"[]",
+        f"restore-{name}-itemoperations.json.gz": dumps(operations),
         f"{name}-volumeinfo.json.gz": dumps(list(_volume_info(summary.results))),
         f"restore-{name}-results.gz": dumps(_results(summary)),
     }

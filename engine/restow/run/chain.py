@@ -1,5 +1,7 @@
 """Takes one item out of the backup and through its actions."""
 
+import logging
+import traceback
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -8,22 +10,26 @@ from functools import cache, partial
 from sys import intern
 
 from restow.backup.archive import misfiled
+from restow.kinds import SERVER_METADATA
+from restow.kinds.catalog import current
+from restow.kinds.diff import differences
 from restow.model import secrets
 from restow.model.errors import ItemError, ItemSkipped, RestowError
-from restow.model.globs import matches_any
 from restow.model.objects import Obj, Ref, dumps, group_of, loads, shape_fault
-from restow.model.result import Change, Notice, Outcome, Result
+from restow.model.result import Change, Notice, Operation, Outcome, Result
 from restow.model.selectors import LabelSelector
 from restow.run.context import RunContext
+from restow.run.target import Findings, Written
 from restow.sdk import Action, Item, Order, Task
-from restow.sdk.catalog import current
-from restow.sdk.diff import differences
-from restow.sdk.kinds import SERVER_METADATA
-from restow.sdk.target import Written
+from restow.util.globs import matches_any
+
+log = logging.getLogger("restow")
+
+_NOTHING = Findings()
 
 
 @dataclass(slots=True)
-class Passage:
+class ItemProgress:
     """All that has happened to one item so far."""
 
     ref: Ref
@@ -36,6 +42,8 @@ class Passage:
 
 
 class Chain:
+    """The actions that a run uses, in order."""
+
     def __init__(self, actions: list[Action], context: RunContext, diff: bool) -> None:
         self._actions, self._context, self._diff = actions, context, diff
         self._selectors = {action.name: LabelSelector.model_validate(action.selector) for action in actions}
@@ -54,22 +62,22 @@ class Chain:
             except RestowError as error:  # The items are written; their results must still come out.
                 self._context.warn("action-error", str(error))
 
-    def run(self, passage: Passage, item: Item | None = None) -> Item:
+    def run(self, progress: ItemProgress, item: Item | None = None) -> Item:
         """Takes the item from the backup, unless it is given."""
-        item = passage.item = item or self._take(passage.ref)
+        item = progress.item = item or self._take(progress.ref)
         namespace = self._context.spec.target_namespace(item.ref.namespace)
         snapshot, pending = dumps(item.body), deque(self._for_resource(item.resource))
         while pending:
             action, warnings = pending.popleft(), len(item.warnings)
             try:
                 if not (action.namespaces or action.selector) or self._admits(action, item):
-                    snapshot = self._apply(action, item, passage, snapshot)
+                    snapshot = self._apply(action, item, progress, snapshot)
             except ItemSkipped:
                 up_to_rules = [later for later in pending if later.order <= Order.RULES]
                 if not self._rules_lift_skip(action, item, up_to_rules):
                     raise
                 pending.insert(len(up_to_rules), action)
-                del item.warnings[warnings:], passage.actions[-1]
+                del item.warnings[warnings:], progress.actions[-1]
         if namespace:
             item.metadata["namespace"] = namespace
         return item
@@ -85,7 +93,7 @@ class Chain:
                 before = dumps(copy.body)
                 with suppress(ItemSkipped):  # Each of those gets a trial of its own.
                     if not action.effects and self._admits(action, copy):
-                        action.apply(copy, self._context)
+                        self._call(action, copy)
             if dumps(copy.body) == before:
                 return False
             skipper.apply(copy, self._context)
@@ -121,59 +129,73 @@ class Chain:
     def _admits(self, action: Action, item: Item) -> bool:
         namespace = self._context.spec.target_namespace(item.ref.namespace)
         in_scope = not action.namespaces or (bool(namespace) and matches_any(action.namespaces, namespace))
-        return in_scope and self._selectors[action.name].matches(item.labels)
+        return in_scope and self._selectors[action.name].matches(item.metadata.get("labels"))
 
-    def _apply(self, action: Action, item: Item, passage: Passage, before: bytes) -> bytes:
+    def _apply(self, action: Action, item: Item, progress: ItemProgress, before: bytes) -> bytes:
         """Comparing the JSON tells which action did what, so that none has to report it."""
         warnings = len(item.warnings)
-        passage.actions.append(action.name)
+        progress.actions.append(action.name)
         try:
-            action.apply(item, self._context)
+            self._call(action, item)
             after = dumps(item.body)
         except (ItemError, ItemSkipped):
             raise
         except Exception as error:
-            cause = secrets.describe(error, item.resource)
-            raise ItemError("action-error", f"the action {action.name} raised {cause}") from error
+            raise ItemError(
+                "action-error", f"the action {action.name} raised {explained(error, item.ref)}"
+            ) from error
         if after == before or (len(after) == len(before) and loads(before) == item.body):  # Or keys moved.
             if len(item.warnings) == warnings:
-                passage.actions.pop()
+                progress.actions.pop()
             return before
         if fault := shape_fault(item.body):
             raise ItemError("action-error", f"after the action {action.name}, {fault}")
         if self._diff:
-            passage.changes += (
+            progress.changes += (
                 Change(action.name, *found) for found in differences(loads(before), loads(after))
             )
         return after
 
-    def result(self, passage: Passage) -> Result:
-        written, ending, item = passage.written, passage.ending, passage.item
+    def _call(self, action: Action, item: Item) -> None:
+        """Merely reading `item.labels` or `item.annotations` must not add them to the object."""
+        metadata = item.body["metadata"]
+        labels, annotations = metadata.get("labels"), metadata.get("annotations")
+        action.apply(item, self._context)
+        for key, before in (("labels", labels), ("annotations", annotations)):
+            if (after := metadata.get(key)) is not before and after == {}:
+                del metadata[key]
+
+    def result(self, progress: ItemProgress) -> Result:
+        written, ending, item = progress.written, progress.ending, progress.item
         if ending:
             outcome = Outcome.SKIPPED if isinstance(ending, ItemSkipped) else Outcome.FAILED
             reason, message = ending.reason, str(ending)
         else:
             assert written
             outcome, reason, message = written.outcome, written.reason, written.message
-        warnings = item.warnings if item else []
-        changes = [*passage.changes, *item.live_changes] if item and self._diff else passage.changes
+        found = self._context.target.findings.pop(id(item), None) or _NOTHING
+        warnings = (
+            [*item.warnings, *(each for each in found.warnings if each not in item.warnings)] if item else []
+        )
+        changes = [*progress.changes, *found.changes] if self._diff else progress.changes
         if item and (message or warnings or changes) and secrets.is_secret(original := item.original()):
             message = secrets.redact(message, original, item.body)
             warnings = [Notice(code, secrets.redact(text, original, item.body)) for code, text in warnings]
             changes = list(map(secrets.mask, changes))
-        moved = written.destination if written and written.destination != passage.ref else None
+        moved = written.destination if written and written.destination != progress.ref else None
         return Result(
-            *passage.ref,
+            *progress.ref,
             outcome,
             reason,
             message,
             tuple(warnings),
-            tuple(passage.actions),
+            tuple(progress.actions),
             destination=moved,
             made=tuple(item.made) if item else (),
             changes=tuple(changes),
             api_version=intern(str(item.body.get("apiVersion"))) if item else "",
             kind=intern(str(item.body.get("kind"))) if item else "",
+            operations=tuple(Operation(*key, ok) for key, ok in item.operations.items()) if item else (),
         )
 
 
@@ -201,4 +223,12 @@ def _blaming(action: Action) -> Iterator[None]:
     except RestowError:
         raise
     except Exception as error:
-        raise RestowError(f"the action {action.name} raised {secrets.describe(error)}") from error
+        raise RestowError(f"the action {action.name} raised {explained(error)}") from error
+
+
+def explained(error: BaseException, ref: Ref | None = None) -> str:
+    """An unexpected exception in words. Its traceback goes to the log, for `-v`."""
+    words = secrets.describe(error, ref.resource if ref else "")
+    frames = "".join(traceback.format_tb(error.__traceback__))
+    log.debug("Traceback%s:\n%s%s", f" for {ref}" if ref else "", frames, words)
+    return words

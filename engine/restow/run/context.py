@@ -6,25 +6,28 @@ from typing import Any
 
 from restow.backup.archive import Backup
 from restow.backup.sources import MANIFEST
+from restow.kinds.apis import SUCCESSORS
+from restow.kinds.catalog import current
 from restow.model.errors import ItemError
 from restow.model.objects import Obj, Ref
-from restow.model.plan import Plan
+from restow.model.plan import Mode, Plan
 from restow.model.result import Notice, Outcome, Result
-from restow.model.spec import RestoreSpec
-from restow.sdk.builtin import SUCCESSORS
-from restow.sdk.catalog import current
-from restow.sdk.outside import Cluster, Snapshotter
-from restow.sdk.target import Target
+from restow.model.spec import Policy, RestoreSpec
+from restow.run.target import Target
+from restow.sdk.context import Cluster
+from restow.velero.volume_data import Snapshotter
 
 
 @dataclass
 class RunContext:
+    """Implements the SDK's `Context` and the target's `Run`."""
+
     spec: RestoreSpec
     backup: Backup
     plan: Plan
     target: Target
-    results: dict[Ref, Result] = field(default_factory=dict)
     warnings: list[Notice] = field(default_factory=list)
+    results: dict[Ref, Result] = field(default_factory=dict)
     remarks: list[str] = field(default_factory=list)
     snapshotters: Mapping[str, Snapshotter] = field(default_factory=dict)
     mapped: dict[str, set[str]] = field(default_factory=dict)
@@ -32,8 +35,8 @@ class RunContext:
 
     def __post_init__(self) -> None:
         self.version = self.target.catalog.version
-        self.online = self.target.online
-        self.preview = self.target.cluster is None
+        self.online = self.target.mode.online
+        self.preview = self.target.mode is not Mode.RESTORE
         self.backup_name, self.applied = self.backup.name, self.backup.applied
         self.warnings += self.plan.warnings
 
@@ -55,6 +58,11 @@ class RunContext:
 
     def resource_filter(self, patterns: Sequence[str]) -> Callable[[str], bool]:
         return self.target.catalog.resource_filter(patterns)
+
+    def policy_for(self, resource: str) -> Policy:
+        policies = self.spec.existing_resource_policies.items()
+        own = (policy for name, policy in policies if self.resource_filter([name])(resource))
+        return next(own, self.spec.existing_resource_policy)
 
     def saved(self, ref: Ref) -> Obj | None:
         return next(filter(None, map(self.backup.find, _spellings(ref))), None)

@@ -12,12 +12,13 @@ from restow.model.warning_codes import check_fail_on
 from restow.run.chain import Chain
 from restow.run.context import RunContext
 from restow.run.ledger import Ledger
-from restow.run.roster import Listed
+from restow.run.registry import RegisteredAction
 from restow.run.scheduler import Scheduler
+from restow.sdk import Action
 
 
 @dataclass(frozen=True)
-class Watch:
+class RunOptions:
     """How the caller follows and steers a run."""
 
     confirm: Callable[[Preview], bool] | None = None
@@ -26,30 +27,32 @@ class Watch:
     suspend: Event = field(default_factory=Event)
     diff: bool = False
     plugin_dir: str | PathLike[str] | None = None
+    actions: Sequence[Action] = ()
     done: Sequence[Result] | None = None
 
 
-def run(context: RunContext, actions: list[Listed], watch: Watch) -> Summary:
+def run(
+    context: RunContext, actions: list[RegisteredAction], how: RunOptions, facts: dict[str, str]
+) -> Summary:
     plan, target = context.plan, context.target
-    running = [listed for listed in actions if not listed.why_not]
+    running = [each for each in actions if not each.off]
     context.warnings += check_fail_on(context.spec.fail_on, any(each.origin != "restow" for each in running))
-    chain = Chain([listed.action for listed in running], context, watch.diff)
+    chain = Chain([each.action for each in running], context, how.diff)
     chain.prepare()
-    preview = _preview(context)
-    if watch.confirm and not watch.confirm(preview):
+    preview = _preview(context, facts)
+    if how.confirm and not how.confirm(preview):
         raise RestowError("not confirmed; nothing was written")
 
     started, whole = monotonic(), False
-    ledger = Ledger(context, watch.on_result)
+    ledger = Ledger(context, how.on_result)
     try:
-        context.resuming = watch.done is not None
-        ledger.preload(watch.done or ())
+        ledger.preload(how.done or ())
         target.begin(context)
-        Scheduler(chain, context, ledger, watch.cancel, watch.suspend).run()
+        Scheduler(chain, context, ledger, how.cancel, how.suspend).run()
         for result in plan.left_out:  # Last, since an action may have needed one after all.
             if result.ref not in ledger.by_ref:
                 ledger.record(result)
-        if whole := not watch.cancel.is_set():
+        if whole := not how.cancel.is_set():
             chain.finish()
     finally:
         target.end(whole)
@@ -59,13 +62,13 @@ def run(context: RunContext, actions: list[Listed], watch: Watch) -> Summary:
     return summary
 
 
-def _preview(context: RunContext) -> Preview:
+def _preview(context: RunContext, facts: dict[str, str]) -> Preview:
     plan, to = context.plan, context.spec.target_namespace
     excluded = sum(result.outcome == Outcome.EXCLUDED for result in plan.left_out)
     return Preview(
         name=context.spec.name,
         backup=context.backup.label,
-        target=dict(context.target.facts),
+        target=facts,
         selected=len(context.backup.entries) - excluded,
         excluded=excluded,
         namespaces=len({*map(to, {ref.namespace for ref in plan.selected})} - {""}),

@@ -7,14 +7,12 @@ from math import isinf
 from threading import Event
 from time import monotonic
 
-from restow.model import secrets
 from restow.model.errors import ItemError, ItemSkipped, RestowError
 from restow.model.objects import Ref
-from restow.run.chain import Chain, Passage
+from restow.run.chain import Chain, ItemProgress, explained
 from restow.run.context import RunContext
 from restow.run.ledger import Ledger
-from restow.run.steps import Next, Step, WorkQueue
-from restow.run.workers import Workers
+from restow.run.steps import Next, Step, Workers, WorkQueue
 from restow.sdk.task import Due, NotYet
 
 log = logging.getLogger("restow")
@@ -27,6 +25,8 @@ POLL_SHARE = 8  # While writes are left, polls get one worker in so many.
 
 
 class Scheduler:
+    """Decides which step runs next, when to try one again, and when an item is done."""
+
     def __init__(
         self, chain: Chain, context: RunContext, ledger: Ledger, cancel: Event, suspend: Event
     ) -> None:
@@ -40,7 +40,7 @@ class Scheduler:
         self._parked: dict[Ref, list[Step]] = defaultdict(list)  # Until that item's write has ended.
         self._active = dict.fromkeys(Due, 0)  # Ready, running or sleeping.
         self._reached = Due.STAGE
-        self._open: dict[Ref, Passage] = {}
+        self._open: dict[Ref, ItemProgress] = {}
         self._writing: dict[Ref, Step] = {}  # The open items whose write has not ended.
         self._waits_told: dict[str, tuple[float, str]] = {}  # When and in which words, by their reason.
         self._stopping = False
@@ -72,8 +72,8 @@ class Scheduler:
         return ref in self._open or ref in self._ledger.by_ref
 
     def _begin(self, ref: Ref) -> Step:
-        passage = self._open[ref] = Passage(ref)
-        step = self._writing[ref] = Step(passage)
+        progress = self._open[ref] = ItemProgress(ref)
+        step = self._writing[ref] = Step(progress)
         return step
 
     def _reach(self, due: Due) -> None:
@@ -127,7 +127,7 @@ class Scheduler:
         """After a cancellation, only work that cleans up goes on."""
         if not (self._stopping or self._cancel.is_set()):
             return False
-        return not (step.cancelling or step.passage.ref in self._target.half_written)
+        return not (step.cancelling or step.progress.ref in self._target.half_written)
 
     def _settle(self, step: Step) -> None:
         self._active[step.due] -= 1
@@ -142,43 +142,44 @@ class Scheduler:
             self._close(step)
 
     def _note(self, step: Step, error: BaseException) -> None:
-        passage = step.passage
+        progress = step.progress
         if not isinstance(error, ItemError | ItemSkipped):
-            cause = secrets.describe(error, passage.ref.resource)
-            error = ItemError("unexpected-error", f"it could not be handled: {cause}")
+            error = ItemError(
+                "unexpected-error", f"it could not be handled: {explained(error, progress.ref)}"
+            )
         lenient = step.task.warning if step.task and error.reason != "interrupted" else ""
-        if passage.item and (code := "not-cancelled" if step.cancelling else lenient):
-            passage.item.warn(code, str(error))
-        elif not isinstance(passage.ending, ItemError):
-            passage.ending = error
+        if progress.item and (code := "not-cancelled" if step.cancelling else lenient):
+            progress.item.warn(code, str(error))
+        elif not isinstance(progress.ending, ItemError):
+            progress.ending = error
 
     def _close(self, step: Step) -> None:
-        passage = step.passage
+        progress = step.progress
         if not step.task:
-            self._after_write(passage)
+            self._after_write(progress)
         elif isinstance(step.ended, NotYet) and step.task.cancel and not step.cancelling:
             step.cancelling = True
             self._enqueue(step)
         else:
-            passage.tasks.remove(step.task)
-        if not passage.tasks:
-            self._ledger.record(self._chain.result(self._open.pop(passage.ref)))
+            progress.tasks.remove(step.task)
+        if not progress.tasks:
+            self._ledger.record(self._chain.result(self._open.pop(progress.ref)))
 
-    def _after_write(self, passage: Passage) -> None:
-        del self._writing[passage.ref]
-        if passage.item and not self._context.preview:
-            passage.tasks += passage.item.tasks
-        if passage.written:
-            passage.tasks += passage.written.tasks
-        failed = isinstance(passage.ending, ItemError)
-        for task in passage.tasks:
-            self._enqueue(Step(passage, task, task.due, [] if failed else [*task.after], cancelling=failed))
-        for step in self._parked.pop(passage.ref, ()):
+    def _after_write(self, progress: ItemProgress) -> None:
+        del self._writing[progress.ref]
+        if progress.item and not self._context.preview:
+            progress.tasks += progress.item.tasks
+        if progress.written:
+            progress.tasks += progress.written.tasks
+        failed = isinstance(progress.ending, ItemError)
+        for task in progress.tasks:
+            self._enqueue(Step(progress, task, task.due, [] if failed else [*task.after], cancelling=failed))
+        for step in self._parked.pop(progress.ref, ()):
             self._enqueue(step)
 
     def _bring_needs(self, step: Step) -> None:
         """Starts what an action asked for, out of its turn, and parks the item until that is written."""
-        item = step.passage.item
+        item = step.progress.item
         assert item
         needs, item.needs = item.needs, []
         for need in needs:
@@ -229,12 +230,12 @@ class Scheduler:
         if told is None or (error.progress != told and monotonic() - told_at >= REMINDER):
             self._waits_told[error.reason] = monotonic(), error.progress
             limit = "" if isinf(left) or error.progress else f" up to {left:.0f} s more"
-            log.info("Waiting%s for %s: %s", limit, step.passage.ref, error.progress or error.reason)
+            log.info("Waiting%s for %s: %s", limit, step.progress.ref, error.progress or error.reason)
 
     def _patience(self, step: Step, error: NotYet) -> float:
         if self._context.preview and (error.at_end or step.due >= Due.END):  # No workload will ever start.
             return 0
-        if step.task and isinstance(step.passage.ending, ItemError):  # Another task has failed the item.
+        if step.task and isinstance(step.progress.ending, ItemError):  # Another task has failed the item.
             return 0
         return self._context.spec.resource_timeout if error.patience is None else error.patience
 
@@ -246,11 +247,11 @@ class Scheduler:
         if not self._context.preview and not self._suspend.is_set():
             self._cancel_tasks()
         for ref in sorted(self._plan.selected - self._ledger.by_ref.keys()):
-            passage = self._open.get(ref) or Passage(ref)
-            state = "after it was written, with work left" if passage.written else "before it was done"
-            if not isinstance(passage.ending, ItemError):
-                passage.ending = ItemError("interrupted", f"interrupted {state}; run the same command again")
-            self._ledger.record(self._chain.result(passage))
+            progress = self._open.get(ref) or ItemProgress(ref)
+            state = "after it was written, with work left" if progress.written else "before it was done"
+            if not isinstance(progress.ending, ItemError):
+                progress.ending = ItemError("interrupted", f"interrupted {state}; run the same command again")
+            self._ledger.record(self._chain.result(progress))
 
     def _finish_writes(self) -> None:
         """Requests under way get a moment to end. A half-written object gets its whole time limit."""
@@ -261,19 +262,19 @@ class Scheduler:
         while unfinished or (self._workers.busy and monotonic() < deadline):
             self._queue.wake(monotonic())
             while self._queue.writes:
-                if (step := self._queue.writes.popleft()).passage.ref in unfinished:
+                if (step := self._queue.writes.popleft()).progress.ref in unfinished:
                     self._submit(step)
             if done := self._collect():
                 self._settle(done)
-                if done.passage.ref not in half_written or done.passage.ref not in self._writing:
-                    unfinished.discard(done.passage.ref)
+                if done.progress.ref not in half_written or done.progress.ref not in self._writing:
+                    unfinished.discard(done.progress.ref)
 
     def _cancel_tasks(self) -> None:
-        for passage in self._open.values():
-            unstarted = passage.item.tasks if passage.item and passage.ref in self._writing else []
-            for task in passage.tasks + unstarted:
+        for progress in self._open.values():
+            unstarted = progress.item.tasks if progress.item and progress.ref in self._writing else []
+            for task in progress.tasks + unstarted:
                 if task.cancel:
-                    self._submit(Step(passage, task, cancelling=True))
+                    self._submit(Step(progress, task, cancelling=True))
         deadline = monotonic() + GRACE
         while self._workers.busy and monotonic() < deadline:
             if (step := self._collect()) and step.cancelling and isinstance(step.ended, BaseException):

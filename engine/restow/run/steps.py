@@ -1,4 +1,4 @@
-"""The pieces of an item's work that run on a worker, and the queue in which they wait for one."""
+"""The pieces of an item's work, the queue in which they wait, and the pool that runs them."""
 
 import heapq
 from collections import deque
@@ -7,14 +7,16 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from itertools import count
 from math import inf
-from threading import Event
+from queue import Empty, SimpleQueue
+from threading import Event, Thread
+from typing import Generic, TypeVar
 
-from restow.model.cancellation import cancellable
 from restow.model.errors import ItemError, RestowError
 from restow.model.objects import Ref
-from restow.run.chain import Chain, Passage
-from restow.sdk.target import Target
+from restow.run.chain import Chain, ItemProgress
+from restow.run.target import Target
 from restow.sdk.task import Due, Task
+from restow.util.cancellation import cancellable
 
 
 class Next(Enum):
@@ -28,7 +30,7 @@ class Next(Enum):
 class Step:
     """An item's write, or one of its tasks."""
 
-    passage: Passage
+    progress: ItemProgress
     task: Task | None = None
     due: Due = Due.STAGE
     after: list[Ref] = field(default_factory=list)  # Items whose writes must have ended first.
@@ -43,16 +45,16 @@ class Step:
 
     def attempt(self, chain: Chain, target: Target, cancel: Event) -> Next:
         if not self.task:
-            if not self.passage.item:  # Actions run once, however often the write is tried.
+            if not self.progress.item:  # Actions run once, however often the write is tried.
                 with cancellable(cancel):
-                    chain.run(self.passage)
+                    chain.run(self.progress)
             return self._write(target)
         if work := self.task.cancel if self.cancelling else self.task.poll:
             _for_one_item(work)
         return Next.DONE
 
     def _write(self, target: Target) -> Next:
-        item = self.passage.item
+        item = self.progress.item
         assert item
         if item.needs:
             return Next.BRING_NEEDS
@@ -60,7 +62,8 @@ class Step:
             _for_one_item(item.conditions[0])
             del item.conditions[0]
             self.waiting_since.clear()
-        self.passage.written = target.write(item)
+        written = self.progress.written = target.write(item)
+        item.created, item.live_changes = written.created, target.findings_of(item).changes
         return Next.DONE
 
 
@@ -92,3 +95,54 @@ class WorkQueue:
         while self.next_wake <= now:
             step = heapq.heappop(self._sleeping)[2]
             (self.polls if step.is_poll else self.writes).append(step)
+
+
+T = TypeVar("T")
+
+
+class Workers(Generic[T]):
+    """Runs `work` on each thing submitted, and hands the thing back. With no threads, it runs inline.
+
+    The threads are daemons, unlike an executor's, so a request that hangs cannot keep an interrupted
+    process alive.
+    """
+
+    def __init__(self, count: int, work: Callable[[T], None]) -> None:
+        self._count, self._work = count, work
+        self._todo: SimpleQueue[T | None] = SimpleQueue()
+        self._done: SimpleQueue[T] = SimpleQueue()
+        self._threads, self._room = 0, max(1, 2 * count)
+        self.busy = 0
+
+    @property
+    def full(self) -> bool:
+        """A short queue keeps the threads fed while the scheduler is at work."""
+        return self.busy >= self._room
+
+    def submit(self, thing: T) -> None:
+        self.busy += 1
+        if not self._count:
+            self._work(thing)
+            self._done.put(thing)
+            return
+        self._todo.put(thing)
+        if self._threads < min(self._count, self.busy):
+            self._threads += 1
+            Thread(target=self._serve, daemon=True).start()
+
+    def collect(self, timeout: float) -> T | None:
+        try:
+            thing = self._done.get(timeout=timeout)
+        except Empty:
+            return None
+        self.busy -= 1
+        return thing
+
+    def close(self) -> None:
+        for _ in range(self._threads):
+            self._todo.put(None)
+
+    def _serve(self) -> None:
+        while (thing := self._todo.get()) is not None:
+            self._work(thing)
+            self._done.put(thing)

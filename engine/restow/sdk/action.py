@@ -5,6 +5,7 @@ from enum import IntEnum
 
 from restow.sdk.context import Context
 from restow.sdk.item import Item
+from restow.util.documents import Model
 
 
 class Order(IntEnum):
@@ -17,6 +18,13 @@ class Order(IntEnum):
     ADAPT = 500
     RULES = 600
     CHECK = 700
+
+
+class Settings(Model):
+    """Subclass it, and annotate an action with `settings: YourClass`.
+
+    The action then gets what the option `actionSettings` has under its name, checked against those fields.
+    """
 
 
 class Action(ABC):

@@ -1,11 +1,28 @@
-"""All that an action may learn of the restore, the backup and the target."""
+"""All that an action may learn of the restore, the backup and the target, and how it acts on them."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Protocol
 
 from restow.model.objects import Obj, Ref
-from restow.model.spec import RestoreSpec
-from restow.sdk.outside import Cluster, Snapshotter
+from restow.model.spec import Policy, RestoreSpec
+from restow.velero.volume_data import Snapshotter
+
+
+class Cluster(Protocol):
+    """The target as it is now. Names are the target's. A refusal raises ItemError."""
+
+    def get(self, ref: Ref) -> Obj | None: ...
+
+    def create(self, obj: Obj) -> Obj:
+        """If the name is taken, that object is returned. So a rerun adopts what it names the same."""
+
+    def patch(self, ref: Ref, patch: Obj) -> Obj:
+        """A merge patch."""
+
+    def delete(self, ref: Ref) -> None: ...
+
+    def exec(self, pod: Ref, container: str, command: Sequence[str], timeout: float) -> None:
+        """Raises ItemError unless the command exits with 0 in time."""
 
 
 class Context(Protocol):
@@ -32,6 +49,9 @@ class Context(Protocol):
 
     def resource_filter(self, patterns: Sequence[str]) -> Callable[[str], bool]:
         """Tests a `plural.group` against names as people give them: globs, singular and short names."""
+
+    def policy_for(self, resource: str) -> Policy:
+        """What this restore may do to a live object of that resource."""
 
     def saved(self, ref: Ref) -> Obj | None:
         """An object of the backup, whether it is selected or not. None if it is absent or unreadable."""

@@ -12,6 +12,8 @@ from restow.sdk.task import Task
 
 @dataclass(slots=True)
 class Item:
+    """The run alone sets `created` and `live_changes`, from what the target did. The rest is for actions."""
+
     ref: Ref  # As in the backup.
     resource: str  # Under its current group: `deployments.apps` for a `deployments.extensions` too.
     body: Obj  # What will be written. It has no status and none of the metadata that a server assigns.
@@ -36,6 +38,9 @@ class Item:
     # ...or update it to what this returns, given the live object and whether the policy lets the backup win.
     merge: Callable[[Obj, bool], Obj] | None = None
 
+    # For its result: whether each exec hook and plugin operation has succeeded, by action and ID.
+    operations: dict[tuple[str, str], bool] = field(default_factory=dict)
+
     @property
     def metadata(self) -> Obj:
         metadata: Obj = self.body["metadata"]
@@ -43,13 +48,20 @@ class Item:
 
     @property
     def labels(self) -> Obj:
-        """For reading: an object without labels gives a dict that is not part of it."""
-        return self.metadata.get("labels") or {}
+        """Part of the body, so a write to it sticks. If it was absent and stays empty, it is not written."""
+        return self._map("labels")
 
     @property
     def annotations(self) -> Obj:
-        """For reading, as `labels` is."""
-        return self.metadata.get("annotations") or {}
+        """Part of the body, as `labels` is."""
+        return self._map("annotations")
+
+    def _map(self, key: str) -> Obj:
+        metadata = self.body["metadata"]
+        if metadata.get(key) is None:
+            metadata[key] = {}
+        found: Obj = metadata[key]
+        return found
 
     def whole(self) -> Obj:
         """The body with what was held back, as a backup has it."""

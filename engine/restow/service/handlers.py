@@ -13,7 +13,6 @@ from grpc import ServicerContext, StatusCode
 import restow
 from restow.api.runs import DEFAULT_VERSION
 from restow.api.stores import NotFound
-from restow.model.cancellation import cancellable
 from restow.model.errors import RestowError
 from restow.model.result import Outcome
 from restow.service import messages, runner
@@ -23,6 +22,7 @@ from restow.service.settings import Registry, Settings, backend_errors
 from restow.service.state import State
 from restow.service.transforms import CACHED, BackupTransform, Limiter, RecycledTransformer
 from restow.stores.catalog import checked_name
+from restow.util.cancellation import cancellable
 from restow.v1 import restow_pb2 as pb
 
 PAGE = 100

@@ -5,12 +5,12 @@ from typing import Any
 
 from google.protobuf.message import Message
 
-from restow.model.documents import Document, validate
 from restow.model.errors import RestowError
 from restow.model.inspection import ActionInfo
 from restow.model.objects import Ref, dumps, loads
-from restow.model.result import Change, Notice, Outcome, Preview, Result, Summary
+from restow.model.result import Change, Notice, Operation, Outcome, Preview, Result, Summary
 from restow.model.spec import RestoreSpec
+from restow.util.documents import Document, validate
 from restow.v1 import restow_pb2 as pb
 
 CHUNK = 1 << 20  # The bytes to put in one message of a stream. Clients take 4 MiB unless told otherwise.
@@ -52,6 +52,7 @@ def pack_result(result: Result) -> pb.Result:
             pb.Change(by=by, path=path, before=dumps(before).decode(), after=dumps(after).decode())
             for by, path, before, after in result.changes
         ],
+        operations=[pb.Operation(**operation._asdict()) for operation in result.operations],
     )
 
 
@@ -66,6 +67,7 @@ def unpack_result(result: pb.Result) -> Result:
             Change(change.by, change.path, loads(change.before.encode()), loads(change.after.encode()))
             for change in result.changes
         ),
+        operations=tuple(Operation(each.action, each.id, each.succeeded) for each in result.operations),
     )
 
 

@@ -8,16 +8,17 @@ from contextlib import closing
 from dataclasses import replace
 from datetime import UTC
 
+from restow import kinds
+from restow.kinds.catalog import current
 from restow.kube.client import Client
-from restow.model.connection import Connection
 from restow.model.objects import Ref, timestamp
+from restow.model.plan import Mode
 from restow.model.result import Notice, Outcome, Result, Summary
-from restow.sdk import kinds
-from restow.sdk.catalog import current
-from restow.sdk.labels import label_value
+from restow.model.spec import Connection
 from restow.service.messages import unpack_spec
 from restow.service.state import Record
 from restow.targets.cluster import ClusterTarget
+from restow.velero.restore import label_value
 
 # These are not whole without their volume data and hooks.
 _NEED_TASKS = (kinds.PODS, kinds.CLAIMS, kinds.VOLUMES)
@@ -60,7 +61,7 @@ def _created_by(record: Record, connection: Connection, wanted: set[Ref]) -> dic
     selector = f"{kinds.RESTORE_LABEL}={label_value(record.restore.name)}"
     began, created = timestamp(record.restore.start_time.ToDatetime(UTC)), {}
     with closing(Client(connection)) as client:
-        cluster = ClusterTarget(client, dry_run=True)
+        cluster = ClusterTarget(client, Mode.DRY_RUN)
         for resource in {ref.resource for ref in wanted}:
             if (found := cluster.live_list(resource, "", selector, 0)) is None:  # No rights cluster-wide.
                 namespaces = {ref.namespace for ref in wanted if ref.resource == resource}

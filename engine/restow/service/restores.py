@@ -11,7 +11,6 @@ from threading import Condition, Thread
 from grpc import StatusCode
 
 from restow.api.items import ItemTransformer
-from restow.model.documents import validate
 from restow.model.errors import RestowError
 from restow.model.objects import loads
 from restow.model.spec import RestoreSpec
@@ -22,6 +21,7 @@ from restow.service.runner import RestoreRunner, mark_ended, report_end
 from restow.service.settings import Registry, Settings, backend_errors
 from restow.service.state import Record, State
 from restow.stores.catalog import checked_name
+from restow.util.documents import validate
 from restow.v1 import restow_pb2 as pb
 
 log = logging.getLogger("restow")

@@ -9,8 +9,8 @@ from grpc import StatusCode
 
 from restow.api.stores import NotFound, Store, StoreUnavailable
 from restow.kube.config import load_access
-from restow.model.connection import Connection
 from restow.model.errors import RestowError
+from restow.model.spec import Connection
 from restow.service.errors import ServiceError
 
 DEFAULT = "default"  # The store or cluster that a request gets if it names none, and there are several.

@@ -11,8 +11,8 @@ from threading import Condition
 from typing import NamedTuple
 
 from restow.model.errors import RestowError
-from restow.model.files import open_private
 from restow.service.messages import CHUNK, has_ended
+from restow.util.files import open_private
 from restow.v1 import restow_pb2 as pb
 
 FORMAT = 1

@@ -15,14 +15,14 @@ from grpc import StatusCode
 import restow
 from restow.api.items import ItemTransformer
 from restow.api.runs import DEFAULT_VERSION
-from restow.model.cancellation import cancellable, check_cancelled
 from restow.model.errors import RestowError
-from restow.model.files import open_private
 from restow.model.objects import dumps, loads
 from restow.model.result import Notice, Result
 from restow.model.spec import RestoreSpec
 from restow.service import messages
 from restow.service.errors import ServiceError
+from restow.util.cancellation import cancellable, check_cancelled
+from restow.util.files import open_private
 from restow.v1 import restow_pb2 as pb
 
 CACHED = 32  # Sets of options. Preparing one takes milliseconds.

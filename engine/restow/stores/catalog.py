@@ -7,12 +7,12 @@ from datetime import UTC, datetime, timedelta
 from typing import IO, Any
 
 from restow.backup.sources import MANIFEST
+from restow.kinds.paths import dig
 from restow.model.errors import RestowError, suggestion
 from restow.model.objects import Obj, loads, timestamp
 from restow.model.result import Notice
-from restow.sdk.labels import label_value
-from restow.sdk.paths import dig
 from restow.stores.backend import Backend, NotFound, StoreUnavailable
+from restow.velero.restore import label_value
 
 SCHEDULE_LABEL = "velero.io/schedule-name"
 UNREADABLE = "Unreadable"
@@ -89,7 +89,6 @@ class StoredBackup:
     info: BackupInfo
     _files: Backend = field(repr=False)
     warnings: list[Notice] = field(default_factory=list)
-    location: str = ""  # The name of the BackupStorageLocation that it is read through, if any.
 
     def open_file(self, file: str) -> IO[bytes] | None:
         return self._files.open(f"backups/{self.name}/{file}")
@@ -105,8 +104,8 @@ def checked_name(name: str) -> str:
 class BackupCatalog:
     """The backups under backups/ in one store."""
 
-    def __init__(self, files: Backend, label: str, location: str = "") -> None:
-        self.files, self.label, self._location = files, label, location
+    def __init__(self, files: Backend, label: str) -> None:
+        self.files, self.label = files, label
 
     def backups(self) -> list[BackupInfo]:
         """Newest first. A folder without a manifest is no backup, or not yet."""
@@ -183,9 +182,7 @@ class BackupCatalog:
                     f"the backup {info.name} is stale: taken {timestamp(info.started)}, it is "
                     f"{timedelta(seconds=int(age))} old, and the limit is {timedelta(seconds=max_age)}"
                 )
-        return StoredBackup(
-            info.name, f"{self.label}/backups/{info.name}", info, self.files, [], self._location
-        )
+        return StoredBackup(info.name, f"{self.label}/backups/{info.name}", info, self.files)
 
     def _no_usable_backup(
         self, schedule: str, own: list[BackupInfo], everything: list[BackupInfo]

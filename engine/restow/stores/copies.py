@@ -15,21 +15,14 @@ from restow.backup import gzips, tar
 from restow.backup.archive import Backup
 from restow.backup.layout import pack_item
 from restow.backup.sources import MANIFEST
+from restow.kinds import BACKUP_LABEL, CLAIMS, PODS, SNAPSHOT_CLASSES, SNAPSHOT_CONTENTS, SNAPSHOTS, VOLUMES
+from restow.kinds.paths import dig, find, rewrite
+from restow.kinds.zones import map_zone, relocate
+from restow.model.notes import Notes
 from restow.model.objects import Obj, Ref, dumps, timestamp
 from restow.model.result import Outcome, Result
 from restow.model.spec import RestoreSpec
-from restow.sdk.kinds import (
-    BACKUP_LABEL,
-    CLAIMS,
-    PODS,
-    SNAPSHOT_CLASSES,
-    SNAPSHOT_CONTENTS,
-    SNAPSHOTS,
-    VOLUMES,
-)
-from restow.sdk.labels import label_value
-from restow.sdk.paths import dig, find, rewrite
-from restow.sdk.zones import map_zone, relocate
+from restow.velero.restore import label_value
 
 _UPLOADS = "datauploads.velero.io"
 _CLAIM_OF_FILES = "velero.io/pvc-name"
@@ -141,7 +134,10 @@ class VolumeRecords:
         sidecars = ("volumesnapshots", "podvolumebackups", "volumeinfo")
         if not any(records(self._source, sidecar) for sidecar in sidecars):
             for ref, notes in self._source.notes.items():
-                if ref in self._destinations and dig(notes, "volumeData", "method") in ("native", "files"):
+                if ref in self._destinations and dig(Notes(notes).volume_data, "method") in (
+                    "native",
+                    "files",
+                ):
                     yield f"{ref}: the records of its data are beside the original backup, not this tarball"
 
 

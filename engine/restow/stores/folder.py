@@ -8,8 +8,8 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
-from restow.model.files import Draft, close_durably, open_private
 from restow.stores.backend import Listing, NotFound, StoreUnavailable
+from restow.util.files import Draft, close_durably, open_private
 
 
 class Folder:

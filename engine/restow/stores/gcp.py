@@ -3,9 +3,9 @@
 import os
 from urllib.parse import urlsplit
 
+from restow.kinds.paths import dig
 from restow.model.errors import RestowError
 from restow.model.objects import Obj, loads
-from restow.sdk.paths import dig
 from restow.stores.location import ClientSettings, Location, read_text
 
 KEYS = ("storeEndpoint", "universeDomain", "kmsKeyName", "serviceAccount")

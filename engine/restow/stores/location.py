@@ -12,10 +12,10 @@ from urllib.parse import unquote, urlsplit
 
 from pydantic import BeforeValidator, Field
 
-from restow.model.documents import Document, Model, validate
+from restow.kinds.paths import dig
 from restow.model.errors import RestowError, suggestion
 from restow.model.objects import Obj
-from restow.sdk.paths import dig
+from restow.util.documents import Document, Model, validate
 
 KIND = "BackupStorageLocation"
 _PROVIDERS = {"s3": "aws", "gs": "gcp", "az": "azure"}  # By scheme.

@@ -8,13 +8,13 @@ from typing import IO
 
 from restow.backup.archive import Backup
 from restow.backup.sources import MANIFEST
+from restow.kinds.paths import dig
 from restow.model.errors import RestowError
 from restow.model.objects import dumps, loads
 from restow.model.result import Notice
-from restow.sdk.labels import label_value
-from restow.sdk.paths import dig
 from restow.stores.catalog import BackupCatalog
 from restow.stores.copies import BackupCopy, manifest_of
+from restow.velero.restore import label_value
 
 _STEP = "[a-z0-9]([-a-z0-9]*[a-z0-9])?"
 _WITHOUT_DATA = "--restore-volumes=false publishes it without volume data"

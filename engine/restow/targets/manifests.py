@@ -4,20 +4,22 @@ import re
 from pathlib import Path
 from typing import IO
 
+from restow.kinds.paths import find
 from restow.model.errors import RestowError
-from restow.model.files import Draft, close_durably, discard, open_private, writing
 from restow.model.result import Outcome
+from restow.run.target import Run, Written
 from restow.sdk import Item
-from restow.sdk.labels import stamp
-from restow.sdk.paths import find
-from restow.sdk.target import Run, Written
 from restow.targets.offline import OfflineTarget
-from restow.targets.yaml_text import to_yaml
+from restow.util.files import Draft, close_durably, discard, open_private, writing
+from restow.util.yaml_text import to_yaml
+from restow.velero.restore import stamp
 
 _FILE_NAME = re.compile(r"\d{4}-[-\w.]+\.yaml")
 
 
 class StreamTarget(OfflineTarget):
+    """YAML documents, one after the other."""
+
     def __init__(
         self, stream: IO[bytes] | None, version: tuple[int, int], name: str = "standard output"
     ) -> None:
@@ -30,16 +32,16 @@ class StreamTarget(OfflineTarget):
             stamp(item.body, self.run.backup_name, self.run.spec.name)
         if owners := find(item.held, "metadata/ownerReferences/*"):
             names = ", ".join(f"{owner.get('kind')} {owner.get('name')}" for owner in owners)
-            item.warn(
+            self.findings_of(item).warn(
                 "owner-dropped", f"it is no longer owned by {names}: YAML cannot know an owner's new UID"
             )
-        with writing(self.facts["Output"]):
+        with writing(self.destination.output):
             self._stream_for(destination.resource).write(b"---\n" + to_yaml(item.body))
         return Written(Outcome.WRITTEN, destination)
 
     def end(self, whole: bool) -> None:
         if whole and self._stream:
-            with writing(self.facts["Output"]):
+            with writing(self.destination.output):
                 self._stream.flush()
 
     def _stream_for(self, resource: str) -> IO[bytes]:

@@ -3,14 +3,15 @@
 import re
 from functools import lru_cache
 
+from restow.kinds import CRDS, traits_of
+from restow.kinds.apis import builtin_apis
+from restow.kinds.catalog import BUILT_IN, Catalog
 from restow.model.errors import ItemError, ItemSkipped, RestowError
 from restow.model.objects import Ref, dumps, group_of, qualified
+from restow.model.plan import Destination, Mode
 from restow.model.result import Outcome
+from restow.run.target import Target, Written, crd_failed
 from restow.sdk import Item
-from restow.sdk.builtin import builtin_apis
-from restow.sdk.catalog import BUILT_IN, Catalog
-from restow.sdk.kinds import CRDS, NAMESPACES
-from restow.sdk.target import Target, Written, crd_failed
 
 OLDEST = (1, 9)
 
@@ -28,17 +29,20 @@ def _crd_of(resource: str) -> Ref:
 
 
 class OfflineTarget(Target):
-    def __init__(self, output: str, version: tuple[int, int]) -> None:
-        self.catalog = Catalog(builtin_apis(version), version)
-        self.facts = {"Output": output, "Kubernetes": "{}.{}".format(*version)}
+    """Goes by what a release of Kubernetes serves by default, as there is no cluster to ask."""
+
+    def __init__(self, output: str, version: tuple[int, int], mode: Mode = Mode.MANIFESTS) -> None:
+        super().__init__(
+            mode, Destination("{}.{}".format(*version), output), Catalog(builtin_apis(version), version)
+        )
         self._taken: dict[Ref, int] = {}
 
     def destination_of(self, item: Item) -> Ref:
         api_version, kind = item.body["apiVersion"], item.body["kind"]
         api = self.catalog.served(api_version, kind)
         if not api and item.resource in BUILT_IN:
-            message = f"Kubernetes {self.facts['Kubernetes']} does not serve {api_version} {kind} by default"
-            item.warn("not-served", message)
+            message = f"Kubernetes {self.destination.version} does not serve {api_version} {kind} by default"
+            self.findings_of(item).warn("not-served", message)
         resource = (
             api.resource if api else qualified(item.ref.resource.partition(".")[0], group_of(api_version))
         )
@@ -56,16 +60,16 @@ class OfflineTarget(Target):
         if (earlier := self._taken.get(destination)) is None:
             self._taken[destination] = digest
             return destination
-        if earlier == digest or item.resource == NAMESPACES:
+        if earlier == digest or traits_of(item.resource).mergeable:
             raise ItemSkipped("duplicate", f"another item has become {destination}")
         raise ItemError("collision", f"another item, with other content, has become {destination}")
 
 
-class Nowhere(OfflineTarget):
+class NullTarget(OfflineTarget):
     """For when only the results count."""
 
-    def __init__(self, version: tuple[int, int]) -> None:
-        super().__init__("", version)
+    def __init__(self, version: tuple[int, int], mode: Mode = Mode.MANIFESTS) -> None:
+        super().__init__("", version, mode)
 
     def write(self, item: Item) -> Written:
         return Written(Outcome.WRITTEN, self.place(item))

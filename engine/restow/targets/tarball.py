@@ -3,22 +3,21 @@
 from pathlib import Path
 from typing import IO
 
-from restow.backup import carried, gzips, tar
+from restow.backup import gzips, tar, transform_manifest
 from restow.backup.layout import CARRIED_PATH, FORMAT, pack_item
 from restow.model.errors import RestowError
-from restow.model.files import Draft, close_durably, discard, open_private, write_error, writing
 from restow.model.objects import Obj, Ref
+from restow.model.plan import Mode
 from restow.model.result import Outcome
+from restow.run.target import Run, Written
 from restow.sdk import Item
-from restow.sdk.target import Run, Written
 from restow.targets.offline import OfflineTarget
+from restow.util.files import Draft, close_durably, discard, open_private, write_error, writing
 
 
 class TarballTarget(OfflineTarget):
-    keeps_backup = True
-
-    def __init__(self, path: Path, version: tuple[int, int]) -> None:
-        super().__init__(str(path), version)
+    def __init__(self, path: Path, version: tuple[int, int], shown_as: str = "") -> None:
+        super().__init__(shown_as or str(path), version, Mode.TARBALL)
         if path.exists() and not path.is_file():
             raise RestowError(f"cannot write {path}: it is there, and is not a file")
         self._path = path
@@ -54,7 +53,7 @@ class TarballTarget(OfflineTarget):
 
     def _publish(self) -> None:
         assert self._draft and self._file and self._stream
-        if data := carried.encode(self.run.spec, self._notes, self.run.applied):
+        if data := transform_manifest.encode(self.run.spec, self._notes, self.run.applied):
             self._append(tar.pack(CARRIED_PATH, 0o644, data))
         self._append(tar.END)
         with writing(self._path):

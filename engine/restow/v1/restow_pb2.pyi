@@ -296,7 +296,7 @@ class Summary(_message.Message):
     def __init__(self, preview: _Optional[_Union[Preview, _Mapping]] = ..., warnings: _Optional[_Iterable[_Union[Notice, _Mapping]]] = ..., remarks: _Optional[_Iterable[str]] = ..., fatal_warnings: _Optional[_Iterable[str]] = ..., seconds: _Optional[float] = ...) -> None: ...
 
 class Result(_message.Message):
-    __slots__ = ("resource", "namespace", "name", "outcome", "reason", "message", "warnings", "actions", "destination", "made", "changes", "api_version", "kind")
+    __slots__ = ("resource", "namespace", "name", "outcome", "reason", "message", "warnings", "actions", "destination", "made", "changes", "api_version", "kind", "operations")
     RESOURCE_FIELD_NUMBER: _ClassVar[int]
     NAMESPACE_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
@@ -310,6 +310,7 @@ class Result(_message.Message):
     CHANGES_FIELD_NUMBER: _ClassVar[int]
     API_VERSION_FIELD_NUMBER: _ClassVar[int]
     KIND_FIELD_NUMBER: _ClassVar[int]
+    OPERATIONS_FIELD_NUMBER: _ClassVar[int]
     resource: str
     namespace: str
     name: str
@@ -323,7 +324,18 @@ class Result(_message.Message):
     changes: _containers.RepeatedCompositeFieldContainer[Change]
     api_version: str
     kind: str
-    def __init__(self, resource: _Optional[str] = ..., namespace: _Optional[str] = ..., name: _Optional[str] = ..., outcome: _Optional[str] = ..., reason: _Optional[str] = ..., message: _Optional[str] = ..., warnings: _Optional[_Iterable[_Union[Notice, _Mapping]]] = ..., actions: _Optional[_Iterable[str]] = ..., destination: _Optional[_Union[Ref, _Mapping]] = ..., made: _Optional[_Iterable[_Union[Ref, _Mapping]]] = ..., changes: _Optional[_Iterable[_Union[Change, _Mapping]]] = ..., api_version: _Optional[str] = ..., kind: _Optional[str] = ...) -> None: ...
+    operations: _containers.RepeatedCompositeFieldContainer[Operation]
+    def __init__(self, resource: _Optional[str] = ..., namespace: _Optional[str] = ..., name: _Optional[str] = ..., outcome: _Optional[str] = ..., reason: _Optional[str] = ..., message: _Optional[str] = ..., warnings: _Optional[_Iterable[_Union[Notice, _Mapping]]] = ..., actions: _Optional[_Iterable[str]] = ..., destination: _Optional[_Union[Ref, _Mapping]] = ..., made: _Optional[_Iterable[_Union[Ref, _Mapping]]] = ..., changes: _Optional[_Iterable[_Union[Change, _Mapping]]] = ..., api_version: _Optional[str] = ..., kind: _Optional[str] = ..., operations: _Optional[_Iterable[_Union[Operation, _Mapping]]] = ...) -> None: ...
+
+class Operation(_message.Message):
+    __slots__ = ("action", "id", "succeeded")
+    ACTION_FIELD_NUMBER: _ClassVar[int]
+    ID_FIELD_NUMBER: _ClassVar[int]
+    SUCCEEDED_FIELD_NUMBER: _ClassVar[int]
+    action: str
+    id: str
+    succeeded: bool
+    def __init__(self, action: _Optional[str] = ..., id: _Optional[str] = ..., succeeded: _Optional[bool] = ...) -> None: ...
 
 class Notice(_message.Message):
     __slots__ = ("code", "message")

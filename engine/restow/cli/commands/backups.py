@@ -22,6 +22,7 @@ _COLUMNS = ("name", "phase", "schedule", "started", "expires", "items", "errors"
     "--kubeconfig", type=FILE, metavar="FILE", help="The cluster that has the location or its Secrets."
 )
 @click.option("--context", metavar="NAME", help="The kubeconfig's context to use.")
+@options.identity_options
 @options.format_option
 def backups(store: str, format: str, **given: Any) -> int:
     """List the backups in a store, newest first."""

@@ -5,8 +5,7 @@ from typing import Any
 
 import click
 
-import restow
-from restow.cli.options import FILE, Command
+from restow.cli.options import FILE, Command, connection_from, identity_options
 from restow.cli.remote import client_from, on_signals, server_options
 from restow.cli.store_options import seconds
 
@@ -18,6 +17,7 @@ from restow.cli.store_options import seconds
     "--kubeconfig", type=FILE, metavar="FILE", help="Else $KUBECONFIG, ~/.kube/config or in-cluster."
 )
 @click.option("--context", metavar="NAME", help="The kubeconfig's context to use.")
+@identity_options
 @click.option("--health", default="", metavar="[HOST:]PORT", help="Serve /healthz and /readyz.")
 @click.option(
     "--lease-duration",
@@ -38,7 +38,7 @@ def controller(namespace: str, health: str, lease_duration: float, **given: Any)
         raise click.UsageError("name the service with --server")
     if lease_duration < 1:
         raise click.UsageError("--lease-duration must be at least 1s")
-    connection, stop = restow.Connection(kubeconfig=given["kubeconfig"], context=given["context"]), Event()
+    connection, stop = connection_from(given), Event()
     with client_from(given, patience=0) as service:
         running = Controller(
             connection,

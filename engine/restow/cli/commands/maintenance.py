@@ -71,8 +71,8 @@ def run(repository: str | None, timeout: str, format: str, **given: Any) -> int:
     from restow.datapath.installation import SERVER
     from restow.datapath.maintenance.repositories import Fleet
     from restow.datapath.maintenance.running import maintain
-    from restow.model.syntax import parse_duration
     from restow.report.text import table
+    from restow.util.syntax import parse_duration
 
     try:
         seconds = parse_duration(timeout)

@@ -26,7 +26,7 @@ def rehearse(backup: str | None, stop: Path | None, **given: Any) -> int:
     if stop and (backup or given["store"]):
         raise click.UsageError("give either a BACKUP or --stop")
     if stop:
-        from restow.kube.local import stop_kept
+        from restow.rehearsal import stop_kept
 
         stop_kept(stop)
         return 0

@@ -22,8 +22,8 @@ from restow.cli.shared import yes_option
 def resume(name: str, named: str | None, namespaces: tuple[str, ...], yes: bool, **given: Any) -> int:
     """Start what a --paused restore held back: that of NAME, or of all."""
     from restow.cli.console import NOBODY_TO_ASK, ask, say
-    from restow.model.syntax import split_list
     from restow.report.summary import preview_lines, summary_lines
+    from restow.util.syntax import split_list
 
     def confirm(preview: "restow.Preview") -> bool:
         say([*preview_lines(preview), *([] if yes or sys.stdin.isatty() else [NOBODY_TO_ASK])])

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from restow.datapath.releases import Since, Version
+from restow.kinds.paths import dig, find
 from restow.model.objects import Obj, timestamp
-from restow.sdk.paths import dig, find
 
 SUCCEEDED, FAILED = "Succeeded", "Failed"
 _ERROR_MARK = "Repo maintenance error: "

@@ -8,9 +8,9 @@ from restow.datapath.installation import Component
 from restow.datapath.maintenance.repositories import Repository
 from restow.datapath.releases import Since, Version, spell
 from restow.datapath.settings import RESOURCES, amount
+from restow.kinds.paths import dig
 from restow.model.errors import RestowError
 from restow.model.objects import Obj
-from restow.sdk.paths import dig
 
 REPOSITORY_LABEL = "velero.io/repo-name"
 

@@ -6,9 +6,9 @@ from restow.datapath.installation import GLOBAL, Component
 from restow.datapath.releases import Since, Version, spell
 from restow.datapath.settings import Config, JobSettings, PodResources
 from restow.datapath.sources import Warn
-from restow.model.documents import validate
 from restow.model.errors import RestowError
 from restow.model.objects import Obj
+from restow.util.documents import validate
 
 DEFAULT = "default"
 KEEP = "keepLatestMaintenanceJobs"

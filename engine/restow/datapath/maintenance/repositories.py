@@ -11,11 +11,11 @@ from restow.datapath.maintenance.precedence import DEFAULT, Precedence, Setting
 from restow.datapath.releases import Since, spell
 from restow.datapath.settings import Config
 from restow.datapath.sources import CONFIG_MAPS, LOCATIONS, REPOSITORIES, moment, name_of
+from restow.kinds.paths import dig, find
 from restow.model.errors import RestowError, suggestion
 from restow.model.objects import Obj, timestamp
 from restow.model.result import Notice
-from restow.model.syntax import parse_duration
-from restow.sdk.paths import dig, find
+from restow.util.syntax import parse_duration
 
 _FREQUENCY_FLAG = "default-repo-maintain-frequency"
 _FULL = "fullMaintenanceInterval"

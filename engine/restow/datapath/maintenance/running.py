@@ -5,17 +5,17 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from time import monotonic, sleep
 
+from restow import kinds
 from restow.datapath.live import APIS, Live
 from restow.datapath.maintenance import history
 from restow.datapath.maintenance.jobs import REPOSITORY_LABEL, job_for, require_server
 from restow.datapath.maintenance.precedence import KEEP
 from restow.datapath.maintenance.repositories import Fleet, Repository
 from restow.datapath.sources import EVENTS, REPOSITORIES, labels_of, name_of, warning_events
+from restow.kinds.paths import dig
 from restow.kube.errors import ApiError
 from restow.model.errors import ItemError, ItemSkipped, RestowError
 from restow.model.objects import Obj
-from restow.sdk import kinds
-from restow.sdk.paths import dig
 
 _LONGEST_PAUSE = 5.0
 _RECORD_TRIES = 10

@@ -2,10 +2,10 @@
 
 import re
 
-from restow.model.volume_data import NOTE
-from restow.sdk import Action, Context, Item, ItemError, Obj, Order, Ref, RestowError, kinds
-from restow.sdk.paths import dig
-from restow.sdk.policies import policy_for
+from restow import kinds
+from restow.kinds.paths import dig
+from restow.model.notes import Notes
+from restow.sdk import Action, Context, Item, ItemError, Obj, Order, Ref, RestowError
 
 _NO_NODE = "no-node-qualifies"
 _ADVICE = "See `restow placement`. To go ahead all the same: --disable-actions check-placement"
@@ -62,7 +62,7 @@ def _downloads(context: Context) -> dict[Ref, str]:
 
 def _system_of_mover(notes: Obj) -> str:
     """Empty for a claim that Velero's own mover has no data for."""
-    data = notes.get(NOTE)
+    data = Notes(notes).volume_data
     is_moved = dig(data, "method") == "moved" and dig(data, "driver") in (None, "velero")
     is_there = dig(data, "snapshot") and not dig(data, "fault")
     return (dig(data, "details", "os") or "linux") if is_moved and is_there else ""
@@ -75,5 +75,5 @@ def _rules_speak_of_classes(context: Context) -> bool:
 def _stays(claim: Ref, context: Context) -> bool:
     """A claim that is in the target already keeps its data."""
     live = context.live(claim._replace(namespace=context.spec.target_namespace(claim.namespace)))
-    replaced = "delete-claims" in context.spec.allow and policy_for(kinds.CLAIMS, context) == "recreate"
+    replaced = "delete-claims" in context.spec.allow and context.policy_for(kinds.CLAIMS) == "recreate"
     return bool(live) and not replaced

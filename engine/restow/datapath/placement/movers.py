@@ -7,8 +7,8 @@ from restow.datapath.affinity import narrowed, requirement, terms_of, to_affinit
 from restow.datapath.installation import Component
 from restow.datapath.releases import Since, spell
 from restow.datapath.settings import AgentSettings, BackupClaim
+from restow.kinds.paths import dig, find
 from restow.model.objects import Obj
-from restow.sdk.paths import dig, find
 
 OS_LABEL = "kubernetes.io/os"
 _FAST_CLONE = "csi.vsphere.volume/fast-provisioning"

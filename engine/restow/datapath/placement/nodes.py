@@ -8,9 +8,9 @@ from typing import NamedTuple
 from restow.datapath.affinity import mismatch
 from restow.datapath.placement.movers import Demands
 from restow.datapath.sources import labels_of, name_of
+from restow.kinds.paths import dig, find
 from restow.model.objects import Obj
 from restow.model.result import Notice
-from restow.sdk.paths import dig, find
 
 NO_AGENT = "no-node-agent"
 _CORDON = {"key": "node.kubernetes.io/unschedulable", "effect": "NoSchedule"}

@@ -4,15 +4,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 
+from restow import kinds
 from restow.datapath.carrying import backup_of, mapped_values, saved_components
 from restow.datapath.installation import AGENT, Component, component, config_map_of
 from restow.datapath.placement.movers import Movers
 from restow.datapath.placement.nodes import Nodes, agents_among, summary, without_agents
 from restow.datapath.settings import Config, agent_settings
 from restow.datapath.sources import CONFIG_MAPS, NODES, Forbidden, Source, name_of, namespace_of
-from restow.sdk import Context, Obj, Ref, RestowError, kinds
-from restow.sdk.paths import dig
-from restow.sdk.policies import policy_for
+from restow.kinds.paths import dig
+from restow.sdk import Context, Obj, Ref, RestowError
 
 
 @dataclass
@@ -85,7 +85,7 @@ class Outlook:
         return at_home and self._context.restores(ref)
 
     def _replaces(self, resource: str) -> bool:
-        return policy_for(resource, self._context) != "none"
+        return self._context.policy_for(resource) != "none"
 
     def _coming_agent(self) -> Component | None:
         saved = saved_components(self._context, AGENT)

@@ -5,17 +5,17 @@ from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple
 
+from restow import kinds
 from restow.datapath.inputs import Inputs
 from restow.datapath.placement.movers import OS_LABEL, Demands, Movers
 from restow.datapath.placement.nodes import Nodes, agents_among, without_agents
 from restow.datapath.placement.waiting import CONTRADICTION, NO_NODE, Diagnosis
 from restow.datapath.settings import agent_settings
 from restow.datapath.sources import ATTACHMENTS, NODES, Forbidden, labels_of, name_of
+from restow.kinds.paths import dig, find
 from restow.model.errors import RestowError, suggestion
-from restow.model.globs import matches_any
 from restow.model.objects import Obj
-from restow.sdk import kinds
-from restow.sdk.paths import dig, find
+from restow.util.globs import matches_any
 
 
 class _Case(NamedTuple):

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
 
+from restow import kinds
 from restow.datapath.affinity import REQUIRED, narrowed, requirement, requirements_of
 from restow.datapath.placement.movers import OS_LABEL, Demands, Movers
 from restow.datapath.placement.nodes import NO_AGENT, Nodes, summary
@@ -19,10 +20,9 @@ from restow.datapath.sources import (
     name_of,
     warning_events,
 )
+from restow.kinds.paths import dig, find
 from restow.model.objects import Obj
 from restow.model.result import Notice
-from restow.sdk import kinds
-from restow.sdk.paths import dig, find
 
 NO_NODE = "no-node-qualifies"
 CONTRADICTION = "affinity-contradicts"

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from restow.kinds import SERVER_METADATA
+from restow.kinds.apis import Api
+from restow.kinds.diff import differences, is_zero
 from restow.kube.client import Client, Reply
 from restow.kube.errors import ApiError
 from restow.model.objects import Obj
 from restow.model.result import Change
-from restow.sdk.apis import Api
-from restow.sdk.diff import differences, is_zero
-from restow.sdk.kinds import SERVER_METADATA
 
 # No server defaults a key of these maps, so one that only the live object has is a difference.
 _USER_DATA = ("/data", "/binaryData", "/metadata/labels", "/metadata/annotations")

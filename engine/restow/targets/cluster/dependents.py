@@ -10,19 +10,13 @@ from contextlib import suppress
 from functools import cached_property
 from threading import Lock
 
+from restow import kinds
+from restow.kinds.apis import Api
+from restow.kinds.catalog import Catalog, current
+from restow.kinds.paths import dig, find
 from restow.kube.client import Client
 from restow.kube.errors import ApiError
 from restow.model.objects import Obj, dumps, group_of, loads
-from restow.sdk import kinds
-from restow.sdk.apis import Api
-from restow.sdk.catalog import Catalog, current
-from restow.sdk.paths import dig, find
-
-# A label to find such a dependent by, and an annotation with the references that it is to get back.
-ORPHANED = "restow.io/orphaned"
-
-# A new controller makes these again. Spared, they might run on beside its own.
-_MADE_AGAIN = (kinds.PODS, kinds.REPLICA_SETS, "controllerrevisions.apps", "endpointslices.discovery.k8s.io")
 
 References = list[Obj]
 OwnerName = tuple[str, str, str]  # The group, kind and name, which outlast a UID.
@@ -85,8 +79,8 @@ class Dependents:
                 return
             metadata = {
                 "ownerReferences": linked,
-                "labels": {ORPHANED: "true" if orphaned else None},
-                "annotations": {ORPHANED: dumps(orphaned).decode() if orphaned else None},
+                "labels": {kinds.ORPHANED: "true" if orphaned else None},
+                "annotations": {kinds.ORPHANED: dumps(orphaned).decode() if orphaned else None},
             }
             try:
                 self._client.request("PATCH", path, {"metadata": metadata})
@@ -105,9 +99,9 @@ class Dependents:
         return orphans
 
     def _labelled(self, api: Api) -> list[Obj]:
-        found = self._list(api, "", ORPHANED)
+        found = self._list(api, "", kinds.ORPHANED)
         if found is None and api.namespaced:  # The account may have rights in some namespaces alone.
-            return [obj for home in self._namespaces for obj in self._list(api, home, ORPHANED) or ()]
+            return [obj for home in self._namespaces for obj in self._list(api, home, kinds.ORPHANED) or ()]
         return found or []
 
     def _owned_in(self, namespace: str) -> dict[str, dict[str, str]]:
@@ -123,7 +117,7 @@ class Dependents:
         return self._owned[namespace]
 
     def _apis(self) -> list[Api]:
-        return [api for api in stored(self._catalog) if current(api.resource) not in _MADE_AGAIN]
+        return [api for api in stored(self._catalog) if not kinds.traits_of(current(api.resource)).made_again]
 
     def _list(self, api: Api, namespace: str, selector: str = "") -> list[Obj] | None:
         """None if this account may not list them."""
@@ -148,6 +142,6 @@ def _place_of(api: Api, obj: Obj) -> dict[str, str]:
 def _orphaned_from(obj: Obj | None) -> References:
     """An annotation that someone has damaged counts as none."""
     with suppress(ValueError, LookupError, TypeError, AttributeError):
-        references = loads(dig(obj, "metadata", "annotations", ORPHANED).encode())
+        references = loads(dig(obj, "metadata", "annotations", kinds.ORPHANED).encode())
         return [reference for reference in references if _name_of(reference)]
     return []

@@ -1,38 +1,30 @@
 """What to do when an item is in the cluster already."""
 
-from functools import cache, partial
+from functools import cache
 
+from restow import kinds
+from restow.kinds.apis import Api
+from restow.kinds.assigned import with_assigned
+from restow.kinds.diff import differences, is_zero
 from restow.kube.errors import ApiError
-from restow.model.errors import ItemError
+from restow.model.errors import ItemError, listing
 from restow.model.objects import Obj, Ref
 from restow.model.result import Change, Outcome
-from restow.model.spec import Permission, Policy
-from restow.sdk import Item, kinds
-from restow.sdk.apis import Api
-from restow.sdk.diff import differences, is_zero, listing
-from restow.sdk.policies import policy_for
-from restow.sdk.target import Written
-from restow.targets.cluster.assigned import with_assigned
+from restow.model.spec import Policy
+from restow.run.target import Written
+from restow.sdk import Item
 from restow.targets.cluster.comparison import Comparison, as_update, compare, content
-from restow.targets.cluster.pruning import report_pruning
 from restow.targets.cluster.recreate import Recreator
-from restow.targets.cluster.session import Session, destination_of
-
-# Each of these takes other things with it: objects, fields or data.
-GUARDED_DELETES: dict[str, Permission] = {
-    kinds.NAMESPACES: "delete-namespaces",
-    kinds.CRDS: "delete-crds",
-    kinds.VOLUMES: "delete-volumes",
-    kinds.CLAIMS: "delete-claims",
-}
-GUARDED_UPDATES: dict[str, Permission] = {kinds.CRDS: "update-crds"}
+from restow.targets.cluster.session import Session, destination_of, report_pruning
 
 
-class Existing:
+class ExistingObjectPolicy:
+    """Compares an item with the live object, and leaves, updates or recreates that."""
+
     def __init__(self, session: Session, recreator: Recreator) -> None:
         self._session, self._recreator = session, recreator
         self._spec = session.run.spec
-        self._policy_for = cache(partial(policy_for, context=session.run))
+        self._policy_for = cache(session.run.policy_for)
         self._unconfirmed: set[Ref] = set()  # Items whose update may have gone through, with its reply lost.
 
     def reconcile(self, item: Item, api: Api, live: Obj, rival: bool) -> Written:
@@ -44,16 +36,17 @@ class Existing:
         written = Written(Outcome.UNCHANGED, destination_of(api, live))
         if "status" in item.body and policy != "none" and not found.changes:
             return self._update_status(item, api, live, written)
-        item.live_changes = found.changes or item.live_changes
+        findings, traits = self._session.findings_of(item), kinds.traits_of(item.resource)
+        findings.changes = found.changes or findings.changes
         if not found.changes:
             written.outcome = Outcome.UPDATED if item.ref in self._unconfirmed else Outcome.UNCHANGED
             if found.trial:  # It is the same only because the server would drop what differs.
-                report_pruning(item, desired, found.trial._replace(warnings=[]))
+                report_pruning(item, desired, found.trial._replace(warnings=[]), findings)
         elif item.merge:
             written.outcome = self._update(item, api, desired, live, found)
         elif policy == "none":
             self._leave(item, written, found, rival)
-        elif policy == "recreate" and self._permits(GUARDED_DELETES, item):
+        elif policy == "recreate" and self._permits(traits.delete_needs):
             self._recreator.begin(item, api, live)
             written.outcome, written.reason = Outcome.UPDATED, "recreated"
         else:
@@ -64,7 +57,7 @@ class Existing:
         """The status is a difference only where it was asked for. A subresource is written by a task."""
         found = differences(live.get("status") or {}, item.body["status"], ("status",))
         if changes := [Change("live", *change) for change in found if not all(map(is_zero, change[1:]))]:
-            item.live_changes, written.outcome = changes, Outcome.UPDATED
+            self._session.findings_of(item).changes, written.outcome = changes, Outcome.UPDATED
             self._session.save_for_undo({written.destination: live})
             if not api.has_status:
                 self._session.update(
@@ -74,25 +67,28 @@ class Existing:
 
     def _leave(self, item: Item, written: Written, found: Comparison, rival: bool) -> None:
         paths = listing([change.path for change in found.changes])
-        if rival and item.resource != kinds.NAMESPACES:
+        if rival and not kinds.traits_of(item.resource).mergeable:
             raise ItemError(
                 "collision", f"another item has become {written.destination}, and differs in {paths}"
             )
         written.outcome, written.reason = Outcome.SKIPPED, "exists"
         written.message = f"the live object was left as it is; it differs in {paths}"
-        item.warn("differs", f"the live object differs from the backup's in {paths}")
+        self._session.findings_of(item).warn(
+            "differs", f"the live object differs from the backup's in {paths}"
+        )
 
     def _update(
         self, item: Item, api: Api, desired: Obj, live: Obj, found: Comparison, policy: Policy = "update"
     ) -> Outcome:
         paths = listing([change.path for change in found.changes])
-        if not self._permits(GUARDED_UPDATES, item):
-            flag = f"--allow {GUARDED_UPDATES[item.resource]}"
+        traits = kinds.traits_of(item.resource)
+        if not self._permits(traits.update_needs):
+            flag = f"--allow {traits.update_needs}"
             raise ItemError(
                 "needs-opt-in", f"the live object differs in {paths}, and changing it needs {flag}"
             )
         if found.refusal and policy == "recreate" and not found.refusal.backend_down:
-            flag = f"--allow {GUARDED_DELETES[item.resource]}"
+            flag = f"--allow {traits.delete_needs}"
             raise ItemError(
                 "needs-opt-in", f"deleting it needs {flag}, and an update was refused: {found.refusal}"
             )
@@ -107,5 +103,5 @@ class Existing:
             raise
         return Outcome.UPDATED
 
-    def _permits(self, guards: dict[str, Permission], item: Item) -> bool:
-        return item.resource not in guards or guards[item.resource] in self._spec.allow
+    def _permits(self, opt_in: str) -> bool:
+        return not opt_in or opt_in in self._spec.allow

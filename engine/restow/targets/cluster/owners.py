@@ -1,15 +1,16 @@
 """Gives a restored object back its owners, under their new UIDs, and its field managers."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
+from restow.kinds import BACKUP_LABEL, RESTORE_LABEL
+from restow.kinds.catalog import Catalog
+from restow.kinds.diff import missing
+from restow.kinds.paths import dig, find
 from restow.kube.client import Client
 from restow.model.objects import Obj, Ref, dumps, loads
+from restow.run.target import Findings, Run
 from restow.sdk import Item
-from restow.sdk.catalog import Catalog
-from restow.sdk.diff import missing
-from restow.sdk.kinds import BACKUP_LABEL, RESTORE_LABEL
-from restow.sdk.paths import dig, find
-from restow.sdk.target import Run
 from restow.targets.cluster.view import ClusterView, Placed
 
 OUR_MANAGER = "restow"
@@ -52,10 +53,13 @@ def _only_our_labels(path: str, fields: Obj) -> bool:
 
 @dataclass
 class Owners:
+    """Finds the new UIDs of an item's owners, and patches the references in."""
+
     client: Client
     catalog: Catalog
     view: ClusterView
     run: Run
+    findings_of: Callable[[Item], Findings]
 
     def awaited(self, item: Item) -> list[Ref]:
         """The item's owners that this restore will write."""
@@ -71,7 +75,9 @@ class Owners:
                 links[str(owner.get("uid"))] = owner | new
             else:
                 message = f"its owner {owner.get('kind')} {owner.get('name')} is not in the cluster"
-                item.warn("owner-missing", f"{message}, so it was restored without that owner")
+                self.findings_of(item).warn(
+                    "owner-missing", f"{message}, so it was restored without that owner"
+                )
         return links
 
     def patch(self, item: Item, links: dict[str, Obj], kept: list[Obj], managers: list[Obj]) -> None:
@@ -91,7 +97,7 @@ class Owners:
         if lost := set(find(managers, "*/manager")) - set(
             find(reply.body, "metadata/managedFields/*/manager")
         ):
-            item.warn(
+            self.findings_of(item).warn(
                 "managed-fields-lost",
                 f"the server dropped the fields of the manager {', '.join(sorted(lost))}",
             )

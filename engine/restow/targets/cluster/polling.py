@@ -1,15 +1,18 @@
-"""Serves many waiting tasks from one list per kind, which leaves the request budget to writes."""
+"""The cluster as tasks see it. Many waiting tasks share one list per kind, to spare the server."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from math import inf
 from threading import Lock
 from time import monotonic
 
+from restow.kinds.apis import Api
+from restow.kinds.catalog import Catalog
 from restow.kube.client import Client
 from restow.kube.errors import ApiError
-from restow.model.objects import Obj, dumps, loads
-from restow.sdk.apis import Api
+from restow.model.errors import ItemError
+from restow.model.objects import Obj, Ref, dumps, loads
 
 WORTH_SHARING = 8  # While fewer objects of a kind are being polled, each is read by itself.
 FRESH = 1.0  # How long a list is used, unless it took longer than that to fetch.
@@ -20,6 +23,8 @@ Name = tuple[str, str]  # A namespace and a name.
 
 @dataclass
 class _Listing:
+    """One list of a kind, and when it is good for."""
+
     began: float = -inf
     good_until: float = -inf
     objects: dict[Name, bytes] = field(default_factory=dict)
@@ -84,3 +89,54 @@ class PollCache:
         else:
             now = monotonic()
             self._listings[api, namespace] = _Listing(began, now + max(FRESH, now - began), objects)
+
+
+@dataclass(frozen=True)
+class TaskCluster:
+    """Implements the SDK's `Cluster`."""
+
+    client: Client
+    catalog: Catalog
+    polls: PollCache
+
+    def get(self, ref: Ref) -> Obj | None:
+        api = self.catalog.best(ref.resource)
+        return self.polls.get(api, ref.namespace, ref.name) if api else None
+
+    def create(self, obj: Obj) -> Obj:
+        if not (api := self.catalog.served(obj["apiVersion"], obj["kind"])):
+            raise ItemError("not-served", f"the cluster does not serve {obj['apiVersion']} {obj['kind']}")
+        namespace = obj["metadata"].get("namespace", "")
+        try:
+            made = self.client.request("POST", api.path(namespace), obj).body
+        except ApiError as error:
+            if error.kind != "AlreadyExists":
+                raise
+            made = self.client.request("GET", api.path(namespace, obj["metadata"]["name"])).body
+        self.polls.note_write(api, namespace, made["metadata"]["name"], made)
+        return made
+
+    def patch(self, ref: Ref, patch: Obj) -> Obj:
+        api = self._api(ref)
+        patched = self.client.request("PATCH", api.path(ref.namespace, ref.name), patch).body
+        self.polls.note_write(api, ref.namespace, ref.name, patched)
+        return patched
+
+    def delete(self, ref: Ref) -> None:
+        api = self._api(ref)
+        try:
+            self.client.request("DELETE", api.path(ref.namespace, ref.name))
+        except ApiError as error:
+            if error.status != 404:
+                raise
+        self.polls.note_write(api, ref.namespace, ref.name, None)
+
+    def exec(self, pod: Ref, container: str, command: Sequence[str], timeout: float) -> None:
+        from restow.kube.exec import run  # Few restores need a websocket.
+
+        run(self.client, pod, container, command, timeout)
+
+    def _api(self, ref: Ref) -> Api:
+        if not (api := self.catalog.best(ref.resource)):
+            raise ItemError("not-served", f"the cluster does not serve {ref.resource}")
+        return api

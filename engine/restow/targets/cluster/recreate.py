@@ -3,13 +3,13 @@
 import re
 from collections.abc import Iterator
 
+from restow import kinds
+from restow.kinds.apis import Api
+from restow.kinds.paths import dig
 from restow.kube.errors import ApiError
-from restow.model.errors import ItemError
+from restow.model.errors import ItemError, listing
 from restow.model.objects import Obj, Ref, dumps
-from restow.sdk import Item, kinds
-from restow.sdk.apis import Api
-from restow.sdk.diff import listing
-from restow.sdk.paths import dig
+from restow.sdk import Item
 from restow.sdk.task import NotYet
 from restow.targets.cluster.comparison import content
 from restow.targets.cluster.dependents import Dependents, stored
@@ -30,7 +30,9 @@ class Recreator:
         ref = destination_of(api, live)
         if contents := dict(self._contents(ref)):
             names = listing(sorted(map(str, contents)))
-            item.warn("contents-deleted", f"{len(contents)} live object(s) are deleted with it: {names}")
+            self._session.findings_of(item).warn(
+                "contents-deleted", f"{len(contents)} live object(s) are deleted with it: {names}"
+            )
         if self._session.dry_run:
             self._session.view.note(item.ref, api, live, created=True)
             return
@@ -86,7 +88,7 @@ class Recreator:
             self._dependents.adopt(owner)
         except ApiError as error:
             message = f"what it owned has no owner until the same command is run again: {error}"
-            item.warn("owner-not-linked", message)
+            self._session.findings_of(item).warn("owner-not-linked", message)
 
     def _try_replacement(self, item: Item, api: Api, live: Obj) -> None:
         """A dry run validates before it finds the name taken."""

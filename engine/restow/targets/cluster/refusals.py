@@ -3,12 +3,13 @@
 import re
 from time import monotonic
 
+from restow import kinds
 from restow.kube.errors import ApiError
 from restow.model.errors import ItemError
 from restow.model.objects import Ref
 from restow.model.result import Outcome
-from restow.sdk import Item, kinds
-from restow.sdk.target import Run, namespace_failed
+from restow.run.target import Run, namespace_failed
+from restow.sdk import Item
 from restow.sdk.task import NotYet
 from restow.targets.cluster.view import ClusterView
 

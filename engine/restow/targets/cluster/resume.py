@@ -4,16 +4,16 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 
+from restow import kinds
+from restow.kinds.apis import Api
+from restow.kinds.paths import dig, find
 from restow.kube.client import Client
 from restow.kube.discovery import discover
 from restow.kube.errors import ApiError
 from restow.model.errors import RestowError
 from restow.model.objects import Obj, Ref, loads
 from restow.model.result import Outcome, Result
-from restow.sdk import kinds
-from restow.sdk.apis import Api
-from restow.sdk.labels import label_value
-from restow.sdk.paths import dig, find
+from restow.velero.restore import label_value
 
 
 class Paused:

@@ -1,21 +1,24 @@
 """What the parts of a cluster target share, and the writes that all of them make."""
 
+import re
+from collections.abc import Callable
 from dataclasses import dataclass
 
-from restow.kube.client import Client
+from restow.kinds import RESTORE_LABEL, SECRETS
+from restow.kinds.apis import Api
+from restow.kinds.catalog import BUILT_IN, Catalog
+from restow.kinds.diff import is_zero, missing
+from restow.kinds.paths import dig
+from restow.kube.client import Client, Reply
+from restow.model.errors import listing
 from restow.model.objects import Obj, Ref
+from restow.run.target import Findings, Run
 from restow.sdk import Item
-from restow.sdk.apis import Api
-from restow.sdk.catalog import Catalog
-from restow.sdk.kinds import RESTORE_LABEL
-from restow.sdk.labels import label_value, stamp
-from restow.sdk.paths import dig
-from restow.sdk.target import Run
 from restow.targets.cluster.owners import OUR_MANAGER, creating_manager
 from restow.targets.cluster.polling import PollCache
-from restow.targets.cluster.pruning import report_pruning
 from restow.targets.cluster.undo import UndoFile
 from restow.targets.cluster.view import ClusterView
+from restow.velero.restore import label_value, stamp
 
 
 def destination_of(api: Api, body: Obj) -> Ref:
@@ -24,6 +27,8 @@ def destination_of(api: Api, body: Obj) -> Ref:
 
 @dataclass(frozen=True)
 class Session:
+    """The client, the run and the state that the parts of a cluster target share."""
+
     client: Client
     catalog: Catalog
     view: ClusterView
@@ -31,6 +36,7 @@ class Session:
     run: Run
     undo: UndoFile
     dry_run: bool
+    findings_of: Callable[[Item], Findings]
 
     def create(self, item: Item, api: Api, *, trial: bool = False) -> Obj:
         _, namespace, _ = destination_of(api, item.body)
@@ -53,7 +59,37 @@ class Session:
         stamp(body, self.run.backup_name, self.run.spec.name)
         query = {"fieldManager": manager, **({"dryRun": "All"} if trial or self.dry_run else {})}
         reply = self.client.request(method, path, body, query)
-        report_pruning(item, body, reply)
+        report_pruning(item, body, reply, self.findings_of(item))
         if item.tasks and "dryRun" not in query:
             self.polls.note_write(api, *destination_of(api, body)[1:], reply.body)
         return reply.body
+
+
+_UNKNOWN_FIELD = re.compile(r'unknown field "(.*)"')
+_LIMIT_RANGER = "kubernetes.io/limit-ranger"
+_WRITE_ONLY = {(SECRETS, "/stringData")}
+
+
+def report_pruning(item: Item, sent: Obj, reply: Reply, findings: Findings) -> None:
+    """Goes by the reply itself: the server's warnings are capped, and old servers send none."""
+    named = {found[1] for text in reply.warnings if (found := _UNKNOWN_FIELD.fullmatch(text))}
+    unknown = {"/" + re.sub(r"\[(\d+)\]", r".\1", path).replace(".", "/") for path in named}
+    content = {key: value for key, value in sent.items() if key != "status"}
+    pruned = [
+        path
+        for path, value in missing(content, reply.body)
+        if path in unknown or not _dropped_harmlessly(item.resource, path, value)
+    ]
+    if pruned:
+        findings.warn("fields-pruned", f"the server dropped {listing(pruned, most=50)}")
+    limits = dig(reply.body, "metadata", "annotations", _LIMIT_RANGER)
+    if limits and limits != dig(sent, "metadata", "annotations", _LIMIT_RANGER):
+        findings.warn("server-warning", limits)  # A Pod may be older than its namespace's LimitRange.
+    for text in reply.warnings:
+        if not _UNKNOWN_FIELD.fullmatch(text) and not (named and "warnings" in text):
+            findings.warn("server-warning", text)
+
+
+def _dropped_harmlessly(resource: str, path: str, value: object) -> bool:
+    typed = resource in BUILT_IN or path.startswith("/metadata/")
+    return (typed and is_zero(value)) or (resource, path) in _WRITE_ONLY

@@ -3,44 +3,37 @@
 from itertools import islice
 from pathlib import Path
 
+from restow.kinds import RESTORE_LABEL
+from restow.kinds.catalog import current
 from restow.kube.client import PAGE, Client
 from restow.kube.discovery import discover
 from restow.kube.errors import ApiError
 from restow.model.errors import ItemError, RestowError
 from restow.model.objects import Obj, Ref
+from restow.model.plan import Destination, Mode
+from restow.run.target import Run, Target, Written
 from restow.sdk import Item
-from restow.sdk.catalog import current
-from restow.sdk.kinds import RESTORE_LABEL
-from restow.sdk.labels import label_value
-from restow.sdk.target import Run, Target, Written
-from restow.targets.cluster.access import Access
-from restow.targets.cluster.polling import PollCache
+from restow.targets.cluster.polling import PollCache, TaskCluster
 from restow.targets.cluster.session import Session
 from restow.targets.cluster.undo import UndoFile
 from restow.targets.cluster.view import ClusterView
 from restow.targets.cluster.writer import Writer
+from restow.velero.restore import label_value
 
 
-def facts_of(client: Client, version: str) -> dict[str, str]:
-    facts = {"Context": client.context, "Server": f"{client.server} (Kubernetes {version})"}
-    return facts | ({"Acting as": client.acting_as} if client.acting_as else {})
+def destination_of_client(client: Client, version: str) -> Destination:
+    return Destination(version, context=client.context, server=client.server, acting_as=client.acting_as)
 
 
 class ClusterTarget(Target):
-    online = True
+    """A restore, a dry run or a rehearsal, as its mode says."""
 
-    def __init__(
-        self, client: Client, *, dry_run: bool = False, undo_dir: Path | None = None, rehearsal: bool = False
-    ) -> None:
-        self.catalog, version = discover(client)
-        self.facts = facts_of(client, version)
-        if dry_run:
-            self.facts["Mode"] = "dry run: nothing is written"
+    def __init__(self, client: Client, mode: Mode, undo_dir: Path | None = None) -> None:
+        catalog, version = discover(client)
+        super().__init__(mode, destination_of_client(client, version), catalog)
         self.workers = client.concurrency
-        self._polls = PollCache(client)
-        self.cluster = None if dry_run or rehearsal else Access(client, self.catalog, self._polls)
-        self._client, self._dry_run, self._undo_dir = client, dry_run, undo_dir
-        self._rehearsal = rehearsal
+        self._client, self._undo_dir, self._polls = client, undo_dir, PollCache(client)
+        self.cluster = TaskCluster(client, catalog, self._polls) if mode is Mode.RESTORE else None
         self._view = ClusterView(client)
         self._undo: UndoFile | None = None
 
@@ -50,7 +43,16 @@ class ClusterTarget(Target):
         self._view.expected.update((current(ref.resource), to(ref.namespace)) for ref in run.plan.selected)
         self._undo = UndoFile(self._undo_dir, run.spec.name)
         self._polls.selector = f"{RESTORE_LABEL}={label_value(run.spec.name)}"
-        session = Session(self._client, self.catalog, self._view, self._polls, run, self._undo, self._dry_run)
+        session = Session(
+            self._client,
+            self.catalog,
+            self._view,
+            self._polls,
+            run,
+            self._undo,
+            self.mode is Mode.DRY_RUN,
+            self.findings_of,
+        )
         self._writer = Writer(session)
         self.half_written = self._writer.recreator.begun
 
@@ -64,7 +66,7 @@ class ClusterTarget(Target):
         self._writer.recreator.stopped = True
 
     def end(self, whole: bool) -> None:
-        if self._undo and self._undo.saved and not self._rehearsal:
+        if self._undo and self._undo.saved and self.mode is Mode.RESTORE:
             self.run.remark(
                 f"{len(self._undo.saved)} live object(s) were saved before the change. To put those back, "
                 f"in the same cluster: {self._undo.command(self.run.spec)}"

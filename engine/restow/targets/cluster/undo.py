@@ -7,12 +7,12 @@ import tempfile
 from pathlib import Path
 from threading import Lock
 
-from restow.backup import carried, tar
+from restow.backup import tar, transform_manifest
 from restow.backup.layout import CARRIED_PATH, FORMAT, pack_item
 from restow.model.errors import ItemError
 from restow.model.objects import Obj, Ref
 from restow.model.spec import RestoreSpec
-from restow.sdk.labels import label_value
+from restow.velero.restore import label_value
 
 _END = gzip.compress(tar.END, mtime=0)
 
@@ -22,9 +22,9 @@ def _start() -> bytes:
     as_they_were = RestoreSpec(
         preserve_node_ports=True,
         preserve_cluster_ips=True,
-        disabled_actions=("service-account", "minimum-disk-size", "volume", "hooks"),
+        disabled_actions=("service-account", "minimum-disk-size", "convert-fields", "volume", "hooks"),
     )
-    return FORMAT + tar.pack(CARRIED_PATH, 0o644, carried.encode(as_they_were, {}, {}) or b"")
+    return FORMAT + tar.pack(CARRIED_PATH, 0o644, transform_manifest.encode(as_they_were, {}, {}) or b"")
 
 
 class UndoFile:

@@ -6,16 +6,16 @@ from threading import Lock
 from time import monotonic
 from typing import NamedTuple
 
+from restow.kinds import CRDS, NAMESPACES
+from restow.kinds.apis import Api
+from restow.kinds.catalog import current
 from restow.kube.client import Client
 from restow.kube.errors import ApiError
 from restow.model.objects import Obj, Ref, dumps, loads
-from restow.sdk.apis import Api
-from restow.sdk.catalog import current
-from restow.sdk.kinds import CRDS, NAMESPACES
 
 WORTH_LISTING = 4  # With fewer items of a resource in a namespace, single reads are cheaper.
 
-Shelf = tuple[str, str]  # A resource, and a namespace in the target.
+Collection = tuple[str, str]  # A resource, and a namespace in the target.
 
 
 class Placed(NamedTuple):
@@ -28,14 +28,18 @@ class Placed(NamedTuple):
 
 
 class _Listing(NamedTuple):
+    """The objects of one resource in one namespace, as they were when first needed."""
+
     objects: dict[str, bytes | None]  # None once an object is handed out: it may have changed since.
     complete: bool
 
 
 class ClusterView:
+    """Reads live objects from one list where that is cheaper, and remembers what was written."""
+
     def __init__(self, client: Client) -> None:
         self._client = client
-        self.expected: Counter[Shelf] = Counter()
+        self.expected: Counter[Collection] = Counter()
         self.placed: dict[Ref, Placed] = {}  # By the item in the backup.
         self.created: dict[Ref, float] = {}  # When, by the name in the target.
         self._listings: dict[tuple[Api, str], _Listing] = {}

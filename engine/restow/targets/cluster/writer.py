@@ -2,39 +2,41 @@
 
 from datetime import UTC, datetime, timedelta
 
+from restow import kinds
+from restow.kinds.apis import Api
+from restow.kinds.paths import dig
 from restow.kube.errors import ApiError
 from restow.model.errors import ItemError, ItemSkipped
 from restow.model.objects import Obj, Ref
 from restow.model.result import Outcome
-from restow.sdk import Item, kinds
-from restow.sdk.apis import Api
-from restow.sdk.paths import dig
-from restow.sdk.target import Written, namespace_failed
+from restow.run.target import Written, namespace_failed
+from restow.sdk import Item
 from restow.sdk.task import NotYet
+from restow.targets.cluster.api_resolver import ApiResolver
 from restow.targets.cluster.dependents import Dependents
-from restow.targets.cluster.endpoints import Endpoints
-from restow.targets.cluster.existing import Existing
-from restow.targets.cluster.followups import FollowUps
+from restow.targets.cluster.existing import ExistingObjectPolicy
 from restow.targets.cluster.owners import Owners
+from restow.targets.cluster.post_write import PostWriteTasks
 from restow.targets.cluster.recreate import Recreator
 from restow.targets.cluster.refusals import explain, missed_new_object
 from restow.targets.cluster.session import Session, destination_of
 
 STUCK = timedelta(hours=1)
-_CLASSES = (kinds.STORAGE_CLASSES, kinds.PRIORITY_CLASSES, kinds.RUNTIME_CLASSES)
 
 
 class Writer:
+    """Creates an item, or hands it to the policy if it is live already."""
+
     def __init__(self, session: Session) -> None:
         self._session, self._view, self._run = session, session.view, session.run
-        self._endpoints = Endpoints(session.client, session.catalog, session.run)
+        self._resolver = ApiResolver(session.client, session.catalog, session.run)
         namespaces = {namespace for _, namespace in session.view.expected} - {""}
         dependents = Dependents(session.client, session.catalog, namespaces)
         self.recreator = Recreator(session, dependents)
-        self._existing = Existing(session, self.recreator)
-        owners = Owners(session.client, session.catalog, session.view, session.run)
-        self._follow_ups = FollowUps(session, self._endpoints, owners, dependents)
-        self._claims: dict[Ref, Ref] = {}  # The first item to head for each destination.
+        self._existing = ExistingObjectPolicy(session, self.recreator)
+        owners = Owners(session.client, session.catalog, session.view, session.run, session.findings_of)
+        self._post_write = PostWriteTasks(session, self._resolver, owners, dependents)
+        self._destinations: dict[Ref, Ref] = {}  # The first item to head for each destination.
 
     def write(self, item: Item) -> Written:
         home = self._run.result(Ref(kinds.NAMESPACES, "", item.ref.namespace))
@@ -43,7 +45,7 @@ class Writer:
         try:
             if self._session.dry_run and (awaited := self._would_be_created(item)):
                 return self._unchecked(item, awaited)
-            api = self._endpoints.api_for(item)
+            api = self._resolver.api_for(item)
             _fit_scope(item, api)
             return self._replace(item, api) if item.ref in self.recreator.begun else self._put(item, api)
         except ApiError as error:
@@ -54,12 +56,12 @@ class Writer:
 
     def _put(self, item: Item, api: Api) -> Written:
         _, namespace, name = destination = destination_of(api, item.body)
-        rival = self._claims.setdefault(destination, item.ref)
+        rival = self._destinations.setdefault(destination, item.ref)
         if rival != item.ref and rival not in self._view.placed and not self._run.result(rival):
             raise NotYet(
                 "collision",
                 f"{rival} is also to become {destination}",
-                at_end=item.resource != kinds.NAMESPACES,
+                at_end=not kinds.traits_of(item.resource).holds_objects,
             )
         if not (live := self._view.take(api, namespace, name)):
             try:
@@ -82,13 +84,13 @@ class Writer:
             return self._replace(item, api)
         # The run that this one carries on may have made it, and been cut off before it could say so.
         if new := self._run.resuming and written.outcome == Outcome.UNCHANGED and self._session.is_ours(live):
-            written.outcome, item.created = Outcome.CREATED, live
-        written.tasks += self._follow_ups.tasks(item, api, live, written, new)
+            written.outcome, written.created = Outcome.CREATED, live
+        written.tasks += self._post_write.tasks(item, api, live, written, new)
         return written
 
     def _terminating(self, item: Item, since: str) -> NotYet:
         message = f"the live object has been terminating since {since}; see its finalizers"
-        if item.resource not in (kinds.NAMESPACES, kinds.CRDS):
+        if not kinds.traits_of(item.resource).holds_objects:
             return NotYet("terminating", message, at_end=True)
         # All later stages wait for these, which is not worth it for one that is stuck.
         stuck = datetime.now(UTC) - datetime.fromisoformat(since) > STUCK
@@ -96,39 +98,40 @@ class Writer:
 
     def _replace(self, item: Item, api: Api) -> Written:
         created = self.recreator.finish(item, api)
-        if item.resource == kinds.CRDS:
-            self._session.catalog.forget(item.metadata["name"])
+        self._resolver.forget(item)
         written = Written(Outcome.UPDATED, destination_of(api, created), "recreated")
         return self._done(item, api, created, written)
 
     def _done(self, item: Item, api: Api, created: Obj, written: Written) -> Written:
         self._view.note(item.ref, api, created, created=True)
-        item.created = created
-        written.tasks += self._follow_ups.tasks(item, api, created, written, new=True)
+        written.created = created
+        written.tasks += self._post_write.tasks(item, api, created, written, new=True)
         return written
 
     def _absent_or_unseen(self, item: Item, api: Api, error: ApiError) -> Written:
         destination = destination_of(api, item.body)
         if error.kind == "AlreadyExists":
-            item.warn(
+            self._session.findings_of(item).warn(
                 "not-compared", "it exists, but cannot be read, so it was not compared with the backup's"
             )
             return Written(Outcome.SKIPPED, destination, "exists", "the live object was left as it is")
-        tolerable = error.status == 403 and self._is_the_clusters_business(item)
+        tolerable = error.status == 403 and self._may_be_assumed(item)
         if tolerable and not self._may_read(api.path("", destination.name)):
             return Written(
                 Outcome.SKIPPED, destination, "no-access", "this account can neither see nor create it"
             )
-        if error.status == 403 and item.resource == "controllerrevisions.apps":  # No default role may.
+        if error.status == 403 and kinds.traits_of(item.resource).optional:
             raise ItemSkipped("no-access", "this account cannot create it; its controller makes a new one")
         raise error
 
-    def _is_the_clusters_business(self, item: Item) -> bool:
+    def _may_be_assumed(self, item: Item) -> bool:
         """For someone with rights in one namespace alone. If it is missing, its users will say so."""
-        if item.resource == kinds.CRDS:
-            return bool(self._session.catalog.versions(item.ref.name))
-        only_needed = item.ref in self._run.plan.needed and item.resource in _CLASSES
-        return only_needed or item.resource == kinds.NAMESPACES
+        return {
+            "never": False,
+            "always": True,
+            "if served": bool(self._session.catalog.versions(item.ref.name)),
+            "if only needed": item.ref in self._run.plan.needed,
+        }[kinds.traits_of(item.resource).assumed]
 
     def _may_read(self, path: str) -> bool:
         try:
@@ -147,7 +150,7 @@ class Writer:
         ):
             return needs[0]
         if needs[0] not in self._view.created:
-            self._endpoints.api_for(item)  # A kind that nothing would serve is a verdict already.
+            self._resolver.api_for(item)  # A kind that nothing would serve is a verdict already.
         return next((ref for ref in needs if ref in self._view.created), None)
 
     def _updated_crd(self, item: Item) -> Ref | None:
@@ -158,7 +161,9 @@ class Writer:
         api = self._session.catalog.known(item.body["apiVersion"], item.body["kind"])
         if not api:
             raise ItemError("not-served", f"its CRD does not define the kind {item.body['kind']}")
-        item.warn("not-checked", f"the server cannot check it until {awaited} is restored")
+        self._session.findings_of(item).warn(
+            "not-checked", f"the server cannot check it until {awaited} is restored"
+        )
         return self._done(
             item, api, item.body, Written(Outcome.CREATED, destination_of(api, item.body), "not-checked")
         )

@@ -1,0 +1,195 @@
+"""Where each kind names a namespace, an image, a storage class, a zone, a node or a host.
+
+To have a mapping reach another field, add a row here.
+"""
+
+import re
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import cache
+from typing import Any, Literal, NamedTuple
+
+from restow.sdk import Obj, dumps, kinds, loads, pointer, slots
+
+FieldType = Literal["namespace", "image", "storage class", "zone", "node", "host"]
+
+
+class Field(NamedTuple):
+    path: str  # A `|` enters the JSON document in the text that the path has led to.
+    keys: str = (
+        ""  # With this pattern, the path leads to labels or to a requirement, and their key must match.
+    )
+    part: str = r"(?s)(.+)"  # Its group is the name, in each place where it matches the text.
+
+
+def _annotation(key: str) -> str:
+    return pointer(("metadata", "annotations", key))
+
+
+def _in_pods(
+    *paths: str, keys: str = "", part: str = Field._field_defaults["part"]
+) -> dict[str, list[Field]]:
+    return {r: [Field(f"{spec}/{path}", keys, part) for path in paths] for r, spec in kinds.POD_SPECS.items()}
+
+
+def _in(resources: str | tuple[str, ...], *fields: str | Field) -> dict[str, list[Field]]:
+    rows = [Field(field) if isinstance(field, str) else field for field in fields]
+    return dict.fromkeys([resources] if isinstance(resources, str) else resources, rows)
+
+
+def _topology(keys: str) -> list[dict[str, list[Field]]]:
+    listed = r"((?:(?!__)[^,\s])+)(?:__)?"  # Volumes list several zones with `__`, and classes with commas.
+    node_terms = (
+        f"affinity/nodeAffinity/{term}/{kind}/*"
+        for term in (f"{_REQUIRED}/nodeSelectorTerms/*", f"{_PREFERRED}/*/preference")
+        for kind in ("matchExpressions", "matchFields")
+    )
+    volume_terms = (
+        f"spec/nodeAffinity/required/nodeSelectorTerms/*/match{kind}/*" for kind in ("Expressions", "Fields")
+    )
+    paths = {
+        kinds.VOLUMES: ("metadata/labels", *volume_terms),
+        kinds.CLAIMS: ("spec/selector/matchLabels",),
+        kinds.STORAGE_CLASSES: ("parameters", "allowedTopologies/*/matchLabelExpressions/*"),
+    }
+    return [
+        _in_pods("nodeSelector", *node_terms, keys=keys, part=listed),
+        *(_in(resource, *(Field(path, keys, listed) for path in paths[resource])) for resource in paths),
+    ]
+
+
+_REQUIRED, _PREFERRED = (f"{how}DuringSchedulingIgnoredDuringExecution" for how in ("required", "preferred"))
+_POD_TERMS = [
+    f"affinity/{affinity}/{term}"
+    for affinity in ("podAffinity", "podAntiAffinity")
+    for term in (f"{_REQUIRED}/*", f"{_PREFERRED}/*/podAffinityTerm")
+]
+_CSI_USES = ("controller-publish", "controller-expand", "node-stage", "node-publish", "node-expand")
+_CSI_SECRETS = ("controllerPublish", "controllerExpand", "nodeStage", "nodePublish", "nodeExpand")
+_GATEWAY = "gateway.networking.k8s.io"
+_ROUTES = tuple(f"{kind}routes.{_GATEWAY}" for kind in ("http", "grpc", "tls", "tcp", "udp"))
+_BEFORE_SLASH = r"^([^/]+)"
+_CLASS_FIELDS = ("spec/storageClassName", _annotation(kinds.STORAGE_CLASS_ANNOTATION))
+_NETWORKS = "annotations/k8s.v1.cni.cncf.io~1networks|*/namespace"
+
+# Each table is by resource, and `*` is every resource.
+FIELDS: dict[FieldType, list[dict[str, list[Field]]]] = {
+    "namespace": [
+        _in("*", _annotation("meta.helm.sh/release-namespace")),
+        _in("*", Field(_annotation("cert-manager.io/inject-ca-from"), part=_BEFORE_SLASH)),
+        _in("*", Field(_annotation("cert-manager.io/inject-ca-from-secret"), part=_BEFORE_SLASH)),
+        _in("*", _annotation("image.openshift.io/triggers") + "|*/from/namespace"),
+        _in_pods(*(f"{term}/namespaces/*" for term in _POD_TERMS)),
+        {
+            r: [Field(f"{spec.removesuffix('spec')}metadata/{_NETWORKS}")]
+            for r, spec in kinds.POD_SPECS.items()
+        },
+        _in(
+            (kinds.ROLE_BINDINGS, kinds.CLUSTER_ROLE_BINDINGS),
+            "subjects/*/namespace",
+            Field("subjects/*/name", part=r"^system:serviceaccounts?:([^:]+)"),
+        ),
+        _in(kinds.WEBHOOK_CONFIGURATIONS, "webhooks/*/clientConfig/service/namespace"),
+        _in(kinds.NAMESPACES, "metadata/name", "metadata/labels/kubernetes.io~1metadata.name"),
+        _in(kinds.VOLUMES, "spec/claimRef/namespace"),
+        _in(kinds.VOLUMES, *(f"spec/csi/{use}SecretRef/namespace" for use in _CSI_SECRETS)),
+        _in(kinds.CLAIMS, "spec/dataSourceRef/namespace"),
+        _in(
+            kinds.STORAGE_CLASSES,
+            *(
+                f"parameters/csi.storage.k8s.io~1{use}-secret-namespace"
+                for use in ("provisioner", *_CSI_USES)
+            ),
+        ),
+        _in(kinds.SNAPSHOT_CONTENTS, "spec/volumeSnapshotRef/namespace"),
+        _in(kinds.INGRESS_CLASSES, "spec/parameters/namespace"),
+        _in(kinds.API_SERVICES, "spec/service/namespace"),
+        _in(kinds.CRDS, "spec/conversion/webhook/clientConfig/service/namespace"),
+        _in(kinds.CRDS, "spec/conversion/webhookClientConfig/service/namespace"),
+        _in("endpoints", "subsets/*/addresses/*/targetRef/namespace"),
+        _in("endpoints", "subsets/*/notReadyAddresses/*/targetRef/namespace"),
+        _in("endpointslices.discovery.k8s.io", "endpoints/*/targetRef/namespace"),
+        _in(
+            "flowschemas.flowcontrol.apiserver.k8s.io",
+            "spec/rules/*/subjects/*/serviceAccount/namespace",
+            "spec/rules/*/resourceRules/*/namespaces/*",
+        ),
+        _in("validatingadmissionpolicybindings.admissionregistration.k8s.io", "spec/paramRef/namespace"),
+        _in(_ROUTES, "spec/parentRefs/*/namespace", "spec/rules/*/backendRefs/*/namespace"),
+        _in(f"gateways.{_GATEWAY}", "spec/listeners/*/tls/certificateRefs/*/namespace"),
+        _in(f"referencegrants.{_GATEWAY}", "spec/from/*/namespace"),
+        _in("servicemonitors.monitoring.coreos.com", "spec/namespaceSelector/matchNames/*"),
+        _in("podmonitors.monitoring.coreos.com", "spec/namespaceSelector/matchNames/*"),
+    ],
+    "image": [_in_pods("containers/*/image", "initContainers/*/image", "volumes/*/image/reference")],
+    "storage class": [
+        _in(resource, *(f"{holder}/{field}" for holder in holders for field in _CLASS_FIELDS))
+        for resource, holders in (kinds.CLAIM_TEMPLATES | {kinds.VOLUMES: ("",)}).items()
+    ],
+    "zone": _topology(kinds.ZONE_KEYS),
+    "node": [*_topology(kinds.NODE_KEYS), _in_pods("nodeName")],
+    "host": [
+        _in("ingresses.networking.k8s.io", "spec/rules/*/host"),
+        _in(f"gateways.{_GATEWAY}", "spec/listeners/*/hostname"),
+        _in(_ROUTES[:3], "spec/hostnames/*"),
+        _in("routes.route.openshift.io", "spec/host"),
+        _in("httpproxies.projectcontour.io", "spec/virtualhost/fqdn"),
+        _in("virtualservices.networking.istio.io", "spec/hosts/*"),
+    ],
+}
+
+
+def resources_with(field_type: FieldType) -> tuple[str, ...]:
+    return tuple({resource: 0 for table in FIELDS[field_type] for resource in table})
+
+
+def map_fields(obj: Obj, resource: str, field_type: FieldType, rename: Callable[[str], str]) -> None:
+    """Passes each name of that type in the object through `rename`."""
+    for field in _fields_of(resource, field_type):
+        _map_field(obj, field, rename)
+
+
+def names_in(obj: Obj, resource: str, field_type: FieldType) -> set[str]:
+    names: dict[str, str] = {}
+    map_fields(obj, resource, field_type, lambda name: names.setdefault(name, name))
+    return {*names}
+
+
+@cache
+def _fields_of(resource: str, field_type: FieldType) -> list[Field]:
+    return [field for table in FIELDS[field_type] for key in (resource, "*") for field in table.get(key, ())]
+
+
+def _map_field(root: Any, field: Field, rename: Callable[[str], str]) -> None:
+    def in_place(found: re.Match[str]) -> str:
+        before, after = found.string[found.start() : found.start(1)], found.string[found.end(1) : found.end()]
+        return before + rename(found[1]) + after
+
+    path, _, inside = field.path.partition("|")
+    for holder, key in _selected(root, path, field.keys):
+        if isinstance(text := holder[key], str):
+            holder[key] = (
+                _map_embedded(text, field._replace(path=inside), rename)
+                if inside
+                else re.sub(field.part, in_place, text)
+            )
+
+
+def _selected(root: Any, path: str, keys: str) -> Iterator[tuple[Any, Any]]:
+    for holder, key in slots(root, path):
+        if not keys:
+            yield holder, key
+        elif not path.endswith("*"):
+            yield from ((holder[key], label) for label in holder[key] or () if re.fullmatch(keys, label))
+        elif re.fullmatch(keys, holder[key].get("key", "")) and holder[key].get("values"):
+            yield from slots(holder[key], "values/*")
+            holder[key]["values"] = list(dict.fromkeys(holder[key]["values"]))  # Two may have become one.
+
+
+def _map_embedded(text: str, field: Field, rename: Callable[[str], str]) -> str:
+    """Text that is not JSON, or in which nothing changes, stays exactly as it is."""
+    with suppress(ValueError):
+        before, document = loads(text.encode()), loads(text.encode())
+        _map_field(document, field, rename)
+        return text if document == before else dumps(document).decode()
+    return text

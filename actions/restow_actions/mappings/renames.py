@@ -1,0 +1,180 @@
+"""The mappings of storage classes, images, zones and nodes."""
+
+import re
+from abc import abstractmethod
+from functools import partial
+
+from restow.sdk import (
+    Action,
+    Context,
+    Item,
+    ItemError,
+    Notes,
+    Obj,
+    RestowError,
+    dig,
+    find,
+    kinds,
+    pointer,
+    rewrite,
+)
+from restow_actions.mappings.fields import FieldType, map_fields, resources_with
+
+
+class Mapping(Action):
+    """Renames by a table, each value once, and warns of entries that matched nothing."""
+
+    subject: FieldType
+
+    @abstractmethod
+    def table(self, context: Context) -> dict[str, str]: ...
+
+    def idle(self, context: Context) -> str | None:
+        return None if self.table(context) else f"no {self.subject} is mapped"
+
+    def prepare(self, context: Context) -> None:
+        self.renames = self.table(context)
+        self.used = context.mapped.setdefault(self.subject, set())
+
+    def apply(self, item: Item, context: Context) -> None:
+        map_fields(item.body, item.resource, self.subject, self.rename)
+
+    def rename(self, name: str) -> str:
+        if name in self.renames:
+            self.used.add(name)
+        return self.renames.get(name, name)
+
+    def finish(self, context: Context) -> None:
+        for name in sorted(self.renames.keys() - self.used):
+            context.warn("mapping-unmatched", f"no restored item has the {self.subject} {name!r}")
+
+
+class StorageClassMapping(Mapping):
+    """Changes the class of volumes, claims and claim templates."""
+
+    name = "map-storage-classes"
+    subject: FieldType = "storage class"
+    resources = resources_with(subject)
+
+    def table(self, context: Context) -> dict[str, str]:
+        return context.spec.storage_class_mapping
+
+
+_REGISTRY_WITH_PORT = re.compile(r"[^/@]+:\d+")
+
+
+class ImageMapping(Mapping):
+    """Replaces the longest mapped prefix of each image, or else applies Velero's first matching rule."""
+
+    name = "map-images"
+    subject: FieldType = "image"
+    resources = resources_with(subject)
+
+    def table(self, context: Context) -> dict[str, str]:
+        return context.spec.image_substitutions | context.spec.image_mapping
+
+    def prepare(self, context: Context) -> None:
+        super().prepare(context)
+        self._substitutions = context.spec.image_substitutions
+        self._prefixes = {old.rstrip("/"): old for old in context.spec.image_mapping}
+        for side in (*context.spec.image_mapping, *context.spec.image_mapping.values()):
+            if _split(side)[1] and not _REGISTRY_WITH_PORT.fullmatch(side):
+                raise RestowError(
+                    f"the image mapping {side!r} has a tag or digest: map the name, or use a rule"
+                )
+
+    def rename(self, image: str) -> str:
+        name, version = _split(image)
+        steps = name.split("/")
+        for length in range(len(steps), 0, -1):
+            if old := self._prefixes.get("/".join(steps[:length])):
+                return _checked("/".join((super().rename(old).rstrip("/"), *steps[length:])), old) + version
+        for old, new in self._substitutions.items():
+            if old in image:
+                self.used.add(old)
+                return image.replace(old, new)
+        return image
+
+
+def _checked(name: str, prefix: str) -> str:
+    """Only a whole image tells `nginx:2` from a registry and its port."""
+    if _split(name)[1]:
+        raise ItemError(
+            "action-error", f"the image mapping of {prefix!r} gives a tag: map the name, or use a rule"
+        )
+    return name
+
+
+def _split(image: str) -> tuple[str, str]:
+    """The name, and the tag and digest."""
+    tagged = image.partition("@")[0]
+    name, colon, tag = tagged.rpartition(":")
+    name = name if colon and "/" not in tag else tagged
+    return name, image[len(name) :]
+
+
+_DISKS = (
+    "csi/volumeHandle", "awsElasticBlockStore/volumeID", "azureDisk/diskURI", "cinder/volumeID",
+    "gcePersistentDisk/pdName",
+)  # fmt: skip
+_SELECTED_NODE = "volume.kubernetes.io/selected-node"
+
+
+class ZoneMapping(Mapping):
+    """Changes zones in node selectors, affinities, volumes and storage classes."""
+
+    name = "map-zones"
+    subject: FieldType = "zone"
+    resources = resources_with(subject)
+
+    def table(self, context: Context) -> dict[str, str]:
+        return context.spec.zone_mapping
+
+    def apply(self, item: Item, context: Context) -> None:
+        before = kinds.zones_of(item.body) if item.resource == kinds.VOLUMES else []
+        super().apply(item, context)
+        if not before or {*before} == {*kinds.zones_of(item.body)}:
+            return
+        data = Notes(item.notes).volume_data if context.spec.restore_volumes else None
+        if dig(data, "method") == "native":  # Its disk will be made there, by restow or by Velero.
+            zone = kinds.zone_for_disk(item.body, dig(data, "details", "zone") or "", self.renames)
+            rewrite(item.body, "spec/csi/volumeHandle", lambda handle: kinds.relocate(handle, zone))
+        elif not data and dig(item.body, "spec", "persistentVolumeReclaimPolicy") != "Delete":
+            item.conditions.append(partial(_warn_if_same_disk, item, _disk_of(item.body), before))
+
+
+def _disk_of(volume: Obj) -> str:
+    return next((disk for path in _DISKS for disk in find(volume, f"spec/{path}")), "")
+
+
+def _warn_if_same_disk(item: Item, disk: str, zones: list[str]) -> None:
+    """Runs after the rules. A handle is never guessed: that name in the new zone may be another disk's."""
+    if disk and disk == _disk_of(item.body) and {*zones} != {*(mapped := kinds.zones_of(item.body))}:
+        message = (
+            f"it now asks for nodes in {', '.join(mapped)}, but its disk {disk} stays in {', '.join(zones)}"
+        )
+        item.warn("disk-not-moved", f"{message}. Copy the disk there, and set the copy's ID with a rule")
+
+
+class NodeMapping(Mapping):
+    """Changes node names in selectors, affinities, pod templates, local volumes and claims."""
+
+    name = "map-nodes"
+    subject: FieldType = "node"
+    resources = resources_with(subject)
+
+    def table(self, context: Context) -> dict[str, str]:
+        return context.spec.node_mapping
+
+    def apply(self, item: Item, context: Context) -> None:
+        super().apply(item, context)
+        # Clean-up drops a claim's node, here and in the restore of a tarball, unless it is mapped.
+        node = (
+            dig(item.original(), "metadata", "annotations", _SELECTED_NODE)
+            if item.resource == kinds.CLAIMS
+            else None
+        )
+        if node in self.renames:
+            item.annotations[_SELECTED_NODE] = self.rename(node)
+            notes = Notes(item.notes)
+            notes.ruled = sorted({*notes.ruled, pointer(("metadata", "annotations", _SELECTED_NODE))})

@@ -1,0 +1,1 @@
+"""Leaves out what must not come back."""

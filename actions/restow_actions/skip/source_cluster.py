@@ -1,0 +1,89 @@
+"""Objects that each cluster makes for itself."""
+
+from collections.abc import Callable
+
+from restow.sdk import Action, Context, Item, Ref, dig, kinds
+
+_RBAC = [
+    f"{kind}.rbac.authorization.k8s.io"
+    for kind in ("clusterroles", "clusterrolebindings", "roles", "rolebindings")
+]
+_AUTO_UPDATE = "rbac.authorization.kubernetes.io/autoupdate"
+_FLOW_CONTROL = [
+    f"{kind}.flowcontrol.apiserver.k8s.io" for kind in ("flowschemas", "prioritylevelconfigurations")
+]
+_CONTROL_PLANE_CONFIG = {
+    ("kube-system", "extension-apiserver-authentication"),
+    ("kube-system", "kube-apiserver-legacy-service-account-token-tracking"),
+    ("kube-public", "cluster-info"),
+}
+
+
+def _is_cluster_config(item: Item) -> bool:
+    name = item.metadata["name"]
+    is_root_ca = name in ("kube-root-ca.crt", "openshift-service-ca.crt")
+    return is_root_ca or (item.ref.namespace, name) in _CONTROL_PLANE_CONFIG
+
+
+def _is_from_a_node(request: Item) -> bool:
+    """Made anew in the restoring user's name, it might be approved without anyone looking."""
+    return str(dig(request.body, "spec", "username")).startswith(("system:node:", "system:bootstrap:"))
+
+
+def _is_api_server(item: Item) -> bool:
+    return item.ref[1:] == ("default", "kubernetes")
+
+
+_OWN: dict[str, Callable[[Item], bool]] = {
+    "configmaps": _is_cluster_config,
+    "certificatesigningrequests.certificates.k8s.io": _is_from_a_node,
+    kinds.API_SERVICES: lambda item: "kube-aggregator.kubernetes.io/automanaged" in item.labels,
+    kinds.PRIORITY_CLASSES: lambda item: item.ref.name in ("system-node-critical", "system-cluster-critical"),
+    **dict.fromkeys((kinds.SERVICES, "endpoints", "endpointslices.discovery.k8s.io"), _is_api_server),
+    **dict.fromkeys(_RBAC, lambda item: item.labels.get("kubernetes.io/bootstrapping") == "rbac-defaults"),
+    **dict.fromkeys(
+        _FLOW_CONTROL, lambda item: item.annotations.get("apf.kubernetes.io/autoupdate-spec") == "true"
+    ),
+}
+
+
+class SourceCluster(Action):
+    """Skips what belongs to the source cluster."""
+
+    name = "source-cluster"
+    resources = (*sorted(kinds.NEVER_RESTORED), *_OWN)
+
+    def apply(self, item: Item, context: Context) -> None:
+        if item.resource in kinds.NEVER_RESTORED:
+            item.skip("source-cluster", "it records the source cluster's own state")
+        if _OWN[item.resource](item):
+            if item.resource in _RBAC and item.annotations.get(_AUTO_UPDATE) != "true":
+                message = "it is labelled as Kubernetes' own, but an add-on or a person made or pinned it"
+                item.warn("bootstrap-skipped", f"{message}. If the target needs it, apply it there")
+            item.skip("source-cluster", "each cluster makes its own")
+
+
+class DerivedEndpoints(Action):
+    """Skips endpoints that a controller derives from a Service. Those kept by hand come back."""
+
+    name = "derived-endpoints"
+    resources = ("endpoints", "endpointslices.discovery.k8s.io")
+
+    def apply(self, item: Item, context: Context) -> None:
+        if "control-plane.alpha.kubernetes.io/leader" in item.annotations:
+            item.skip("source-cluster", "it is a leader's lock in the source cluster")
+        if self._is_derived(item, context):
+            item.skip("derived", "a controller derives it from its Service")
+
+    def _is_derived(self, item: Item, context: Context) -> bool:
+        if item.resource != "endpoints":
+            manager = item.labels.get("endpointslice.kubernetes.io/managed-by")
+            return manager in ("endpointslice-controller.k8s.io", "endpointslicemirroring-controller.k8s.io")
+        _, namespace, name = item.ref
+        service = context.saved(Ref(kinds.SERVICES, namespace, name)) or context.live(
+            Ref(kinds.SERVICES, context.spec.target_namespace(namespace), name)
+        )
+        if service:
+            return bool(dig(service, "spec", "selector"))
+        stamped = "endpoints.kubernetes.io/last-change-trigger-time" in item.annotations
+        return stamped or item.labels.get("endpoints.kubernetes.io/managed-by") == "endpoint-controller"

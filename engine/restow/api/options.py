@@ -1,0 +1,99 @@
+"""Settles a run's options, once, from the caller, the backup and the target, in that order of precedence."""
+
+from restow.api.unfinished import unfinished_restore
+from restow.backup.archive import Backup
+from restow.kube import providers
+from restow.model.errors import RestowError
+from restow.model.objects import Obj, Ref
+from restow.model.plan import Mode, Origin, ResolvedOptions
+from restow.model.result import Notice
+from restow.model.spec import RestoreSpec
+from restow.run.target import Target
+from restow.util.documents import validate
+from restow.velero.options import LABEL, from_config_maps, plugins_of, with_rules_of
+from restow.velero.restore import default_restore_name
+
+_NEED_A_CLUSTER = {"existing_resource_policy", "existing_resource_policies", "allow", "wait"}
+
+# The actions that a backup may switch off. None of them is a guard, or carries out what an option asks for.
+_ONLY_FIT_OBJECTS = {
+    "autoscaler", "convert-api", "convert-crd", "convert-fields", "job", "keep-ruled", "minimum-disk-size",
+    "pod", "service", "service-account", "token-secret", "webhook",
+}  # fmt: skip
+
+
+def resolve_options(given: RestoreSpec, backup: Backup, target: Target) -> ResolvedOptions:
+    """`given` has the flags over the files, as the command line merges them."""
+    carried, refused = _options_of_backup(given, backup)
+    config_maps = _config_maps(given.velero_namespace, target)
+    sources = {
+        Origin.CALLER: _with_named_rules(given, target),
+        Origin.BACKUP: carried,
+        Origin.CLUSTER: _options_of_cluster(config_maps, given.velero_namespace, backup.applied),
+    }
+    spec = sources[Origin.CALLER].over(carried).over(sources[Origin.CLUSTER])
+    origins = {name: origin for origin in reversed(sources) for name in sources[origin].model_fields_set}
+    if target.mode.online and not spec.name:
+        if unfinished := unfinished_restore(spec, backup, target):
+            origins["name"] = Origin.CLUSTER
+        spec = spec.model_copy(update={"name": unfinished or default_restore_name(backup.name)})
+    return ResolvedOptions(
+        spec,
+        providers.canonical(spec.provider)
+        or providers.detect(lambda kind: target.live_list(kind, "", "", 50) or []),
+        origins,
+        tuple(f"{given.velero_namespace}/{each['metadata']['name']}" for each in config_maps),
+        tuple(Notice("option-ignored", why) for why in (*refused, *_idle_options(spec, target.mode))),
+    )
+
+
+def _options_of_backup(given: RestoreSpec, backup: Backup) -> tuple[RestoreSpec, list[str]]:
+    """No file may weaken what the caller asked for. Gives what is left, and what to say of the rest."""
+    carried = validate(RestoreSpec, backup.options, f"{backup.label}: metadata/restow.json")
+    allowed = _ONLY_FIT_OBJECTS - {*given.enabled_actions}
+    allowed |= set() if given.hooks.resources else {"hooks"}
+    allowed |= {"volume"} if given.restore_volumes else set()
+    if not (refused := {*carried.disabled_actions} - allowed):
+        return carried, []
+    kept = carried.model_copy(update={"disabled_actions": tuple({*carried.disabled_actions} - refused)})
+    names = ", ".join(sorted(refused - {*given.disabled_actions}))
+    return kept, [f"the backup may not switch off {names}: give --disable-actions to the restore"] * bool(
+        names
+    )
+
+
+def _with_named_rules(given: RestoreSpec, target: Target) -> RestoreSpec:
+    if not given.resource_modifier:
+        return given
+    ref = Ref("configmaps", given.velero_namespace, given.resource_modifier.name)
+    if not (rules := target.live(ref)):
+        raise RestowError(f"resourceModifier: {ref} is not in the file or the target. Put it in either")
+    return with_rules_of(rules, given, str(ref))
+
+
+def _config_maps(namespace: str, target: Target) -> list[Obj]:
+    """Velero's own. Only its namespace counts, or any tenant could redirect every image."""
+    found = target.live_list("configmaps", namespace, LABEL, 0) if namespace else None
+    return list(filter(plugins_of, found or []))
+
+
+def _options_of_cluster(config_maps: list[Obj], namespace: str, applied: Obj) -> RestoreSpec:
+    """Less the mappings that the transform which wrote the backup has applied already."""
+    theirs = from_config_maps(config_maps, f"the target's namespace {namespace}")
+    unapplied = {
+        name: {old: new for old, new in getattr(theirs, name).items() if old not in applied.get(name, {})}
+        for name in theirs.model_fields_set
+    }
+    return theirs.model_copy(update=unapplied)
+
+
+def _idle_options(spec: RestoreSpec, mode: Mode) -> list[str]:
+    idle = []
+    offline = (
+        {} if mode.online else spec.model_dump(include=_NEED_A_CLUSTER, exclude_defaults=True, by_alias=True)
+    )
+    if offline:
+        idle.append(f"{', '.join(offline)} needs a cluster: give it to the restore itself")
+    if spec.hooks.resources and mode is Mode.TARBALL:
+        idle.append("hooks do not travel in a tarball: give them to the restore itself")
+    return idle

@@ -1,0 +1,67 @@
+"""What a transformed tarball tells the restore that comes after it. Velero passes over this file."""
+
+from typing import Any, NamedTuple
+
+from pydantic.alias_generators import to_camel
+
+from restow.model.errors import RestowError
+from restow.model.notes import Notes
+from restow.model.objects import Obj, Ref, dumps, loads
+from restow.model.spec import RestoreSpec
+from restow.velero.options import FIELDS
+
+FORMAT_VERSION = 1
+
+# Options that act at restore time. Those that let a restore change or delete what is live, or run a
+# command, never travel: a file that someone hands over must not be able to grant them.
+OPTIONS = {
+    "name",
+    "resource_priorities",
+    "preserve_node_ports",
+    "preserve_cluster_ips",
+    "restore_volumes",
+    "restore_status",
+    "rerun_failed_jobs",
+    "item_operation_timeout",
+    "pod_volume_timeout",
+    "uploader_config",
+    "provider",
+    "enabled_actions",
+    "disabled_actions",
+}
+_KEYS = {RestoreSpec.model_fields[name].alias for name in OPTIONS}
+
+
+class TransformManifest(NamedTuple):
+    options: Obj  # Under the spec's keys.
+    notes: dict[Ref, Obj]
+    applied: Obj  # The mappings that a target's ConfigMaps must not apply again, by the spec's fields.
+
+
+def encode(spec: RestoreSpec, notes: dict[Ref, Obj], applied_before: Obj) -> bytes | None:
+    """None if there is nothing to tell."""
+    options = spec.model_dump(mode="json", by_alias=True, include=OPTIONS, exclude_defaults=True)
+    items = [{**ref._asdict(), "notes": notes[ref]} for ref in sorted(notes)]
+    tables = {name: applied_before.get(name, {}) | getattr(spec, name) for name in FIELDS.values()}
+    applied = {to_camel(name): table for name, table in tables.items() if table}
+    if not options and not items and not applied:
+        return None
+    carried = {"formatVersion": FORMAT_VERSION, "options": options, "items": items, "applied": applied}
+    return dumps(carried, sort_keys=True)
+
+
+def decode(data: bytes, label: str) -> TransformManifest:
+    try:
+        carried: Any = loads(data)
+        if carried["formatVersion"] > FORMAT_VERSION:
+            raise RestowError(f"{label} was written by a newer restow: upgrade to read it")
+        return TransformManifest(
+            {key: value for key, value in carried["options"].items() if key in _KEYS},
+            {
+                Ref(*(item[key] for key in Ref._fields)): Notes(dict(item["notes"])).checked()
+                for item in carried["items"]
+            },
+            {name: dict(carried.get("applied", {}).get(to_camel(name), {})) for name in FIELDS.values()},
+        )
+    except (ValueError, LookupError, TypeError, AttributeError) as error:
+        raise RestowError(f"{label} is corrupt: its metadata/restow.json cannot be read") from error

@@ -1,5 +1,0 @@
-"""Runs Velero's plugin binaries, as actions and snapshotters."""
-
-from restow.host.loading import Plugins, load_plugins
-
-__all__ = ["Plugins", "load_plugins"]

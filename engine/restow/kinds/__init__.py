@@ -1,0 +1,8 @@
+"""What restow knows of Kubernetes' own kinds, in tables. Actions get these names as `restow.kinds`."""
+
+from restow.kinds.apis import ALL_APIS, SUCCESSORS, Api
+from restow.kinds.catalog import BUILT_IN, current
+from restow.kinds.resources import *  # noqa: F403
+from restow.kinds.services import chosen_node_ports, was_chosen
+from restow.kinds.zones import regions_of, relocate, zone_for_disk, zones_of
+from restow.model.objects import group_of

@@ -1,0 +1,170 @@
+"""What a server or its controllers give an object. It is no difference, and an update keeps it."""
+
+import re
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from restow import kinds
+from restow.kinds.diff import counterparts
+from restow.kinds.paths import steps_of
+from restow.model.objects import Obj, dumps, loads
+
+Merge = Callable[[Any, Any], Any]  # From the backup's value and the live one, the value to have.
+
+
+def unless_given(ours: Any, live: Any) -> Any:
+    return live if ours in (None, "") else ours
+
+
+def always(ours: Any, live: Any) -> Any:
+    return live
+
+
+def united(ours: Any, live: Any) -> Any:
+    return [*(live or []), *(element for element in ours or [] if element not in (live or []))] or None
+
+
+def elements(key: str, pattern: str) -> Merge:
+    """Admission adds list elements whose `key` matches, under new names each time."""
+
+    def is_added(element: Any) -> bool:
+        return isinstance(element, dict) and bool(re.match(pattern, str(element.get(key))))
+
+    def merge(ours: Any, live: Any) -> Any:
+        own = [element for element in ours or [] if not is_added(element)]
+        if own == [element for element in live or [] if not is_added(element)]:
+            return live
+        return own + list(filter(is_added, live or []))
+
+    return merge
+
+
+def keys(pattern: str) -> Merge:
+    """Controllers keep the map's keys that match."""
+
+    def merge(ours: Any, live: Any) -> Any:
+        own = {key: value for key, value in (ours or {}).items() if not re.match(pattern, key)}
+        return own | {key: value for key, value in (live or {}).items() if re.match(pattern, key)} or None
+
+    return merge
+
+
+class Row(NamedTuple):
+    path: str
+    merge: Merge = unless_given
+    only_if: Callable[[Obj], bool] = bool  # Asked of the backup's object.
+    only_if_live: Callable[[Obj], bool] = bool
+
+
+def _is_token(secret: Obj) -> bool:
+    return secret.get("type") == "kubernetes.io/service-account-token"
+
+
+def _has_ports_on_nodes(service: Obj) -> bool:
+    return (service.get("spec") or {}).get("type") in ("NodePort", "LoadBalancer")
+
+
+def _is_not_released(volume: Obj) -> bool:
+    return (volume.get("status") or {}).get("phase") != "Released"
+
+
+def _selects_by_itself(job: Obj) -> bool:
+    return not (job.get("spec") or {}).get("manualSelector")
+
+
+_LABELS, _ANNOTATIONS = "metadata/labels", "metadata/annotations"
+_JOB_LABELS = keys(r"(batch\.kubernetes\.io/)?(controller-uid|job-name)$")
+_ROLLOUT = Row(_ANNOTATIONS, keys(r"deployment\.kubernetes\.io/|deprecated\.daemonset\.template\.generation"))
+_BINDING = Row(
+    _ANNOTATIONS,
+    keys(
+        r"pv\.kubernetes\.io/(?!provisioned-by)|volume\.(beta\.)?kubernetes\.io/(storage-(provisioner|resizer)|selected-node)"
+    ),
+)
+_TOKEN_MOUNTS = elements("mountPath", r"/var/run/secrets/kubernetes\.io/serviceaccount$")
+
+EVERY_KIND = (
+    Row(_LABELS, keys(r"velero\.io/(backup|restore)-name$")),
+    *(Row(marks, keys(f"{re.escape(kinds.ORPHANED)}$")) for marks in (_LABELS, _ANNOTATIONS)),
+    Row("metadata/finalizers", united),
+)
+ASSIGNED: dict[str, tuple[Row, ...]] = {
+    kinds.NAMESPACES: (
+        Row(_LABELS, keys(r"kubernetes\.io/metadata\.name$")),
+        Row("spec/finalizers", always),
+    ),
+    kinds.SERVICES: (
+        *map(Row, ("spec/clusterIP", "spec/clusterIPs", "spec/ipFamilies", "spec/ipFamilyPolicy")),
+        Row(_ANNOTATIONS, keys(r".*\.openshift\.io/serving-cert-signed-by$|cloud\.google\.com/neg-status$")),
+        Row("spec/ports/*/nodePort", only_if=_has_ports_on_nodes),
+        Row(
+            "spec/healthCheckNodePort",
+            only_if=lambda service: service["spec"].get("externalTrafficPolicy") == "Local",
+        ),
+    ),
+    kinds.SECRETS: (
+        Row("data", keys(r"(token|ca\.crt|namespace|service-ca\.crt)$"), _is_token),
+        Row(_ANNOTATIONS, keys(r"kubernetes\.io/service-account\.uid$"), _is_token),
+        Row(_LABELS, keys(r"kubernetes\.io/legacy-token-"), _is_token),
+    ),
+    kinds.CLAIMS: (
+        _BINDING,
+        *map(Row, ("spec/volumeName", "spec/storageClassName", "spec/dataSource", "spec/dataSourceRef")),
+    ),
+    kinds.VOLUMES: (
+        _BINDING,
+        *map(Row, ("spec/claimRef", "spec/claimRef/apiVersion", "spec/claimRef/kind")),
+        # A released volume holds on to a claim that is gone, and so cannot bind the restored one.
+        *(Row(f"spec/claimRef/{key}", only_if_live=_is_not_released) for key in ("uid", "resourceVersion")),
+    ),
+    kinds.PODS: (
+        *map(Row, ("spec/nodeName", "spec/priority", "spec/preemptionPolicy", "spec/priorityClassName")),
+        *map(Row, ("spec/overhead", "spec/imagePullSecrets", "spec/ephemeralContainers")),
+        *map(Row, ("spec/serviceAccount", "spec/serviceAccountName")),
+        Row("spec/volumes", elements("name", r"(kube-api-access|.+-token)-[b-df-hj-np-tv-xz24-9]{5}$")),
+        Row("spec/containers/*/volumeMounts", _TOKEN_MOUNTS),
+        Row("spec/initContainers/*/volumeMounts", _TOKEN_MOUNTS),
+        Row(_ANNOTATIONS, keys(r"restow\.io/hook")),
+        Row("spec/tolerations", elements("key", r"node\.kubernetes\.io/(not-ready|unreachable)$")),
+        Row(_ANNOTATIONS, keys("|".join(map(re.escape, kinds.POD_ADDRESS_ANNOTATIONS)))),
+    ),
+    kinds.JOBS: (
+        Row("spec/selector", always, _selects_by_itself),
+        Row("spec/template/metadata/labels", _JOB_LABELS, _selects_by_itself),
+        Row(_LABELS, _JOB_LABELS, _selects_by_itself),
+        Row(_ANNOTATIONS, keys(r"batch\.kubernetes\.io/job-tracking$")),
+    ),
+    "horizontalpodautoscalers.autoscaling": (Row(_ANNOTATIONS, keys("|".join(kinds.AUTOSCALER_STATUS))),),
+    "deployments.apps": (_ROLLOUT,),
+    "daemonsets.apps": (_ROLLOUT,),
+    kinds.REPLICA_SETS: (_ROLLOUT,),
+    "clusterroles.rbac.authorization.k8s.io": (Row("rules", always, lambda role: "aggregationRule" in role),),
+    "ingresses.networking.k8s.io": (Row("spec/ingressClassName"),),
+    "routes.route.openshift.io": (Row("spec/host"),),
+    kinds.CRDS: (Row("spec/conversion/webhook/clientConfig/caBundle"),),
+    kinds.API_SERVICES: (Row("spec/caBundle"),),
+    **dict.fromkeys(kinds.WEBHOOK_CONFIGURATIONS, (Row("webhooks/*/clientConfig/caBundle"),)),
+}
+
+
+def with_assigned(resource: str, body: Obj, live: Obj) -> Obj:
+    """A copy of `body` that has what the cluster gave `live`."""
+    merged: Obj = loads(dumps(body))
+    for row in (*EVERY_KIND, *ASSIGNED.get(resource, ())):
+        if row.only_if(body) and row.only_if_live(live):
+            _merge_at(merged, live, steps_of(row.path), row.merge)
+    return merged
+
+
+def _merge_at(ours: Any, live: Any, steps: tuple[str, ...], merge: Merge) -> None:
+    step, rest = steps[0], steps[1:]
+    if step == "*" and isinstance(ours, list) and isinstance(live, list):
+        for _, element, counterpart in counterparts(ours, live):
+            _merge_at(element, counterpart, rest, merge)
+    elif isinstance(ours, dict) and isinstance(live, dict):
+        if rest:
+            _merge_at(ours.get(step), live.get(step), rest, merge)
+        elif (value := merge(ours.get(step), live.get(step))) is None:
+            ours.pop(step, None)
+        else:
+            ours[step] = value

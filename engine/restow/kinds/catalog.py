@@ -1,0 +1,114 @@
+"""The kinds that a run knows of, which of them the target serves, and the names that people call them."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache
+
+from restow.kinds.apis import ALL_APIS, SUCCESSORS, Api
+from restow.kinds.paths import dig, find
+from restow.model.objects import Obj, group_of, qualified
+from restow.util.globs import matches_any
+
+BUILT_IN = frozenset(api.resource for api in ALL_APIS)
+
+
+def current(resource: str) -> str:
+    """A resource under the group that it has moved to, if it has."""
+    return SUCCESSORS.get(resource, resource)
+
+
+def apis_defined_by(crd: Obj) -> Iterator[Api]:
+    """The served versions of a v1 or v1beta1 CRD."""
+    spec = crd.get("spec")
+    group, plural, kind = dig(spec, "group"), dig(spec, "names", "plural"), dig(spec, "names", "kind")
+    if not all(isinstance(part, str) for part in (group, plural, kind)):
+        return
+    short_names = tuple(map(str, find(spec, "names/shortNames/*") + find(spec, "names/singular")))
+    namespaced = dig(spec, "scope") != "Cluster"
+    for version in find(spec, "versions/*") or [{"name": dig(spec, "version"), "served": True}]:
+        if dig(version, "served"):
+            yield Api(
+                qualified(plural, group), f"{group}/{version.get('name')}", kind, namespaced, short_names
+            )
+
+
+class Catalog:
+    def __init__(self, served: Iterable[Api], version: tuple[int, int]) -> None:
+        self.version = version
+        self._served: dict[tuple[str, str], Api] = {}
+        self._versions: dict[str, list[Api]] = {}
+        self._known = {(group_of(api.api_version), api.kind): api for api in ALL_APIS}
+        self.serve(served)
+
+    def serve(self, apis: Iterable[Api]) -> None:
+        """Adds what the target serves. A resource's best version comes first."""
+        for api in apis:
+            if (api.api_version, api.kind) not in self._served:
+                self._versions.setdefault(api.resource, []).append(api)
+            self._served[api.api_version, api.kind] = self._known[group_of(api.api_version), api.kind] = api
+
+    def define(self, apis: Iterable[Api]) -> None:
+        """Adds kinds that the target may not serve yet."""
+        for api in apis:
+            self._known.setdefault((group_of(api.api_version), api.kind), api)
+
+    def forget(self, resource: str) -> None:
+        for api in self._versions.pop(resource, []):
+            self._served.pop((api.api_version, api.kind), None)
+
+    def served(self, api_version: str, kind: str) -> Api | None:
+        return self._served.get((api_version, kind))
+
+    def known(self, api_version: str, kind: str) -> Api | None:
+        """The kind in any version."""
+        return self._known.get((group_of(api_version), kind))
+
+    def knows(self, resource: str) -> bool:
+        return any(api.resource == resource for api in list(self._known.values()))
+
+    def guess_resource(self, api_version: str, kind: str) -> str:
+        """By the rules of English, for a kind whose CRD is nowhere to be seen."""
+        if api := self.known(api_version, kind):
+            return api.resource
+        stem = re.sub(r"(?<![aeo])y$", "ie", kind.lower())
+        return qualified(re.sub(r"(s|x|ch|sh)$", r"\1e", stem) + "s", group_of(api_version))
+
+    def versions(self, resource: str) -> list[Api]:
+        return self._versions.get(resource, [])
+
+    def best(self, resource: str) -> Api | None:
+        """The version in which to read a resource, under whichever of its groups the target has."""
+        older = [old for old, new in SUCCESSORS.items() if new == resource]
+        return next(
+            (api for name in (current(resource), resource, *older) for api in self.versions(name)), None
+        )
+
+    def resources(self) -> list[Api]:
+        return [versions[0] for versions in list(self._versions.values())]
+
+    def resource_filter(self, patterns: Sequence[str]) -> Callable[[str], bool]:
+        """A name of a moved resource's current group covers its old group too, but not the reverse."""
+        globs = tuple(pattern.lower() for pattern in patterns)
+        names = self._names() if globs else {}
+        resolved = {resource for glob in globs for resource in names.get(glob, ())}
+        unknown = {glob for glob in globs if glob not in names}
+
+        @cache
+        def matches(resource: str) -> bool:
+            spellings = resource, current(resource)
+            by_plural = resource.partition(".")[0] in unknown  # For one whose CRD is nowhere to be seen.
+            return by_plural or not resolved.isdisjoint(spellings) or matches_any(globs, *spellings)
+
+        return matches
+
+    def _names(self) -> dict[str, set[str]]:
+        """As in kubectl, `services` means the built-in kind even where a CRD has that name too."""
+        built_in: dict[str, set[str]] = defaultdict(set)
+        custom: dict[str, set[str]] = defaultdict(set)
+        for api in list(self._known.values()):
+            plural, _, group = api.resource.partition(".")
+            for name in (plural, api.kind.lower(), *api.short_names):
+                for spelling in (name, qualified(name, group)):
+                    (built_in if api.resource in BUILT_IN else custom)[spelling].add(api.resource)
+        return {**custom, **built_in}

@@ -1,0 +1,196 @@
+"""The names of resources, labels and annotations, and facts about each kind."""
+
+from typing import Literal, NamedTuple
+
+from restow.kinds.paths import find
+from restow.model.objects import Obj
+
+CRDS = "customresourcedefinitions.apiextensions.k8s.io"
+NAMESPACES = "namespaces"
+PODS = "pods"
+SECRETS = "secrets"
+SERVICES = "services"
+SERVICE_ACCOUNTS = "serviceaccounts"
+CLAIMS = "persistentvolumeclaims"
+VOLUMES = "persistentvolumes"
+SNAPSHOTS = "volumesnapshots.snapshot.storage.k8s.io"
+SNAPSHOT_CONTENTS = "volumesnapshotcontents.snapshot.storage.k8s.io"
+SNAPSHOT_CLASSES = "volumesnapshotclasses.snapshot.storage.k8s.io"
+STORAGE_CLASSES = "storageclasses.storage.k8s.io"
+PRIORITY_CLASSES = "priorityclasses.scheduling.k8s.io"
+RUNTIME_CLASSES = "runtimeclasses.node.k8s.io"
+INGRESS_CLASSES = "ingressclasses.networking.k8s.io"
+API_SERVICES = "apiservices.apiregistration.k8s.io"
+REPLICA_SETS = "replicasets.apps"
+JOBS = "jobs.batch"
+ROLE_BINDINGS = "rolebindings.rbac.authorization.k8s.io"
+CLUSTER_ROLE_BINDINGS = "clusterrolebindings.rbac.authorization.k8s.io"
+WEBHOOK_CONFIGURATIONS = (
+    "mutatingwebhookconfigurations.admissionregistration.k8s.io",
+    "validatingwebhookconfigurations.admissionregistration.k8s.io",
+)
+
+BACKUP_LABEL = "velero.io/backup-name"
+RESTORE_LABEL = "velero.io/restore-name"
+LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+PAUSED = (
+    "restow.io/paused"  # A label to find a paused object by, and an annotation with the patch to resume it.
+)
+# A label to find a dependent by while its owner is recreated, and an annotation with the references it had.
+ORPHANED = "restow.io/orphaned"
+STORAGE_CLASS_ANNOTATION = "volume.beta.kubernetes.io/storage-class"
+
+# Expressions for the keys whose values name a zone or a node. Each storage driver has keys of its own.
+ZONE_KEYS = r"(.*[-/._])?zones?"
+NODE_KEYS = r"metadata\.name|.*/(hostname|node|nodename)"
+
+# How the annotations begin in which network plugins record a pod's address. Some would claim it again.
+POD_ADDRESS_ANNOTATIONS = (
+    "cni.projectcalico.org/podIP",
+    "cni.projectcalico.org/containerID",
+    "k8s.ovn.org/pod-networks",
+    "k8s.v1.cni.cncf.io/network-status",
+    "k8s.v1.cni.cncf.io/networks-status",
+    "vpc.amazonaws.com/pod-eni",
+    "vpc.amazonaws.com/PrivateIPv4Address",
+    "networking.gke.io/pod-ips",
+    "k8s.aliyun.com/pod-ips",
+    "ovn.kubernetes.io/allocated",
+    "ovn.kubernetes.io/cidr",
+    "ovn.kubernetes.io/gateway",
+    "ovn.kubernetes.io/ip_address",
+    "ovn.kubernetes.io/mac_address",
+    "ovn.kubernetes.io/routed",
+)
+
+AUTOSCALER_STATUS = tuple(
+    f"autoscaling.alpha.kubernetes.io/{key}" for key in ("conditions", "current-metrics")
+)
+
+# Metadata that is true of one object in one cluster alone.
+SERVER_METADATA = (
+    "uid",
+    "resourceVersion",
+    "generation",
+    "generateName",
+    "selfLink",
+    "clusterName",
+    "creationTimestamp",
+    "deletionTimestamp",
+    "deletionGracePeriodSeconds",
+    "ownerReferences",
+    "managedFields",
+)
+
+# Where each kind keeps the spec of its pods.
+POD_SPECS = {
+    PODS: "spec",
+    "podtemplates": "template/spec",
+    "controllerrevisions.apps": "data/spec/template/spec",
+    "cronjobs.batch": "spec/jobTemplate/spec/template/spec",
+    **dict.fromkeys(
+        (
+            "replicationcontrollers",
+            REPLICA_SETS,
+            "deployments.apps",
+            "statefulsets.apps",
+            "daemonsets.apps",
+            JOBS,
+        ),
+        "spec/template/spec",
+    ),
+}
+
+# Where each kind keeps claims, or the templates that they are made from.
+CLAIM_TEMPLATES: dict[str, tuple[str, ...]] = {
+    resource: (f"{spec}/volumes/*/ephemeral/volumeClaimTemplate",) for resource, spec in POD_SPECS.items()
+} | {CLAIMS: ("",)}
+CLAIM_TEMPLATES["statefulsets.apps"] += ("spec/volumeClaimTemplates/*",)
+
+# What `--paused` holds back, controllers before what they control.
+PAUSABLE = (
+    "cronjobs.batch",
+    "deployments.apps",
+    "statefulsets.apps",
+    "daemonsets.apps",
+    "replicationcontrollers",
+    JOBS,
+    REPLICA_SETS,
+    PODS,
+)
+
+# Records of the source cluster's own machines, addresses and work. They mean nothing in another.
+NEVER_RESTORED = frozenset(
+    {
+        "nodes",
+        "events",
+        "componentstatuses",
+        "csinodes.storage.k8s.io",
+        "csistoragecapacities.storage.k8s.io",
+        "volumeattachments.storage.k8s.io",
+        "resourceslices.resource.k8s.io",
+        "ipaddresses.networking.k8s.io",
+        "servicecidrs.networking.k8s.io",
+        "leases.coordination.k8s.io",
+        "leasecandidates.coordination.k8s.io",
+        "storageversions.internal.apiserver.k8s.io",
+        "backups.velero.io",
+        "restores.velero.io",
+        "backuprepositories.velero.io",
+        "resticrepositories.velero.io",
+        # Velero would act on these again: upload, download or delete a backup's data.
+        "datauploads.velero.io",
+        "datadownloads.velero.io",
+        "podvolumebackups.velero.io",
+        "podvolumerestores.velero.io",
+        "deletebackuprequests.velero.io",
+    }
+)
+
+
+class Traits(NamedTuple):
+    """How writing an object of some kind differs from writing any other."""
+
+    delete_needs: str = ""  # What `--allow` must name, as a deletion takes objects or data with it.
+    update_needs: str = ""
+    holds_objects: bool = False  # Others cannot be written until it is, and are deleted with it.
+    mergeable: bool = False  # Several items may be mapped to one, which then is as the first has it.
+    # Whether an account that may neither see nor create it can take it for granted.
+    assumed: Literal["never", "always", "if served", "if only needed"] = "never"
+    made_again: bool = False  # A new controller makes its own, and a spared one might run on beside those.
+    optional: bool = False  # No default role may create it, and its controller does without.
+    self_deleting: bool = False  # It may be cleaned up as soon as it has done its work.
+
+
+_TRAITS = {
+    NAMESPACES: Traits("delete-namespaces", holds_objects=True, mergeable=True, assumed="always"),
+    CRDS: Traits("delete-crds", "update-crds", holds_objects=True, assumed="if served"),
+    VOLUMES: Traits("delete-volumes"),
+    CLAIMS: Traits("delete-claims"),
+    **dict.fromkeys((STORAGE_CLASSES, PRIORITY_CLASSES, RUNTIME_CLASSES), Traits(assumed="if only needed")),
+    **dict.fromkeys((PODS, REPLICA_SETS, "endpointslices.discovery.k8s.io"), Traits(made_again=True)),
+    "controllerrevisions.apps": Traits(made_again=True, optional=True),
+    JOBS: Traits(self_deleting=True),
+}
+_ORDINARY = Traits()
+
+
+def traits_of(resource: str) -> Traits:
+    return _TRAITS.get(resource, _ORDINARY)
+
+
+def pod_spec(resource: str, obj: Obj) -> Obj | None:
+    """The spec of a Pod, or that of any workload's pod template. None for other kinds."""
+    return next(iter(find(obj, POD_SPECS[resource])), None) if resource in POD_SPECS else None
+
+
+def containers(resource: str, obj: Obj) -> list[Obj]:
+    """The init containers and then the containers of a Pod or of any workload."""
+    spec = pod_spec(resource, obj)
+    return find(spec, "initContainers/*") + find(spec, "containers/*")
+
+
+def storage_class_of(claim: Obj) -> str:
+    """The old annotation wins over the field, as it does in Kubernetes. It holds for volumes too."""
+    annotation = "metadata/annotations/" + STORAGE_CLASS_ANNOTATION.replace("/", "~1")
+    return next(iter(find(claim, annotation) + find(claim, "spec/storageClassName")), "")

@@ -1,5 +1,0 @@
-"""A throwaway Kubernetes control plane on this machine: a real etcd and a real kube-apiserver."""
-
-from restow.kube.local.plane import ControlPlane, stop_kept
-
-__all__ = ["ControlPlane", "stop_kept"]

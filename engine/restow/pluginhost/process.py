@@ -1,0 +1,162 @@
+"""One run of a plugin binary, which cannot outlive this process."""
+
+import re
+import secrets
+import subprocess
+import tempfile
+from collections import deque
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from threading import Event, Lock, Thread
+from typing import Any
+
+import grpc
+
+from restow.model.objects import loads
+from restow.pluginhost.environment import Environment
+
+HANDSHAKE_LIMIT = 60.0  # As in Velero.
+GRACE = 2.0  # Likewise, between the request to shut down and the kill.
+
+_HANDSHAKE = re.compile(r"1\|2\|(?:unix\|(?P<path>[^|]+)|tcp\|(?P<port>127\.0\.0\.1:\d+))\|grpc\b")
+_CHANNEL = [
+    ("grpc.max_receive_message_length", -1),
+    ("grpc.enable_http_proxy", 0),
+    ("grpc.default_authority", "localhost"),
+]
+# It leads the plugin's process group. Once its input closes, as it does however this process ends,
+# it removes the folder and kills the group, which takes in whatever the plugin has started.
+_KEEPER = 'trap "" HUP INT TERM; read -r _; rm -rf -- "$0" || rm -rf -- "$0"; kill -s KILL 0'
+
+
+class NotStarted(Exception):
+    """The message continues a sentence about the binary."""
+
+
+class Process:
+    def __init__(self) -> None:
+        self._folder = _socket_folder()
+        self._keeper = subprocess.Popen(
+            ["/bin/sh", "-c", _KEEPER, self._folder],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            process_group=0,
+        )
+        self._child: subprocess.Popen[bytes] | None = None
+        self._lock = Lock()  # `kill` may come from another thread, at any moment.
+        self._greeted, self._greeting = Event(), ""
+        self._log: deque[str] = deque(maxlen=3)
+        self._log_ended, self._panic = Event(), ""
+        self._channel: Any = None
+
+    def start(self, program: Path, environment: Environment) -> None:
+        try:
+            child = self._spawn(program, environment)
+        except OSError as error:
+            raise NotStarted(f"cannot be run: {error.strerror}") from error
+        Thread(target=self._read_output, args=[child], daemon=True).start()
+        Thread(target=self._read_log, args=[child], daemon=True).start()
+        if not self._greeted.wait(HANDSHAKE_LIMIT):
+            raise NotStarted(f"gave no handshake within {HANDSHAKE_LIMIT:g} s")
+        if not self._greeting:
+            raise NotStarted(f"gave no handshake: {self.obituary(with_log=True)}")
+        if not (found := _HANDSHAKE.match(self._greeting)):
+            raise NotStarted(f"does not speak Velero's plugin protocol 2: it said {self._greeting[:80]!r}")
+        address = f"unix:{found['path']}" if found["path"] else f"ipv4:{found['port']}"
+        self._channel = grpc.insecure_channel(address, _CHANNEL)
+        # A plugin blocks once its later prints fill a pipe, unless somebody takes them.
+        prints = self._channel.unary_stream("/plugin.GRPCStdio/StreamStdio")(b"")
+        Thread(target=_discard, args=[prints], daemon=True).start()
+
+    def send(self, method: str, request: bytes, time_limit: float) -> "grpc.Future[bytes]":
+        answer: grpc.Future[bytes] = self._channel.unary_unary(f"/{method}").future(request, time_limit)
+        return answer
+
+    @property
+    def alive(self) -> bool:
+        return self._child is not None and self._child.poll() is None
+
+    def ends_soon(self) -> bool:
+        with suppress(subprocess.TimeoutExpired):
+            if self._child:
+                self._child.wait(GRACE)
+        return not self.alive
+
+    def obituary(self, *, with_log: bool = False) -> str:
+        """Once a plugin has seen items, its log may quote any of them, so only a panic's line is told."""
+        if not (self._child and self.ends_soon()):
+            return "it closed its connection"
+        self._log_ended.wait(GRACE)
+        status = self._child.returncode
+        ending = f"it was killed by signal {-status}" if status < 0 else f"it ended with status {status}"
+        words = self._panic or (" / ".join(self._log) if with_log else "")
+        return f"{ending} ({words})" if words else ending
+
+    def stop(self) -> None:
+        if self._channel and self.alive:
+            with suppress(grpc.RpcError):  # It may hang up before it answers.
+                self.send("plugin.GRPCController/Shutdown", b"", GRACE).result()
+            self.ends_soon()
+        self.kill()
+
+    def kill(self) -> None:
+        with self._lock:
+            if self._keeper.returncode is None:
+                self._keeper.communicate(b"\n")
+            if self._child:
+                self._child.kill()  # It may have left the group.
+                self._child.wait()
+        if self._channel:
+            self._channel.close()
+
+    def _spawn(self, program: Path, environment: Environment) -> subprocess.Popen[bytes]:
+        with self._lock:
+            if self._keeper.returncode is not None:
+                raise NotStarted("was stopped")
+            self._folder.mkdir(mode=0o700)
+            self._child = subprocess.Popen(
+                [program],
+                env=environment.prepare(self._folder),
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                process_group=self._keeper.pid,
+            )
+            return self._child
+
+    def _read_output(self, child: subprocess.Popen[bytes]) -> None:
+        assert child.stdout
+        with child.stdout as output:
+            self._greeting = output.readline(4096).decode(errors="replace")
+            self._greeted.set()
+            while output.read(65536):
+                pass
+
+    def _read_log(self, child: subprocess.Popen[bytes]) -> None:
+        assert child.stderr
+        with child.stderr as log:
+            while line := log.readline(65536):
+                self._log.append(text := _message_of(line))
+                if text.startswith(("panic: ", "fatal error: ")):
+                    self._panic = text
+        self._log_ended.set()
+
+
+def _socket_folder() -> Path:
+    """Named before it is made, so that the keeper can be there first. A socket's path has about 100 bytes."""
+    parent = tempfile.gettempdir()
+    return Path(parent if len(parent.encode()) <= 50 else "/tmp", f"restow-plugin-{secrets.token_hex(6)}")
+
+
+def _message_of(line: bytes) -> str:
+    try:
+        return str(loads(line)["@message"])
+    except (ValueError, TypeError, LookupError):
+        return line.decode(errors="replace").strip()
+
+
+def _discard(stream: Iterable[bytes]) -> None:
+    with suppress(grpc.RpcError):  # Old plugins lack the method.
+        deque(stream, maxlen=0)

@@ -1,0 +1,142 @@
+"""Finds the installed actions, and decides which of them a restore runs."""
+
+import inspect
+import logging
+import sys
+import traceback
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from enum import Enum, auto
+from functools import cache
+from importlib.machinery import ModuleSpec, SourceFileLoader
+from importlib.metadata import EntryPoint, entry_points
+from importlib.util import module_from_spec
+from pathlib import Path
+from typing import get_type_hints
+
+from restow.model.errors import RestowError, suggestion
+from restow.model.objects import Obj
+from restow.model.plan import Mode
+from restow.run.context import RunContext
+from restow.sdk import Action, Settings
+from restow.util.documents import validate
+
+log = logging.getLogger("restow")
+
+GROUP = "restow.actions"
+
+
+class Off(Enum):
+    """Why a restore does not run an action."""
+
+    DISABLED = auto()
+    LEFT_TO_THE_RESTORE = auto()
+    OTHER_PROVIDER = auto()
+    SIDE_EFFECTS = auto()
+    IDLE = auto()
+
+
+@dataclass(frozen=True)
+class RegisteredAction:
+    """An action, and whether this restore runs it."""
+
+    action: Action
+    origin: str  # The distribution, plugin or module that brings it.
+    off: Off | None
+    why_not: str  # The same for people.
+
+
+def registered_actions(
+    context: RunContext, provider: str, extra: Iterable[tuple[Action, str]] = ()
+) -> list[RegisteredAction]:
+    """Every installed action and the `extra` ones, in the order of running."""
+    spec, extra = context.spec, list(extra)
+    given = {type(action) for action, _ in extra}  # A test of an installed action gives it again.
+    installed = (pair for pair in _installed() if type(pair[0]) not in given)
+    found = sorted([*installed, *extra], key=lambda pair: (pair[0].order, pair[0].name))
+    _check_names(found, (*spec.enabled_actions, *spec.disabled_actions, *spec.action_settings))
+    return [
+        RegisteredAction(action, origin, *_why_off(action, context, provider)) for action, origin in found
+    ]
+
+
+def actions_in_file(path: Path) -> list[Action]:
+    """One of each action that a Python file defines. This runs the file, so only its user may name it."""
+    name = f"{path.stem}-file"  # No import can mean this module.
+    try:
+        loader = SourceFileLoader(name, str(path))
+        module = sys.modules[name] = module_from_spec(ModuleSpec(name, loader, origin=str(path)))
+        module.__file__ = str(path)
+        loader.exec_module(module)
+        classes = [
+            each for each in vars(module).values() if isinstance(each, type) and issubclass(each, Action)
+        ]
+        actions = [kind() for kind in classes if kind.__module__ == name and hasattr(kind, "name")]
+    except Exception as error:
+        log.debug("%s", traceback.format_exc())
+        raise RestowError(f"cannot load the actions of {path}: {type(error).__name__}: {error}") from error
+    if not actions:
+        raise RestowError(f"{path} defines no subclass of restow.sdk.Action that has a name")
+    return actions
+
+
+@cache
+def _entry_points() -> list[tuple[EntryPoint, str]]:
+    """Finding them reads every distribution's files, which takes longer than a small run."""
+    name_of = cache(lambda distribution: distribution.name)
+    return [
+        (entry, name_of(entry.dist) if entry.dist else entry.module) for entry in entry_points(group=GROUP)
+    ]
+
+
+def _installed() -> Iterator[tuple[Action, str]]:
+    for entry, origin in _entry_points():
+        try:
+            loaded = entry.load()
+            actions = [kind() for kind in ([loaded] if isinstance(loaded, type) else loaded)]
+            if not all(isinstance(action, Action) and action.name for action in actions):
+                raise TypeError("it must name an Action class that has a name, or a list of such")
+        except Exception as error:
+            raise RestowError(f"cannot load the actions {entry.value} of {origin}: {error}") from error
+        yield from ((action, origin) for action in actions)
+
+
+def _check_names(found: list[tuple[Action, str]], asked_for: tuple[str, ...]) -> None:
+    origins: dict[str, str] = {}
+    for action, origin in found:
+        if action.name in origins:
+            raise RestowError(
+                f"both {origins[action.name]} and {origin} have an action called {action.name!r}"
+            )
+        origins[action.name] = origin
+    for name in asked_for:
+        if name not in origins:
+            raise RestowError(f"there is no action called {name!r}{suggestion(name, origins)}")
+
+
+def _why_off(action: Action, context: RunContext, provider: str) -> tuple[Off | None, str]:
+    if action.name in context.spec.disabled_actions:
+        return Off.DISABLED, "it is disabled"
+    if action.restore_only and context.target.mode is Mode.TARBALL:
+        return Off.LEFT_TO_THE_RESTORE, "it is left to the restore of the tarball"
+    if (
+        action.providers
+        and provider not in action.providers
+        and action.name not in context.spec.enabled_actions
+    ):
+        wanted = " or ".join(action.providers)
+        return Off.OTHER_PROVIDER, f"it is for {wanted}, and the provider is {provider or 'unknown'}"
+    if action.effects and context.preview and not context.spec.preview_plugins:
+        return Off.SIDE_EFFECTS, "it may have side effects, and this is a preview (see --preview-plugins)"
+    _configure(action, context.spec.action_settings.get(action.name))
+    why = action.idle(context)
+    return (Off.IDLE, why) if why else (None, "")
+
+
+def _configure(action: Action, given: Obj | None) -> None:
+    hints = (inspect.get_annotations(kind) for kind in type(action).__mro__)
+    declared = get_type_hints(type(action))["settings"] if any("settings" in each for each in hints) else None
+    if isinstance(declared, type) and issubclass(declared, Settings):
+        vars(action)["settings"] = validate(declared, given or {}, f"actionSettings.{action.name}")
+    elif given:
+        raise RestowError(f"actionSettings: the action {action.name} takes no settings")

@@ -1,0 +1,102 @@
+"""The contract between the code that runs a restore and the place that its items go to."""
+
+from abc import ABC, abstractmethod
+from collections import defaultdict
+from collections.abc import Container, Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from restow.kinds.catalog import Catalog
+from restow.model.errors import ItemError
+from restow.model.objects import Obj, Ref
+from restow.model.plan import Destination, Mode, Plan
+from restow.model.result import Change, Notice, Outcome, Result
+from restow.sdk.context import Cluster, Context
+from restow.sdk.item import Item
+from restow.sdk.task import Task
+
+
+@dataclass(slots=True)
+class Written:
+    """What a target did with an item."""
+
+    outcome: Outcome
+    destination: Ref
+    reason: str = ""
+    message: str = ""
+    tasks: list[Task] = field(default_factory=list)
+    created: Obj | None = None  # The object in the cluster, if this restore made it.
+
+
+@dataclass(slots=True)
+class Findings:
+    """What a target found out about an item, whether or not it could write it."""
+
+    warnings: list[Notice] = field(default_factory=list)
+    changes: Sequence[Change] = ()  # From the live object to the item.
+
+    def warn(self, code: str, message: str) -> None:
+        if (notice := Notice(code, message)) not in self.warnings:
+            self.warnings.append(notice)
+
+
+def crd_failed(crd: Result) -> ItemError:
+    return ItemError("crd-failed", f"its CRD {crd.name} failed: {crd.message}")
+
+
+def namespace_failed(namespace: Result) -> ItemError:
+    return ItemError("namespace-failed", f"its namespace {namespace.name} failed: {namespace.message}")
+
+
+class Run(Context, Protocol):
+    """What a target may know beyond what actions do."""
+
+    plan: Plan
+    applied: Obj  # The mappings of the transforms that wrote the backup.
+    resuming: bool  # It carries on a run of the same name, whose objects count as its own.
+
+    def result(self, ref: Ref) -> Result | None:
+        """An item's result, once it has one."""
+
+    def selected_as(self, ref: Ref) -> Ref | None:
+        """The selected item that is this object, under whichever group the backup has it."""
+
+    def file_mode(self, ref: Ref) -> int: ...
+
+
+class Target(ABC):
+    """A cluster, a dry run, a tarball or YAML."""
+
+    run: Run
+    cluster: Cluster | None = None  # Only where the restore is for real.
+    workers = 0  # No workers means that items are written inline, in order.
+    half_written: Container[Ref] = ()  # Items whose write must be finished, even after a cancellation.
+
+    def __init__(self, mode: Mode, destination: Destination, catalog: Catalog) -> None:
+        self.mode, self.destination, self.catalog = mode, destination, catalog
+        self.findings: dict[int, Findings] = defaultdict(
+            Findings
+        )  # By `id(item)`, until its result is built.
+
+    def findings_of(self, item: Item) -> Findings:
+        return self.findings[id(item)]
+
+    def begin(self, run: Run) -> None:
+        """Called once the run is confirmed, before the first write."""
+        self.run = run
+
+    @abstractmethod
+    def write(self, item: Item) -> Written:
+        """Raises ItemError for this item, or RestowError if no item can be written."""
+
+    def stop(self) -> None:  # noqa: B027
+        """Called after a cancellation. From then on, no item may join `half_written`."""
+
+    def end(self, whole: bool) -> None:  # noqa: B027
+        """Called last, whatever happened. `whole` is false after an interruption or an error."""
+
+    def live(self, ref: Ref) -> Obj | None:
+        return None
+
+    def live_list(self, resource: str, namespace: str, selector: str, limit: int) -> list[Obj] | None:
+        return None

@@ -1,0 +1,97 @@
+"""Finds where a kind is served, waits for new CRDs, and explains a kind that is not served."""
+
+from collections import defaultdict
+from threading import Lock
+from time import monotonic
+
+from restow.kinds import API_SERVICES, CRDS
+from restow.kinds.apis import Api
+from restow.kinds.catalog import Catalog, apis_defined_by
+from restow.kinds.paths import find
+from restow.kube.client import Client
+from restow.kube.discovery import apis_of
+from restow.model.errors import ItemError
+from restow.model.objects import Ref, group_of
+from restow.model.result import Outcome
+from restow.run.target import Run, crd_failed
+from restow.sdk import Item
+from restow.sdk.task import NotYet
+
+FRESH = 1.0  # How long an answer of discovery is shared among items that miss their kind.
+
+
+class ApiResolver:
+    """Looks kinds up in discovery, again if need be."""
+
+    def __init__(self, client: Client, catalog: Catalog, run: Run) -> None:
+        self._client, self._catalog, self._run = client, catalog, run
+        self._locks: dict[str, Lock] = defaultdict(Lock)
+        self._asked: dict[str, float] = {}
+        self._down: set[str] = set()
+
+    def api_for(self, item: Item) -> Api:
+        api_version, kind = item.body["apiVersion"], item.body["kind"]
+        if api := self._catalog.served(api_version, kind):
+            return api
+        crd = self._run.result(Ref(CRDS, "", item.resource))
+        if crd and crd.outcome == Outcome.FAILED:
+            raise crd_failed(crd)
+        if api := self._look_again(api_version, kind, since=monotonic() - FRESH):
+            return api
+        definition = Ref(CRDS, "", item.resource)
+        excluded = bool(self._run.saved(definition)) and not self._run.selected_as(definition)
+        raise self._not_served(item, api_version, kind, excluded)
+
+    def await_crd(self, api: Api, name: str) -> None:
+        """Raises NotYet until a CRD's instances can be created."""
+        asked = monotonic()
+        crd = self._client.request("GET", api.path("", name)).body
+        conditions = {condition.get("type"): condition for condition in find(crd, "status/conditions/*")}
+        if (names := conditions.get("NamesAccepted", {})).get("status") == "False":
+            raise ItemError(
+                "crd-names-refused", f"its names clash with another CRD's: {names.get('message')}"
+            )
+        established = all(
+            conditions.get(key, {}).get("status") == "True" for key in ("NamesAccepted", "Established")
+        )
+        # Discovery lags a little behind.
+        if not established or not all(
+            self._look_again(new.api_version, new.kind, asked) for new in apis_defined_by(crd)
+        ):
+            raise NotYet(
+                "crd-not-established", "it was created, but the server did not start to serve it in time"
+            )
+
+    def forget(self, recreated: Item) -> None:
+        """A new CRD may serve other versions than the one that it has replaced."""
+        if recreated.resource == CRDS:
+            self._catalog.forget(recreated.metadata["name"])
+
+    def _look_again(self, api_version: str, kind: str, since: float) -> Api | None:
+        with self._locks[api_version]:
+            if not self._catalog.served(api_version, kind) and self._asked.get(api_version, since) <= since:
+                self._asked[api_version] = monotonic()
+                apis = apis_of(self._client, api_version)
+                (self._down.add if apis is None else self._down.discard)(api_version)
+                self._catalog.serve(apis or ())
+        return self._catalog.served(api_version, kind)
+
+    def _not_served(self, item: Item, api_version: str, kind: str, crd_excluded: bool) -> NotYet:
+        service = Ref(API_SERVICES, "", f"{api_version.rpartition('/')[2]}.{group_of(api_version)}")
+        if api_version in self._down or self._run.restores(service):
+            return NotYet(
+                "api-unavailable", f"the backend of the APIService {service.name} is not up", at_end=True
+            )
+        if others := [api.api_version for api in self._catalog.versions(item.resource)]:
+            advice = f"it has only {', '.join(others)}"
+        elif crd_excluded:
+            advice = f"the filters left out its CRD {item.resource}"
+        else:
+            advice = "install its CRD or enable its API, then run again"
+        # One more look at the end: an operator that is being restored may bring the CRD.
+        return NotYet(
+            "not-served",
+            f"the cluster does not serve {api_version} {kind}: {advice}",
+            at_end=True,
+            patience=0,
+        )

@@ -1,0 +1,154 @@
+"""The tasks that come after a write."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from restow import kinds
+from restow.kinds import readiness
+from restow.kinds.apis import Api
+from restow.kinds.paths import dig, find
+from restow.kube.errors import ApiError
+from restow.model.objects import Obj
+from restow.model.result import Outcome
+from restow.run.target import Written
+from restow.sdk import Item
+from restow.sdk.task import Due, NotYet, Task
+from restow.targets.cluster.api_resolver import ApiResolver
+from restow.targets.cluster.dependents import Dependents
+from restow.targets.cluster.owners import (
+    OUR_MANAGER,
+    Owners,
+    creating_manager,
+    managers_are_right,
+    saved_managers,
+    saved_owners,
+)
+from restow.targets.cluster.refusals import explain
+from restow.targets.cluster.session import Session
+from restow.velero.restore import label_value
+
+
+@dataclass
+class PostWriteTasks:
+    """Owner links, field managers, the status, and waits for a CRD or for readiness."""
+
+    session: Session
+    resolver: ApiResolver
+    owners: Owners
+    dependents: Dependents
+
+    def tasks(self, item: Item, api: Api, live: Obj, written: Written, new: bool) -> Iterator[Task]:
+        """`new` says that this restore created the object."""
+        left_alone = written.outcome == Outcome.SKIPPED
+        if not left_alone and (metadata := self._metadata(item, live, written, new)):
+            yield metadata
+        if self.session.dry_run:
+            return
+        if written.reason != "recreated" and self._may_have_orphans(item):
+            yield Task(lambda: self.dependents.adopt(live), Due.GATES, warning="owner-not-linked")
+        if item.resource == kinds.CRDS and not left_alone:
+            yield Task(lambda: self.resolver.await_crd(api, written.destination.name), Due.STAGE)
+        wrote = written.outcome in (Outcome.CREATED, Outcome.UPDATED)
+        lacks_status = not left_alone and not live.get("status") and self._is_from_this_backup(live)
+        if "status" in item.body and api.has_status and (wrote or lacks_status):
+            yield Task(
+                self._explained(item, lambda: self._write_status(item, live)),
+                Due.GATES,
+                warning="status-not-restored",
+            )
+        if self.session.run.spec.wait and self._is_waited_for(item):
+            yield Task(lambda: self._await_ready(item, written), Due.AFTERWARDS)
+
+    def _may_have_orphans(self, item: Item) -> bool:
+        """An earlier run of the same command may have been cut off while it recreated the object."""
+        spec = self.session.run.spec
+        recreates = "recreate" in (spec.existing_resource_policy, *spec.existing_resource_policies.values())
+        return recreates and not self.session.view.is_new(item.resource, item.metadata.get("namespace", ""))
+
+    def _is_from_this_backup(self, live: Obj) -> bool:
+        """An earlier run may have been stopped between an object's creation and what follows it."""
+        return bool(
+            dig(live, "metadata", "labels", kinds.BACKUP_LABEL) == label_value(self.session.run.backup_name)
+        )
+
+    def _metadata(self, item: Item, live: Obj, written: Written, new: bool) -> Task | None:
+        ours, kept = self._is_from_this_backup(live), find(live, "metadata/ownerReferences/*")
+        lacks_owners = saved_owners(item) and (
+            new or (not kept and (ours or written.outcome == Outcome.UPDATED))
+        )
+        untouched = ours and find(live, "metadata/managedFields/*/manager") in (
+            [OUR_MANAGER],
+            [creating_manager(item)],
+        )
+        managers = saved_managers(item) if new or (untouched and written.outcome == Outcome.UNCHANGED) else []
+        if not lacks_owners and (not managers or managers_are_right(item, live)):
+            return None
+
+        def link() -> None:
+            links = self.owners.resolve(item)
+            patched = (
+                (links or managers) and not self.session.dry_run and self._patch(item, links, kept, managers)
+            )
+            if patched and links and not kept and written.outcome == Outcome.UNCHANGED:
+                written.outcome = Outcome.UPDATED
+
+        code = "owner-not-linked" if saved_owners(item) else "managed-fields-lost"
+        return Task(self._explained(item, link), Due.GATES, after=self.owners.awaited(item), warning=code)
+
+    def _patch(self, item: Item, links: dict[str, Obj], kept: list[Obj], managers: list[Obj]) -> bool:
+        try:
+            self.owners.patch(item, links, kept, managers)
+        except ApiError as error:
+            if error.status != 404 and "metadata.uid" not in str(error):
+                raise
+            self.session.findings_of(item).warn(
+                "deleted-since", "something in the cluster deleted it right after it was restored"
+            )
+            return False
+        return True
+
+    def _write_status(self, item: Item, live: Obj) -> None:
+        api, namespace, name, uid = self.session.view.placed[item.ref]
+        patch = {"metadata": {"uid": uid}, "status": _replacing(live.get("status"), item.body["status"])}
+        self.session.client.request("PATCH", f"{api.path(namespace, name)}/status", patch)
+
+    def _is_waited_for(self, item: Item) -> bool:
+        controlled = any(owner.get("controller") for owner in saved_owners(item))
+        held_back = dig(item.metadata, "annotations", kinds.PAUSED)
+        return (
+            item.resource in readiness.CHECKS
+            and not held_back
+            and not (controlled and item.resource in readiness.REPLACEABLE)
+        )
+
+    def _await_ready(self, item: Item, written: Written) -> None:
+        api, namespace, name, _ = self.session.view.placed[item.ref]
+        live = self.session.polls.get(api, namespace, name)
+        if not live and kinds.traits_of(item.resource).self_deleting:
+            return
+        lacks = readiness.CHECKS[item.resource](live, self._read) if live else "it has been deleted"
+        if lacks:
+            final = not live or lacks == "it has failed"
+            message = f"it is in the cluster ({written.outcome}), but not ready: {lacks}"
+            raise NotYet("not-ready", message, patience=0 if final else None)
+
+    def _read(self, resource: str, name: str) -> Obj | None:
+        api = self.session.catalog.best(resource)
+        return self.session.view.fetch(api, "", name) if api else None
+
+    def _explained(self, item: Item, work: Callable[[], None]) -> Callable[[], None]:
+        def poll() -> None:
+            try:
+                work()
+            except ApiError as error:
+                raise explain(error, item, self.session.view, self.session.run) from error
+
+        return poll
+
+
+def _replacing(old: Any, new: Any) -> Any:
+    """The merge patch that turns one value into the other."""
+    if not (isinstance(old, dict) and isinstance(new, dict)):
+        return new
+    return dict.fromkeys(old) | {key: _replacing(old.get(key), value) for key, value in new.items()}

@@ -1,0 +1,122 @@
+"""Options in Velero's forms: a Restore, a bare spec, or its plugin ConfigMaps, in any mix."""
+
+import json
+from collections.abc import Iterable
+from os import PathLike
+from typing import Any
+
+from restow.model.errors import RestowError, suggestion
+from restow.model.objects import Obj
+from restow.model.spec import RestoreSpec
+from restow.util.documents import Document, Model, validate
+
+LABEL = "velero.io/plugin-config"
+FIELDS = {
+    "velero.io/change-storage-class": "storage_class_mapping",
+    "velero.io/change-image-name": "image_substitutions",
+    "velero.io/change-pvc-node-selector": "node_mapping",
+}
+
+
+def plugins_of(config_map: Obj) -> list[str]:
+    labels = (config_map.get("metadata") or {}).get("labels") or {}
+    return [plugin for plugin in FIELDS if plugin in labels]
+
+
+def from_config_maps(config_maps: Iterable[Obj], source: str) -> RestoreSpec:
+    fields: Obj = {}
+    for config_map in config_maps:
+        metadata = config_map.get("metadata") or {}
+        where = f"{source}: ConfigMap {metadata.get('name')}"
+        if not plugins_of(config_map):
+            labels = sorted({*(metadata.get("labels") or ())} - {LABEL})
+            hint = next(filter(None, (suggestion(label, FIELDS) for label in labels)), "")
+            raise RestowError(f"{where} has none of the labels {', '.join(FIELDS)}{hint}")
+        if not isinstance(data := config_map.get("data") or {}, dict):
+            raise RestowError(f"{where}: data is not a map")
+        for plugin in plugins_of(config_map):
+            if FIELDS[plugin] in fields:
+                raise RestowError(f"{where} is the second one for {plugin}; keep one")
+            fields[FIELDS[plugin]] = _image_rules(data, where) if plugin.endswith("image-name") else data
+    return validate(RestoreSpec, fields, source)
+
+
+def _image_rules(data: dict[str, Any], where: str) -> dict[str, str]:
+    """In the order of their keys, where Velero's is random."""
+    rules: dict[str, str] = {}
+    for key in sorted(data):
+        old, _, new = (side.strip() for side in str(data[key]).partition(","))
+        if new and not old:
+            raise RestowError(
+                f"{where}: data.{key} has nothing before its comma, and would match every image"
+            )
+        if new:  # Velero passes over the others, and its own example has one.
+            rules.setdefault(old, new)
+    return rules
+
+
+POD_VOLUME_TIMEOUT = "velero.io/pod-volume-timeout"
+
+# These say which backup to take, which the caller does.
+_NO_BEARING = ("backupname", "schedulename")
+
+
+class _Restore(Model):
+    api_version: str = ""
+    kind: str
+    metadata: Obj = {}  # noqa: RUF012
+    spec: Obj = {}  # noqa: RUF012
+    status: Any = None
+
+
+def read_spec(path: str | PathLike[str]) -> RestoreSpec:
+    """Where several documents set a field, the last one wins."""
+    source, values = str(path), Document.read(path).values()
+    if not values or not all(isinstance(value, dict) for value in values):
+        raise RestowError(f"{source} should hold a Restore, a spec or ConfigMaps, but holds no map of keys")
+    config_maps = [value for value in values if value.get("kind") == "ConfigMap"]
+    for metadata in (config_map.get("metadata") or {} for config_map in config_maps):
+        if not isinstance(metadata, dict) or not isinstance(metadata.get("labels") or {}, dict):
+            raise RestowError(f"{source}: a ConfigMap's metadata and labels must be maps")
+    if sum(value.get("kind") == "Restore" for value in values) > 1:
+        raise RestowError(f"{source} holds several Restores; keep one")
+    spec = RestoreSpec()
+    for value in values:
+        if value not in config_maps:
+            spec = _from_value(value, source).over(spec)
+    for config_map in list(config_maps):
+        if (
+            spec.resource_modifier
+            and (config_map.get("metadata") or {}).get("name") == spec.resource_modifier.name
+        ):
+            config_maps.remove(config_map)
+            spec = with_rules_of(config_map, spec, source)
+    return spec.over(from_config_maps(config_maps, source))
+
+
+def with_rules_of(config_map: Obj, spec: RestoreSpec, source: str) -> RestoreSpec:
+    """The spec with the ConfigMap that its `resourceModifier` names as the first of its rules."""
+    rules = Document(source=source, text=json.dumps(config_map, ensure_ascii=False))
+    return spec.model_copy(update={"resource_modifier": None, "rules": (rules, *spec.rules)})
+
+
+def _from_value(value: Obj, source: str) -> RestoreSpec:
+    if "kind" not in value:
+        return _from_fields(value, source)
+    if (kind := str(value["kind"])) != "Restore":
+        raise RestowError(
+            f"{source} holds a {kind}, not a Restore or a ConfigMap{suggestion(kind, ['Restore'])}"
+        )
+    restore = validate(_Restore, value, source)
+    annotations = restore.metadata.get("annotations")
+    defaults = {
+        "name": restore.metadata.get("name"),
+        "velero_namespace": restore.metadata.get("namespace"),
+        "pod_volume_timeout": annotations.get(POD_VOLUME_TIMEOUT) if isinstance(annotations, dict) else None,
+    }
+    return _from_fields(restore.spec, f"{source}: spec").over(validate(RestoreSpec, defaults, source))
+
+
+def _from_fields(fields: Obj, source: str) -> RestoreSpec:
+    known = {key: value for key, value in fields.items() if key.lower() not in _NO_BEARING}
+    return validate(RestoreSpec, known, source)
