@@ -1,12 +1,16 @@
 import json
 import os
 import pty
+import shlex
 import stat
 import subprocess
 import sys
 
+import click
 import pytest
+from click.testing import CliRunner
 
+from restow.cli.entry import cli
 from support import objects as o
 from support.runs import COMMAND, command
 
@@ -95,3 +99,37 @@ def test_help_loads_no_heavy_package():
     script = "import sys, restow.cli; print(*{name.partition('.')[0] for name in sys.modules})"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert {"grpc", "kubernetes", "pydantic", "rich", "urllib3", "yaml"}.isdisjoint(loaded)
+
+
+def commands_of(group, path=()):
+    for name, each in group.commands.items():
+        yield from (
+            commands_of(each, (*path, name)) if isinstance(each, click.Group) else [((*path, name), each)]
+        )
+
+
+def help_of(*path):
+    return CliRunner().invoke(cli, [*path, "--help"], terminal_width=80).output
+
+
+@pytest.mark.parametrize(
+    ("path", "each"), list(commands_of(cli)), ids=lambda value: getattr(value, "name", "")
+)
+def test_help_ends_with_examples_that_parse(path, each):
+    examples = help_of(*path).partition("\nExamples:\n")[2].splitlines()
+    assert len(examples) == len(each.examples)
+    for words in map(shlex.split, examples):
+        assert words[: len(path) + 1] == ["restow", *path]
+        each.make_context(each.name, words[len(path) + 1 :])
+
+
+def test_the_command_list_has_whole_summaries():
+    listing = " ".join(help_of().split())
+    for each in cli.commands.values():
+        assert " ".join(each.help.partition("\n\n")[0].split()) in listing
+
+
+def test_flags_are_listed_under_headings():
+    sections = {part.partition(":")[0]: part for part in help_of("restore").split("\n\n")}
+    assert "--include-namespaces" in sections["Selection"]
+    assert "--kubeconfig" in sections["Cluster"]

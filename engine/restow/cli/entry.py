@@ -9,6 +9,7 @@ from pathlib import Path
 from pkgutil import iter_modules
 
 import click
+import cloup
 
 import restow
 from restow.cli import commands
@@ -16,7 +17,7 @@ from restow.cli import commands
 COULD_NOT_START, INTERRUPTED = 2, 130
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@cloup.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 @click.version_option(package_name="restow")
 def cli() -> None:
     """Restore, transform and rehearse Velero backups.
@@ -27,6 +28,7 @@ def cli() -> None:
 
 for _module in iter_modules(commands.__path__):
     for _command in import_module(f"{commands.__name__}.{_module.name}").COMMANDS:
+        _command.short_help = _command.get_short_help_str(limit=200)  # Wrapped in the list, not cut short.
         cli.add_command(_command)
 
 

@@ -1,10 +1,13 @@
 """The flags that commands share. Those of the spec are rows of one table."""
 
 from collections.abc import Callable
+from inspect import cleandoc
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar
 
 import click
+import cloup
+from cloup import option_group
 
 if TYPE_CHECKING:
     from restow import Connection, RestoreSpec
@@ -39,7 +42,7 @@ SELECTION = (
     Flag("--selector -l", "label_selector", "SELECTOR", "Only objects with these labels."),
     Flag("--or-selector", "or_label_selectors", "SELECTORS", "Objects that match any: 'a=b or c=d'.", "one"),
 )
-CHANGES = (
+MAPPINGS = (
     Flag(
         "--namespace-mappings", "namespace_mapping", "OLD:NEW,...", "Move namespaces, and references to them."
     ),
@@ -55,6 +58,8 @@ CHANGES = (
         "Where the target has Velero's ConfigMaps: velero. '' reads none.",
         "one",
     ),
+)
+KEEPING = (
     Flag(
         "--preserve-nodeports",
         "preserve_node_ports",
@@ -74,6 +79,8 @@ CHANGES = (
     ),
     Flag("--status-exclude-resources", "excluded_statuses", "GLOBS", "But not the status of these."),
     Flag("--paused", "paused", "", "Start no workload until `restow resume`."),
+)
+ACTIONS = (
     Flag(
         "--provider",
         "provider",
@@ -90,6 +97,7 @@ CHANGES = (
     ),
     Flag("--disable-actions", "disabled_actions", "NAMES", "Do not run these."),
 )
+CHANGES = (*MAPPINGS, *KEEPING, *ACTIONS)
 CONDUCT = (
     Flag("--name", "name", "NAME", "The restore's name, for its label.", "one"),
     Flag(
@@ -132,6 +140,13 @@ CONDUCT = (
     ),
 )
 SPEC_FLAGS = (*SELECTION, *CHANGES, *CONDUCT)
+_HEADINGS = {
+    "Selection": SELECTION,
+    "Mappings and rules": MAPPINGS,
+    "What to keep": KEEPING,
+    "Actions": ACTIONS,
+    "How to restore": CONDUCT,
+}
 _NARROWING = {flag for flag in SELECTION if flag.value and not flag.field.startswith("excluded")}
 
 
@@ -142,7 +157,19 @@ class Switch(click.Option):
         return ", ".join(self.opts), self.help or ""
 
 
-class Command(click.Command):
+class Command(cloup.Command):
+    """A command with Go-style switches. The "Examples:" that end its docstring also end its help."""
+
+    def __init__(self, *args: Any, help: str | None = None, **keywords: Any) -> None:
+        help, _, examples = cleandoc(help or "").partition("\n\nExamples:\n")
+        super().__init__(*args, help=help, **keywords)
+        self.examples = [line.strip() for line in examples.splitlines()]
+
+    def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        if self.examples:  # Not wrapped, so that each can be pasted.
+            with formatter.section("Examples"):
+                formatter.write("".join(f"  {example}\n" for example in self.examples))
+
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         """A bare switch gets its value here, or click would take the next word for it."""
         switches = {
@@ -178,11 +205,13 @@ def _option(flag: Flag) -> Callable[[F], F]:
 
 def spec_options(*flags: Flag) -> Callable[[F], F]:
     files = "A Velero Restore, a spec, or mapping ConfigMaps. Flags win over it."
+    file_option = click.option(
+        "-f", "--file", "--mappings", "files", type=FILE, multiple=True, metavar="FILE", help=files
+    )
+    groups = {title: [_option(f) for f in table if f in flags] for title, table in _HEADINGS.items()}
     return stacked(
-        click.option(
-            "-f", "--file", "--mappings", "files", type=FILE, multiple=True, metavar="FILE", help=files
-        ),
-        *map(_option, flags),
+        option_group("Options file", file_option),
+        *(option_group(title, *members) for title, members in groups.items() if members),
     )
 
 
@@ -196,7 +225,9 @@ identity_options = stacked(
     click.option("--as", metavar="USER", help="Impersonate this user or service account."),
     click.option("--as-group", multiple=True, metavar="GROUP", help="And this group. May be repeated."),
 )
-connection_options = stacked(
+cluster_group = option_group("Cluster", cluster_options, identity_options)
+connection_options = option_group(
+    "Cluster",
     cluster_options,
     identity_options,
     click.option(
@@ -206,7 +237,8 @@ connection_options = stacked(
         "--qps", type=click.FloatRange(0), default=0, metavar="N", help="Requests a second, at most."
     ),
 )
-output_options = stacked(
+output_options = option_group(
+    "Results",
     click.option(
         "--results", type=FILE, metavar="FILE", help="A JSON line per item, as it ends. - is stdout."
     ),
@@ -216,7 +248,9 @@ output_options = stacked(
 plugin_option = click.option(
     "--plugin-dir", type=FILE, metavar="DIR", help="A folder of Velero plugins to run."
 )
-format_option = click.option("--output", "-o", "format", type=click.Choice(["text", "json"]), default="text")
+format_option = click.option(
+    "--output", "-o", "format", type=click.Choice(["text", "json"]), default="text", help="The output format."
+)
 version_option = click.option(
     "--target-version", default="1.34", metavar="1.34", help="The version of Kubernetes to aim at."
 )

@@ -10,9 +10,10 @@ from threading import Event, Thread
 from typing import TYPE_CHECKING, Any
 
 import click
+from cloup import option_group
 
 import restow
-from restow.cli.options import FILE, stacked
+from restow.cli.options import FILE
 from restow.cli.store_options import backup_and_schedule
 
 if TYPE_CHECKING:
@@ -22,7 +23,8 @@ if TYPE_CHECKING:
 
 log = logging.getLogger("restow")
 
-server_options = stacked(
+server_options = option_group(
+    "Remote service",
     click.option("--server", metavar="ADDRESS", help="The service to use: HOST:PORT or unix:PATH."),
     click.option("--cluster", metavar="NAME", help="Which of the service's clusters, if it has several."),
     click.option("--tls-ca", type=FILE, metavar="FILE", help="The CA of the service's certificate."),

@@ -1,0 +1,167 @@
+"""The commands that run a restore: into a cluster, into a local control plane, or into files."""
+
+import sys
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+from cloup import option_group
+
+import restow
+from restow.cli import options
+from restow.cli.options import FILE, Command, spec_from, switch
+from restow.cli.remote import run_on_server, server_options
+from restow.cli.shared import console_for, run_options, yes_option
+from restow.cli.store_options import backup_options, open_store, origin_of
+
+if TYPE_CHECKING:
+    from restow import RestoreSpec, Summary
+
+
+@click.command(cls=Command)
+@backup_options
+@option_group(
+    "Before writing",
+    yes_option,
+    switch("--dry-run", help="Get the server's verdict on each item, and write nothing."),
+    click.option(
+        "--undo-dir", type=FILE, metavar="DIR", help="Where to save live objects before changing them."
+    ),
+)
+@run_options
+@options.connection_options
+@server_options
+def restore(backup: str | None, yes: bool, **given: Any) -> int:
+    """Restore a backup into a cluster.
+
+    Examples:
+      restow restore backup.tar.gz --context dr --dry-run --diff
+      restow restore backup.tar.gz --include-namespaces shop --namespace-mappings shop:stage
+      restow restore --store s3://velero/prod --from-schedule nightly --max-age 26h --wait
+      restow restore --server 127.0.0.1:50051 --from-backup before-upgrade
+    """
+    from restow.cli.console import NOBODY_TO_ASK
+
+    on_terminal = sys.stdin.isatty() or (backup == "-" and sys.stderr.isatty())
+    asks = not (yes or given["dry_run"])
+    question = "Restore into this cluster?" if asks and on_terminal else ""
+    notice = NOBODY_TO_ASK if asks and not on_terminal else ""
+    spec = spec_from(given)
+    run = run_on_server(spec) or _run_here(backup, spec, given)
+    return console_for(backup or "", given, question=question, notice=notice).follow(run)
+
+
+def _run_here(backup: str | None, spec: "RestoreSpec", given: dict[str, Any]) -> Callable[..., "Summary"]:
+    origin = origin_of(backup, given)
+    run = partial(restow.restore, origin.source, spec, connection=options.connection_from(given))
+    return partial(origin.filing(run, spec), dry_run=given["dry_run"], undo_dir=given["undo_dir"])
+
+
+@click.command(cls=Command)
+@click.argument("name", required=False, default="")
+@click.option("--name", "named", metavar="NAME", help="The same as the argument.")
+@click.option(
+    "--include-namespaces", "-n", "namespaces", multiple=True, metavar="NAMES", help="Only in these."
+)
+@options.connection_options
+@yes_option
+def resume(name: str, named: str | None, namespaces: tuple[str, ...], yes: bool, **given: Any) -> int:
+    """Start what a --paused restore held back: that of NAME, or of all.
+
+    Examples:
+      restow resume shop-to-stage
+      restow resume --context dr --include-namespaces stage --yes
+    """
+    from restow.cli.console import NOBODY_TO_ASK, ask, say
+    from restow.report.summary import preview_lines, summary_lines
+    from restow.util.syntax import split_list
+
+    def confirm(preview: "restow.Preview") -> bool:
+        say([*preview_lines(preview), *([] if yes or sys.stdin.isatty() else [NOBODY_TO_ASK])])
+        return yes or not sys.stdin.isatty() or ask("Start these workloads?")
+
+    where, connection = split_list(",".join(namespaces)), options.connection_from(given)
+    summary = restow.resume(named or name, namespaces=where, connection=connection, confirm=confirm)
+    say(summary_lines(summary))
+    return summary.exit_status
+
+
+@click.command(cls=Command)
+@backup_options
+@option_group(
+    "Control plane",
+    options.version_option,
+    click.option("--binaries", type=FILE, metavar="DIR", help="Take etcd and kube-apiserver from here."),
+    switch("--controllers", help="Run kube-controller-manager too."),
+    switch("--keep", help="Leave the control plane up, to look around with kubectl."),
+    click.option("--stop", type=FILE, metavar="KUBECONFIG", help="Remove a control plane that was kept."),
+)
+@run_options
+def rehearse(backup: str | None, stop: Path | None, **given: Any) -> int:
+    """Restore a backup into a throwaway local control plane.
+
+    Examples:
+      restow rehearse backup.tar.gz --target-version 1.34 --report rehearsal.html
+      restow rehearse backup.tar.gz --controllers --keep
+    """
+    if stop and (backup or given["store"]):
+        raise click.UsageError("give either a BACKUP or --stop")
+    if stop:
+        from restow.rehearsal import stop_kept
+
+        stop_kept(stop)
+        return 0
+    plane = {key: given[key] for key in ("target_version", "binaries", "controllers", "keep")}
+    return console_for(backup or "", given).follow(
+        partial(restow.rehearse, origin_of(backup, given).source, spec_from(given), **plane)
+    )
+
+
+@click.command(cls=Command)
+@option_group(
+    "Destination",
+    click.option("--output", "-o", metavar="OUT", help="A .tar.gz, a folder, a .yaml file, or -."),
+    click.option("--publish", metavar="NAME", help="In place of -o: make it a new backup in the store."),
+    click.option("--to-store", metavar="STORE", help="Publish there, not in --store."),
+    switch(
+        "--share-volume-data", help="Publish though deleting either backup destroys the volume data of both."
+    ),
+    options.version_option,
+)
+@backup_options
+@run_options
+def transform(backup: str | None, output: str | None, publish: str | None, **given: Any) -> int:
+    """Write a backup out as another backup, or as YAML for kubectl.
+
+    Examples:
+      restow transform backup.tar.gz -o manifests/ --include-namespaces shop
+      restow transform backup.tar.gz -o stage.tar.gz -f migration.yaml --diff
+      restow transform --store s3://velero/prod --from-backup old --publish old-for-1-34
+    """
+    _check_usage(output, publish, given)
+    spec, origin = spec_from(given), origin_of(backup, given)
+    if publish:
+        store = open_store(given["to_store"], given) if given["to_store"] else origin.store
+        assert store
+        run = partial(
+            store.publish, origin.source, publish, spec, share_volume_data=given["share_volume_data"]
+        )
+    else:
+        assert output
+        run = partial(restow.transform, origin.source, sys.stdout.buffer if output == "-" else output, spec)
+    console = console_for(backup or "", given, output or "-", stdout_is_taken=output == "-")
+    return console.follow(partial(run, target_version=given["target_version"]))
+
+
+def _check_usage(output: str | None, publish: str | None, given: dict[str, Any]) -> None:
+    if bool(output) == bool(publish):
+        raise click.UsageError("give either --output (-o) or --publish")
+    if publish and not (given["store"] or given["to_store"]):
+        raise click.UsageError("--publish needs --to-store, or a backup from --store")
+    if not publish and (given["to_store"] or given["share_volume_data"]):
+        raise click.UsageError("--to-store and --share-volume-data need --publish")
+
+
+COMMANDS = [restore, resume, rehearse, transform]
