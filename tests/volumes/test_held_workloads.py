@@ -4,7 +4,7 @@ from threading import Event
 
 import pytest
 
-from support.objects import claim, cron_job, job, obj, owned_by, pod, volume, workload
+from support.objects import claim, cron_job, job, obj, owned_by, pod, storage_class, volume, workload
 from support.volumes import CLAIMS, DOWNLOADS, POD_RESTORES, Saved, Storage, name_of
 
 PENDING = "restow.io/data-pending"
@@ -197,6 +197,13 @@ def test_a_snapshot_s_claim_that_binds_only_for_a_pod_gets_its_workloads_first(t
     assert (
         target.restore(saved, lambda: "web" in started(target) and storage.moved()).summary.exit_status == 0
     )
+
+
+@pytest.mark.parametrize(("size", "outcome"), [("5Gi", HELD), ("4Gi", "created")])
+def test_no_pod_is_made_that_a_spare_volume_would_be_bound_for(target, ns, size, outcome):
+    target.cluster.create(storage_class(ns, volumeBindingMode="WaitForFirstConsumer"))
+    target.cluster.create(volume(f"{ns}-spare", {"storageClassName": ns, "capacity": {"storage": size}}))
+    assert target.restore(application("csi", ns, storage_class=ns), "csi").outcome("reader") == outcome
 
 
 @pytest.mark.parametrize("live", [workload(pod=MOUNTS), pod("web", MOUNTS)], ids=["Deployment", "Pod"])

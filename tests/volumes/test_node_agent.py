@@ -119,12 +119,51 @@ def test_the_location_is_the_one_that_the_backup_was_read_from(target, ns, minio
     target.add(obj("velero.io/v1", "Backup", "nightly", spec={"storageLocation": "default"}))
     location, secret = minio.location(ns, target.velero)
     target.add(secret)
-    for name in ("dr-site",):
+    for name in ["a-twin"] * is_named + ["dr-site"]:
         target.add(location | {"metadata": {"name": name}})
     address = f"bsl://{target.velero}/dr-site" if is_named else minio.url(ns)
     store = Store.open(address, connection=Connection(kubeconfig=target.cluster.kubeconfig))
     assert target.restore(store.backup("nightly"), way).summary.exit_status == 0
     assert target.requests(REQUESTS[way])[0]["spec"]["backupStorageLocation"] == "dr-site"
+
+
+@pytest.fixture
+def waits(monkeypatch, caplog):
+    """The log, which tells of every wait at once."""
+    for delay in ("QUIET_WAIT", "REMINDER"):
+        monkeypatch.setattr(f"restow.run.scheduler.{delay}", 0)
+    caplog.set_level("INFO", "restow")
+    return caplog
+
+
+@pytest.mark.parametrize("way", REQUESTS)
+def test_a_wait_says_how_many_bytes_are_done(target, ns, way, waits):
+    def serve():
+        phase = "Failed" if "is InProgress, with 1,024 of 4,096 bytes done" in waits.text else "InProgress"
+        for request in target.requests(REQUESTS[way]):
+            status = {"phase": phase, "progress": {"bytesDone": 1024}}
+            target.cluster.patch(REQUESTS[way], target.velero, name_of(request), {"status": status})
+
+    assert target.restore(Saved(way, ns), serve).outcome("data") == "failed: data-failed"
+
+
+def test_the_agent_is_prompted_to_take_the_next_transfer_when_one_ends(target, ns, waits):
+    saved, phases = Saved("files", ns), {"store": "Prepared", "scratch": "InProgress"}
+    saved.save_files("scratch")
+
+    def serve():
+        for request in target.requests(POD_RESTORES):
+            volume = request["spec"]["volume"]
+            if "restow.io/prompted-after" in request["metadata"].get("annotations", {}):
+                phases[volume] = "Failed"
+            if phases["scratch"] == "InProgress" and all(
+                f"is {each}" in waits.text for each in phases.values()
+            ):
+                phases["scratch"] = "Completed"
+            status = {"phase": phases[volume], "node": "one"}
+            target.cluster.patch(POD_RESTORES, target.velero, name_of(request), {"status": status})
+
+    assert target.restore(saved, serve).outcome("data") == "failed: data-failed"
 
 
 def test_another_vendor_s_mover_needs_no_node_agent(target, ns):

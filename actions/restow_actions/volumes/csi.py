@@ -1,9 +1,10 @@
 """CSI snapshots. Each comes back as a static snapshot, whose content retains the original in the storage."""
 
 from restow.sdk import Item, NotYet, Obj, Ref, Task, dig, kinds, velero
+from restow_actions.relatives import destination_of
 from restow_actions.volumes.sizes import raise_size
 from restow_actions.volumes.verdicts import is_restorable
-from restow_actions.volumes.way import Way, destination, digest, is_ours, note_made, obstacle, provisioner_of
+from restow_actions.volumes.way import Way, digest, is_ours, note_made, obstacle, provisioner_of
 
 _GROUP = "snapshot.storage.k8s.io"
 _ERROR_PATIENCE = 60.0  # The snapshot controller reports errors that it then gets over.
@@ -45,7 +46,7 @@ class CsiSnapshots(Way):
                     "snapshot-untaken", "it had not been taken, so it will be of the claim as it is then"
                 )
             return
-        ref = destination(item, self.context)
+        ref = destination_of(item, self.context)
         if live := self.context.live(ref):
             item.keep_live, item.body["spec"] = True, live["spec"]
             if not is_ours(live, self.context):
@@ -58,7 +59,7 @@ class CsiSnapshots(Way):
         item.tasks.append(Task(lambda: self._await_ready(ref)))
 
     def _name(self, item: Item, data: velero.VolumeData) -> str:
-        return digest(self.context, *destination(item, self.context), data.snapshot)
+        return digest(self.context, *destination_of(item, self.context), data.snapshot)
 
     def _api_version(self) -> str:
         for version in ("v1", "v1beta1"):

@@ -18,6 +18,7 @@ from restow.sdk import (
     velero,
 )
 from restow_actions.pods import is_pending
+from restow_actions.relatives import destination_of
 from restow_actions.volumes.agent import Agent
 from restow_actions.volumes.csi import CsiSnapshots
 from restow_actions.volumes.files import FileSystemBackups
@@ -25,16 +26,7 @@ from restow_actions.volumes.moved import MovedSnapshots
 from restow_actions.volumes.native import NativeSnapshots
 from restow_actions.volumes.new_volume import NewVolumes
 from restow_actions.volumes.verdicts import carry_on, is_restorable, start_over
-from restow_actions.volumes.way import (
-    Way,
-    destination,
-    in_turn,
-    is_older,
-    is_ours,
-    may_replace,
-    staying,
-    unbind,
-)
+from restow_actions.volumes.way import Way, in_turn, is_older, is_ours, may_replace, staying, unbind
 from restow_actions.volumes.workloads import HeldWorkloads
 
 _SOURCES = ("volumeName", "dataSource", "dataSourceRef", "selector")
@@ -92,7 +84,7 @@ class RestoreData(Action):
     def _restore_claim(self, item: Item, data: velero.VolumeData, context: Context) -> None:
         unbind(item)
         remove(item.body, "spec/dataSource", "spec/dataSourceRef")
-        live, way = staying(destination(item, context), context), self._ways[data.method]
+        live, way = staying(destination_of(item, context), context), self._ways[data.method]
         # A controller may yet make the claim first, and an update would pass that one off as ours.
         item.keep_live = bool(live) or not may_replace(kinds.CLAIMS, context)
         if live:
@@ -129,7 +121,7 @@ class RestoreData(Action):
 
         def arrive() -> None:
             context.cluster.patch(
-                destination(item, context), {"metadata": {"annotations": {velero.PENDING: None}}}
+                destination_of(item, context), {"metadata": {"annotations": {velero.PENDING: None}}}
             )
             self._workloads.release(item)
 

@@ -4,12 +4,12 @@ from functools import cached_property, partial
 
 from restow.sdk import Context, Item, ItemError, Notes, NotYet, Obj, Ref, Task, dig, find, kinds, velero
 from restow_actions.pods import claims_of, is_ending, is_pending, is_waiting
-from restow_actions.relatives import in_target
+from restow_actions.relatives import destination_of, in_target
 from restow_actions.volumes.agent import Agent
 from restow_actions.volumes.pod_transfers import PodTransfers
 from restow_actions.volumes.verdicts import RERUN, carry_on, is_restorable, start_over
 from restow_actions.volumes.wait_container import NAMES, WaitContainer, wait_containers, waited_for
-from restow_actions.volumes.way import Way, destination, is_ours, may_replace, obstacle, staying
+from restow_actions.volumes.way import Way, is_ours, may_replace, obstacle, staying
 from restow_actions.volumes.workloads import LiveWorkloads
 
 Volumes = dict[str, velero.VolumeData]  # By their names in a Pod.
@@ -34,12 +34,12 @@ class FileSystemBackups(Way):
             raise obstacle(f"that comes back only through the Pod {pod.name}, which is not restored")
         live = self._staying(in_target(pod, context))
         # What an earlier run brought through that Pod is not in a claim that is made now.
-        if live and not (self._is_adopted(live) and staying(destination(claim, context), context)):
+        if live and not (self._is_adopted(live) and staying(destination_of(claim, context), context)):
             raise obstacle(f"that comes back only through a new Pod {pod.name}: delete the live one")
         if lost := self._lost_claim(pod, saved):
             advice = f"to restore the rest, create {lost} empty"
             raise obstacle(f"the Pod {pod.name} also needs the claim {lost}, whose data is lost; {advice}")
-        if not live and (user := self._live.user_of(destination(claim, context), in_target(pod, context))):
+        if not live and (user := self._live.user_of(destination_of(claim, context), in_target(pod, context))):
             raise obstacle(
                 f"the live {user} would start on the claim before its files came: delete that first"
             )
@@ -70,7 +70,7 @@ class FileSystemBackups(Way):
         context, [ref] = self.context, self.awaited(claim, data)
         item = self._pods.get(ref)
         pod = (item and item.created) or self._staying(
-            destination(item, context) if item else in_target(ref, context)
+            destination_of(item, context) if item else in_target(ref, context)
         )
         volumes = [name for name in waited_for(pod) if claims_of(pod).get(name) == live["metadata"]["name"]]
         if not (pod and volumes and is_ours(pod, context)):
@@ -82,7 +82,7 @@ class FileSystemBackups(Way):
         """An old wait container always goes: it would wait for the mark of an earlier restore."""
         _put_first(item, [])
         volumes = {name: data for name, data in volumes.items() if self._is_its_to_bring(item, name)}
-        if volumes and (live := self._staying(destination(item, self.context))):
+        if volumes and (live := self._staying(destination_of(item, self.context))):
             self._meet(item, live, volumes)
         else:
             self._hold_back(
@@ -110,11 +110,11 @@ class FileSystemBackups(Way):
             self._live_claim(item, name) for volume, name in claims_of(item.body).items() if volume in wanted
         )
         begun = [claim for claim in claims if claim]
-        owner = self._agent.new_owner() if begun else self._agent.owner
+        owner = self._agent.requests.new_owner() if begun else self._agent.requests.owner
         _put_first(item, [self._wait_container.for_pod(item.body, wanted, owner["uid"])])
         item.conditions += [partial(self._transfers.end_earlier, claim) for claim in begun]
-        if (live := context.live(destination(item, context))) and self._is_spent(live):
-            item.conditions.append(partial(self._remove, destination(item, context)))
+        if (live := context.live(destination_of(item, context))) and self._is_spent(live):
+            item.conditions.append(partial(self._remove, destination_of(item, context)))
         return self._follow(item, None, wanted, lost)
 
     def _remove(self, pod: Ref) -> None:

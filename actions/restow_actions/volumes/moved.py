@@ -1,8 +1,10 @@
 """Snapshots that a data mover copied into a repository, and copies back on a DataDownload."""
 
 from restow.sdk import Context, Item, Obj, velero
-from restow_actions.volumes.agent import Agent, Key
-from restow_actions.volumes.way import MOVER_LABEL, Way, destination, digest, provisioner_of
+from restow_actions.relatives import destination_of
+from restow_actions.volumes.agent import Agent
+from restow_actions.volumes.requests import Key
+from restow_actions.volumes.way import MOVER_LABEL, Way, digest, provisioner_of
 
 _DOWNLOADS = "datadownloads.velero.io"
 _TYPE = {"apiVersion": "velero.io/v2alpha1", "kind": "DataDownload"}
@@ -11,7 +13,7 @@ _TYPE = {"apiVersion": "velero.io/v2alpha1", "kind": "DataDownload"}
 class MovedSnapshots(Way):
     def __init__(self, context: Context, agent: Agent) -> None:
         super().__init__(context)
-        self._agent = agent
+        self._agent, self._requests = agent, agent.requests
 
     def check(self, claim: Item, data: velero.VolumeData) -> None:
         self._agent.check(*_TYPE.values(), runs_it=data.driver in ("", "velero"))
@@ -19,19 +21,19 @@ class MovedSnapshots(Way):
         provisioner_of(claim, self.context)
 
     def point(self, claim: Item, data: velero.VolumeData) -> None:
-        _, namespace, name = destination(claim, self.context)
+        _, namespace, name = destination_of(claim, self.context)
         mark = velero.label_value(f"{namespace}.{name}.{digest(self.context, namespace, name)[:5]}")
         selector = claim.body["spec"].get("selector") or {}
         labels = (selector.get("matchLabels") or {}) | {MOVER_LABEL: mark}
         claim.body["spec"]["selector"] = selector | {"matchLabels": labels}
 
     def fill(self, claim: Item, live: Obj, data: velero.VolumeData) -> None:
-        if state := self._agent.follow(claim, _key(live), lambda: self._download(claim, live, data)):
+        if state := self._requests.follow(claim, _key(live), lambda: self._download(claim, live, data)):
             limit = self.context.spec.item_operation_timeout
-            raise self._agent.not_yet("its data", state, limit, "--item-operation-timeout")
+            raise self._requests.not_yet([_key(live)], "its data", state, limit, "--item-operation-timeout")
 
     def cancel(self, claim: Item, live: Obj, data: velero.VolumeData) -> None:
-        self._agent.cancel(_key(live))
+        self._requests.cancel(_key(live))
 
     def _download(self, claim: Item, live: Obj, data: velero.VolumeData) -> Obj:
         operation = f"dd-{velero.restore_uid(self.context.spec)}.{claim.held['metadata'].get('uid', '')}"
@@ -54,7 +56,11 @@ class MovedSnapshots(Way):
             **{key: value for key, value in optional.items() if value},
         }
         labels = {"velero.io/async-operation-id": velero.label_value(operation)}
-        return {**_TYPE, "metadata": {"labels": labels, "ownerReferences": [self._agent.owner]}, "spec": spec}
+        return {
+            **_TYPE,
+            "metadata": {"labels": labels, "ownerReferences": [self._requests.owner]},
+            "spec": spec,
+        }
 
 
 def _key(claim: Obj) -> Key:

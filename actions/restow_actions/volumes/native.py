@@ -8,9 +8,10 @@ from tempfile import NamedTemporaryFile
 from uuid import UUID
 
 from restow.sdk import Context, Item, ItemError, Obj, Ref, Task, dig, kinds, rewrite, velero
+from restow_actions.relatives import claim_of, destination_of
 from restow_actions.volumes.agent import Agent
 from restow_actions.volumes.verdicts import is_restorable
-from restow_actions.volumes.way import Way, claim_of, destination, digest, is_ours, obstacle, staying
+from restow_actions.volumes.way import Way, digest, is_ours, obstacle, staying
 
 _LOCATIONS = "volumesnapshotlocations.velero.io"
 _ORIGINAL_NAME = "velero.io/original-pv-name"
@@ -25,13 +26,13 @@ class NativeSnapshots(Way):
 
     def check(self, claim: Item, data: velero.VolumeData) -> None:
         old = _old_volume(claim)
-        if (old.name, destination(claim, self.context)) not in self._made_earlier:
+        if (old.name, destination_of(claim, self.context)) not in self._made_earlier:
             self._plugin(data)
             if not self.context.preview and not self.context.restores(old):
                 raise self._missing(old.name)
 
     def point(self, claim: Item, data: velero.VolumeData) -> None:
-        old, ref = _old_volume(claim), destination(claim, self.context)
+        old, ref = _old_volume(claim), destination_of(claim, self.context)
         earlier = self._made_earlier.get((old.name, ref))
 
         def follow() -> None:
@@ -57,7 +58,7 @@ class NativeSnapshots(Way):
         elif not is_restorable(item, data, partial(self._placement, item, data), context):
             item.skip("no-volumes", "only a real restore makes a disk from its snapshot")
         else:
-            while context.live(destination(item, context)):
+            while context.live(destination_of(item, context)):
                 item.metadata["name"] = f"velero-clone-{UUID(digest(context, item.metadata['name'])[:32])}"
             self._volumes[item.ref.name] = item
             item.conditions.append(partial(self._make_disk, item, data))  # Only if no later action objects.

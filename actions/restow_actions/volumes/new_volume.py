@@ -3,10 +3,11 @@
 import re
 from functools import cached_property
 
-from restow.sdk import Context, Item, ItemError, NotYet, Obj, Ref, dig, kinds, velero
+from restow.sdk import Context, Item, ItemError, NotYet, Obj, Ref, dig, kinds, parse_quantity, velero
 from restow_actions.pods import claims_of
+from restow_actions.relatives import claim_of, destination_of
 from restow_actions.volumes.verdicts import start_over
-from restow_actions.volumes.way import MOVER_LABEL, claim_of, destination, is_older, obstacle
+from restow_actions.volumes.way import MOVER_LABEL, is_older, obstacle
 
 _PLACE = re.compile(r"(.*/)?(zone|region|hostname)")  # True of the old disk alone.
 
@@ -20,16 +21,18 @@ class NewVolumes:
 
         Files may go into a volume that someone has prepared, but not over those of the original."""
         original = dig(item.original(), "spec", "volumeName")
-        for name, holder in self._unbound.items():
-            is_reserved = holder == destination(item, self._context)
-            if (is_reserved and data.method != "files") or (name == original and (is_reserved or not holder)):
+        for volume in self._unbound:
+            name, holder = volume["metadata"]["name"], claim_of(volume)
+            is_reserved = holder == destination_of(item, self._context)
+            is_taken = name == original or (data.method == "csi" and _fits(volume, item.body))
+            if (is_reserved and data.method != "files") or (is_taken and (is_reserved or not holder)):
                 advice = "reserve that for another claim, or create this one to use it as it is"
                 raise obstacle(f"the claim would be given the existing volume {name}: {advice}")
 
     def settle(self, item: Item, made: Obj, data: velero.VolumeData) -> None:
         """Raises NotYet until the claim is bound. From a CSI snapshot, that is when its data is there."""
         context = self._context
-        claim = context.cluster.get(destination(item, context))
+        claim = context.cluster.get(destination_of(item, context))
         if not claim or claim["metadata"]["uid"] != made["metadata"]["uid"]:
             raise ItemError("data-failed", "the claim was deleted during the restore")
         if dig(claim, "status", "phase") == "Bound":
@@ -68,11 +71,10 @@ class NewVolumes:
         return bool(dig(storage_class, "volumeBindingMode") == "WaitForFirstConsumer")
 
     @cached_property
-    def _unbound(self) -> dict[str, Ref | None]:
-        """The target's volumes that are free to bind, each with the claim that it is reserved for."""
+    def _unbound(self) -> list[Obj]:
+        """The target's volumes that are free to bind, though perhaps only to one claim."""
         volumes = self._context.live_list(kinds.VOLUMES) or []
-        free = (volume for volume in volumes if not dig(volume, "spec", "claimRef", "uid"))
-        return {volume["metadata"]["name"]: claim_of(volume) for volume in free}
+        return [volume for volume in volumes if not dig(volume, "spec", "claimRef", "uid")]
 
     @cached_property
     def _users(self) -> dict[Ref, list[Ref]]:
@@ -82,6 +84,19 @@ class NewVolumes:
             for name in claims_of(self._context.saved(pod)).values():
                 users.setdefault(Ref(kinds.CLAIMS, pod.namespace, name), []).append(pod)
         return users
+
+
+def _fits(volume: Obj, claim: Obj) -> bool:
+    """Whether Kubernetes would prefer the volume to having a new one made."""
+    offer, want = volume["spec"], claim["spec"]
+    if want.get("selector") or kinds.storage_class_of(volume) != kinds.storage_class_of(claim):
+        return False
+    size, needed = dig(offer, "capacity", "storage"), dig(want, "resources", "requests", "storage")
+    return (
+        parse_quantity(size) >= parse_quantity(needed or 0)
+        and {*want.get("accessModes", ())} <= {*offer["accessModes"]}
+        and (offer.get("volumeMode") == "Block") == (want.get("volumeMode") == "Block")
+    )
 
 
 def _settings_patch(volume: Obj | None, settings: Obj) -> Obj | None:

@@ -6,10 +6,12 @@ from time import monotonic
 
 from restow.sdk import Context, Item, ItemError, NotYet, Obj, Ref, dig, find, kinds, velero
 from restow_actions.pods import POD_TRANSFERS, claims_of, is_ending, is_waiting
-from restow_actions.volumes.agent import Agent, Key, is_busy
+from restow_actions.relatives import destination_of
+from restow_actions.volumes.agent import Agent
+from restow_actions.volumes.requests import Key, is_busy
 from restow_actions.volumes.verdicts import RERUN
 from restow_actions.volumes.wait_container import release_of, wait_containers
-from restow_actions.volumes.way import destination, obstacle, staying
+from restow_actions.volumes.way import obstacle, staying
 
 _TYPE = {"apiVersion": "velero.io/v1", "kind": "PodVolumeRestore"}
 _CLAIM_LABEL = "velero.io/pvc-uid"
@@ -18,7 +20,7 @@ _WITHOUT_RESTIC = (1, 19)
 
 class PodTransfers:
     def __init__(self, context: Context, agent: Agent) -> None:
-        self._context, self._agent = context, agent
+        self._context, self._agent, self._requests = context, agent, agent.requests
         self._claims: dict[tuple[str, str], Item] = {}  # By their old namespace and their new name.
         self._since: dict[str, float] = {}  # When each lasting hindrance was first seen.
         self._done: set[Key] = set()
@@ -45,7 +47,7 @@ class PodTransfers:
             return
         left = {name: data for name, data in volumes.items() if _key(pod, name) not in self._done}
         states = {
-            name: self._agent.follow(item, _key(pod, name), partial(self._request, item, pod, name, data))
+            name: self._requests.follow(item, _key(pod, name), partial(self._request, item, pod, name, data))
             for name, data in left.items()
         }
         try:
@@ -59,18 +61,19 @@ class PodTransfers:
             self.cancel(pod, volumes)
             raise
         limit = self._context.spec.pod_volume_timeout
-        raise self._agent.not_yet("its files", state + hindrance, limit, "--fs-backup-timeout")
+        keys = [_key(pod, name) for name in left]
+        raise self._requests.not_yet(keys, "its files", state + hindrance, limit, "--fs-backup-timeout")
 
     def cancel(self, pod: Obj, volumes: Iterable[str]) -> None:
         for name in volumes:
-            self._agent.cancel(_key(pod, name))
+            self._requests.cancel(_key(pod, name))
 
     def end_earlier(self, claim: Obj) -> None:
         """Cancels what was asked for a Pod that has gone, and raises NotYet while that may still write."""
         selector = f"{_CLAIM_LABEL}={claim['metadata']['uid']}"
         requests = self._context.live_list(POD_TRANSFERS, self._agent.namespace, selector) or []
         for request in requests:
-            self._agent.cancel_request(POD_TRANSFERS, request)
+            self._requests.cancel_request(POD_TRANSFERS, request)
         if busy := next(filter(is_busy, requests), None):
             message = (
                 f"the PodVolumeRestore {busy['metadata']['name']} of an earlier run is still being cancelled"
@@ -79,7 +82,7 @@ class PodTransfers:
 
     def _request(self, item: Item, pod: Obj, volume: str, data: velero.VolumeData) -> Obj:
         mark = next(iter(find(wait_containers(pod), "*/args/*")), "")
-        if not (owner := self._agent.owner_with(mark)):
+        if not (owner := self._requests.owner_with(mark)):
             raise obstacle(f"the Pod waits for requests that have been deleted: delete it too. {RERUN}")
         identity = {key: pod["metadata"][key] for key in ("namespace", "name", "uid")}
         optional = {
@@ -104,7 +107,7 @@ class PodTransfers:
         if not (name := claims_of(pod).get(volume)):
             return {}
         context, claim = self._context, self._claims.get((item.ref.namespace, name))
-        made = claim and (claim.created or staying(destination(claim, context), context))
+        made = claim and (claim.created or staying(destination_of(claim, context), context))
         live = context.cluster.get(Ref(kinds.CLAIMS, pod["metadata"]["namespace"], name))
         if not made or dig(live, "metadata", "uid") != made["metadata"]["uid"]:
             raise obstacle(f"the claim {name} is not one that was made for these files, so none were written")

@@ -39,11 +39,6 @@ def obstacle(message: str) -> ItemError:
     return ItemError("data-not-restored", message)
 
 
-def claim_of(volume: Obj | None) -> Ref | None:
-    claim = dig(volume, "spec", "claimRef")
-    return Ref(kinds.CLAIMS, claim.get("namespace", ""), claim.get("name", "")) if claim else None
-
-
 def unbind(claim: Item) -> None:
     """Forgets the old volume, and the selector by which an earlier restore may have found it."""
     remove(claim.body, "spec/volumeName", "spec/selector/matchLabels/" + MOVER_LABEL.replace("/", "~1"))
@@ -54,10 +49,6 @@ def unbind(claim: Item) -> None:
 def digest(context: Context, *parts: str) -> str:
     """For the names of what a restore makes: the same in a rerun, and in no other restore."""
     return sha256("/".join((velero.restore_uid(context.spec), *parts)).encode()).hexdigest()
-
-
-def destination(item: Item, context: Context) -> Ref:
-    return Ref(item.resource, context.spec.target_namespace(item.ref.namespace), item.metadata["name"])
 
 
 def staying(ref: Ref, context: Context) -> Obj | None:

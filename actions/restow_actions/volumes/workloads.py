@@ -12,9 +12,8 @@ from math import inf
 
 from restow.sdk import Context, Item, ItemError, Notes, NotYet, Obj, Ref, dig, find, kinds, velero
 from restow_actions.pods import claims_of, is_ending, is_pending
-from restow_actions.relatives import controller_of, in_target
+from restow_actions.relatives import controller_of, destination_of, in_target
 from restow_actions.volumes.wait_container import waited_for
-from restow_actions.volumes.way import destination
 
 _STATEFUL_SETS = "statefulsets.apps"
 
@@ -76,7 +75,7 @@ class HeldWorkloads:
         return {claim for claim in claims if self._names[claim] not in brought}
 
     def _stays_as_it_is(self, item: Item) -> bool:
-        live = self._context.live(destination(item, self._context))
+        live = self._context.live(destination_of(item, self._context))
         if not live or "deletionTimestamp" in live["metadata"]:
             return False
         is_spent = item.resource == kinds.PODS and is_ending(live)
@@ -90,8 +89,9 @@ class HeldWorkloads:
         for claim in filter(self._is_awaited, claims):
             self._refuse_deadlock(item, claim)
             awaited = f"the data of its claim {self._names[claim]}"
-            # The claim has the time limit. This costs no request, so it can be asked often.
-            raise NotYet("held-back", awaited, at_end=True, patience=inf, progress=awaited)
+            # The claim has the time limit. A look costs no request, so a few workloads can look often.
+            pause = min(2.0, 0.1 + len(self._coming) / 200)
+            raise NotYet("held-back", awaited, at_end=True, patience=inf, progress=awaited, interval=pause)
 
     def _why_without_data(self, item: Item, claim: Ref) -> str:
         context, rerun = self._context, "Once that is mended, run the same command again"
@@ -114,7 +114,7 @@ class HeldWorkloads:
         if claim in self._has_come or claim not in self._coming:
             return False
         item, data = self._coming[claim]
-        made = item.created or self._context.live(destination(item, self._context)) or item.body
+        made = item.created or self._context.live(destination_of(item, self._context)) or item.body
         # Such a claim gets its volume only for a Pod, and Kubernetes starts none before it has.
         return data.method == "files" or kinds.storage_class_of(made) in self._bound_at_once
 

@@ -76,7 +76,7 @@ def _note_the_store(opened: Backup, stored: StoredBackup) -> None:
     for ref, notes in opened.notes.items():
         if path and (note := Notes(notes).volume_data):
             for data in note.values() if ref.resource == PODS else [note]:
-                data["details"] = data.get("details", {}) | {"store": {"path": path}}
+                data["details"] = data.get("details", {}) | {"store": {"path": path, "name": stored.location}}
 
 
 def transform(

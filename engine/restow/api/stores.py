@@ -31,7 +31,7 @@ class Store:
         self.name = name or label  # That of its BackupStorageLocation, if it has one.
         self.read_only = read_only or not files.writable
         self._files = files
-        self._catalog = BackupCatalog(files, label)
+        self._catalog = BackupCatalog(files, label, name)
 
     @classmethod
     def open(cls, location: str | PathLike[str] | Obj, *, connection: Connection | None = None) -> Self:

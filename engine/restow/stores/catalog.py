@@ -89,6 +89,7 @@ class StoredBackup:
     info: BackupInfo
     _files: Backend = field(repr=False)
     warnings: list[Notice] = field(default_factory=list)
+    location: str = ""  # The name of the BackupStorageLocation that it is read through, if any.
 
     def open_file(self, file: str) -> IO[bytes] | None:
         return self._files.open(f"backups/{self.name}/{file}")
@@ -104,8 +105,8 @@ def checked_name(name: str) -> str:
 class BackupCatalog:
     """The backups under backups/ in one store."""
 
-    def __init__(self, files: Backend, label: str) -> None:
-        self.files, self.label = files, label
+    def __init__(self, files: Backend, label: str, location: str = "") -> None:
+        self.files, self.label, self._location = files, label, location
 
     def backups(self) -> list[BackupInfo]:
         """Newest first. A folder without a manifest is no backup, or not yet."""
@@ -182,7 +183,9 @@ class BackupCatalog:
                     f"the backup {info.name} is stale: taken {timestamp(info.started)}, it is "
                     f"{timedelta(seconds=int(age))} old, and the limit is {timedelta(seconds=max_age)}"
                 )
-        return StoredBackup(info.name, f"{self.label}/backups/{info.name}", info, self.files)
+        return StoredBackup(
+            info.name, f"{self.label}/backups/{info.name}", info, self.files, [], self._location
+        )
 
     def _no_usable_backup(
         self, schedule: str, own: list[BackupInfo], everything: list[BackupInfo]
