@@ -122,18 +122,22 @@ class Velero:
 
     def start_restow(self, backup, *flags, location="default"):
         source = f"--store=bsl://{NAMESPACE}/{location}", f"--from-backup={backup}"
-        return self.restow("restore", *source, *flags, "--yes")
+        return self._restow("restore", *source, *flags, "--yes", stderr=subprocess.STDOUT)
 
-    def restow(self, *arguments):
+    def report(self, *arguments, status=0):
+        """What one of restow's other commands says, as JSON."""
+        return json.loads(finish(self._restow(*arguments, "-ojson"), status))
+
+    def _restow(self, *arguments, **options):
         """Starts restow in the node's network, where a location's address leads to MinIO."""
         flags = f"--velero-namespace={NAMESPACE}", f"--kubeconfig={self.node.kubeconfig}"
-        return self.node.popen(*COMMAND, *arguments, *flags, stderr=subprocess.STDOUT)
+        return self.node.popen(*COMMAND, *arguments, *flags, **options)
 
 
 def finish(process, status=0):
     """The output of a command, which must end with that status."""
-    output = process.communicate()[0]
-    assert process.returncode == status, output
+    output, errors = process.communicate()
+    assert process.returncode == status, output + (errors or "")
     return output
 
 

@@ -8,7 +8,8 @@ from subprocess import TimeoutExpired
 
 import pytest
 
-from support.velero import POD_RESTORES, finish
+import restow
+from support.velero import NAMESPACE, POD_RESTORES, finish
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
 
@@ -32,10 +33,23 @@ def check_that_nothing_can_start_early(node, home):
 
 
 def test_an_application_comes_back_with_every_byte_and_its_hooks_run(velero, library):
-    output = finish(start(velero, "library"))
+    finish(start(velero, "library"))
     library.check("library")
-    assert re.search(r"Waiting.* its files: .* with [\d,]+ of 30,9\d\d,\d{3} bytes done", output), output
     library.remove("library")
+
+
+def test_a_healthy_transfer_says_how_many_bytes_are_done(velero, library, home, monkeypatch, caplog):
+    for delay in ("QUIET_WAIT", "REMINDER"):  # These transfers take only seconds.
+        monkeypatch.setattr(f"restow.run.scheduler.{delay}", 0)
+    caplog.set_level("INFO", "restow")
+    backup = restow.Store.open(velero.node.minio.url("site")).backup("files")
+    spec = restow.RestoreSpec(namespace_mapping={"library": home}, velero_namespace=NAMESPACE)
+    connection = restow.Connection(kubeconfig=velero.node.kubeconfig)
+    assert restow.restore(backup, spec, connection=connection).exit_status == 0
+    assert re.search(
+        r"Waiting.* its files: .* is InProgress, with [\d,]+ of 30,9\d\d,\d{3} bytes done", caplog.text
+    )
+    assert "data-timeout" not in caplog.text
 
 
 def test_a_rerun_without_a_name_carries_on_after_a_kill(velero, library, home):

@@ -1,0 +1,84 @@
+"""CSI snapshots and moved snapshots, with a real driver, snapshot controller and data mover."""
+
+import signal
+
+import pytest
+
+from support.clusters import eventually
+from support.node_settings import NAME
+from support.velero import DOWNLOADS, NAMESPACE, PATIENCE, Application, finish
+
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
+
+CLASSES = ["hostpath", "hostpath-lazy"]
+
+
+@pytest.fixture(scope="module")
+def archive(csi_driver, velero):
+    """The application as the backups `snapshots` and `moved` have it. Its namespace is gone."""
+    application = Application(velero.node, "archive", "hostpath")
+    velero.back_up("snapshots", "archive")
+    velero.back_up("moved", "archive", snapshotMoveData=True)
+    application.remove("archive")
+    return application
+
+
+def start(velero, backup, home, *flags):
+    return velero.start_restow(backup, f"--namespace-mappings=archive:{home}", *flags)
+
+
+@pytest.mark.parametrize("storage_class", CLASSES)
+@pytest.mark.parametrize("backup", ["snapshots", "moved"])
+def test_an_application_comes_back_from_its_snapshots(velero, archive, home, backup, storage_class):
+    finish(start(velero, backup, home, f"--storage-class-mappings=hostpath:{storage_class}"))
+    archive.check(home)
+
+
+def test_downloads_that_ctrl_c_cancelled_are_requested_anew(velero, archive, home):
+    first = start(velero, "moved", home)
+    velero.await_transfer(DOWNLOADS, home)
+    first.send_signal(signal.SIGINT)
+    finish(first, 130)
+    finish(start(velero, "moved", home))
+    archive.check(home)
+    assert len(velero.requests(DOWNLOADS, home)) > 3
+
+
+@pytest.fixture
+def picky_agent(velero):
+    velero.configure_agent({"loadAffinity": [{"nodeSelector": {"matchLabels": {"pool": "movers"}}}]})
+    yield
+    velero.node.kubectl("label", "node", NAME, "pool-")
+    velero.configure_agent({})
+
+
+def test_a_mover_lands_where_the_forecast_says_and_nowhere_else(velero, archive, home, picky_agent):
+    node = velero.node
+
+    def forecast(status):
+        return velero.report("placement", "--storage-class=hostpath", status=status)
+
+    def unschedulable_mover():
+        names = [each["metadata"]["name"] for each in velero.requests(DOWNLOADS, home)]
+        pods = filter(None, (node.get("pods", NAMESPACE, name) for name in names))
+        return next((pod for pod in pods if "node affinity" in str(pod["status"])), None)
+
+    assert "check-placement" in finish(start(velero, "moved", home), 2)
+    restore = start(velero, "moved", home, "--disable-actions=check-placement")
+    mover, report = eventually(unschedulable_mover, PATIENCE), forecast(1)
+    [placement] = report["placements"]
+    assert [(each["name"], each["qualifies"]) for each in placement["nodes"]] == [(NAME, False)]
+    assert requirements(mover["spec"]["affinity"]) == requirements(placement["affinity"]) != []
+    causes = {each["name"]: each["cause"]["code"] for each in report["waiting"]}
+    assert causes[mover["metadata"]["name"]] == "no-node-qualifies"
+
+    node.kubectl("label", "node", NAME, "pool=movers")
+    assert forecast(0)["placements"][0]["nodes"][0]["qualifies"]
+    finish(restore)
+    assert {each["status"]["node"] for each in velero.requests(DOWNLOADS, home)} == {NAME}
+
+
+def requirements(affinity):
+    """The forecast leaves out the one for the operating system."""
+    [term] = affinity["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"]["nodeSelectorTerms"]
+    return [each for each in term["matchExpressions"] if each["key"] != "kubernetes.io/os"]
