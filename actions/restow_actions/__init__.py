@@ -61,7 +61,7 @@ _IN_ORDER: dict[int, list[type[Action]]] = {
         dns.StaleServiceNames,
         guards.DefaultClass,
     ],
-    710: [guards.MissingClass, storage.UnusableStorage],
+    710: [guards.MissingClass, guards.MissingReference, storage.UnusableStorage],
     740: [pause.Pause],  # It records the final number of replicas, for `resume`.
     745: [guards.ScaleDown],  # It goes by the number that a pause has left.
     750: [status.Status],  # Last, so that no other action meets a status.

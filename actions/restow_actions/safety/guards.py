@@ -1,9 +1,14 @@
 """Checks against the target: what could harm a cluster that is in use, and what it lacks."""
 
-from restow.sdk import Action, Context, Item, Obj, Ref, dig, find, kinds
+from restow.sdk import Action, Context, Item, Obj, Ref, dig, find, kinds, listing
 from restow_actions.relatives import in_target
 
 _SNAPSHOT_CLASSES = "volumesnapshotclasses.snapshot.storage.k8s.io"
+_IN_EVERY_NAMESPACE = {
+    (kinds.SERVICE_ACCOUNTS, "default"),
+    ("configmaps", "kube-root-ca.crt"),
+    ("configmaps", "openshift-service-ca.crt"),
+}
 _DEFAULT_MARKS = {
     kinds.STORAGE_CLASSES: (
         "storageclass.kubernetes.io/is-default-class",
@@ -176,3 +181,28 @@ class MissingBackend(Action):
             self._in_use and there.namespace == "kube-system" and "system-workloads" not in context.spec.allow
         )
         return f"the workload behind {there} needs --allow system-workloads" if guarded else ""
+
+
+class MissingReference(Action):
+    """Warns of a ServiceAccount, ConfigMap, Secret, claim or Service that is neither live nor restored."""
+
+    name = "missing-reference"
+    resources = tuple(kinds.REFERENCES)
+    restore_only = True
+
+    def idle(self, context: Context) -> str | None:
+        return None if context.online else "the target is not a cluster"
+
+    def apply(self, item: Item, context: Context) -> None:
+        if dig(item.held, "metadata", "ownerReferences") and kinds.traits_of(item.resource).made_again:
+            return  # Its controller has the warning.
+        named = {
+            ref for ref, row in kinds.references(item.resource, item.ref.namespace, item.body) if row.required
+        }
+        absent = {ref for ref in named if ref[::2] not in _IN_EVERY_NAMESPACE and not context.selects(ref)}
+        if absent and context.spec.rules:  # A rule that changed a name may have renamed that object too.
+            absent &= {ref for ref, _ in kinds.references(item.resource, item.ref.namespace, item.original())}
+        if missing := sorted(ref for ref in absent if not context.live(in_target(ref, context))):
+            names = listing([f"{ref.resource}/{ref.name}" for ref in missing])
+            advice = "; --with-dependencies brings what the backup has" * any(map(context.saved, missing))
+            item.warn("reference-missing", f"it needs {names}, which is neither live nor restored{advice}")

@@ -33,7 +33,14 @@ def execute(
     """`connection` is the one that plugins may use."""
     with reading_the_cluster():
         options = resolve_options(spec or RestoreSpec(), backup, target)
-    plan = make_plan(backup, options.spec, target.catalog, stand_ins=target.mode is not Mode.TARBALL)
+        stand_ins = target.mode is not Mode.TARBALL
+        plan = make_plan(
+            backup,
+            options.spec,
+            target.catalog,
+            stand_ins=stand_ins,
+            is_live=lambda ref: bool(target.live(ref)),
+        )
     context = RunContext(
         options.spec, backup, plan, target, [*options.warnings], resuming=how.done is not None
     )

@@ -60,6 +60,7 @@ MAPPINGS = (
     ),
 )
 KEEPING = (
+    Flag("--with-dependencies", "with_dependencies", "", "Also what items need, if the target lacks it."),
     Flag(
         "--preserve-nodeports",
         "preserve_node_ports",

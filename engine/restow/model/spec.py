@@ -85,6 +85,7 @@ class RestoreSpec(Model):
     include_cluster_resources: bool | None = None
     label_selector: LabelSelector | None = None
     or_label_selectors: Annotated[tuple[LabelSelector, ...], from_text(lambda text: text.split(" or "))] = ()
+    with_dependencies: bool = False
     resource_priorities: Globs = ()
 
     namespace_mapping: Annotated[dict[Namespace, Namespace], _PAIRS] = Field(default_factory=dict)

@@ -6,7 +6,8 @@ from restow.model.errors import RestowError, suggestion
 from restow.model.result import Notice
 
 _CODES = """
-account-missing action-error address-in-use api-removed backend-missing backup-incomplete backups-unreadable
+account-missing edited journal-failed reference-missing
+action-error address-in-use api-removed backend-missing backup-incomplete backups-unreadable
 binding-left-behind bootstrap-skipped claim-empty claim-unbindable claim-unbound cloud-identity-not-merged
 cluster-ip-changed config-key-collision contents-deleted crd-ca-dropped crd-unapproved data-not-checked
 data-not-restored deleted-since differs disk-left-over disk-not-moved disk-size-raised field-not-converted

@@ -1,5 +1,6 @@
 """Settles a plan from a backup, a spec and what the target serves."""
 
+from collections.abc import Callable
 from functools import partial
 
 from restow.backup.archive import Backup
@@ -12,11 +13,18 @@ from restow.model.result import Notice, Outcome, Result
 from restow.model.spec import RestoreSpec
 from restow.plan.copies import better_versions, duplicates
 from restow.plan.filters import MESSAGES, Filters
-from restow.plan.needs import bindings_left_behind, needed
+from restow.plan.needs import Dependencies, bindings_left_behind, needed
 from restow.plan.stages import make_stages
 
 
-def make_plan(backup: Backup, spec: RestoreSpec, catalog: Catalog, *, stand_ins: bool) -> Plan:
+def make_plan(
+    backup: Backup,
+    spec: RestoreSpec,
+    catalog: Catalog,
+    *,
+    stand_ins: bool,
+    is_live: Callable[[Ref], bool] = lambda ref: False,
+) -> Plan:
     for crd in backup.by_resource.get(CRDS, []):
         catalog.define(apis_defined_by(backup.find(crd) or {}))
     filters = Filters(spec, backup, catalog)
@@ -29,6 +37,8 @@ def make_plan(backup: Backup, spec: RestoreSpec, catalog: Catalog, *, stand_ins:
             f"the filters select none of the {len(backup.entries)} items of {backup.label}{hints}"
         )
 
+    dependencies = Dependencies(backup, filters, spec, is_live)
+    chosen += dependencies.of(chosen, objections) if spec.with_dependencies else ()
     extras = needed(chosen, set(objections), backup, filters, spec)
     selected = {*chosen, *extras}
     twins = duplicates(selected, backup, catalog)
@@ -55,7 +65,7 @@ def make_plan(backup: Backup, spec: RestoreSpec, catalog: Catalog, *, stand_ins:
         bring=partial(_bring, selected, twins, backup, filters, spec),
         warnings=[*backup.warnings, *warnings],
     )
-    for account, notice in bindings_left_behind(selected, backup):
+    for account, notice in bindings_left_behind(selected, backup, dependencies.live):
         plan.item_warnings.setdefault(account, []).append(notice)
     return plan
 

@@ -73,6 +73,9 @@ class RunContext:
     def saved_notes(self, ref: Ref) -> Obj:
         return self.backup.notes.get(ref, {})
 
+    def selects(self, ref: Ref) -> bool:
+        return self.selected_as(ref) is not None
+
     def restores(self, ref: Ref) -> bool:
         if not (selected := self.selected_as(ref)):
             return False

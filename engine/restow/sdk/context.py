@@ -62,6 +62,9 @@ class Context(Protocol):
     def saved_notes(self, ref: Ref) -> Obj:
         """The notes that an item of the backup sets out with."""
 
+    def selects(self, ref: Ref) -> bool:
+        """Whether the filters select an object of the backup, whatever then becomes of it."""
+
     def restores(self, ref: Ref) -> bool:
         """Whether an object of the backup is selected, and has not failed or been left out so far."""
 
