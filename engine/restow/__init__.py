@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from restow.api.inspecting import actions, inspect
     from restow.api.resuming import resume
+    from restow.api.rollback import journals, prune_journals, rollback
     from restow.api.runs import rehearse, restore, transform
     from restow.api.stores import Store
     from restow.model.errors import RestowError
@@ -27,10 +28,13 @@ __all__ = [
     "Summary",
     "actions",
     "inspect",
+    "journals",
+    "prune_journals",
     "read_spec",
     "rehearse",
     "restore",
     "resume",
+    "rollback",
     "transform",
 ]
 
@@ -43,6 +47,7 @@ _HOMES = (
     "api.inspecting",
     "api.resuming",
     "api.stores",
+    "api.rollback",
 )
 
 if not TYPE_CHECKING:

@@ -13,6 +13,7 @@ class Outcome(StrEnum):
     CREATED = "created"
     UPDATED = "updated"
     UNCHANGED = "unchanged"
+    DELETED = "deleted"  # Only by a rollback.
     WRITTEN = "written"
     EXCLUDED = "excluded"
     SKIPPED = "skipped"

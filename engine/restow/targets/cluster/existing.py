@@ -58,7 +58,7 @@ class ExistingObjectPolicy:
         found = differences(live.get("status") or {}, item.body["status"], ("status",))
         if changes := [Change("live", *change) for change in found if not all(map(is_zero, change[1:]))]:
             self._session.findings_of(item).changes, written.outcome = changes, Outcome.UPDATED
-            self._session.save_for_undo({written.destination: live})
+            self._session.save_for_undo("update", {written.destination: live}, status=True)
             if not api.has_status:
                 self._session.update(
                     item, api, as_update(content(live) | {"status": item.body["status"]}, live)
@@ -94,7 +94,7 @@ class ExistingObjectPolicy:
             )
         if found.refusal:
             raise ApiError(found.refusal.status, f"updating {paths} was refused: {found.refusal}")
-        self._session.save_for_undo({destination_of(api, live): live})
+        self._session.save_for_undo("update", {destination_of(api, live): live}, status="status" in item.body)
         try:
             self._session.update(item, api, as_update(desired, live))
         except ApiError as error:

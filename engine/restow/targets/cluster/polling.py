@@ -1,8 +1,9 @@
 """The cluster as tasks see it. Many waiting tasks share one list per kind, to spare the server."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from math import inf
 from threading import Lock
 from time import monotonic
@@ -13,6 +14,7 @@ from restow.kube.client import Client
 from restow.kube.errors import ApiError
 from restow.model.errors import ItemError
 from restow.model.objects import Obj, Ref, dumps, loads
+from restow.targets.cluster.journal import Journal
 
 WORTH_SHARING = 8  # While fewer objects of a kind are being polled, each is read by itself.
 FRESH = 1.0  # How long a list is used, unless it took longer than that to fetch.
@@ -98,6 +100,7 @@ class TaskCluster:
     client: Client
     catalog: Catalog
     polls: PollCache
+    journal: Callable[[], Journal]
 
     def get(self, ref: Ref) -> Obj | None:
         api = self.catalog.best(ref.resource)
@@ -108,7 +111,12 @@ class TaskCluster:
             raise ItemError("not-served", f"the cluster does not serve {obj['apiVersion']} {obj['kind']}")
         namespace = obj["metadata"].get("namespace", "")
         try:
-            made = self.client.request("POST", api.path(namespace), obj).body
+            ref = Ref(api.resource, namespace, obj["metadata"].get("name", ""))
+            made = (
+                self.journal()
+                .around(ref, partial(self.client.request, "POST", api.path(namespace), obj), True)
+                .body
+            )
         except ApiError as error:
             if error.kind != "AlreadyExists":
                 raise

@@ -5,7 +5,9 @@ from collections.abc import Iterator
 
 from restow import kinds
 from restow.kinds.apis import Api
+from restow.kinds.catalog import Catalog
 from restow.kinds.paths import dig
+from restow.kube.client import Client
 from restow.kube.errors import ApiError
 from restow.model.errors import ItemError, listing
 from restow.model.objects import Obj, Ref, dumps
@@ -28,7 +30,7 @@ class Recreator:
         """Checks the replacement and saves the live object. Nothing is deleted yet."""
         self._try_replacement(item, api, live)
         ref = destination_of(api, live)
-        if contents := dict(self._contents(ref)):
+        if contents := dict(contents_of(self._session.client, self._session.catalog, ref)):
             names = listing(sorted(map(str, contents)))
             self._session.findings_of(item).warn(
                 "contents-deleted", f"{len(contents)} live object(s) are deleted with it: {names}"
@@ -36,7 +38,7 @@ class Recreator:
         if self._session.dry_run:
             self._session.view.note(item.ref, api, live, created=True)
             return
-        self._session.save_for_undo({ref: live, **contents})
+        self._session.save_for_undo("delete", {ref: live, **contents})
         del self._session.view.placed[item.ref]  # That object is on its way out: nothing may be linked to it.
         self.begun[item.ref] = live
         if self.stopped:  # Asked last, so that whoever stops the run either sees the item or is seen.
@@ -111,6 +113,7 @@ class Recreator:
         except ApiError as error:
             return f"The old object could not be put back ({error}). {self._copy}"
         self._session.view.note(item.ref, api, owner)
+        self._session.journal.written(destination_of(api, old), owner)
         self._hand_over(item, owner)
         return "The old object is still there" if stayed else "The old object was put back"
 
@@ -118,13 +121,14 @@ class Recreator:
     def _copy(self) -> str:
         return f"Its copy is in {self._session.undo.path}"
 
-    def _contents(self, ref: Ref) -> Iterator[tuple[Ref, Obj]]:
-        """What the server deletes along with a namespace or a CRD."""
-        for api in stored(self._session.catalog):
-            inside = ref.resource == kinds.NAMESPACES and api.namespaced
-            if inside or (ref.resource == kinds.CRDS and api.resource == ref.name):
-                for obj in self._session.client.list(api, ref.name if inside else ""):
-                    yield destination_of(api, obj), obj
+
+def contents_of(client: Client, catalog: Catalog, ref: Ref) -> Iterator[tuple[Ref, Obj]]:
+    """What the server deletes along with a namespace or a CRD."""
+    for api in stored(catalog):
+        inside = ref.resource == kinds.NAMESPACES and api.namespaced
+        if inside or (ref.resource == kinds.CRDS and api.resource == ref.name):
+            for obj in client.list(api, ref.name if inside else ""):
+                yield destination_of(api, obj), obj
 
 
 def _clashes_with(live: Obj, refusal: str) -> bool:

@@ -3,8 +3,9 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
-from restow.kinds import RESTORE_LABEL, SECRETS
+from restow.kinds import BACKUP_LABEL, RESTORE_LABEL, SECRETS
 from restow.kinds.apis import Api
 from restow.kinds.catalog import BUILT_IN, Catalog
 from restow.kinds.diff import is_zero, missing
@@ -14,6 +15,7 @@ from restow.model.errors import listing
 from restow.model.objects import Obj, Ref
 from restow.run.target import Findings, Run
 from restow.sdk import Item
+from restow.targets.cluster.journal import Journal, Operation
 from restow.targets.cluster.owners import OUR_MANAGER, creating_manager
 from restow.targets.cluster.polling import PollCache
 from restow.targets.cluster.undo import UndoFile
@@ -35,7 +37,9 @@ class Session:
     polls: PollCache
     run: Run
     undo: UndoFile
+    journal: Journal
     dry_run: bool
+    verbatim: bool  # Objects keep the labels that they had, and do not get ours.
     findings_of: Callable[[Item], Findings]
 
     def create(self, item: Item, api: Api, *, trial: bool = False) -> Obj:
@@ -49,16 +53,37 @@ class Session:
     def is_ours(self, live: Obj | None) -> bool:
         return bool(dig(live, "metadata", "labels", RESTORE_LABEL) == label_value(self.run.spec.name))
 
-    def save_for_undo(self, objects: dict[Ref, Obj]) -> None:
+    def save_for_undo(self, operation: Operation, objects: dict[Ref, Obj], status: bool = False) -> None:
         if not self.dry_run:
             self.undo.save(objects)
+            for ref, obj in objects.items():
+                assert self.undo.path
+                uid = obj["metadata"]["uid"]
+                self.journal.record(operation, ref, uid=uid, savedIn=self.undo.path.name, status=status)
+
+    def _label(self, item: Item, body: Obj) -> None:
+        if not self.verbatim:
+            return stamp(body, self.run.backup_name, self.run.spec.name)
+        labels, before = (
+            body["metadata"].get("labels") or {},
+            dig(item.original(), "metadata", "labels") or {},
+        )
+        ours = {BACKUP_LABEL, RESTORE_LABEL}
+        others = {key: value for key, value in labels.items() if key not in ours}
+        body["metadata"]["labels"] = others | {key: before[key] for key in ours & before.keys()}
+        return None
 
     def _write(
         self, method: str, path: str, item: Item, api: Api, body: Obj, manager: str, trial: bool
     ) -> Obj:
-        stamp(body, self.run.backup_name, self.run.spec.name)
+        self._label(item, body)
         query = {"fieldManager": manager, **({"dryRun": "All"} if trial or self.dry_run else {})}
-        reply = self.client.request(method, path, body, query)
+        send = partial(self.client.request, method, path, body, query)
+        reply = (
+            send()
+            if "dryRun" in query
+            else self.journal.around(destination_of(api, body), send, method == "POST")
+        )
         report_pruning(item, body, reply, self.findings_of(item))
         if item.tasks and "dryRun" not in query:
             self.polls.note_write(api, *destination_of(api, body)[1:], reply.body)

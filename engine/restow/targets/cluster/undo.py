@@ -17,6 +17,13 @@ from restow.velero.restore import label_value
 _END = gzip.compress(tar.END, mtime=0)
 
 
+def undo_folder(given: str | os.PathLike[str] | None) -> Path:
+    """Where undo files and journals are kept."""
+    return Path(
+        given or Path(os.environ.get("XDG_STATE_HOME") or "~/.local/state", "restow/undo").expanduser()
+    )
+
+
 def _start() -> bytes:
     """These objects go back to the cluster that they came from, so they need no fitting."""
     as_they_were = RestoreSpec(
@@ -30,9 +37,8 @@ def _start() -> bytes:
 class UndoFile:
     """A run of gzip members, whose last is the end mark. So it is a whole archive after every save."""
 
-    def __init__(self, folder: Path | None, restore_name: str) -> None:
-        state = Path(os.environ.get("XDG_STATE_HOME") or "~/.local/state").expanduser()
-        self._folder = folder or state / "restow" / "undo"
+    def __init__(self, folder: Path, restore_name: str) -> None:
+        self._folder = folder
         self._prefix = f"{label_value(restore_name)}-"
         self._lock = Lock()
         self._size = 0

@@ -1,0 +1,101 @@
+"""Taking a restore back."""
+
+import sys
+from datetime import timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+from cloup import option_group
+
+import restow
+from restow.cli import options
+from restow.cli.options import FILE, Command, switch
+from restow.cli.shared import show, yes_option
+from restow.cli.store_options import seconds
+
+if TYPE_CHECKING:
+    from restow.api.rollback import JournalInfo
+
+
+@click.command(cls=Command)
+@click.argument("name", required=False)
+@option_group(
+    "Taking it back",
+    yes_option,
+    switch("--dry-run", help="Say what would become of each object, and change nothing."),
+    switch("--force", help="Also take back what someone has edited or replaced since."),
+    click.option(
+        "--allow",
+        multiple=True,
+        metavar="WHAT",
+        help="Opt in: delete-claims, delete-volumes, delete-namespaces, delete-crds.",
+    ),
+    click.option(
+        "--resource-timeout",
+        default="10m",
+        callback=seconds,
+        metavar="10m",
+        help="For all deletions together.",
+    ),
+    click.option("--results", type=FILE, metavar="FILE", help="A JSON line per object. - is stdout."),
+)
+@option_group(
+    "Journals",
+    click.option(
+        "--undo-dir", type=FILE, metavar="DIR", help="Where they are, if the restore was given that."
+    ),
+    click.option(
+        "--prune", callback=seconds, metavar="720h", help="Delete the older ones, with their undo files."
+    ),
+)
+@options.connection_options
+def rollback(name: str | None, prune: float | None, undo_dir: Path | None, yes: bool, **given: Any) -> int:
+    """Take a restore back. With no NAME, list those that can be.
+
+    Examples:
+      restow rollback
+      restow rollback nightly-20260301020000 --context dr --dry-run
+      restow rollback shop-to-stage --allow delete-claims --yes
+      restow rollback --prune 720h
+    """
+    from restow.cli.console import Console
+    from restow.util.syntax import split_list
+
+    if name and prune is not None:
+        raise click.UsageError("give either a NAME or --prune")
+    if prune is not None:
+        return _show(
+            restow.prune_journals(timedelta(seconds=prune), undo_dir=undo_dir), "No journal is that old."
+        )
+    if not name:
+        return _show(restow.journals(undo_dir=undo_dir), "There is no restore to take back.")
+    asks = not (yes or given["dry_run"])
+    if asks and not sys.stdin.isatty():
+        raise click.UsageError("there is no terminal to ask on: give --yes, or --dry-run to look first")
+
+    def run(confirm: Any, on_result: Any, cancel: Any, **_: Any) -> "restow.Summary":
+        return restow.rollback(
+            name,
+            connection=options.connection_from(given),
+            undo_dir=undo_dir,
+            allow=split_list(",".join(given["allow"])),
+            confirm=confirm,
+            on_result=on_result,
+            cancel=cancel,
+            **{key: given[key] for key in ("dry_run", "force", "resource_timeout")},
+        )
+
+    return Console(results=given["results"], question="Take this restore back?" * asks).follow(run)
+
+
+def _show(journals: list["JournalInfo"], if_none: str) -> int:
+    from restow.model.objects import timestamp
+    from restow.report.text import table
+
+    head = "NAME", "BACKUP", "STARTED", "CONTEXT", "CREATED", "CHANGED"
+    rows = [(j.name, j.backup, timestamp(j.started), j.context, j.created, j.changed) for j in journals]
+    return show(None, table([head, *rows]) if rows else [if_none])
+
+
+COMMANDS = [rollback]

@@ -1,0 +1,109 @@
+"""Tells whether someone has edited an object since a restore wrote it, without keeping a copy of it."""
+
+import re
+from hashlib import blake2b
+from typing import Any, NamedTuple
+
+from restow import kinds
+from restow.kinds.paths import dig, find
+from restow.model.objects import Obj, Ref, dumps
+
+# Field managers that only carry out what an object asks for. A GitOps tool carries out what a person asks.
+_KUBERNETES = re.compile(r"kube-(controller-manager|scheduler|apiserver)|kubelet|k3s|rke2|openshift-.*")
+_CONTROLLER = re.compile(r"restow|calico|multus.*|csi-.*|.*(controller|operator|cainjector|provisioner).*")
+_GITOPS = re.compile(r"argocd.*|(kustomize|helm)-controller")
+_OUR_KEYS = ("restow.io/", kinds.BACKUP_LABEL, kinds.RESTORE_LABEL)
+
+
+class Fingerprint(NamedTuple):
+    """An object as it was written."""
+
+    uid: str
+    digests: dict[str, str]  # By the part of the object.
+    time: str  # Of the write, by the server's clock.
+    managers: list[str]  # Those that had written to it in that very second.
+    paused: bool
+
+
+def fingerprint(obj: Obj) -> Fingerprint:
+    metadata = obj["metadata"]
+    entries = metadata.get("managedFields") or ()
+    time = max((entry.get("time", "") for entry in entries), default=metadata.get("creationTimestamp", ""))
+    managers = [entry.get("manager", "") for entry in entries if entry.get("time") == time]
+    return Fingerprint(
+        metadata["uid"], digests(obj), time, managers, kinds.PAUSED in (metadata.get("labels") or ())
+    )
+
+
+def digests(obj: Obj) -> dict[str, str]:
+    """The UID salts them, so that the journal tells nothing of a Secret."""
+    metadata, salt = obj["metadata"], obj["metadata"].get("uid", "").encode()[:64]
+    parts: dict[str, Any] = {
+        marks: {
+            key: value for key, value in (metadata.get(marks) or {}).items() if not key.startswith(_OUR_KEYS)
+        }
+        for marks in ("labels", "annotations")
+    }
+    if obj["kind"] == "Pod":  # The scheduler sets its node under no manager, and little else can change.
+        parts["content"] = find(kinds.containers(kinds.PODS, obj), "*/image")
+    else:
+        parts["content"] = {key: value for key, value in obj.items() if key not in ("metadata", "status")}
+    return {
+        part: blake2b(dumps(value, sort_keys=True), digest_size=8, key=salt).hexdigest()
+        for part, value in parts.items()
+    }
+
+
+def edit_since(written: Fingerprint | None, live: Obj) -> str:
+    """Who has edited the object, or the empty string. Without a fingerprint, only its field managers tell."""
+    created = live["metadata"].get("creationTimestamp", "")
+    first = [
+        entry.get("manager", "")
+        for entry in find(live, "metadata/managedFields/*")
+        if entry.get("time") == created
+    ]
+    time, known = (written.time, written.managers) if written else (created, first[:1])
+    later = [
+        entry
+        for entry in find(live, "metadata/managedFields/*")
+        if (when := entry.get("time") or "9") > time or (when == time and entry.get("manager") not in known)
+    ]
+    for part, digest in digests(live).items():
+        if written and written.digests.get(part) == digest:
+            continue
+        managers = {str(entry.get("manager")) for entry in later if _manages(entry, part)}
+        if people := sorted(manager for manager in managers if not _is_controller(manager, live)):
+            return ", ".join(people)
+        # Removing a field leaves no entry. `restow resume` does that too.
+        if (
+            written
+            and not managers
+            and not (written.paused and not dig(live, "metadata", "labels", kinds.PAUSED))
+        ):
+            return "someone"
+    return ""
+
+
+def is_made_by_kubernetes(ref: Ref, obj: Obj) -> bool:
+    """Whether only Kubernetes has written to it. An empty ServiceAccount has no managers to tell by."""
+    managers = find(obj, "metadata/managedFields/*/manager")
+    is_default = (ref.resource, ref.name) == (kinds.SERVICE_ACCOUNTS, "default")
+    return bool(managers or is_default) and all(map(_KUBERNETES.fullmatch, managers))
+
+
+def _manages(entry: Obj, part: str) -> bool:
+    fields = entry.get("fieldsV1") or {}
+    if part == "content":
+        return not fields.keys() <= {"f:metadata", "f:status"}
+    return dig(fields, "f:metadata", f"f:{part}") is not None
+
+
+def _is_controller(manager: str, live: Obj) -> bool:
+    if _GITOPS.fullmatch(manager):
+        return False
+    entries = find(live, "metadata/managedFields/*")
+    reports = any(
+        entry.get("manager") == manager and entry.get("subresource") == "status" for entry in entries
+    )
+    is_named_so = _KUBERNETES.fullmatch(manager) or _CONTROLLER.fullmatch(manager)
+    return bool(is_named_so) or (reports and not manager.startswith("kubectl"))

@@ -1,0 +1,189 @@
+"""The record of a restore's writes, from which `rollback` takes it back.
+
+A journal is JSON Lines: a header, and then an entry ahead of each write and another after it. So it is
+right wherever the process dies. It holds names and digests, and the old objects are in the undo file.
+"""
+
+import fcntl
+import os
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from pathlib import Path
+from threading import Lock
+from typing import Any, Literal, NamedTuple
+
+from restow.kube.client import Reply
+from restow.kube.errors import ApiError
+from restow.model.errors import RestowError
+from restow.model.objects import Obj, Ref, dumps, loads
+from restow.targets.cluster.edits import Fingerprint, fingerprint
+from restow.velero.restore import label_value
+
+FORMAT_VERSION = 1
+SUFFIX = ".journal"
+
+# The first three come ahead of a write. `refused` takes a `create` back, and `undone` all that came before.
+Operation = Literal["create", "update", "delete", "written", "refused", "undone"]
+
+
+class Header(NamedTuple):
+    """Which restore a journal is of, and which cluster it went into."""
+
+    restore: str
+    backup: str
+    cluster: str  # The UID of kube-system, if the account could read that.
+    server: str
+    context: str
+    started: str = ""
+
+    def is_of_cluster(self, other: "Header") -> bool:
+        return (
+            self.cluster == other.cluster if self.cluster and other.cluster else self.server == other.server
+        )
+
+
+class Journal:
+    """Its file is made at the first write, and is locked while the run lasts."""
+
+    def __init__(self, folder: Path | None, header: Header, on_fault: Callable[[OSError], None]) -> None:
+        """Without a folder it records nothing. After a fault, the run goes on without it."""
+        self._folder, self._header, self._on_fault = folder, header, on_fault
+        self._lock, self._file = Lock(), -1
+
+    @property
+    def is_kept(self) -> bool:
+        return self._file >= 0 and self._folder is not None
+
+    def record(self, operation: Operation, ref: Ref, **details: Any) -> None:
+        if not self._folder:
+            return
+        line = dumps({"op": operation, "ref": [*ref], **details}) + b"\n"
+        with self._lock:
+            try:
+                if self._folder:
+                    self._append(line if self._file >= 0 else self._open(self._folder) + line)
+            except OSError as error:
+                self._folder = None
+                self._on_fault(error)
+
+    def written(self, ref: Ref, obj: Obj) -> None:
+        if self._folder:
+            self.record("written", ref, apiVersion=obj["apiVersion"], **fingerprint(obj)._asdict())
+
+    def around(self, ref: Ref, send: Callable[[], Reply], creates: bool) -> Reply:
+        """Makes one write. An update has its entry already, from when the old object was saved."""
+        if creates:
+            self.record("create", ref)
+        try:
+            reply = send()
+        except ApiError as error:
+            if creates and 400 <= error.status < 500 and not error.maybe_applied:
+                self.record("refused", ref)
+            raise
+        self.written(ref, reply.body)
+        return reply
+
+    def close(self) -> None:
+        with self._lock:
+            self._folder = None
+            if self._file >= 0:
+                os.close(self._file)
+
+    def _open(self, folder: Path) -> bytes:
+        folder.mkdir(0o700, parents=True, exist_ok=True)
+        self._file, _ = tempfile.mkstemp(SUFFIX, f"{label_value(self._header.restore)}-", folder)
+        fcntl.flock(self._file, fcntl.LOCK_EX)
+        header = self._header._replace(started=datetime.now(UTC).isoformat(timespec="microseconds"))
+        return dumps({"formatVersion": FORMAT_VERSION, **header._asdict()}) + b"\n"
+
+    def _append(self, data: bytes) -> None:
+        while data:
+            data = data[os.write(self._file, data) :]
+
+
+@dataclass
+class Change:
+    """All that the runs of one restore did to one object."""
+
+    saved_in: Path | None = None  # The undo file with the object as it was. None if the restore created it.
+    uids: set[str] = field(default_factory=set)  # Those that it has had in the restore's hands.
+    deleted: bool = False
+    written: Fingerprint | None = None  # None if the last write's end was not recorded.
+    api_version: str = ""
+    with_status: bool = False
+
+
+@dataclass
+class History:
+    """The journals of one restore into one cluster, oldest first."""
+
+    header: Header  # The latest.
+    paths: list[Path] = field(default_factory=list)
+
+    def changes(self) -> dict[Ref, Change]:
+        """What has not been taken back, in the order of the first writes."""
+        changes: dict[Ref, Change] = {}
+        for path, entry in self._entries():
+            ref = Ref(*entry["ref"])
+            if entry["op"] == "undone" or (entry["op"] == "refused" and changes.get(ref) == Change()):
+                changes.pop(ref, None)
+            elif entry["op"] != "refused":
+                saved_in = path.with_name(entry["savedIn"]) if "savedIn" in entry else None
+                _note(changes.setdefault(ref, Change(saved_in)), entry)
+        return changes
+
+    def undo_files(self) -> set[Path]:
+        return {path.with_name(entry["savedIn"]) for path, entry in self._entries() if "savedIn" in entry}
+
+    def is_running(self) -> bool:
+        for path in self.paths:
+            with path.open("rb") as file:
+                try:
+                    fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+                except BlockingIOError:
+                    return True
+        return False
+
+    def _entries(self) -> Iterator[tuple[Path, Obj]]:
+        for path in self.paths:
+            whole_lines = path.read_bytes().split(b"\n")[1:-1]  # A full disk may have cut the last one.
+            try:
+                yield from ((path, loads(line)) for line in whole_lines)
+            except ValueError:
+                raise RestowError(f"the journal {path} is damaged") from None
+
+
+def _note(change: Change, entry: Obj) -> None:
+    change.uids |= {entry["uid"]} if "uid" in entry else set()
+    change.deleted |= entry["op"] == "delete"
+    change.with_status |= entry.get("status", False)
+    change.api_version = entry.get("apiVersion", change.api_version)
+    if entry["op"] == "written":
+        change.written = Fingerprint(*(entry[key] for key in Fingerprint._fields))
+    elif entry["op"] != "create":  # That may yet be refused, as the object is there already.
+        change.written = None
+
+
+def histories(folder: Path) -> list[History]:
+    """Of every restore that has a journal in the folder, the latest first."""
+    found: list[History] = []
+    headers = ((header, path) for path in folder.glob(f"*{SUFFIX}") if (header := _header_of(path)))
+    for header, path in sorted(headers, key=lambda pair: pair[0].started, reverse=True):
+        same = (each for each in found if each.header.restore == header.restore)
+        if not (history := next((each for each in same if each.header.is_of_cluster(header)), None)):
+            found.append(history := History(header))
+        history.paths.insert(0, path)
+    return found
+
+
+def _header_of(path: Path) -> Header | None:
+    """None for a file whose first write was cut off, and which therefore records nothing."""
+    with path.open("rb") as file, suppress(ValueError, LookupError, TypeError):
+        fields = loads(file.readline())
+        if fields["formatVersion"] > FORMAT_VERSION:
+            raise RestowError(f"{path} was written by a newer restow: upgrade to read it")
+        return Header(*(fields[key] for key in Header._fields))
+    return None

@@ -1,0 +1,218 @@
+"""Restore, then rollback, leaves the cluster with the objects and contents that it had."""
+
+import json
+import random
+import signal
+import stat
+import subprocess
+import threading
+from datetime import timedelta
+
+import pytest
+
+import restow
+from support import objects as o
+from support.clusters import eventually
+from support.proxy import faulty
+from support.runs import COMMAND, Run, command, run_restore
+
+RESOURCES = ("configmaps", "secrets", "serviceaccounts", "services", "deployments.apps", "jobs.batch")
+VOLATILE = ("uid", "resourceVersion", "creationTimestamp", "generation", "managedFields")
+
+
+def roll_back(cluster, name="drill", **options):
+    connection = restow.Connection(kubeconfig=cluster.kubeconfig)
+    return Run(restow.rollback(name, connection=connection, **{"resource_timeout": 0} | options))
+
+
+def contents(cluster, ns):
+    """A recreated Job has a new UID in its labels, so UIDs are replaced by names."""
+    found = [obj for resource in RESOURCES for obj in cluster.list(resource, ns)]
+    text = json.dumps(found)
+    for obj in found:
+        text = text.replace(obj["metadata"]["uid"], obj["metadata"]["name"])
+    return json.loads(text, object_hook=lambda each: {k: v for k, v in each.items() if k not in VOLATILE})
+
+
+@pytest.fixture
+def before(cluster, ns):
+    """What a namespace that is in use holds."""
+    live = (
+        o.config_map("changed", {"from": "target"}, labels={"team": "blue"}),
+        o.config_map("foreign"),
+        o.secret("login", "the-targets-own"),
+        o.account(),
+        o.service(spec={"selector": {"app": "old"}}),
+        o.workload(spec={"replicas": 5}),
+    )
+    for obj in live:
+        cluster.create(obj, ns)
+    return contents(cluster, ns)
+
+
+SAVED = [
+    *(o.config_map(name, {"from": "backup"}) for name in ("changed", "new-1", "new-2")),
+    o.secret("login", "the-backups-own"),
+    o.account(annotations={"team": "red"}),
+    o.service(spec={"selector": {"app": "new"}}),
+    o.workload(spec={"replicas": 2}),
+    o.workload(name="extra"),
+]
+
+
+@pytest.mark.parametrize("policy", ["none", "update", "recreate"])
+def test_what_was_created_goes_and_what_was_changed_comes_back(restored, cluster, before, ns, policy):
+    run = restored(SAVED, name="drill", existing_resource_policy=policy)
+    assert "To take it back: restow rollback drill" in run.summary.remarks
+    restored_state = contents(cluster, ns)
+
+    trial = roll_back(cluster, dry_run=True)
+    assert contents(cluster, ns) == restored_state != before
+
+    done = roll_back(cluster)
+    assert (done.summary.exit_status, contents(cluster, ns)) == (0, before)
+    assert [done.outcome(name) for name in ("new-1", "extra", "robot")] == ["deleted", "deleted", "updated"]
+    assert {r.ref: r.outcome for r in trial.results} == {r.ref: r.outcome for r in done.results}
+    assert (roll_back(cluster).results, restow.journals()) == ([], [])
+
+
+def test_an_object_whose_fields_are_immutable_is_recreated_again(restored, cluster, ns):
+    cluster.create(o.job(labels={"team": "blue"}), ns)
+    before = contents(cluster, ns)
+    other = o.job(spec={"template": {"spec": o.pod_spec("registry.example/other:2", restartPolicy="Never")}})
+    assert (
+        restored([other], name="drill", existing_resource_policy="recreate").outcome("report")
+        == "updated: recreated"
+    )
+    assert (roll_back(cluster).outcome("report"), contents(cluster, ns)) == ("updated: recreated", before)
+
+
+def test_what_someone_has_touched_since_stays_unless_forced(restored, cluster, ns):
+    names = ("edited", "pruned", "replaced", "reconciled", "restored-again", "deleted")
+    cluster.create(o.config_map("foreign"), ns)
+    restored([o.config_map(name, {"a": "1", "b": "2"}) for name in names], name="drill")
+    path = cluster.path("configmaps", ns)
+    cluster.call("PATCH", f"{path}/edited?fieldManager=kubectl-edit", {"data": {"a": "9"}})
+    cluster.call("PATCH", f"{path}/pruned", {"data": {"a": None}})
+    cluster.call("PATCH", f"{path}/reconciled?fieldManager=kube-controller-manager", {"data": {"a": "9"}})
+    for name in ("replaced", "deleted"):
+        cluster.call("DELETE", f"{path}/{name}")
+    cluster.create(o.config_map("replaced", {"a": "1", "b": "2"}), ns)
+    restored([o.config_map("restored-again")], name="later", existing_resource_policy="update")
+
+    run = roll_back(cluster)
+    stayed = ["edited", "pruned", "replaced", "restored-again"]
+    assert [(run.outcome(name), run.codes(name)) for name in stayed] == [("skipped: edited", ["edited"])] * 4
+    assert [run.outcome(name) for name in ("reconciled", "deleted")] == ["deleted", "unchanged: absent"]
+    assert "kubectl-edit has edited it" in run.result("edited").message
+    assert sorted(result.name for result in roll_back(cluster, force=True).results) == stayed
+    assert [each["metadata"]["name"] for each in cluster.list("configmaps", ns)] == ["foreign"]
+
+
+def test_nothing_that_may_hold_data_or_others_objects_goes_without_an_opt_in(restored, cluster, ns):
+    group = f"{ns}.example"
+    restored([o.crd(group), o.widget(group), o.claim(), o.config_map("owner")], name="drill")
+    cluster.create(o.widget(group, "foreign"), ns)
+    cluster.create(o.claim("made", ownerReferences=o.owned_by(cluster.get("configmaps", ns, "owner"))), ns)
+
+    run = roll_back(cluster)
+    assert [run.outcome(name) for name in ("data", "owner", f"widgets.{group}")] == [
+        "failed: needs-opt-in"
+    ] * 3
+    assert (run.outcome("knob"), run.outcome(ns, "namespaces")) == ("deleted", "failed: not-empty")
+    assert f"widgets.{group}/{ns}/foreign" in run.result(f"widgets.{group}").message
+
+    run = roll_back(cluster, allow=["delete-claims"])
+    assert (run.outcome("owner"), run.outcome(ns, "namespaces")) == ("deleted", "failed: needs-opt-in")
+    assert run.outcome("data") == "failed: terminating"  # No controller takes the finalizer off.
+    assert "kubernetes.io/pvc-protection" in run.result("data").message
+
+
+def test_with_controllers_a_whole_application_goes_again(restored, managed_cluster, ns):
+    group, cluster = f"{ns}.example", managed_cluster
+    objects = [o.namespace(ns), o.account("default"), o.crd(group), o.widget(group), o.workload(), o.claim()]
+    objects += [o.service(spec={"selector": {"app": "web"}}), o.cron_job(), o.pod()]
+    assert restored(objects, into=cluster, name="drill").summary.exit_status == 0
+    eventually(lambda: len(cluster.list("pods", ns)) == 2)
+    run = roll_back(cluster, allow=["delete-claims"], resource_timeout=120)
+    assert {result.outcome for result in run.results} == {"deleted"}, run.results
+    assert cluster.get("namespaces", "", ns) is None
+    assert cluster.get("customresourcedefinitions.apiextensions.k8s.io", "", f"widgets.{group}") is None
+
+
+@pytest.mark.parametrize(("seed", "policy"), [(1, "update"), (2, "recreate"), (3, "recreate")])
+def test_a_restore_that_was_killed_can_be_taken_back(backup_of, cluster, before, tmp_path, ns, seed, policy):
+    """The process dies when the server has made a write, and before the reply is sent."""
+    last, writes, lock = random.Random(seed).randrange(2, 8), [], threading.Lock()
+
+    def kills(exchange):
+        with lock:
+            if len(writes) < last:
+                reply = exchange.forward()
+                writes.extend([exchange.path] * (exchange.command != "GET" and "dryRun" not in exchange.path))
+                process.send_signal(signal.SIGKILL) if len(writes) == last else exchange.answer(*reply)
+
+    with faulty(cluster, tmp_path, kills) as proxy:
+        flags = "--name=drill", f"--existing-resource-policy={policy}", "--kubeconfig", proxy.kubeconfig
+        process = subprocess.Popen(
+            [*COMMAND, "restore", backup_of(SAVED, ns), *flags], stdin=subprocess.DEVNULL
+        )
+        assert process.wait() == -9
+    assert contents(cluster, ns) != before
+    run = roll_back(cluster)
+    assert (run.summary.exit_status, contents(cluster, ns)) == (0, before)
+
+
+def test_another_cluster_and_an_unknown_name_are_refused(restored, cluster, old_cluster, ns):
+    restored([o.config_map()], name="drill")
+    with pytest.raises(restow.RestowError, match="went into another cluster"):
+        roll_back(old_cluster)
+    with pytest.raises(restow.RestowError, match="did you mean 'drill'"):
+        roll_back(cluster, "drll")
+
+
+def test_a_restore_that_is_still_running_is_not_taken_back(backup_of, cluster, ns):
+    faults = []
+
+    def on_result(_):
+        with pytest.raises(restow.RestowError, match="still running") as raised:
+            roll_back(cluster)
+        faults.append(raised)
+
+    connection = restow.Connection(kubeconfig=cluster.kubeconfig)
+    restow.restore(
+        backup_of([o.config_map()], ns),
+        restow.RestoreSpec(name="drill"),
+        connection=connection,
+        on_result=on_result,
+    )
+    assert len(faults) == 1
+
+
+def test_a_journal_is_private_has_no_secret_and_can_be_pruned(restored, cluster, before, tmp_path):
+    restored(SAVED, name="drill", existing_resource_policy="update")
+    [journal] = tmp_path.glob("state/restow/undo/*.journal")
+    assert stat.S_IMODE(journal.stat().st_mode) == 0o600
+    assert o.secret("login", "the-backups-own")["data"]["password"] not in journal.read_text()
+    assert [(each.name, each.created, each.changed) for each in restow.journals()] == [("drill", 3, 5)]
+    assert restow.prune_journals(timedelta(hours=1)) == []
+    assert [each.name for each in restow.prune_journals(timedelta(0))] == ["drill"]
+    assert list(journal.parent.iterdir()) == []
+
+
+def test_a_restore_goes_on_where_no_journal_can_be_kept(backup_of, cluster, tmp_path, monkeypatch, ns):
+    monkeypatch.setenv("XDG_STATE_HOME", "/dev/null")
+    run = run_restore(backup_of([o.config_map()], ns), cluster)
+    assert (run.outcome("settings"), [code for code, _ in run.summary.warnings]) == (
+        "created",
+        ["journal-failed"],
+    )
+
+
+def test_the_command_lists_restores_and_needs_a_yes_without_a_terminal(restored, cluster, before, ns):
+    restored(SAVED, name="drill")
+    assert command("rollback").stdout.splitlines()[1].split()[0] == "drill"
+    refused = command("rollback", "drill", "--kubeconfig", cluster.kubeconfig)
+    assert (refused.returncode, "--yes" in refused.stderr, contents(cluster, ns) != before) == (2, True, True)
+    done = command("rollback", "drill", "--kubeconfig", cluster.kubeconfig, "-y", "--results=-")
+    assert (done.returncode, len(done.stdout.splitlines()), contents(cluster, ns)) == (0, 4, before)
