@@ -5,6 +5,7 @@ import shlex
 import stat
 import subprocess
 import sys
+from pathlib import Path
 
 import click
 import pytest
@@ -133,3 +134,33 @@ def test_flags_are_listed_under_headings():
     sections = {part.partition(":")[0]: part for part in help_of("restore").split("\n\n")}
     assert "--include-namespaces" in sections["Selection"]
     assert "--kubeconfig" in sections["Cluster"]
+
+
+@pytest.mark.parametrize(
+    ("words", "offered"),
+    [
+        ("resu", ["resume"]),
+        ("restore --yes --dry-r", ["--dry-run"]),
+        ("restore --allow update-crds,delete-c", ["update-crds,delete-claims", "update-crds,delete-crds"]),
+        ("restore --allow = sys", ["system-workloads"]),
+        ("restore --existing-resource-policy none,cm : up", ["update"]),
+        ("restore --existing-resource-policy cm :", ["none", "recreate", "update"]),
+        ("rehearse --fail-on an", ["any"]),
+        ("transform --fail-on stray", ["stray-files"]),
+        ("inspect --disable-actions map-z", ["map-zones"]),
+    ],
+)
+def test_completion_offers_commands_flags_and_values(words, offered):
+    """The words are split as bash splits them."""
+    asked = {"COMP_WORDS": f"restow {words}", "COMP_CWORD": str(len(words.split()))}
+    done = CliRunner().invoke(cli, prog_name="restow", env=asked | {"_RESTOW_COMPLETE": "bash_complete"})
+    assert done.output.split() == [f"plain,{value}" for value in offered]
+
+
+def test_bash_runs_the_completion_script():
+    script = CliRunner().invoke(cli, ["completion", "bash"]).stdout
+    script += (
+        'COMP_WORDS=(restow restore --allow sys); COMP_CWORD=3; _restow_completion restow; echo "$COMPREPLY"'
+    )
+    path = {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
+    assert subprocess.check_output(["bash", "-c", script], env=os.environ | path) == b"system-workloads\n"

@@ -3,8 +3,8 @@
 import logging
 import signal
 import sys
-from collections.abc import Callable, Iterable
-from contextlib import ExitStack, nullcontext, suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
 from threading import Event
 from typing import IO, Any
@@ -22,7 +22,7 @@ NOBODY_TO_ASK = "There is no terminal to ask on, so restow goes ahead as if --ye
 
 
 def say(lines: Iterable[str], stream: IO[str] | None = None) -> None:
-    """Without a stream it is a remark, and a reader who has gone away changes nothing about the run."""
+    """Prints to `stream`, or else to standard error, where a closed pipe is ignored."""
     with suppress(OSError) if stream is None else nullcontext():
         print(
             "".join(f"{printable(line)}\n" for line in lines), end="", file=stream or sys.stderr, flush=True
@@ -39,19 +39,45 @@ def ask(question: str) -> bool:
         return answers.readline().strip().lower() in ("y", "yes")
 
 
-class _Remarks(logging.Handler):
+class _StderrHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        say([record.getMessage()])
+        text = record.getMessage()  # Only a traceback has several lines. Indented, none can pass for ours.
+        say(text.replace("\n", "\n  ").split("\n") if record.levelname == "DEBUG" else [text])
+
+
+@contextmanager
+def logging_to_stderr(verbosity: int, as_json: bool) -> Iterator[None]:
+    """1 adds the tracebacks of actions, and 2 each request and retry."""
+    log, handler = logging.getLogger("restow"), _StderrHandler()
+    if as_json:
+        from restow.service.logs import log_as_json
+
+        log_as_json()
+        logging.getLogger().handlers[-1].setLevel("DEBUG")
+    else:
+        log.addHandler(handler)
+        log.propagate = False
+    levels = {"restow": 1, "restow.requests": 2, "restow.retries": 2}
+    for name, needed in levels.items():
+        logging.getLogger(name).setLevel("DEBUG" if verbosity >= needed else "INFO")
+    try:
+        yield
+    finally:
+        log.removeHandler(handler)
+        log.propagate = True
+        for name in levels:
+            logging.getLogger(name).setLevel("NOTSET")
 
 
 class Console:
+    """Follows one run: asks before it writes, shows progress, and writes the results and the report."""
+
     def __init__(
         self,
         *,
         results: Path | None = None,
         report: Path | None = None,
         diff: bool = False,
-        plugin_dir: Path | None = None,
         question: str = "",
         notice: str = "",
         stdout_is_taken: bool = False,
@@ -60,7 +86,7 @@ class Console:
             raise RestowError("the output and the results cannot both go to standard output")
         self._results_path, self._report_path, self._diff, self._question = results, report, diff, question
         self._diffs_to_stderr = stdout_is_taken or results == STANDARD
-        self._stdout_is_taken, self._plugin_dir = stdout_is_taken, plugin_dir
+        self._stdout_is_taken = stdout_is_taken
         self._notice = [notice] if notice else []
         self._results: IO[bytes] | None = None
         self._faults: list[str] = []
@@ -71,22 +97,12 @@ class Console:
 
     def follow(self, run: Callable[..., Summary]) -> int:
         """Calls `run` with the keywords that watch it, and returns the exit status."""
-        log = logging.getLogger("restow")
-        log.addHandler(_Remarks())
-        log.setLevel(logging.INFO)
-        log.propagate = False
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             if signal.getsignal(number) != signal.SIG_IGN or number != signal.SIGHUP:  # As under nohup.
                 signal.signal(number, self._interrupt)
         with self._stack:
             diff = self._diff or bool(self._report_path)
-            summary = run(
-                confirm=self.confirm,
-                on_result=self._record,
-                cancel=self._cancel,
-                diff=diff,
-                plugin_dir=self._plugin_dir,
-            )
+            summary = run(confirm=self.confirm, on_result=self._record, cancel=self._cancel, diff=diff)
         self._write_report(summary)
         say([*summary_lines(summary), *self._faults])
         return summary.exit_status or int(bool(self._faults))

@@ -1,154 +1,107 @@
 """The flags that commands share. Those of the spec are rows of one table."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from inspect import cleandoc
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar, get_args
 
 import click
 import cloup
 from cloup import option_group
 
+import restow
+
 if TYPE_CHECKING:
     from restow import Connection, RestoreSpec
+    from restow.sdk import Action
 
 F = TypeVar("F", bound=Callable[..., Any])
 FILE = click.Path(path_type=Path)
+complete_path = FILE.shell_complete
 
 
 class Flag(NamedTuple):
-    names: str
-    field: str  # Of RestoreSpec.
-    value: str  # As the help shows it. Empty for a switch.
+    """A flag that sets a field of RestoreSpec."""
+
+    usage: str  # Its names, and then its value as the help shows it. A switch has no value.
     help: str
+    field: str = ""  # If it is not named like the flag.
     shape: Literal["list", "one", "each"] = "list"  # A list flag may be repeated, as in Velero.
+
+    @property
+    def name(self) -> str:
+        return self.usage.split()[0]
+
+    @property
+    def key(self) -> str:
+        return self.field or self.name[2:].replace("-", "_")
 
 
 SELECTION = (
-    Flag("--include-namespaces", "included_namespaces", "GLOBS", "Only these namespaces."),
-    Flag("--exclude-namespaces", "excluded_namespaces", "GLOBS", "Not these namespaces."),
-    Flag(
-        "--include-resources", "included_resources", "GLOBS", "Only these: plural, singular or short names."
-    ),
-    Flag("--exclude-resources", "excluded_resources", "GLOBS", "Not these resources."),
-    Flag("--include-names", "included_names", "GLOBS", "Only objects so named: NAME or RESOURCE/NAME."),
-    Flag("--exclude-names", "excluded_names", "GLOBS", "Not objects so named."),
-    Flag(
-        "--include-cluster-resources",
-        "include_cluster_resources",
-        "",
-        "Unset, with a namespace filter: only those that items need.",
-    ),
-    Flag("--selector -l", "label_selector", "SELECTOR", "Only objects with these labels."),
-    Flag("--or-selector", "or_label_selectors", "SELECTORS", "Objects that match any: 'a=b or c=d'.", "one"),
+    Flag("--include-namespaces GLOBS", "Only these namespaces.", "included_namespaces"),
+    Flag("--exclude-namespaces GLOBS", "Not these namespaces.", "excluded_namespaces"),
+    Flag("--include-resources GLOBS", "Only these: plural, singular or short names.", "included_resources"),
+    Flag("--exclude-resources GLOBS", "Not these resources.", "excluded_resources"),
+    Flag("--include-names GLOBS", "Only objects so named: NAME or RESOURCE/NAME.", "included_names"),
+    Flag("--exclude-names GLOBS", "Not objects so named.", "excluded_names"),
+    Flag("--include-cluster-resources", "If unset, a namespace filter takes only those that items need."),
+    Flag("--selector -l SELECTOR", "Only objects with these labels.", "label_selector"),
+    Flag("--or-selector SELECTORS", "Objects that match any: 'a=b or c=d'.", "or_label_selectors", "one"),
 )
 MAPPINGS = (
-    Flag(
-        "--namespace-mappings", "namespace_mapping", "OLD:NEW,...", "Move namespaces, and references to them."
-    ),
-    Flag("--storage-class-mappings", "storage_class_mapping", "OLD:NEW,...", "Change storage classes."),
-    Flag("--image-mappings", "image_mapping", "OLD=NEW,...", "Replace the longest prefix of each image."),
-    Flag("--zone-mappings", "zone_mapping", "OLD:NEW,...", "Change zones in selectors and volumes."),
-    Flag("--node-mappings", "node_mapping", "OLD:NEW,...", "Change node names in selectors and volumes."),
-    Flag("--rules", "rules", "FILE", "Velero resource modifiers, bare or in their ConfigMap.", "each"),
-    Flag(
-        "--velero-namespace",
-        "velero_namespace",
-        "NAME",
-        "Where the target has Velero's ConfigMaps: velero. '' reads none.",
-        "one",
-    ),
+    Flag("--namespace-mappings OLD:NEW,...", "Move namespaces, and references to them.", "namespace_mapping"),
+    Flag("--storage-class-mappings OLD:NEW,...", "Change storage classes.", "storage_class_mapping"),
+    Flag("--image-mappings OLD=NEW,...", "Replace the longest prefix of each image.", "image_mapping"),
+    Flag("--zone-mappings OLD:NEW,...", "Change zones in selectors and volumes.", "zone_mapping"),
+    Flag("--node-mappings OLD:NEW,...", "Change node names in selectors and volumes.", "node_mapping"),
+    Flag("--rules FILE", "Velero resource modifiers, bare or in their ConfigMap.", shape="each"),
+    Flag("--velero-namespace NAME", "Where Velero's ConfigMaps are: velero. '' reads none.", shape="one"),
 )
 KEEPING = (
     Flag("--with-dependencies", "with_dependencies", "", "Also what items need, if the target lacks it."),
     Flag(
-        "--preserve-nodeports",
-        "preserve_node_ports",
-        "",
-        "Keep assigned node ports too, not only chosen ones.",
+        "--preserve-nodeports", "Keep assigned node ports too, not only chosen ones.", "preserve_node_ports"
     ),
-    Flag("--preserve-cluster-ips", "preserve_cluster_ips", "", "Keep the cluster IPs of Services."),
-    Flag(
-        "--restore-volumes",
-        "restore_volumes",
-        "",
-        "With =false, no volume comes back and claims start empty.",
-    ),
-    Flag("--rerun-failed-jobs", "rerun_failed_jobs", "", "Restore failed Jobs, which then run again."),
-    Flag(
-        "--status-include-resources", "included_statuses", "GLOBS", "Restore the status of these resources."
-    ),
-    Flag("--status-exclude-resources", "excluded_statuses", "GLOBS", "But not the status of these."),
-    Flag("--paused", "paused", "", "Start no workload until `restow resume`."),
+    Flag("--preserve-cluster-ips", "Keep the cluster IPs of Services."),
+    Flag("--restore-volumes", "With =false, no volume is restored and PVCs start empty."),
+    Flag("--rerun-failed-jobs", "Restore failed Jobs, which then run again."),
+    Flag("--status-include-resources GLOBS", "Restore the status of these resources.", "included_statuses"),
+    Flag("--status-exclude-resources GLOBS", "But not the status of these.", "excluded_statuses"),
+    Flag("--paused", "Start no workload until `restow resume`."),
 )
 ACTIONS = (
-    Flag(
-        "--provider",
-        "provider",
-        "NAME",
-        "The target's cloud, if its nodes and drivers do not show it.",
-        "one",
-    ),
-    Flag("--enable-actions", "enabled_actions", "NAMES", "Run these whatever the provider is."),
-    Flag(
-        "--preview-plugins",
-        "preview_plugins",
-        "",
-        "Run Velero plugins in a preview too, side effects and all.",
-    ),
-    Flag("--disable-actions", "disabled_actions", "NAMES", "Do not run these."),
+    Flag("--provider NAME", "The target's cloud, if its nodes and drivers do not show it.", shape="one"),
+    Flag("--enable-actions NAMES", "Run these whatever the provider is.", "enabled_actions"),
+    Flag("--disable-actions NAMES", "Do not run these.", "disabled_actions"),
+    Flag("--preview-plugins", "Run Velero plugins in a preview too, side effects and all."),
 )
-CHANGES = (*MAPPINGS, *KEEPING, *ACTIONS)
-CONDUCT = (
-    Flag("--name", "name", "NAME", "The restore's name, for its label.", "one"),
+BEHAVIOUR = (
+    Flag("--name NAME", "The restore's name, for its label.", shape="one"),
+    Flag("--restore-resource-priorities A,B,-,Y,Z", "Go first, and after '-', last.", "resource_priorities"),
+    Flag("--existing-resource-policy POLICY", "none, update or recreate; per kind as in none,cm:update."),
     Flag(
-        "--restore-resource-priorities",
-        "resource_priorities",
-        "A,B,-,Y,Z",
-        "Go first, and after the '-', last.",
-    ),
-    Flag(
-        "--existing-resource-policy",
-        "existing_resource_policy",
-        "POLICY",
-        "none, update or recreate; per kind as in none,cm:update.",
-    ),
-    Flag(
-        "--allow",
-        "allow",
-        "WHAT",
+        "--allow WHAT",
         "Opt in: system-workloads, cluster-config, second-default-class, update-crds, delete-crds, "
         "delete-namespaces, delete-claims, delete-volumes.",
     ),
-    Flag("--wait", "wait", "", "Wait for workloads and claims to be ready."),
-    Flag("--fail-on", "fail_on", "CODES", "Exit with 1 on these warnings, or on 'any'."),
-    Flag("--resource-timeout", "resource_timeout", "10m", "How long to wait for any one thing.", "one"),
-    Flag(
-        "--item-operation-timeout",
-        "item_operation_timeout",
-        "4h",
-        "For a moved snapshot or a plugin's operation.",
-        "one",
-    ),
-    Flag("--fs-backup-timeout", "pod_volume_timeout", "4h", "For a Pod's file-system data.", "one"),
-    Flag("--write-sparse-files", "write_sparse_files", "", "Have the node agent write files sparsely."),
-    Flag(
-        "--parallel-files-download",
-        "parallel_files_download",
-        "N",
-        "Files that the node agent fetches at once.",
-        "one",
-    ),
+    Flag("--wait", "Wait for workloads and PVCs to be ready."),
+    Flag("--fail-on CODES", "Exit with 1 on these warnings, or on 'any'."),
+    Flag("--resource-timeout 10m", "How long to wait for any one thing.", shape="one"),
+    Flag("--item-operation-timeout 4h", "For a data mover or a plugin's operation.", shape="one"),
+    Flag("--fs-backup-timeout 4h", "For a Pod's file-system data.", "pod_volume_timeout", "one"),
+    Flag("--write-sparse-files", "Have the node agent write files sparsely."),
+    Flag("--parallel-files-download N", "Files that the node agent fetches at once.", shape="one"),
 )
-SPEC_FLAGS = (*SELECTION, *CHANGES, *CONDUCT)
+CHANGES = (*MAPPINGS, *KEEPING, *ACTIONS)
+SPEC_FLAGS = (*SELECTION, *CHANGES, *BEHAVIOUR)
 _HEADINGS = {
     "Selection": SELECTION,
     "Mappings and rules": MAPPINGS,
     "What to keep": KEEPING,
     "Actions": ACTIONS,
-    "How to restore": CONDUCT,
+    "How to restore": BEHAVIOUR,
 }
-_NARROWING = {flag for flag in SELECTION if flag.value and not flag.field.startswith("excluded")}
+_NARROWING = {flag for flag in SELECTION if " " in flag.usage and not flag.key.startswith("excluded")}
 
 
 class Switch(click.Option):
@@ -159,12 +112,17 @@ class Switch(click.Option):
 
 
 class Command(cloup.Command):
-    """A command with Go-style switches. The "Examples:" that end its docstring also end its help."""
+    """A command with -v and Go-style switches. The "Examples:" that end its docstring also end its help."""
 
-    def __init__(self, *args: Any, help: str | None = None, **keywords: Any) -> None:
+    def __init__(
+        self, *args: Any, help: str | None = None, logs: Literal["text", "json"] | None = "text", **rest: Any
+    ) -> None:
         help, _, examples = cleandoc(help or "").partition("\n\nExamples:\n")
-        super().__init__(*args, help=help, **keywords)
-        self.examples = [line.strip() for line in examples.splitlines()]
+        if logs:
+            verbose = "Show the tracebacks of actions. -vv also shows each request to the API server."
+            rest["params"].append(click.Option(["-v", "--verbose"], count=True, help=verbose))
+        super().__init__(*args, help=help, **rest)
+        self.examples, self._logs = [line.strip() for line in examples.splitlines()], logs
 
     def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         if self.examples:  # Not wrapped, so that each can be pasted.
@@ -178,14 +136,27 @@ class Command(cloup.Command):
         }
         end = args.index("--") if "--" in args else len(args)
         spelt = [f"{switches[arg]}=true" if arg in switches else arg for arg in args[:end]]
-        rest = super().parse_args(ctx, spelt + args[end:])
-        if ctx.params.get("server") and "backup" in ctx.params and any(identity_from(ctx.params).values()):
-            raise click.UsageError("--as and --as-group are the service's to set, not the caller's")
-        return rest
+        return super().parse_args(ctx, spelt + args[end:])
+
+    def invoke(self, ctx: click.Context) -> Any:
+        from restow.cli.console import logging_to_stderr
+
+        with logging_to_stderr(ctx.params.pop("verbose", 0), as_json=self._logs == "json"):
+            return super().invoke(ctx)
 
 
 def switch(*names: str, help: str, default: bool | None = False) -> Callable[[F], F]:
-    return click.option(*names, cls=Switch, type=click.BOOL, default=default, help=help)
+    """The word after a switch is not its value, so it is completed as a BACKUP."""
+    return click.option(
+        *names, cls=Switch, type=click.BOOL, default=default, help=help, shell_complete=complete_path
+    )
+
+
+def option(usage: str, help: str, **how: Any) -> Callable[[F], F]:
+    """`usage` is the option's names and then its value, as in `--tls-ca FILE`. FILE and DIR are paths."""
+    *names, value = usage.split()
+    path: dict[str, Any] = {"type": FILE} if value.startswith(("FILE", "DIR")) else {}
+    return click.option(*names, metavar=value, help=help, **path | how)
 
 
 def stacked(*decorators: Callable[[F], F]) -> Callable[[F], F]:
@@ -198,82 +169,91 @@ def stacked(*decorators: Callable[[F], F]) -> Callable[[F], F]:
 
 
 def _option(flag: Flag) -> Callable[[F], F]:
-    names = (*flag.names.split(), flag.field)
-    if not flag.value:
-        return switch(*names, help=flag.help, default=None)
-    return click.option(*names, metavar=flag.value, help=flag.help, multiple=flag.shape != "one")
+    if " " not in flag.usage:
+        return switch(flag.name, flag.key, help=flag.help, default=None)
+    complete = complete_path if flag.shape == "each" else _complete_list
+    return option(
+        f"{flag.key} {flag.usage}", flag.help, multiple=flag.shape != "one", shell_complete=complete
+    )
+
+
+def _complete_list(ctx: click.Context, param: click.Parameter, typed: str) -> list[str]:
+    """Completes the last entry of a list such as `none,cm:upd`."""
+    start = max(typed.rfind(","), typed.rfind(":")) + 1
+    return [typed[:start] + value for value in sorted(_values_of(param)) if value.startswith(typed[start:])]
+
+
+def _values_of(param: click.Parameter) -> Iterable[str]:
+    from restow.model.spec import Permission, Policy
+    from restow.model.warning_codes import WARNING_CODES
+
+    if param.name in ("enabled_actions", "disabled_actions"):
+        return [action.name for action in restow.actions()]
+    values = {
+        "allow": get_args(Permission),
+        "existing_resource_policy": get_args(Policy),
+        "fail_on": ("any", *WARNING_CODES),
+    }
+    return values.get(param.name or "", ())
 
 
 def spec_options(*flags: Flag) -> Callable[[F], F]:
     files = "A Velero Restore, a spec, or mapping ConfigMaps. Flags win over it."
-    file_option = click.option(
-        "-f", "--file", "--mappings", "files", type=FILE, multiple=True, metavar="FILE", help=files
-    )
     groups = {title: [_option(f) for f in table if f in flags] for title, table in _HEADINGS.items()}
     return stacked(
-        option_group("Options file", file_option),
+        option_group("Options file", option("-f --file --mappings files FILE", files, multiple=True)),
         *(option_group(title, *members) for title, members in groups.items() if members),
     )
 
 
 cluster_options = stacked(
-    click.option(
-        "--kubeconfig", type=FILE, metavar="FILE", help="Else $KUBECONFIG, ~/.kube/config or in-cluster."
-    ),
-    click.option("--context", metavar="NAME", help="The kubeconfig's context to use."),
+    option("--kubeconfig FILE", "Else $KUBECONFIG, ~/.kube/config or in-cluster."),
+    option("--context NAME", "The kubeconfig's context to use."),
 )
 identity_options = stacked(
-    click.option("--as", metavar="USER", help="Impersonate this user or service account."),
-    click.option("--as-group", multiple=True, metavar="GROUP", help="And this group. May be repeated."),
+    option("--as USER", "Impersonate this user or ServiceAccount."),
+    option("--as-group GROUP", "And this group. May be repeated.", multiple=True),
 )
 cluster_group = option_group("Cluster", cluster_options, identity_options)
 connection_options = option_group(
     "Cluster",
     cluster_options,
     identity_options,
-    click.option(
-        "--concurrency", type=click.IntRange(1, 1024), default=64, metavar="64", help="Requests at once."
-    ),
-    click.option(
-        "--qps", type=click.FloatRange(0), default=0, metavar="N", help="Requests a second, at most."
-    ),
+    option("--concurrency 64", "Requests at once.", type=click.IntRange(1, 1024), default=64),
+    option("--qps N", "Requests a second, at most.", type=click.FloatRange(0), default=0),
 )
 output_options = option_group(
     "Results",
-    click.option(
-        "--results", type=FILE, metavar="FILE", help="A JSON line per item, as it ends. - is stdout."
-    ),
-    click.option("--report", type=FILE, metavar="FILE.html", help="One self-contained page about the run."),
+    option("--results FILE", "A JSON line per item, as it ends. - is stdout."),
+    option("--report FILE.html", "One self-contained page about the run."),
     switch("--diff", help="Show what each action changes, and how live objects differ."),
 )
-plugin_option = click.option(
-    "--plugin-dir", type=FILE, metavar="DIR", help="A folder of Velero plugins to run."
+action_option = option(
+    "--action FILE.py", "Run the actions in this file too. May be repeated.", multiple=True
 )
-format_option = click.option(
-    "--output", "-o", "format", type=click.Choice(["text", "json"]), default="text", help="The output format."
+plugin_option = option("--plugin-dir DIR", "A folder of Velero plugins to run.")
+extension_options = option_group("Your own actions", action_option, plugin_option)
+format_option = option(
+    "--output -o format text|json", "The output format.", type=click.Choice(["text", "json"]), default="text"
 )
-version_option = click.option(
-    "--target-version", default="1.34", metavar="1.34", help="The version of Kubernetes to aim at."
-)
+version_option = option("--target-version 1.34", "The version of Kubernetes to aim at.", default="1.34")
 
 
-def identity_from(options: dict[str, Any]) -> dict[str, Any]:
-    return {"as_user": options.get("as"), "as_groups": options.get("as_group", ())}
+def actions_from(options: dict[str, Any]) -> list["Action"]:
+    from restow.run.registry import actions_in_file
+
+    return [action for path in dict.fromkeys(options["action"]) for action in actions_in_file(path)]
 
 
 def connection_from(options: dict[str, Any]) -> "Connection":
-    from restow import Connection
-
     given = {key: options[key] for key in ("kubeconfig", "context", "concurrency", "qps") if key in options}
-    return Connection(**given, **identity_from(options))
+    return restow.Connection(**given, as_user=options.get("as"), as_groups=options.get("as_group", ()))
 
 
 def spec_from(options: dict[str, Any]) -> "RestoreSpec":
-    from restow import RestoreSpec, read_spec
-
-    spec = RestoreSpec()
+    spec = restow.RestoreSpec()
     for path in options["files"]:
-        spec = read_spec(path).over(spec)
+        spec = restow.read_spec(path).over(spec)
     if options.get("rules") and spec.resource_modifier:  # The file stands in for the ConfigMap.
         spec = spec.model_copy(update={"resource_modifier": None})
     return _spec_of_flags(options).over(spec)
@@ -285,15 +265,15 @@ def _spec_of_flags(options: dict[str, Any]) -> "RestoreSpec":
 
     fields: dict[str, Any] = {}
     for flag in SPEC_FLAGS:
-        if (value := options.get(flag.field)) not in (None, ()):
+        if (value := options.get(flag.key)) not in (None, ()):
             if flag in _NARROWING and not "".join(value).strip(", "):  # As an unset variable leaves it.
-                raise RestowError(f"{flag.names.split()[0]} is empty. To select everything, leave it out")
+                raise RestowError(f"{flag.name} is empty. To select everything, leave it out")
             given = _fields_of(flag, value, fields)
             try:
                 validate(RestoreSpec, given, "")
             except RestowError as error:
                 fault = str(error).splitlines()[0].partition(": ")[2] or str(error)
-                raise RestowError(f"{flag.names.split()[0]}: {fault}") from None
+                raise RestowError(f"{flag.name}: {fault}") from None
             fields |= given
     return validate(RestoreSpec, fields, "")
 
@@ -302,16 +282,16 @@ def _fields_of(flag: Flag, value: Any, earlier: dict[str, Any]) -> dict[str, Any
     if flag.shape == "each":
         from restow.util.documents import Document
 
-        return {flag.field: tuple(map(Document.read, value))}  # Once, as it may be a pipe.
+        return {flag.key: tuple(map(Document.read, value))}  # Once, as it may be a pipe.
     value = ",".join(value) if isinstance(value, tuple) else value
-    if flag.field.endswith("_statuses"):
-        key = flag.field.replace("_statuses", "_resources")
+    if flag.key.endswith("_statuses"):
+        key = flag.key.replace("_statuses", "_resources")
         return {"restore_status": earlier.get("restore_status", {}) | {key: value}}
-    if flag.field in ("write_sparse_files", "parallel_files_download"):
-        return {"uploader_config": earlier.get("uploader_config", {}) | {flag.field: value}}
-    if flag.field == "existing_resource_policy":
+    if flag.key in ("write_sparse_files", "parallel_files_download"):
+        return {"uploader_config": earlier.get("uploader_config", {}) | {flag.key: value}}
+    if flag.key == "existing_resource_policy":
         parts = [part.strip().replace("=", ":") for part in value.split(",")]
         general = [part for part in parts if ":" not in part]
         by_kind = {"existing_resource_policies": ",".join(part for part in parts if ":" in part)}
-        return by_kind | ({flag.field: general[-1]} if general else {})
-    return {flag.field: value}
+        return by_kind | ({flag.key: general[-1]} if general else {})
+    return {flag.key: value}

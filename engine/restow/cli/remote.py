@@ -1,7 +1,6 @@
 """A restore that a service carries out, and the flags that say how to reach one."""
 
 import logging
-import signal
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import timedelta
@@ -13,7 +12,7 @@ import click
 from cloup import option_group
 
 import restow
-from restow.cli.options import FILE
+from restow.cli.options import option
 from restow.cli.store_options import backup_and_schedule
 
 if TYPE_CHECKING:
@@ -25,17 +24,17 @@ log = logging.getLogger("restow")
 
 server_options = option_group(
     "Remote service",
-    click.option("--server", metavar="ADDRESS", help="The service to use: HOST:PORT or unix:PATH."),
-    click.option("--cluster", metavar="NAME", help="Which of the service's clusters, if it has several."),
-    click.option("--tls-ca", type=FILE, metavar="FILE", help="The CA of the service's certificate."),
-    click.option("--tls-cert", type=FILE, metavar="FILE", help="Our certificate, for the service."),
-    click.option("--tls-key", type=FILE, metavar="FILE", help="Its key."),
-    click.option("--token-file", type=FILE, metavar="FILE", help="The service's bearer token."),
+    option("--server ADDRESS", "The service to use: HOST:PORT or unix:PATH."),
+    option("--cluster NAME", "Which of the service's clusters, if it has several."),
+    option("--tls-ca FILE", "The CA of the service's certificate."),
+    option("--tls-cert FILE", "Our certificate, for the service."),
+    option("--tls-key FILE", "Its key."),
+    option("--token-file FILE", "The service's bearer token."),
 )
 
 _CREDENTIALS = ("tls_ca", "tls_cert", "tls_key", "token_file")
 _REMOTE_ONLY = ("cluster", *_CREDENTIALS)
-_LOCAL_ONLY = ("kubeconfig", "context", "concurrency", "qps", "undo_dir", "plugin_dir")
+_LOCAL_ONLY = ("kubeconfig", "context", "as", "as_group", "concurrency", "qps", "undo_dir", "plugin_dir")
 
 
 def client_from(given: dict[str, Any], **how: float) -> "Client":
@@ -49,6 +48,8 @@ def run_on_server(spec: "RestoreSpec") -> "Callable[..., Summary] | None":
     """What the console follows in place of a local restore, or None without `--server`."""
     context = click.get_current_context()
     given = context.params
+    if given["server"] and given["action"]:
+        raise restow.RestowError("--action cannot be used with --server: a service runs no code from callers")
     for name in _LOCAL_ONLY if given["server"] else _REMOTE_ONLY:
         if context.get_parameter_source(name) == click.core.ParameterSource.COMMANDLINE:
             why = "is the service's to set, not the caller's" if given["server"] else "needs --server"
@@ -84,7 +85,6 @@ def _restore(
     on_result: "Callable[[Result], None]",
     cancel: Event,
     diff: bool,
-    plugin_dir: None,
 ) -> "Summary":
     from restow.service.messages import unpack_preview
 
@@ -97,7 +97,9 @@ def _restore(
             raise restow.RestowError("not confirmed; nothing was written")
         client.start(spec, **request | {"backup": found.backup})  # The very backup that was confirmed.
         ended = Event()
-        Thread(target=_pass_on, args=(cancel, ended, partial(client.cancel, spec.name)), daemon=True).start()
+        Thread(
+            target=_forward_cancel, args=(cancel, ended, partial(client.cancel, spec.name)), daemon=True
+        ).start()
         try:
             return client.wait(spec.name, on_result)
         finally:
@@ -114,19 +116,9 @@ def _named(spec: "RestoreSpec", source: str) -> "RestoreSpec":
     return spec.model_copy(update={"name": spec.name or default_restore_name(source)})
 
 
-def _pass_on(cancel: Event, ended: Event, tell_service: Callable[[], None]) -> None:
+def _forward_cancel(cancel: Event, ended: Event, tell_service: Callable[[], None]) -> None:
     while not ended.wait(0.1):
         if cancel.is_set():
             with suppress(restow.RestowError, ValueError):  # It is away, or the channel has just been closed.
                 tell_service()
                 return
-
-
-def on_signals(*events: Event) -> None:
-    """SIGTERM or Ctrl-C sets the first event, and each further one the next."""
-
-    def handle(*_: object) -> None:
-        next((event for event in events if not event.is_set()), events[-1]).set()
-
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, handle)

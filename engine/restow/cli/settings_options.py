@@ -3,10 +3,8 @@
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any
 
-import click
-
 from restow.cli import options
-from restow.cli.options import FILE
+from restow.cli.options import option
 from restow.cli.shared import source_of
 
 if TYPE_CHECKING:
@@ -15,20 +13,15 @@ if TYPE_CHECKING:
 
 Report = dict[str, Any]
 
-backup_option = click.option("--backup", metavar="BACKUP", help="Read the settings from a backup.")
+backup_option = option("--backup BACKUP", "Read the settings from a backup.")
 settings_options = options.stacked(
-    click.option(
-        "--config",
-        "paths",
-        type=FILE,
+    option(
+        "--config paths FILE",
+        "The ConfigMap or its bare JSON. Other objects in such files count too.",
         multiple=True,
-        metavar="FILE",
-        help="The ConfigMap or its bare JSON. Other objects in such files count too.",
     ),
-    click.option("--velero-namespace", default="velero", metavar="velero", help="Where Velero is installed."),
-    click.option(
-        "--velero-version", default="", metavar="1.18", help="Else by its image's tag, else the newest."
-    ),
+    option("--velero-namespace velero", "Where Velero is installed.", default="velero"),
+    option("--velero-version 1.18", "Else by its image's tag, else the newest.", default=""),
     options.format_option,
     options.cluster_options,
     options.identity_options,

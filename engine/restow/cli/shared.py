@@ -1,5 +1,6 @@
 """What several commands do alike."""
 
+import json
 import sys
 from collections.abc import Iterable
 from pathlib import Path
@@ -13,7 +14,7 @@ if TYPE_CHECKING:
     from restow.cli.console import Console
 
 run_options = options.stacked(
-    options.spec_options(*SPEC_FLAGS), options.plugin_option, options.output_options
+    options.spec_options(*SPEC_FLAGS), options.extension_options, options.output_options
 )
 yes_option = switch("--yes", "-y", help="Do not ask before writing.")
 
@@ -33,18 +34,15 @@ def console_for(backup: str, given: dict[str, Any], output: str = "-", **how: An
         if path.resolve() in taken:
             raise restow.RestowError(f"{path} is named twice, and writing it would destroy the other")
         taken.add(path.resolve())
-    return Console(
-        results=given["results"],
-        report=given["report"],
-        diff=given["diff"],
-        plugin_dir=given["plugin_dir"],
-        **how,
-    )
+    return Console(results=given["results"], report=given["report"], diff=given["diff"], **how)
+
+
+def extensions_from(given: dict[str, Any]) -> dict[str, Any]:
+    """The API's keywords for `options.extension_options`."""
+    return {"actions": options.actions_from(given), "plugin_dir": given["plugin_dir"]}
 
 
 def show(data: object, lines: Iterable[str]) -> int:
-    import json
-
     from restow.cli.console import say
 
     if data is None:

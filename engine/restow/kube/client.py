@@ -135,16 +135,14 @@ class Client:
         try:
             answer = login.wire.exchange(method, target, headers, data, timeout)
         except (urllib3.exceptions.HTTPError, http.client.HTTPException, OSError) as error:
+            log_request(method, target, "no answer", data)
             self._silent_since = self._silent_since or monotonic()
             login.wire.close()  # The others have most likely broken too.
             if "CERTIFICATE_EXPIRED" in str(error):  # A proxy's way to say 401.
                 self._refused = login.credential
             raise ApiError(0, f"no answer from {self.server}: {cause_of(error)}") from error
         self._silent_since = None
-        if requests.isEnabledFor(logging.DEBUG):
-            requests.debug(
-                "%s %s %s %s", method, target, answer.status, "" if "/secrets" in path else data.decode()
-            )
+        log_request(method, target, answer.status, data)
         if answer.status == 401:
             self._refused = login.credential
         if answer.status >= 300:
@@ -173,6 +171,7 @@ class Client:
             with login.pools.urlopen(
                 "GET", url, headers=headers, timeout=limit, retries=False, preload_content=False
             ) as reply:
+                log_request("GET", url.removeprefix(self.server), reply.status)
                 if reply.status >= 300:
                     raise ApiError.from_reply(reply.status, reply.data, reply.headers.get("Retry-After"))
                 yield from reply
@@ -240,6 +239,14 @@ class Client:
                 turn = max(self._next_turn, monotonic())
                 self._next_turn = turn + 1 / self._connection.qps
             self._cancel.wait(max(0, turn - monotonic()))
+
+
+def log_request(method: str, target: str, outcome: int | str, body: bytes = b"") -> None:
+    """Leaves out the body of a Secret, and of any object that may embed one, as JSON or as YAML."""
+    if requests.isEnabledFor(logging.DEBUG):
+        secret = body and ("/secrets" in target or re.search(rb"kind\W+Secret", body))
+        shown = "(the body is hidden: it may hold a Secret)" if secret else body.decode()
+        requests.debug("%s", f"{method} {target} {outcome} {shown}".rstrip())
 
 
 @lru_cache(maxsize=64)

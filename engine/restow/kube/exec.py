@@ -13,7 +13,7 @@ from urllib.parse import quote, urlencode
 import websocket
 
 from restow.kinds.paths import dig, find
-from restow.kube.client import Client
+from restow.kube.client import Client, log_request
 from restow.kube.errors import ApiError
 from restow.model.errors import ItemError
 from restow.model.objects import Ref, loads
@@ -44,6 +44,7 @@ def run(client: Client, pod: Ref, container: str, command: Sequence[str], timeou
     """Raises ItemError unless the command exits with 0 in time, and ApiError if it was never started."""
     query = urlencode({"container": container, "command": command, "stdout": "true", "stderr": "true"}, True)
     path = f"/api/v1/namespaces/{quote(pod.namespace)}/pods/{quote(pod.name)}/exec?{query}"
+    log_request("GET", path.partition("?")[0], "(the command is hidden)")
     connection, headers = client.dial()
     headers["Accept"] = "*/*"  # The server answers 406 to a request for JSON here.
     options = {"header": headers, "subprotocols": [PROTOCOL], "suppress_origin": True, "redirect_limit": 0}

@@ -7,8 +7,8 @@ import click
 
 import restow
 from restow.cli import options
-from restow.cli.options import Command, spec_from
-from restow.cli.shared import show
+from restow.cli.options import Command, option, spec_from
+from restow.cli.shared import extensions_from, show
 from restow.cli.store_options import STORE_HELP, backup_options, open_store, origin_of
 
 
@@ -16,6 +16,7 @@ from restow.cli.store_options import STORE_HELP, backup_options, open_store, ori
 @backup_options
 @options.version_option
 @options.format_option
+@options.action_option
 @options.spec_options(*options.SELECTION, *options.CHANGES)
 def inspect(backup: str | None, target_version: str, format: str, **given: Any) -> int:
     """Show what a backup holds, and what would be converted or dropped.
@@ -26,7 +27,8 @@ def inspect(backup: str | None, target_version: str, format: str, **given: Any) 
     """
     from restow.report.inspection import inspection_lines
 
-    found = restow.inspect(origin_of(backup, given).source, spec_from(given), target_version=target_version)
+    source, extra = origin_of(backup, given).source, options.actions_from(given)
+    found = restow.inspect(source, spec_from(given), target_version=target_version, actions=extra)
     return show(found.to_json() if format == "json" else None, inspection_lines(found))
 
 
@@ -34,7 +36,7 @@ def inspect(backup: str | None, target_version: str, format: str, **given: Any) 
 @options.version_option
 @options.format_option
 @options.connection_options
-@options.plugin_option
+@options.extension_options
 @options.spec_options(*options.CHANGES)
 def actions(target_version: str, format: str, **given: Any) -> int:
     """List the actions in order, and whether each would run.
@@ -49,7 +51,7 @@ def actions(target_version: str, format: str, **given: Any) -> int:
 
     connection = options.connection_from(given) if given["kubeconfig"] or given["context"] else None
     found = restow.actions(
-        spec_from(given), connection=connection, target_version=target_version, plugin_dir=given["plugin_dir"]
+        spec_from(given), connection=connection, target_version=target_version, **extensions_from(given)
     )
     return show([action.to_json() for action in found] if format == "json" else None, action_lines(found))
 
@@ -61,7 +63,7 @@ _COLUMNS = ("name", "phase", "schedule", "started", "expires", "items", "errors"
 
 
 @click.command(cls=Command)
-@click.option("--store", required=True, metavar="STORE", help=STORE_HELP)
+@option("--store STORE", STORE_HELP, required=True)
 @options.cluster_group
 @options.format_option
 def backups(store: str, format: str, **given: Any) -> int:

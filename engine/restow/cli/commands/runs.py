@@ -11,9 +11,9 @@ from cloup import option_group
 
 import restow
 from restow.cli import options
-from restow.cli.options import FILE, Command, spec_from, switch
+from restow.cli.options import FILE, Command, option, spec_from, switch
 from restow.cli.remote import run_on_server, server_options
-from restow.cli.shared import console_for, run_options, yes_option
+from restow.cli.shared import console_for, extensions_from, run_options, yes_option
 from restow.cli.store_options import backup_options, open_store, origin_of
 
 if TYPE_CHECKING:
@@ -26,9 +26,7 @@ if TYPE_CHECKING:
     "Before writing",
     yes_option,
     switch("--dry-run", help="Get the server's verdict on each item, and write nothing."),
-    click.option(
-        "--undo-dir", type=FILE, metavar="DIR", help="Where to save live objects before changing them."
-    ),
+    option("--undo-dir DIR", "Where to save live objects before changing them."),
 )
 @run_options
 @options.connection_options
@@ -56,15 +54,18 @@ def restore(backup: str | None, yes: bool, **given: Any) -> int:
 def _run_here(backup: str | None, spec: "RestoreSpec", given: dict[str, Any]) -> Callable[..., "Summary"]:
     origin = origin_of(backup, given)
     run = partial(restow.restore, origin.source, spec, connection=options.connection_from(given))
-    return partial(origin.filing(run, spec), dry_run=given["dry_run"], undo_dir=given["undo_dir"])
+    return partial(
+        origin.filing(run, spec),
+        dry_run=given["dry_run"],
+        undo_dir=given["undo_dir"],
+        **extensions_from(given),
+    )
 
 
 @click.command(cls=Command)
 @click.argument("name", required=False, default="")
-@click.option("--name", "named", metavar="NAME", help="The same as the argument.")
-@click.option(
-    "--include-namespaces", "-n", "namespaces", multiple=True, metavar="NAMES", help="Only in these."
-)
+@option("--name named NAME", "The same as the argument.")
+@option("--include-namespaces -n namespaces NAMES", "Only in these.", multiple=True)
 @options.connection_options
 @yes_option
 def resume(name: str, named: str | None, namespaces: tuple[str, ...], yes: bool, **given: Any) -> int:
@@ -93,10 +94,10 @@ def resume(name: str, named: str | None, namespaces: tuple[str, ...], yes: bool,
 @option_group(
     "Control plane",
     options.version_option,
-    click.option("--binaries", type=FILE, metavar="DIR", help="Take etcd and kube-apiserver from here."),
+    option("--binaries DIR", "Take etcd and kube-apiserver from here."),
     switch("--controllers", help="Run kube-controller-manager too."),
     switch("--keep", help="Leave the control plane up, to look around with kubectl."),
-    click.option("--stop", type=FILE, metavar="KUBECONFIG", help="Remove a control plane that was kept."),
+    option("--stop KUBECONFIG", "Remove a control plane that was kept.", type=FILE),
 )
 @run_options
 def rehearse(backup: str | None, stop: Path | None, **given: Any) -> int:
@@ -115,16 +116,24 @@ def rehearse(backup: str | None, stop: Path | None, **given: Any) -> int:
         return 0
     plane = {key: given[key] for key in ("target_version", "binaries", "controllers", "keep")}
     return console_for(backup or "", given).follow(
-        partial(restow.rehearse, origin_of(backup, given).source, spec_from(given), **plane)
+        partial(
+            restow.rehearse,
+            origin_of(backup, given).source,
+            spec_from(given),
+            **plane,
+            **extensions_from(given),
+        )
     )
 
 
 @click.command(cls=Command)
 @option_group(
     "Destination",
-    click.option("--output", "-o", metavar="OUT", help="A .tar.gz, a folder, a .yaml file, or -."),
-    click.option("--publish", metavar="NAME", help="In place of -o: make it a new backup in the store."),
-    click.option("--to-store", metavar="STORE", help="Publish there, not in --store."),
+    option(
+        "--output -o OUT", "A .tar.gz, a folder, a .yaml file, or -.", shell_complete=options.complete_path
+    ),
+    option("--publish NAME", "In place of -o: make it a new backup in the store."),
+    option("--to-store STORE", "Publish there, not in --store."),
     switch(
         "--share-volume-data", help="Publish though deleting either backup destroys the volume data of both."
     ),
@@ -138,6 +147,7 @@ def transform(backup: str | None, output: str | None, publish: str | None, **giv
     Examples:
       restow transform backup.tar.gz -o manifests/ --include-namespaces shop
       restow transform backup.tar.gz -o stage.tar.gz -f migration.yaml --diff
+      restow transform backup.tar.gz -o - --action my_action.py -v
       restow transform --store s3://velero/prod --from-backup old --publish old-for-1-34
     """
     _check_usage(output, publish, given)
@@ -152,7 +162,7 @@ def transform(backup: str | None, output: str | None, publish: str | None, **giv
         assert output
         run = partial(restow.transform, origin.source, sys.stdout.buffer if output == "-" else output, spec)
     console = console_for(backup or "", given, output or "-", stdout_is_taken=output == "-")
-    return console.follow(partial(run, target_version=given["target_version"]))
+    return console.follow(partial(run, target_version=given["target_version"], **extensions_from(given)))
 
 
 def _check_usage(output: str | None, publish: str | None, given: dict[str, Any]) -> None:

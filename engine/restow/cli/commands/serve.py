@@ -2,6 +2,7 @@
 
 import os
 import re
+import signal
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -13,61 +14,35 @@ from cloup import option_group
 
 import restow
 from restow.cli import options
-from restow.cli.options import FILE, Command, connection_from
-from restow.cli.remote import client_from, on_signals, server_options
+from restow.cli.options import Command, connection_from, option
+from restow.cli.remote import client_from, server_options
 from restow.cli.store_options import seconds
 
 if TYPE_CHECKING:
     from restow.service.settings import Settings
 
 
-@click.command(cls=Command)
+@click.command(cls=Command, logs="json")
 @option_group(
     "Service",
-    click.option(
-        "--listen",
-        default="127.0.0.1:50051",
-        metavar="ADDRESS",
-        help="HOST:PORT or unix:PATH.",
-        show_default=True,
-    ),
-    click.option(
-        "--state", type=FILE, metavar="DIR", help="Where restores are kept. Else under $XDG_STATE_HOME."
-    ),
-    click.option(
-        "--store", "stores", multiple=True, metavar="[NAME=]LOCATION", help="A store for callers to use."
-    ),
-    click.option(
-        "--cluster", "clusters", multiple=True, metavar="[NAME=]CONTEXT", help="A context for callers to use."
-    ),
+    option("--listen ADDRESS", "HOST:PORT or unix:PATH.", default="127.0.0.1:50051", show_default=True),
+    option("--state DIR", "Where restores are kept. Else under $XDG_STATE_HOME."),
+    option("--store stores [NAME=]LOCATION", "A store for callers to use.", multiple=True),
+    option("--cluster clusters [NAME=]CONTEXT", "A context for callers to use.", multiple=True),
 )
 @option_group(
     "Authentication",
-    click.option("--tls-cert", type=FILE, metavar="FILE", help="The service's certificate."),
-    click.option("--tls-key", type=FILE, metavar="FILE", help="Its key."),
-    click.option(
-        "--tls-client-ca",
-        "client_ca",
-        type=FILE,
-        metavar="FILE",
-        help="Callers need a certificate from this CA.",
-    ),
-    click.option("--token-file", "token", type=FILE, metavar="FILE", help="Callers need this bearer token."),
+    option("--tls-cert FILE", "The service's certificate."),
+    option("--tls-key FILE", "Its key."),
+    option("--tls-client-ca client_ca FILE", "Callers need a certificate from this CA."),
+    option("--token-file token FILE", "Callers need this bearer token."),
 )
 @options.connection_options
 @options.plugin_option
-@click.option("--metrics", default="", metavar="[HOST:]PORT", help="Serve /metrics, /healthz and /readyz.")
-@click.option("--max-restores", type=click.IntRange(1), default=4, metavar="4", help="Restores at once.")
-@click.option(
-    "--keep", type=click.IntRange(1), default=200, metavar="200", help="Ended restores to remember."
-)
-@click.option(
-    "--drain-timeout",
-    default="15s",
-    callback=seconds,
-    metavar="15s",
-    help="How long restores may go on after SIGTERM.",
-)
+@option("--metrics [HOST:]PORT", "Serve /metrics, /healthz and /readyz.", default="")
+@option("--max-restores 4", "Restores at once.", type=click.IntRange(1), default=4)
+@option("--keep 200", "Ended restores to remember.", type=click.IntRange(1), default=200)
+@option("--drain-timeout 15s", "How long restores may go on after SIGTERM.", default="15s", callback=seconds)
 def serve(**given: Any) -> int:
     """Serve restores and transforms over gRPC.
 
@@ -75,13 +50,11 @@ def serve(**given: Any) -> int:
       restow serve --store bsl://velero/default --state /var/lib/restow
       restow serve --listen unix:/run/restow.sock --store ./backups --cluster dr --metrics 9090
     """
-    from restow.service.logs import log_as_json
     from restow.service.server import Service, limit_malloc_arenas
 
     limit_malloc_arenas()
     service, stop = Service(_settings(given)), Event()
-    log_as_json()
-    on_signals(stop, service.hurry)
+    _on_signals(stop, service.hurry)
     with service:
         stop.wait()
     return 0
@@ -119,18 +92,12 @@ def _named(flag: str, values: tuple[str, ...], name_of: Callable[[str], str]) ->
     return named
 
 
-@click.command(cls=Command)
+@click.command(cls=Command, logs="json")
 @server_options
-@click.option("--namespace", "-n", default="velero", metavar="velero", help="Where the Restores are.")
+@option("--namespace -n velero", "Where the Restores are.", default="velero")
 @options.cluster_group
-@click.option("--health", default="", metavar="[HOST:]PORT", help="Serve /healthz and /readyz.")
-@click.option(
-    "--lease-duration",
-    default="15s",
-    callback=seconds,
-    metavar="15s",
-    help="How long a dead leader is waited for.",
-)
+@option("--health [HOST:]PORT", "Serve /healthz and /readyz.", default="")
+@option("--lease-duration 15s", "How long a dead leader is waited for.", default="15s", callback=seconds)
 def controller(namespace: str, health: str, lease_duration: float, **given: Any) -> int:
     """Carry out Velero's Restore objects through a service.
 
@@ -140,7 +107,6 @@ def controller(namespace: str, health: str, lease_duration: float, **given: Any)
       restow controller --server 127.0.0.1:50051 --namespace velero
     """
     from restow.controller.loop import Controller
-    from restow.service.logs import log_as_json
 
     if not given["server"]:
         raise click.UsageError("name the service with --server")
@@ -156,11 +122,20 @@ def controller(namespace: str, health: str, lease_duration: float, **given: Any)
             lease_duration=lease_duration,
             health=health,
         )
-        log_as_json()
-        on_signals(stop)
+        _on_signals(stop)
         with running:
             stop.wait()
     return 0
+
+
+def _on_signals(*events: Event) -> None:
+    """SIGTERM or Ctrl-C sets the first event, and each further one the next."""
+
+    def handle(*_: object) -> None:
+        next((event for event in events if not event.is_set()), events[-1]).set()
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, handle)
 
 
 COMMANDS = [serve, controller]
