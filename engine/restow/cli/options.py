@@ -58,7 +58,7 @@ MAPPINGS = (
     Flag("--velero-namespace NAME", "Where Velero's ConfigMaps are: velero. '' reads none.", shape="one"),
 )
 KEEPING = (
-    Flag("--with-dependencies", "with_dependencies", "", "Also what items need, if the target lacks it."),
+    Flag("--with-dependencies", "Also what items need, if the target lacks it."),
     Flag(
         "--preserve-nodeports", "Keep assigned node ports too, not only chosen ones.", "preserve_node_ports"
     ),
