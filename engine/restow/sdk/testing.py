@@ -2,7 +2,7 @@
 
 import io
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from difflib import unified_diff
 from pathlib import Path
@@ -12,13 +12,13 @@ from typing import Any
 import yaml
 
 import restow
-from restow import RestoreSpec, Result, Summary
+from restow import RestoreSpec, RestowError, Result, Summary
 from restow.api.runs import DEFAULT_VERSION
 from restow.backup import tar
 from restow.backup.layout import FORMAT, pack_item
 from restow.backup.opening import open_backup
 from restow.kinds.catalog import Catalog, apis_defined_by
-from restow.model.objects import Obj, Ref
+from restow.model.objects import Obj, Ref, dumps, shape_fault
 from restow.sdk.action import Action
 from restow.util.documents import Document
 from restow.util.yaml_text import to_yaml
@@ -32,7 +32,7 @@ REWRITE = "RESTOW_REWRITE_GOLDEN"
 class ActionRun:
     """What became of one object."""
 
-    body: Obj | None  # None if it was skipped or has failed.
+    body: Obj | None  # None unless it was written.
     result: Result
 
     @property
@@ -58,15 +58,17 @@ def run_action(
     target_version: str = DEFAULT_VERSION,
 ) -> ActionRun:
     """Runs this action alone, whatever its providers are. `backup` is other objects for it to look at."""
+    _check_actions([action])
+    spec = spec or RestoreSpec()
+    if action.effects and not spec.preview_plugins:
+        raise RestowError(f"the action {action.name} has effects: run it with preview_plugins=True")
     others = [each.name for each in restow.actions() if each.name != action.name]
     alone = RestoreSpec(disabled_actions=tuple(others), enabled_actions=(action.name,))
-    objects = [obj, *backup]
-    run = run_chain(
-        objects, alone.over(spec or RestoreSpec()), actions=[action], target_version=target_version
-    )
-    ref = _refs(objects)[0]
+    items = _items([obj, *backup])
+    run = _to_yaml(_packed(items), alone.over(spec), [action], target_version)
+    ref = next(iter(items))
     result = next(result for result in run.summary.results if result.ref == ref)
-    identity = result.kind, *(result.destination or ref)[1:]
+    identity = result.api_version, result.kind, *(result.destination or ref)[1:]
     written = (each for each in run.objects if _identity(each) == identity)
     return ActionRun(next(written) if result.outcome == restow.Outcome.WRITTEN else None, result)
 
@@ -79,86 +81,156 @@ def run_chain(
     target_version: str = DEFAULT_VERSION,
 ) -> ChainRun:
     """Runs every installed action, and `actions`, on some objects or on a YAML file or a folder of them."""
-    backup, output = io.BytesIO(_packed(_objects(source))), io.BytesIO()
-    summary = restow.transform(backup, output, spec, target_version=target_version, actions=actions)
-    return ChainRun(list(yaml.safe_load_all(output.getvalue())), summary)
+    _check_actions(actions)
+    return _to_yaml(_packed(_items(source)), spec, actions, target_version)
 
 
 def check_golden(
-    folder: str | os.PathLike[str], *, actions: Sequence[Action] = (), rewrite: bool = False
+    folder: str | os.PathLike[str],
+    *,
+    actions: Sequence[Action] = (),
+    rewrite: bool = False,
+    target_version: str = DEFAULT_VERSION,
 ) -> None:
     """Raises AssertionError, with a diff, unless a case gives what its folder expects.
 
     The folder has `input.yaml`, and may have `options.yaml` and `rules.yaml`. The case is compared with
     `expected.yaml` and `results.yaml`, and goes from tarball to tarball if it has `expected-tarball.yaml`
-    instead. With `rewrite`, or with RESTOW_REWRITE_GOLDEN=1, those files are written.
+    instead. If it has both, that tarball goes on to `expected.yaml`, without options.
+    With `rewrite`, or with RESTOW_REWRITE_GOLDEN=1, those files are written.
     """
-    case = Path(folder)
+    __tracebackhide__ = True  # For pytest.
+    _check_actions(actions)
+    diff: list[str] = []
+    for path, text in _outputs(Path(folder), actions, target_version).items():
+        if rewrite or os.environ.get(REWRITE) == "1":
+            path.write_text(text, "utf-8")
+        before = Document.read(path).text if path.exists() else ""
+        diff += unified_diff(before.splitlines(), text.splitlines(), str(path), "now", lineterm="")
+    if diff:
+        raise AssertionError("\n".join([*diff, f"If this change is right, run again with {REWRITE}=1."]))
+
+
+def _outputs(case: Path, actions: Sequence[Action], version: str) -> dict[Path, str]:
+    """The text that each of a case's expected files should have."""
+    backup, spec = _packed(_items(case / "input.yaml")), _spec_of(case)
+    as_tarball, as_yaml = case / "expected-tarball.yaml", case / "expected.yaml"
+    runs = {}
+    if as_tarball.exists():
+        backup, runs[as_tarball] = _to_tarball(backup, spec, actions, version)
+    if as_yaml.exists() or not runs:
+        runs[as_yaml] = _to_yaml(backup, None if runs else spec, actions, version)
+    texts = {
+        path: b"".join(b"---\n" + to_yaml(o) for o in run.objects).decode() for path, run in runs.items()
+    }
+    results = [_described(run.summary) for run in runs.values()]
+    return texts | {
+        case / "results.yaml": yaml.safe_dump_all(results, sort_keys=False, allow_unicode=True, width=110)
+    }
+
+
+def _spec_of(case: Path) -> RestoreSpec:
+    for misspelt in (case / "options.yml", case / "rules.yml"):
+        if misspelt.exists():
+            raise RestowError(f"{misspelt} would not be read: call it {misspelt.stem}.yaml")
     spec = restow.read_spec(case / "options.yaml") if (case / "options.yaml").exists() else RestoreSpec()
     rules = [*spec.rules, *map(Document.read, case.glob("rules.yaml"))]
     named = (Document(source=each.source.removeprefix(f"{case}{os.sep}"), text=each.text) for each in rules)
-    spec = spec.model_copy(update={"rules": tuple(named)})  # So that messages are alike on every machine.
-    if (expected := case / "expected-tarball.yaml").exists():
-        run = _to_tarball(case / "input.yaml", spec, actions)
-    else:
-        expected, run = case / "expected.yaml", run_chain(case / "input.yaml", spec, actions=actions)
-    results = [
-        *map(_described, run.summary.results),
-        *({"warning": w._asdict()} for w in run.summary.warnings),
-    ]
-    texts = {
-        expected: b"".join(b"---\n" + to_yaml(obj) for obj in run.objects).decode(),
-        case / "results.yaml": yaml.safe_dump(results, sort_keys=False, default_flow_style=None, width=120),
-    }
-    for path, text in texts.items():
-        if rewrite or os.environ.get(REWRITE) == "1":
-            path.write_text(text, "utf-8")
-        before = path.read_text("utf-8-sig") if path.exists() else ""
-        if diff := "".join(unified_diff(before.splitlines(True), text.splitlines(True), str(path), "now")):
-            raise AssertionError(f"{diff}\nIf this change is right, run again with {REWRITE}=1.")
+    return spec.model_copy(update={"rules": tuple(named)})  # So that messages are alike on every machine.
 
 
-def _to_tarball(source: Path, spec: RestoreSpec, actions: Sequence[Action]) -> ChainRun:
-    """Each object is shown with the notes that travel with it."""
+def _to_yaml(backup: bytes, spec: RestoreSpec | None, actions: Sequence[Action], version: str) -> ChainRun:
+    output = io.BytesIO()
+    summary = restow.transform(io.BytesIO(backup), output, spec, target_version=version, actions=actions)
+    return ChainRun(list(yaml.safe_load_all(output.getvalue())), summary)
+
+
+def _to_tarball(
+    backup: bytes, spec: RestoreSpec, actions: Sequence[Action], version: str
+) -> tuple[bytes, ChainRun]:
+    """The tarball, and what is in it: each object with its notes, and then the options that it carries."""
     with TemporaryDirectory(prefix="restow-") as scratch:
         output = Path(scratch, "output.tar")
-        summary = restow.transform(io.BytesIO(_packed(_objects(source))), output, spec, actions=actions)
-        with open_backup(output) as backup:
-            notes = {ref: {"notes": notes} for ref, notes in backup.notes.items()}
-            objects = [backup.load(ref) | notes.get(ref, {}) for ref in backup.entries]
-            return ChainRun(objects + [{"options": backup.options}] * bool(backup.options), summary)
+        summary = restow.transform(io.BytesIO(backup), output, spec, target_version=version, actions=actions)
+        with open_backup(output) as written:
+            notes = {ref: {"notes": notes} for ref, notes in written.notes.items()}
+            objects = [written.load(ref) | notes.get(ref, {}) for ref in written.entries]
+            options = [{"options": written.options}] if written.options else []
+            return output.read_bytes(), ChainRun(objects + options, summary)
 
 
-def _objects(source: str | os.PathLike[str] | Iterable[Obj]) -> list[Obj]:
+def _check_actions(actions: Sequence[Action]) -> None:
+    for action in actions:
+        if not isinstance(action, Action) or not hasattr(action, "name") or not action.name:
+            raise RestowError(f"{action!r} is not an instance of an Action that has a name")
+
+
+def _items(source: str | os.PathLike[str] | Iterable[Obj]) -> dict[Ref, Obj]:
+    """An object that names no namespace is in `default` if its kind is known to be namespaced."""
+    found, catalog = list(_objects(source)), Catalog((), (1, 0))
+    if not found:
+        raise RestowError(f"there are no objects in {source}")
+    for where, obj in found:
+        if fault := shape_fault(obj) or _json_fault(obj):
+            raise RestowError(f"{where}: {fault}")
+        if obj["kind"] == "CustomResourceDefinition":
+            catalog.define(apis_defined_by(obj))
+    items: dict[Ref, Obj] = {}
+    for where, obj in found:
+        api_version, kind, namespace, name = _identity(obj)
+        api = catalog.known(api_version, kind)
+        if api:
+            namespace = (namespace or "default") if api.namespaced else ""
+        if (ref := Ref(catalog.guess_resource(api_version, kind), namespace, name)) in items:
+            raise RestowError(f"{where}: {ref} is given twice")
+        items[ref] = obj
+    return items
+
+
+def _objects(source: str | os.PathLike[str] | Iterable[Obj]) -> Iterator[tuple[str, Any]]:
+    """Each with the words by which an error points to it."""
+    if isinstance(source, dict):
+        raise RestowError("give a list of objects, even if there is only one")
     if not isinstance(source, str | os.PathLike):
-        return list(source)
-    path = Path(source)
-    files = [file for file in sorted(path.rglob("*")) if file.suffix in (".yaml", ".yml", ".json")]
-    return [obj for file in (files if path.is_dir() else [path]) for obj in Document.read(file).values()]
+        yield from ((f"object {number}", obj) for number, obj in enumerate(source, 1))
+    elif Path(source).is_dir():
+        for file in sorted(Path(source).rglob("*")):
+            if file.suffix in (".yaml", ".yml", ".json") and file.is_file():
+                yield from _objects(file)
+    else:
+        yield from ((f"{source}, {where}", obj) for where, obj in _objects(Document.read(source).values()))
 
 
-def _refs(objects: list[Obj]) -> list[Ref]:
-    """An object of a namespaced or unknown kind that names no namespace is in `default`."""
-    catalog = Catalog((), (1, 0))
-    catalog.define(
-        api for obj in objects if obj["kind"] == "CustomResourceDefinition" for api in apis_defined_by(obj)
-    )
-    refs = []
-    for obj in objects:
-        api, (_, namespace, name) = catalog.known(obj["apiVersion"], obj["kind"]), _identity(obj)
-        home = "" if api and not api.namespaced else namespace or "default"
-        refs.append(Ref(catalog.guess_resource(obj["apiVersion"], obj["kind"]), home, name))
-    return refs
+def _json_fault(obj: Obj) -> str:
+    try:
+        dumps(obj)
+    except (TypeError, ValueError) as error:
+        return f"JSON cannot hold it: {error}"
+    return ""
 
 
-def _packed(objects: list[Obj]) -> bytes:
-    return FORMAT + b"".join(map(pack_item, _refs(objects), objects)) + tar.END
+def _packed(items: dict[Ref, Obj]) -> bytes:
+    return FORMAT + b"".join(pack_item(ref, obj) for ref, obj in items.items()) + tar.END
 
 
-def _identity(obj: Obj) -> tuple[str, str, str]:
-    return obj["kind"], obj["metadata"].get("namespace", ""), obj["metadata"]["name"]
+def _identity(obj: Obj) -> tuple[str, str, str, str]:
+    return obj["apiVersion"], obj["kind"], obj["metadata"].get("namespace") or "", obj["metadata"]["name"]
 
 
-def _described(result: Result) -> dict[str, Any]:
-    implied = ("apiVersion", "kind", *Ref._fields)
-    return {"item": str(result.ref)} | {k: v for k, v in result.to_json().items() if v and k not in implied}
+def _described(summary: Summary) -> list[Obj]:
+    """The results, without what is empty, and then the warnings of the run as a whole."""
+    entries: list[Obj] = [
+        {
+            "item": str(result.ref),
+            "outcome": result.outcome.value,
+            "reason": result.reason,
+            "message": result.message,
+            "destination": result.destination and str(result.destination),
+            "made": [*map(str, result.made)],
+            "actions": [*result.actions],
+            "warnings": [warning._asdict() for warning in result.warnings],
+        }
+        for result in summary.results
+    ]
+    entries.append({"warnings": [warning._asdict() for warning in summary.warnings]})
+    return list(filter(None, ({key: value for key, value in each.items() if value} for each in entries)))
