@@ -30,7 +30,7 @@ lint: .venv/installed
 	$(BIN)/lint-imports --no-cache
 
 golden: .venv/installed
-	$(BIN)/pytest -q tests/golden --rewrite-golden
+	RESTOW_REWRITE_GOLDEN=1 $(BIN)/pytest -q tests/golden
 
 bench: .venv/installed
 	$(BIN)/python -m compileall -q engine actions

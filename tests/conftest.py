@@ -12,7 +12,6 @@ from support.runs import run_restore, run_transform
 
 
 def pytest_addoption(parser):
-    parser.addoption("--rewrite-golden", action="store_true", help="rewrite the expectations in testdata/")
     parser.addoption("--velero", type=Path, help="a Velero binary, for the tests that need one")
     parser.addoption("--velero-plugins", type=Path, help="a folder that holds its AWS plugin")
 

@@ -5,12 +5,24 @@ metadata:
   name: shop
 ---
 apiVersion: v1
+kind: Namespace
+metadata:
+  name: velero
+---
+apiVersion: v1
 kind: PersistentVolume
 metadata:
   labels:
     topology.kubernetes.io/zone: north-2b__east-1c
   name: disk
 spec:
+  accessModes:
+  - ReadWriteOnce
+  capacity:
+    storage: "5Gi"
+  csi:
+    driver: disks.example
+    volumeHandle: disk-1
   nodeAffinity:
     required:
       nodeSelectorTerms:
@@ -38,7 +50,12 @@ metadata:
     volume.kubernetes.io/selected-node: new-node
   name: on-a-mapped-node
   namespace: shop
-spec: {}
+spec:
+  accessModes:
+  - ReadWriteOnce
+  resources:
+    requests:
+      storage: "5Gi"
 ---
 apiVersion: v1
 kind: PersistentVolumeClaim
@@ -47,7 +64,21 @@ metadata:
   name: on-another-node
   namespace: shop
 spec:
+  accessModes:
+  - ReadWriteOnce
+  resources:
+    requests:
+      storage: "5Gi"
   storageClassName: io1
+---
+apiVersion: v1
+data:
+  settings.json: |
+    {"loadAffinity": [{"storageClass": "fast", "nodeSelector": {"matchLabels": {"kubernetes.io/hostname": "new-node"}}}]}
+kind: ConfigMap
+metadata:
+  name: node-agent-config
+  namespace: velero
 ---
 apiVersion: apps/v1
 kind: StatefulSet
@@ -55,7 +86,13 @@ metadata:
   name: db
   namespace: shop
 spec:
+  selector:
+    matchLabels:
+      app: db
   template:
+    metadata:
+      labels:
+        app: db
     spec:
       containers:
       - image: new.example/db:16
@@ -70,10 +107,20 @@ spec:
       - ephemeral:
           volumeClaimTemplate:
             spec:
+              accessModes:
+              - ReadWriteOnce
+              resources:
+                requests:
+                  storage: "1Gi"
               storageClassName: fast
         name: scratch
   volumeClaimTemplates:
   - metadata:
       name: data
     spec:
+      accessModes:
+      - ReadWriteOnce
+      resources:
+        requests:
+          storage: "5Gi"
       storageClassName: fast

@@ -1,17 +1,38 @@
 - item: persistentvolumes/disk
   outcome: written
-  actions: [map-nodes, map-storage-classes, map-zones]
+  actions:
+  - map-nodes
+  - map-storage-classes
+  - map-zones
+  warnings:
+  - code: disk-not-moved
+    message: it now asks for nodes in north-2b, but its disk disk-1 stays in east-1a. Copy the disk there, and set
+      the copy's ID with a rule
 - item: persistentvolumeclaims/shop/on-a-mapped-node
   outcome: written
-  actions: [claim, map-nodes, map-storage-classes]
   made:
-  - {resource: namespaces, namespace: '', name: shop}
+  - namespaces/shop
+  actions:
+  - claim
+  - map-nodes
+  - map-storage-classes
 - item: persistentvolumeclaims/shop/on-another-node
   outcome: written
-  actions: [claim]
+  actions:
+  - claim
+- item: configmaps/velero/node-agent-config
+  outcome: written
+  made:
+  - namespaces/velero
+  actions:
+  - map-data-path
 - item: statefulsets.apps/shop/db
   outcome: written
-  warnings:
-  - {code: invalid-for-target, message: 'Kubernetes 1.34 will refuse it: spec.volumeClaimTemplates[] needs accessModes and
-      a size'}
-  actions: [map-images, map-nodes, map-storage-classes, map-zones, check-fields]
+  actions:
+  - map-images
+  - map-nodes
+  - map-storage-classes
+  - map-zones
+- warnings:
+  - code: mapping-unmatched
+    message: no restored item has the storage class 'tape'

@@ -9,6 +9,7 @@ apiVersion: v1
 kind: ConfigMap
 metadata:
   name: web
+  namespace: shop
   labels: {team: blue}
   annotations: {argocd.argoproj.io/tracking-id: "shop:/ConfigMap:shop/web"}
 ---

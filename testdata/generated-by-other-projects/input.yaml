@@ -4,6 +4,7 @@ kind: Secret
 type: kubernetes.io/dockercfg
 metadata:
   name: web-dockercfg-x7k2q
+  namespace: shop
   annotations: {openshift.io/internal-registry-auth-token.service-account: web}
 data: {.dockercfg: e30=}
 ---
@@ -11,12 +12,14 @@ apiVersion: v1
 kind: Secret
 metadata:
   name: web-tls
+  namespace: shop
   annotations: {service.beta.openshift.io/originating-service-name: web}
 ---
 apiVersion: v1
 kind: ServiceAccount
 metadata:
   name: web
+  namespace: shop
   annotations: {openshift.io/internal-registry-pull-secret-ref: web-dockercfg-x7k2q, team: blue}
 secrets: [{name: web-dockercfg-x7k2q}]
 imagePullSecrets: [{name: web-dockercfg-x7k2q}, {name: mirror}]
@@ -25,6 +28,7 @@ apiVersion: v1
 kind: Service
 metadata:
   name: web
+  namespace: shop
   annotations:
     service.beta.openshift.io/serving-cert-secret-name: web-tls
     service.beta.openshift.io/serving-cert-signed-by: old-signer
@@ -33,23 +37,23 @@ spec: {ports: [{port: 443}]}
 # The router's own host goes, and one that someone chose stays.
 apiVersion: route.openshift.io/v1
 kind: Route
-metadata: {name: generated, annotations: {openshift.io/host.generated: "true"}}
+metadata: {name: generated, namespace: shop, annotations: {openshift.io/host.generated: "true"}}
 spec: {host: generated-shop.apps.old.example, to: {kind: Service, name: web}}
 ---
 apiVersion: route.openshift.io/v1
 kind: Route
-metadata: {name: chosen}
+metadata: {name: chosen, namespace: shop}
 spec: {host: shop.example, to: {kind: Service, name: web}}
 ---
 # The load balancer controller makes the first binding again. The second was made by hand.
 apiVersion: elbv2.k8s.aws/v1beta1
 kind: TargetGroupBinding
-metadata: {name: k8s-shop-web, labels: {service.k8s.aws/stack-name: web}}
+metadata: {name: k8s-shop-web, namespace: shop, labels: {service.k8s.aws/stack-name: web}}
 spec: {targetGroupARN: generated, serviceRef: {name: web, port: 443}}
 ---
 apiVersion: elbv2.k8s.aws/v1beta1
 kind: TargetGroupBinding
-metadata: {name: by-hand}
+metadata: {name: by-hand, namespace: shop}
 spec: {targetGroupARN: chosen, serviceRef: {name: web, port: 443}}
 ---
 # Velero comes back without the means to touch the old cluster's backups.

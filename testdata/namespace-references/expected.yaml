@@ -38,9 +38,19 @@ kind: PersistentVolume
 metadata:
   name: disk
 spec:
+  accessModes:
+  - ReadWriteOnce
+  capacity:
+    storage: "5Gi"
   claimRef:
     name: data
     namespace: stage
+  csi:
+    driver: disks.example
+    nodeStageSecretRef:
+      name: key
+      namespace: stage
+    volumeHandle: disk-1
   persistentVolumeReclaimPolicy: Retain
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -66,6 +76,14 @@ subjects:
   name: system:serviceaccounts:stage
 - kind: User
   name: shop
+---
+apiVersion: v1
+data:
+  url: cG9zdGdyZXM6Ly9tZTpwd0BkYi5zaG9wLnN2Yy94
+kind: Secret
+metadata:
+  name: login
+  namespace: stage
 ---
 apiVersion: v1
 data:
@@ -95,22 +113,29 @@ spec:
           values:
           - stage
           - blog
+  podSelector: {}
 ---
 apiVersion: apiregistration.k8s.io/v1
 kind: APIService
 metadata:
   name: v1.stock.example
 spec:
+  group: stock.example
+  groupPriorityMinimum: 1000
   service:
     name: stock
     namespace: stage
+  version: v1
+  versionPriority: 10
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 metadata:
   name: pricing
 webhooks:
-- clientConfig:
+- admissionReviewVersions:
+  - v1
+  clientConfig:
     service:
       name: hooks
       namespace: stage

@@ -1,29 +1,50 @@
 - item: customresourcedefinitions.apiextensions.k8s.io/coupons.shop.example
   outcome: written
-  actions: [map-namespaces]
+  actions:
+  - map-namespaces
 - item: namespaces/shop
   outcome: written
-  actions: [map-namespaces]
-  destination: {resource: namespaces, namespace: '', name: stage}
+  destination: namespaces/stage
+  actions:
+  - map-namespaces
 - item: persistentvolumes/disk
   outcome: written
-  actions: [volume, map-namespaces]
+  actions:
+  - volume
+  - map-namespaces
 - item: clusterrolebindings.rbac.authorization.k8s.io/shop-views
   outcome: written
-  actions: [map-namespaces]
+  actions:
+  - map-namespaces
+- item: secrets/shop/login
+  outcome: written
+  destination: secrets/stage/login
+  actions:
+  - stale-service-names
+  warnings:
+  - code: stale-service-name
+    message: 'it still names a Service of the old namespace: /data/url'
 - item: configmaps/shop/web
   outcome: written
+  destination: configmaps/stage/web
+  actions:
+  - stale-service-names
   warnings:
-  - {code: stale-service-name, message: 'it still names a Service of the old namespace: db.shop.svc in /data/database'}
-  actions: [stale-service-names]
-  destination: {resource: configmaps, namespace: stage, name: web}
+  - code: stale-service-name
+    message: 'it still names a Service of the old namespace: db.shop.svc in /data/database'
 - item: networkpolicies.networking.k8s.io/shop/peers
   outcome: written
-  actions: [map-namespaces]
-  destination: {resource: networkpolicies.networking.k8s.io, namespace: stage, name: peers}
+  destination: networkpolicies.networking.k8s.io/stage/peers
+  actions:
+  - map-namespaces
 - item: apiservices.apiregistration.k8s.io/v1.stock.example
   outcome: written
-  actions: [map-namespaces]
+  actions:
+  - map-namespaces
 - item: mutatingwebhookconfigurations.admissionregistration.k8s.io/pricing
   outcome: written
-  actions: [map-namespaces]
+  actions:
+  - map-namespaces
+- warnings:
+  - code: pattern-unmatched
+    message: the mapped namespace 'stage' is not in the backup

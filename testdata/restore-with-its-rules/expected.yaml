@@ -3,7 +3,7 @@ apiVersion: v1
 kind: Namespace
 metadata:
   labels:
-    velero.io/backup-name: golden
+    velero.io/backup-name: stdin
     velero.io/restore-name: drill
   name: shop
 ---
@@ -15,13 +15,19 @@ metadata:
   labels:
     app: web
     restow.io/paused: "true"
-    velero.io/backup-name: golden
+    velero.io/backup-name: stdin
     velero.io/restore-name: drill
   name: web
   namespace: shop
 spec:
   replicas: 0
+  selector:
+    matchLabels:
+      app: web
   template:
+    metadata:
+      labels:
+        app: web
     spec:
       containers:
       - env:

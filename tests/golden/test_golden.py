@@ -1,36 +1,31 @@
-"""Each folder of testdata/ is a transform: input.yaml and options.yaml, and what they should give."""
-
-import io
+"""Each folder of testdata/ is a case. `make golden` rewrites what they expect."""
 
 import pytest
 import yaml
 
 import restow
-from support.backups import write_backup
+from restow.sdk.testing import check_golden
 from support.runs import ROOT
 
-CASES = sorted(path.parent for path in (ROOT / "testdata").glob("*/input.yaml"))
+TESTDATA = ROOT / "testdata"
+CASES = sorted(path for path in TESTDATA.iterdir() if path.is_dir())
 
-
-def described(result):
-    fields = {
-        key: value
-        for key, value in result.to_json().items()
-        if value and key not in ("apiVersion", "kind", *result.ref._fields)
-    }
-    return {"item": str(result.ref), **fields}
+# These act only on what they find in a cluster, though they do not give that as their reason to be idle.
+NEED_A_CLUSTER = {"scale-down", "shared-object", "system-workload"}
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
-def test_a_transform_gives_what_is_expected(case, tmp_path, request, monkeypatch):
-    monkeypatch.chdir(case)  # So that messages name files alike on every machine.
-    backup = write_backup(tmp_path / "golden.tar.gz", yaml.safe_load_all((case / "input.yaml").read_text()))
-    spec = restow.read_spec("options.yaml") if (case / "options.yaml").exists() else None
-    summary = restow.transform(backup, output := io.BytesIO(), spec)
-    results = yaml.safe_dump(
-        [*map(described, summary.results)], sort_keys=False, default_flow_style=None, width=120
-    )
-    for name, text in (("expected.yaml", output.getvalue().decode()), ("results.yaml", results)):
-        if request.config.getoption("--rewrite-golden"):
-            (case / name).write_text(text)
-        assert text == (case / name).read_text(), "if the change is right, run `make golden`"
+def test_a_case_gives_what_is_expected(case):
+    check_golden(case)
+
+
+def test_every_action_that_can_run_offline_has_a_case():
+    runs = (run for case in CASES for run in yaml.safe_load_all((case / "results.yaml").read_text()))
+    shown = {name for run in runs for result in run for name in result.get("actions", ())}
+    offline = {each.name for each in restow.actions() if each.why_not != "the target is not a cluster"}
+    assert offline - shown == NEED_A_CLUSTER
+
+
+def test_the_readme_lists_every_case():
+    readme = (TESTDATA / "README.md").read_text()
+    assert [case.name for case in CASES if f"[{case.name}]({case.name})" not in readme] == []

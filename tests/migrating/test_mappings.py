@@ -47,28 +47,6 @@ def test_veleros_image_rules_match_substrings_and_the_first_one_wins(transformed
     )
 
 
-def test_a_mapping_that_matches_nothing_is_a_warning(transformed):
-    run = transformed([o.claim()], storage_class_mapping="gp2:fast")
-    assert run.summary.warnings == [("mapping-unmatched", "no restored item has the storage class 'gp2'")]
-
-
-def test_namespaces_can_be_swapped(transformed):
-    objects = [
-        o.namespace("a"),
-        o.namespace("b"),
-        o.binding("x", o.subject("b"), kind="RoleBinding", namespace="a"),
-    ]
-    found = transformed(objects, namespace_mapping="a:b,b:a").object("x")
-    assert (found["metadata"]["namespace"], found["subjects"][0]["namespace"]) == ("b", "a")
-
-
-def test_a_stale_name_in_a_secret_is_told_without_its_value(transformed):
-    run = transformed([o.secret(value="postgres://me:pw@db.shop.svc/x")], namespace_mapping="shop:new")
-    assert run.result("login").warnings == (
-        ("stale-service-name", "it still names a Service of the old namespace: /data/password"),
-    )
-
-
 @pytest.mark.parametrize("policy", ["none", "update", "recreate"])
 def test_a_clone_beside_its_original_takes_nothing_from_it(backup_of, cluster, ns, policy):
     disk = o.volume(ns, {"claimRef": {"namespace": ns, "name": "data"}})

@@ -1,0 +1,6 @@
+hooks:
+  resources:
+  - name: warm
+    labelSelector: {matchLabels: {app: web}}
+    postHooks:
+    - init: {initContainers: [{name: warm-cache, image: tools}]}

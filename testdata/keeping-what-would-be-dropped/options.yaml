@@ -1,0 +1,3 @@
+preserveNodePorts: true
+preserveClusterIPs: true
+rerunFailedJobs: true

@@ -1,0 +1,1 @@
+namespaceMapping: {blue: green, green: blue}

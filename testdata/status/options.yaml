@@ -1,0 +1,1 @@
+restoreStatus: {includedResources: [orders.shop.example]}

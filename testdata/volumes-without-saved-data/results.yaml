@@ -1,0 +1,23 @@
+- item: persistentvolumes/deleted
+  outcome: skipped
+  reason: provisioned-anew
+  message: its reclaim policy is Delete, so its claim gets a new volume
+  actions:
+  - volume
+- item: persistentvolumes/retained
+  outcome: written
+  actions:
+  - volume
+- item: persistentvolumeclaims/shop/cache
+  outcome: written
+  made:
+  - namespaces/shop
+  actions:
+  - claim
+  warnings:
+  - code: claim-empty
+    message: 'it comes back without the data of its volume deleted: its reclaim policy is Delete'
+- item: persistentvolumeclaims/shop/orders
+  outcome: written
+  actions:
+  - claim
