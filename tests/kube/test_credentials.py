@@ -15,7 +15,7 @@ import pytest
 import yaml
 
 from restow import Connection, RestowError
-from restow.kube import auth, client, oidc
+from restow.kube import auth, client
 from restow.kube.config import load_access
 from restow.kube.errors import ApiError
 from support import objects as o
@@ -172,7 +172,7 @@ def test_a_refreshed_token_is_saved_where_it_came_from(connect, server, issuer, 
 
 
 def test_a_token_that_cannot_be_saved_is_not_spent(connect, server, issuer, tmp_path, monkeypatch):
-    monkeypatch.setattr(oidc, "LOCK_WAIT", 0)
+    monkeypatch.setattr(auth, "LOCK_WAIT", 0)
     (tmp_path / "config.lock").touch()
     with pytest.raises(RestowError, match=r"remove .*config\.lock"):
         connect(server, issuer.user)

@@ -17,7 +17,7 @@ from pathlib import Path
 import pytest
 import urllib3
 
-from restow.rehearsal import ControlPlane, cache, plane, stop_kept
+from restow.rehearsal import ControlPlane, _free_port, cache, stop_kept
 
 pytestmark = [
     pytest.mark.skipif(sys.platform != "linux", reason="looks at processes through /proc"),
@@ -189,8 +189,8 @@ def test_it_runs_from_a_folder_past_a_lost_port_and_leaves_nothing(tmp_path, lis
     (tmp_path / "kube-apiserver").symlink_to(kubernetes / "kube-apiserver")
     monkeypatch.setenv("RESTOW_CACHE", str(tmp_path / "cache"))
     monkeypatch.chdir(tmp_path)
-    lost, free_port = [listener.getsockname()[1]], plane._free_port
-    monkeypatch.setattr(plane, "_free_port", lambda: lost.pop() if lost else free_port())
+    lost = [listener.getsockname()[1]]
+    monkeypatch.setattr("restow.rehearsal._free_port", lambda: lost.pop() if lost else _free_port())
     caplog.clear()
     caplog.set_level(logging.INFO, "restow")
     pod = {"metadata": {"name": "web"}, "spec": {"containers": [{"name": "web", "image": "web"}]}}

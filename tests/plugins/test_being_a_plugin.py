@@ -11,8 +11,7 @@ import grpc
 import pytest
 
 import restow
-from restow.plugin import settings
-from restow.plugin.session import Session
+from restow.plugin.session import ACTIONS, Session, spec_from
 from support.clusters import eventually
 from support.fake_plugin import decode, encode, text
 
@@ -231,7 +230,7 @@ def test_bad_rules_end_the_restore_before_its_first_item(started, cluster, ns):
 )
 def test_a_bad_config_map_is_named(config_maps, complaint):
     with pytest.raises(restow.RestowError, match=complaint):
-        settings.spec_from(config_maps)
+        spec_from(config_maps)
 
 
 def test_a_pods_user_needs_no_home(monkeypatch):
@@ -244,8 +243,8 @@ def test_a_pods_user_needs_no_home(monkeypatch):
 
 
 def test_it_needs_no_config_map_and_its_actions_exist():
-    assert settings.spec_from([]) == restow.RestoreSpec()
-    assert {*settings.ACTIONS} <= {action.name for action in restow.actions()}
+    assert spec_from([]) == restow.RestoreSpec()
+    assert {*ACTIONS} <= {action.name for action in restow.actions()}
 
 
 def test_it_ignores_ctrl_c_and_ends_when_asked(started):

@@ -11,7 +11,7 @@ import yaml
 
 import restow
 from restow.pluginhost import binary, load_plugins, process
-from restow.pluginhost.environment import environment_for
+from restow.pluginhost.process import environment_for
 from restow.sdk import ItemError
 from support.clusters import eventually
 from support.runs import COMMAND
@@ -40,7 +40,7 @@ def test_a_crash_or_a_hang_fails_one_item_and_leaves_nothing(install, previewed,
 
 
 def test_a_plugin_that_keeps_hanging_is_given_up(install, previewed, thing, monkeypatch):
-    monkeypatch.setattr(binary, "STRIKES", 1)
+    monkeypatch.setattr(binary, "MAX_FAILURES", 1)
     install()
     run = previewed([thing("a", fault="hang"), thing("b")], resource_timeout=2)
     assert run.outcome("b") == "failed: plugin-unavailable"

@@ -30,12 +30,16 @@ class Copy(NamedTuple):
 
 @dataclass(slots=True)
 class Entry:
+    """An item's files: one for each API version that the backup has it in."""
+
     copy: Copy  # In the version that the source cluster preferred.
     rank: int  # The plain file outranks its twin, which outranks other versions.
     versions: dict[str, Copy] | None = None
 
 
 class Backup:
+    """A backup that has been read. It parses an item each time that it is asked for."""
+
     def __init__(self, name: str, label: str) -> None:
         self.name = name
         self.label = label  # What messages call it.

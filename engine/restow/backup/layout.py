@@ -20,7 +20,7 @@ _FOLDER = re.compile(
 
 
 class Folder(NamedTuple):
-    """One that holds items."""
+    """A folder of the tarball that holds items."""
 
     root: str  # The folder that a repacked backup is wrapped in.
     resource: str

@@ -29,6 +29,8 @@ class TooLarge(Exception):
 
 
 class Member(NamedTuple):
+    """A file of an archive or a folder."""
+
     path: str
     mode: int
     data: bytes

@@ -33,6 +33,8 @@ _KEYS = {RestoreSpec.model_fields[name].alias for name in OPTIONS}
 
 
 class TransformManifest(NamedTuple):
+    """The content of metadata/restow.json."""
+
     options: Obj  # Under the spec's keys.
     notes: dict[Ref, Obj]
     applied: Obj  # The mappings that a target's ConfigMaps must not apply again, by the spec's fields.

@@ -12,9 +12,8 @@ from typing import IO, Any
 from restow.model.errors import RestowError
 from restow.model.objects import dumps
 from restow.model.result import Preview, Result, Summary
-from restow.report.diff import diff_lines
 from restow.report.summary import preview_lines, summary_lines
-from restow.report.text import printable
+from restow.report.text import diff_lines, printable
 from restow.util.files import check_writable, discard, open_private, write_whole, writing
 
 STANDARD = Path("-")

@@ -48,7 +48,7 @@ class Election:
             stop.wait(self._duration / 7)
 
     def resign(self) -> None:
-        """So that the next one need not wait."""
+        """Releases the Lease, so that the next leader need not wait for it to expire."""
         self._leads_until = 0.0
         with suppress(ApiError):
             if (lease := self._read()) and lease["spec"].get("holderIdentity") == self.identity:

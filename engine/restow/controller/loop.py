@@ -7,10 +7,9 @@ from threading import Condition, Event, Thread
 from time import monotonic
 from typing import Self
 
-from restow.controller import status
 from restow.controller.election import Election
-from restow.controller.objects import RESTORES, Objects
-from restow.controller.reconciler import Reconciler, is_settled
+from restow.controller.reconciler import Reconciler, is_in_progress, is_settled
+from restow.controller.specs import RESTORES, VeleroObjects
 from restow.kube import client as kube
 from restow.kube.errors import ApiError
 from restow.kube.watch import watch
@@ -24,13 +23,13 @@ log = logging.getLogger("restow")
 
 WORKERS = 4
 POLL = 0.5  # Seconds between two looks at a running restore, and so between two patches of its progress.
-LONGEST_PAUSE = 10.0  # After faults.
-SWEEP_EVERY = 600.0
-SWEEP = ""  # In the queue, in place of a name: look at everything.
+MAX_BACKOFF = 10.0  # After faults.
+RESYNC_EVERY = 600.0
+RESYNC = ""  # In the queue, in place of a name: look at everything.
 
 
 class Controller:
-    """Works while it is entered."""
+    """Watches and reconciles Restores for as long as its `with` block lasts."""
 
     health_address: Address | None = None
 
@@ -47,21 +46,21 @@ class Controller:
         self._stop, self._queue, self._health = Event(), WorkQueue(), health
         self._client = kube.Client(connection, self._stop)
         self._namespace = namespace
-        self._reconciler = Reconciler(Objects(self._client, namespace), service, cluster)
+        self._reconciler = Reconciler(VeleroObjects(self._client, namespace), service, cluster)
         self.election = Election(self._client, namespace, lease_duration)
-        self._pauses: dict[str, float] = {}
+        self._backoff: dict[str, float] = {}
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
             stack.enter_context(closing(self._client))
-            self._elector = _thread(lambda: self.election.run(self._stop, lambda: self._queue.add(SWEEP)))
+            self._elector = _thread(lambda: self.election.run(self._stop, lambda: self._queue.add(RESYNC)))
             self._workers = [_thread(self._work) for _ in range(WORKERS)]
             self._threads = [self._elector, *self._workers, _thread(self._watch)]
             for thread in self._threads:
                 thread.start()
-            stack.callback(self._wind_down)
+            stack.callback(self._shut_down)
             if self._health:
-                pages = {"/healthz": self._breakdown, "/readyz": lambda: self.election.fault}
+                pages = {"/healthz": self._health_fault, "/readyz": lambda: self.election.fault}
                 self.health_address = stack.enter_context(
                     probes.serving(self._health, {path: probes.probe(fault) for path, fault in pages.items()})
                 )
@@ -74,10 +73,10 @@ class Controller:
     def __exit__(self, *_: object) -> None:
         self._stack.close()
 
-    def _breakdown(self) -> str:
+    def _health_fault(self) -> str:
         return "" if all(thread.is_alive() for thread in self._threads) else "a thread has died"
 
-    def _wind_down(self) -> None:
+    def _shut_down(self) -> None:
         """Restores go on in the service, and the next leader reports on them."""
         self._stop.set()
         self._queue.close()
@@ -91,7 +90,7 @@ class Controller:
             metadata = restore["metadata"]
             if event == "DELETED" or not is_settled(restore):
                 # Our own patches come back as events, and must not set the pace.
-                polled = status.is_under_way(restore) and not metadata.get("deletionTimestamp")
+                polled = is_in_progress(restore) and not metadata.get("deletionTimestamp")
                 self._queue.add(metadata["name"], POLL if polled else 0)
 
     def _work(self) -> None:
@@ -102,21 +101,21 @@ class Controller:
             self._queue.done(name)
 
     def _attempt(self, name: str) -> float | None:
-        """When to look again, if at all."""
+        """Reconciles, and returns the delay until the next attempt, if one is needed."""
         try:
-            pause = self._sweep() if name == SWEEP else None if self._reconciler.reconcile(name) else POLL
+            pause = self._resync() if name == RESYNC else None if self._reconciler.reconcile(name) else POLL
         except Exception as error:
             if isinstance(error, ApiError) and error.status == 409:  # The object has changed meanwhile.
                 return 0.1
             expected = isinstance(error, ApiError | RestowError)
             log.warning("will try again", extra={"error": str(error)}, exc_info=not expected)
-            pause = self._pauses[name] = min(2 * self._pauses.get(name, 0.125), LONGEST_PAUSE)
+            pause = self._backoff[name] = min(2 * self._backoff.get(name, 0.125), MAX_BACKOFF)
         else:
-            self._pauses.pop(name, None)
+            self._backoff.pop(name, None)
         return pause
 
-    def _sweep(self) -> float:
-        """Takes up what came while another led, and the runs of Restores that are no more."""
+    def _resync(self) -> float:
+        """Queues the Restores that came while another replica led, and the runs of deleted ones."""
         restores = {obj["metadata"]["name"]: obj for obj in self._client.list(RESTORES, self._namespace)}
         for name, restore in restores.items():
             if not is_settled(restore):
@@ -124,7 +123,7 @@ class Controller:
         for name in self._reconciler.runs():
             if name not in restores:
                 self._queue.add(name)
-        return SWEEP_EVERY
+        return RESYNC_EVERY
 
 
 def _thread(work: Callable[[], None]) -> Thread:

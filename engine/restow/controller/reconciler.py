@@ -1,18 +1,20 @@
-"""Takes one Restore a step further. It keeps nothing, so any replica can take the next step."""
+"""Takes one Restore a step further, and writes its status. It keeps no state, so any replica can go on."""
 
 import logging
 from collections.abc import Iterator
+from datetime import UTC, datetime
 
 from grpc import StatusCode
 
-from restow.controller import specs, status
-from restow.controller.objects import Objects, Origin
+from restow.controller.specs import BackupSource, VeleroObjects, spec_of
 from restow.kinds.paths import dig
 from restow.model.errors import RestowError
-from restow.model.objects import Obj
+from restow.model.objects import Obj, timestamp
+from restow.model.result import Outcome, Summary
 from restow.model.spec import RestoreSpec
+from restow.report.velero import counts, operation_counts
 from restow.service import Client, ServiceError
-from restow.service.messages import has_ended
+from restow.service.messages import has_begun, has_ended
 from restow.util.syntax import go_duration
 from restow.v1 import restow_pb2 as pb
 
@@ -28,29 +30,33 @@ _REFUSALS = (
     StatusCode.FAILED_PRECONDITION,
     StatusCode.ALREADY_EXISTS,
 )
+_PHASES = {
+    pb.STATE_COMPLETED: "Completed",
+    pb.STATE_PARTIALLY_FAILED: "PartiallyFailed",
+    pb.STATE_FAILED: "Failed",
+    pb.STATE_CANCELLED: "Failed",
+}
 
 
 def is_settled(restore: Obj) -> bool:
     if restore["metadata"].get("deletionTimestamp") or FINALIZER not in _finalizers(restore):
         return False
-    return not (
-        status.is_new(restore) or status.is_under_way(restore) or status.was_failed_by_velero(restore)
-    )
+    return not (is_new(restore) or is_in_progress(restore) or _was_failed_by_velero(restore))
 
 
 class Reconciler:
     """Here a `restore` is Velero's object, and a `run` is what the service has under its name."""
 
-    def __init__(self, objects: Objects, service: Client, cluster: str) -> None:
+    def __init__(self, objects: VeleroObjects, service: Client, cluster: str) -> None:
         self._objects, self._service, self._cluster = objects, service, cluster
         self._ours = f"velero:{cluster}/{objects.namespace}/"  # And the UID: the owner of a run.
 
     def runs(self) -> Iterator[str]:
-        """Their Restores may have gone unseen, if somebody took the finalizer off."""
+        """The names of our runs. If somebody removed a finalizer, its Restore may be gone unnoticed."""
         return (run.name for run in self._service.restores() if run.owner.startswith(self._ours))
 
     def reconcile(self, name: str) -> bool:
-        """Whether it is done, until the object changes."""
+        """Returns whether nothing is left to do until the object changes."""
         restore = self._objects.restore(name)
         if (
             restore
@@ -70,16 +76,16 @@ class Reconciler:
             return True
         if run and _belongs(run, restore):
             return self._report(restore, run)
-        if status.is_new(restore):
+        if is_new(restore):
             return self._start(restore)
-        if status.is_under_way(restore):
-            self._set_status(restore, status.lost())
+        if is_in_progress(restore):
+            self._set_status(restore, _lost())
         return True
 
     def _start(self, restore: Obj) -> bool:
-        """The service hears first. So a Restore that is InProgress always had a run, and never gets two."""
+        """Starts the run before it sets the phase, so an InProgress Restore has had exactly one run."""
         try:
-            spec = self._objects.with_modifiers(specs.spec_of(restore))
+            spec = self._objects.with_modifiers(spec_of(restore))
             origin = self._objects.origin(restore)
             run = self._service.start(
                 spec,
@@ -92,17 +98,15 @@ class Reconciler:
         except RestowError as error:
             if isinstance(error, ServiceError) and error.code not in _REFUSALS:
                 raise
-            self._set_status(restore, status.invalid(str(error)))
+            self._set_status(restore, _failed_validation(str(error)))
             return True
         return self._report(restore, run)
 
     def _report(self, restore: Obj, run: pb.Restore) -> bool:
         summarised = has_ended(run) and run.state != pb.STATE_FAILED
-        new = status.of_run(run, self._service.wait(run.name) if summarised else None)
+        new = _status_of(run, self._service.wait(run.name) if summarised else None)
         if any(dig(restore, "status", key) != value for key, value in new.items()):
-            self._set_status(
-                restore, new, self._completed_spec(restore, run) if status.is_new(restore) else {}
-            )
+            self._set_status(restore, new, self._completed_spec(restore, run) if is_new(restore) else {})
         return has_ended(run)
 
     def _completed_spec(self, restore: Obj, run: pb.Restore) -> Obj:
@@ -126,9 +130,11 @@ class Reconciler:
         return True
 
     def _remove_old_files(self, restore: Obj) -> None:
-        """Those of a restore that Velero ran, or that the service has forgotten."""
+        """Deletes the result files of a restore that Velero ran, or that the service has forgotten."""
         backup = dig(restore, "spec", "backupName")
-        origin = self._objects.origin(restore) if backup and isinstance(backup, str) else Origin("", "", "")
+        origin = (
+            self._objects.origin(restore) if backup and isinstance(backup, str) else BackupSource("", "", "")
+        )
         try:
             if origin.store:
                 self._service.delete(restore["metadata"]["name"], origin.store)
@@ -138,7 +144,7 @@ class Reconciler:
             log.warning("result files stay in the store", extra={"error": str(error)})
 
     def _discard(self, run: pb.Restore) -> bool:
-        """Whether it is gone."""
+        """Cancels or deletes a run, and returns whether it is gone."""
         if has_ended(run):
             self._service.delete(run.name)
         elif not run.cancel_requested:
@@ -169,3 +175,54 @@ def _belongs(run: pb.Restore, restore: Obj) -> bool:
 
 def _finalizers(restore: Obj) -> list[str]:
     return restore["metadata"].get("finalizers") or []
+
+
+def is_new(restore: Obj) -> bool:
+    return dig(restore, "status", "phase") in (None, "", "New")
+
+
+def is_in_progress(restore: Obj) -> bool:
+    return bool(dig(restore, "status", "phase") == "InProgress")
+
+
+def _was_failed_by_velero(restore: Obj) -> bool:
+    """As its server starts it fails whatever is InProgress, even with its restore controller off."""
+    return str(dig(restore, "status", "failureReason")).startswith('found a restore with status "InProgress"')
+
+
+def _status_of(run: pb.Restore, summary: Summary | None) -> Obj:
+    """A merge patch: None removes a field. The summary is that of a run that has ended."""
+    warnings, errors = counts(summary) if summary else (0, 0)
+    cancelled = "the restore was cancelled in the service" if run.state == pb.STATE_CANCELLED else None
+    return {
+        "phase": _PHASES.get(run.state, "InProgress"),
+        "startTimestamp": timestamp(run.create_time.ToDatetime(UTC)),
+        "completionTimestamp": timestamp(run.end_time.ToDatetime(UTC)) if has_ended(run) else None,
+        "failureReason": run.error or cancelled,
+        "progress": _progress(run, summary) if has_begun(run) else None,
+        "warnings": warnings or None,
+        "errors": errors or None,
+        **(operation_counts(summary) if summary else {}),
+    }
+
+
+def _progress(run: pb.Restore, summary: Summary | None) -> Obj:
+    """Velero counts an item once it has dealt with it, whatever came of that."""
+    done = sum(count for outcome, count in run.counts.items() if outcome != Outcome.EXCLUDED)
+    unreached = sum(result.reason == "interrupted" for result in summary.results) if summary else 0
+    return {
+        "totalItems": done if summary else max(done, run.summary.preview.selected),
+        "itemsRestored": done - unreached,
+    }
+
+
+def _failed_validation(message: str) -> Obj:
+    return {"phase": "FailedValidation", "validationErrors": message.splitlines()}
+
+
+def _lost() -> Obj:
+    return {
+        "phase": "Failed",
+        "failureReason": "the service does not know this restore: its state was lost, or Velero began it",
+        "completionTimestamp": timestamp(datetime.now(UTC)),
+    }

@@ -1,17 +1,27 @@
-"""A Restore's spec as ours. Whatever would not be honoured is refused by name."""
+"""Reads a Restore's spec, and the Backups and ConfigMaps that it names. Unsupported fields are refused."""
 
+import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from restow.kinds import NEVER_RESTORED
+from restow.kinds.apis import Api
 from restow.kinds.catalog import current
 from restow.kinds.paths import dig
+from restow.kube.client import Client
+from restow.kube.errors import ApiError
 from restow.model.errors import RestowError
 from restow.model.objects import Obj
 from restow.model.spec import RestoreSpec
+from restow.stores.catalog import SCHEDULE_LABEL
 from restow.util.documents import validate
 from restow.util.globs import matches_any
-from restow.velero.options import POD_VOLUME_TIMEOUT
-from restow.velero.restore import VELERO_FIELDS
+from restow.velero.options import POD_VOLUME_TIMEOUT, with_rules_of
+from restow.velero.restore import VELERO_FIELDS, label_value
+
+RESTORES = Api("restores.velero.io", "velero.io/v1", "Restore", namespaced=True)
+BACKUPS = Api("backups.velero.io", "velero.io/v1", "Backup", namespaced=True)
+CONFIG_MAPS = Api("configmaps", "v1", "ConfigMap", namespaced=True)
 
 SOURCES = ("backupName", "scheduleName")
 
@@ -34,12 +44,12 @@ def spec_of(restore: Obj) -> RestoreSpec:
         spec = validate(RestoreSpec, fields | ours, "spec")
     except RestowError as error:
         raise RestowError("\n".join([*faults, str(error)])) from None
-    if faults := [*faults, *_futile(spec)]:
+    if faults := [*faults, *_ineffective(spec)]:
         raise RestowError("\n".join(faults))
     return spec
 
 
-def _futile(spec: RestoreSpec) -> Iterator[str]:
+def _ineffective(spec: RestoreSpec) -> Iterator[str]:
     for name in spec.included_resources:
         if current(name) in NEVER_RESTORED:
             yield f"spec: includedResources: {name} are never restored"
@@ -63,3 +73,78 @@ def _faults(given: Obj) -> Iterator[str]:
             yield f"spec: {key}: restow does not honour this field in a Restore; remove it to restore without"
     if given.get("existingResourcePolicy") not in (None, "", "none", "update"):
         yield "spec: existingResourcePolicy: must be none or update"
+
+
+class BackupSource(NamedTuple):
+    """What to restore from. The service settles what is empty."""
+
+    backup: str
+    schedule: str
+    store: str
+
+
+class VeleroObjects:
+    """Reads and patches Velero's objects in one namespace."""
+
+    def __init__(self, client: Client, namespace: str) -> None:
+        self._client, self.namespace = client, namespace
+        try:
+            served = {api["name"] for api in (client.get("/apis/velero.io/v1") or {}).get("resources", ())}
+        except ApiError as error:
+            raise RestowError(f"cannot read the cluster: {error}") from error
+        if "restores" not in served:
+            raise RestowError(f"{client.context} does not serve velero.io/v1 Restores: install Velero's CRDs")
+        self._status_is_apart = "restores/status" in served  # Not in Velero's CRD, but in some copies of it.
+
+    def restore(self, name: str) -> Obj | None:
+        return self._client.get(RESTORES.path(self.namespace, name))
+
+    def patch(self, restore: Obj, patch: Obj) -> Obj:
+        """Fails with 409 if the object has changed, or is another of that name."""
+        path = RESTORES.path(self.namespace, restore["metadata"]["name"])
+        for where in (path, f"{path}/status") if self._status_is_apart and "status" in patch else (path,):
+            same = {key: restore["metadata"][key] for key in ("uid", "resourceVersion")}
+            body = patch | {"metadata": patch.get("metadata", {}) | same}
+            restore = self._client.request("PATCH", where, body).body
+        return restore
+
+    def origin(self, restore: Obj) -> BackupSource:
+        """As in Velero, the Backup objects decide. Where there are none, the service's store does."""
+        name, schedule = (dig(restore, "spec", key) or "" for key in ("backupName", "scheduleName"))
+        backup = self._named(BACKUPS, name) if name else self._newest(schedule)
+        if not backup:
+            return BackupSource(name, "" if name else schedule, "")
+        return BackupSource(
+            backup["metadata"]["name"],
+            schedule or dig(backup, "metadata", "labels", SCHEDULE_LABEL) or "",
+            dig(backup, "spec", "storageLocation") or "",
+        )
+
+    def _named(self, api: Api, name: str) -> Obj | None:
+        """The server answers 400 to some names that nothing can have, and asking again would not help."""
+        possible = re.fullmatch(r"[a-z0-9][-a-z0-9.]{0,252}", name)
+        return self._client.get(api.path(self.namespace, name)) if possible else None
+
+    def _newest(self, schedule: str) -> Obj | None:
+        try:
+            backups = list(
+                self._client.list(BACKUPS, self.namespace, f"{SCHEDULE_LABEL}={label_value(schedule)}")
+            )
+        except ApiError as error:
+            if error.status == 404:
+                return None
+            raise
+        completed = [backup for backup in backups if dig(backup, "status", "phase") == "Completed"]
+        if backups and not completed:
+            raise RestowError(f"no backup of the schedule {schedule} is Completed")
+        return max(completed, key=lambda backup: dig(backup, "status", "startTimestamp") or "", default=None)
+
+    def with_modifiers(self, spec: RestoreSpec) -> RestoreSpec:
+        """The ConfigMap is beside the Restore, and the service may be writing to another cluster."""
+        if not spec.resource_modifier:
+            return spec
+        name = spec.resource_modifier.name
+        source = f"the ConfigMap {self.namespace}/{name}"
+        if not (found := self._named(CONFIG_MAPS, name)):
+            raise RestowError(f"spec: resourceModifier: {source} does not exist")
+        return with_rules_of({"kind": "ConfigMap", "data": found.get("data")}, spec, source)

@@ -1,29 +1,48 @@
-"""Who a request is from: the user's credential, where it comes from, and whom it impersonates."""
+"""Who a request is from: the user's credential (static, from a plugin, or OIDC), and impersonation."""
 
 import json
 import os
 import subprocess
-from base64 import b64encode
+from base64 import b64encode, urlsafe_b64decode
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from math import inf
 from pathlib import Path
-from time import time
-from urllib.parse import quote, urlsplit
+from time import monotonic, sleep, time
+from urllib.parse import quote, quote_plus, urlsplit
 
+import urllib3
+import yaml
 from pydantic import AwareDatetime, BaseModel, ConfigDict
 from pydantic.alias_generators import to_camel
 
-from restow.kube import oidc
-from restow.kube.config import Access, Cluster, Plugin, User, parsed
-from restow.kube.transport import is_loopback
+from restow.kube.config import (
+    Access,
+    Cluster,
+    Entry,
+    ExecPlugin,
+    TlsSettings,
+    User,
+    entries,
+    parsed,
+    read_kubeconfig,
+)
+from restow.kube.transport import cause_of, is_loopback, pools_for
 from restow.model.errors import RestowError
 from restow.model.objects import Obj
+from restow.util.cancellation import uninterrupted
 
 REREAD = 60.0  # Files are rotated in place, as a pod's token is.
+EARLY = 10.0  # A token is given up this long before it expires, for clocks that differ.
+LOCK_WAIT = 30.0
+_ROOM = 1 << 15  # For tokens that are longer than those they replace.
 
 
 @dataclass(frozen=True)
 class Credential:
+    """What authenticates a request, and when to renew it."""
+
     authorization: str = field(default="", repr=False)  # The header's value.
     certificate: str = field(default="", repr=False)  # A client certificate and its key, in PEM.
     expires: float = inf
@@ -33,16 +52,16 @@ def credential_of(access: Access) -> Credential:
     address, user = urlsplit(access.server), access.user
     if address.scheme != "https" and not is_loopback(address.hostname or ""):
         return Credential()  # It would cross the network in the clear.
-    written = _written(user)
+    written = _static_credential(user)
     if user.auth_provider and access.user_entry and not written.authorization:
-        token, expires = oidc.id_token(user.auth_provider.config, access.user_entry)
+        token, expires = _oidc_token(user.auth_provider.config, access.user_entry)
         return replace(written, authorization=_bearer(token), expires=min(expires, written.expires))
     if user.exec and not (written.authorization or written.certificate):
         return _from_plugin(user.exec, access.cluster)
     return written
 
 
-def _written(user: User) -> Credential:
+def _static_credential(user: User) -> Credential:
     """What the kubeconfig holds or points to. A token's file wins over the token, if it can be read."""
     token = user.token
     try:
@@ -70,6 +89,8 @@ def _bearer(token: str) -> str:
 
 
 class _Status(BaseModel):
+    """The status of an ExecCredential."""
+
     model_config = ConfigDict(alias_generator=to_camel)
 
     token: str | None = None
@@ -78,7 +99,7 @@ class _Status(BaseModel):
     expiration_timestamp: AwareDatetime | None = None
 
 
-def _from_plugin(plugin: Plugin, cluster: Cluster) -> Credential:
+def _from_plugin(plugin: ExecPlugin, cluster: Cluster) -> Credential:
     what = f"the credential plugin {plugin.command}"
     try:
         reply = json.loads(_run(plugin, cluster, what))
@@ -95,7 +116,7 @@ def _from_plugin(plugin: Plugin, cluster: Cluster) -> Credential:
     return Credential(_bearer(status.token or ""), "\n".join(pair), expires)
 
 
-def _run(plugin: Plugin, cluster: Cluster, what: str) -> bytes:
+def _run(plugin: ExecPlugin, cluster: Cluster, what: str) -> bytes:
     """The plugin shares our standard error, where it shows its prompts and its faults."""
     spec: Obj = {"interactive": plugin.interactive_mode != "Never" and os.isatty(0)}
     if plugin.interactive_mode == "Always" and not spec["interactive"]:
@@ -146,3 +167,89 @@ def impersonated(user: User) -> str:
     details = {"groups": user.as_groups, "uid": [user.as_uid] if user.as_uid else [], **user.as_user_extra}
     told = "; ".join(f"{name}: {', '.join(values)}" for name, values in details.items() if values)
     return f"{user.as_user} ({told})" if told else user.as_user
+
+
+def _oidc_token(config: Obj, user: Entry) -> tuple[str, float]:
+    """A valid ID token, and its expiry. A refresh token may work only once, so the next one is saved."""
+    if _expiry(config) <= time():
+        try:
+            with _locked(user.file):
+                config = _refresh(user)
+        except OSError as error:
+            raise RestowError(f"cannot refresh the OIDC token, as it could not be saved: {error}") from None
+        except urllib3.exceptions.HTTPError as error:
+            raise RestowError(f"cannot reach the OIDC issuer: {cause_of(error)}") from None
+        except (LookupError, TypeError, ValueError):
+            raise RestowError("cannot refresh the OIDC token: the issuer's answer is not valid") from None
+    return str(config["id-token"]), _expiry(config)
+
+
+def _expiry(config: Obj) -> float:
+    try:
+        return float(json.loads(urlsafe_b64decode(config["id-token"].split(".")[1] + "=="))["exp"]) - EARLY
+    except (LookupError, TypeError, ValueError, AttributeError):
+        return 0
+
+
+@contextmanager
+def _locked(path: Path) -> Iterator[None]:
+    """Takes the lock that kubectl takes to write a kubeconfig."""
+    lock, deadline = Path(f"{path}.lock"), monotonic() + LOCK_WAIT
+    while True:
+        try:
+            lock.touch(exist_ok=False)
+            break
+        except FileExistsError:
+            if monotonic() > deadline:
+                raise RestowError(f"the kubeconfig is locked. If nothing writes it, remove {lock}") from None
+            sleep(0.1)
+    try:
+        yield
+    finally:
+        lock.unlink(missing_ok=True)
+
+
+def _refresh(user: Entry) -> Obj:
+    whole = read_kubeconfig(user.file)
+    config: Obj = entries("user", {user.file: whole})[user.name].fields["auth-provider"].get("config") or {}
+    if _expiry(config) > time():  # Another process has just done it.
+        return config
+    if missing := [key for key in ("refresh-token", "idp-issuer-url", "client-id") if not config.get(key)]:
+        raise RestowError(f"the user {user.name!r} has no valid id-token, and no {missing[0]}: log in again")
+    # In place, which keeps the file's owner, links and mounts. Room is taken before the token is spent.
+    with uninterrupted(), user.file.open("r+b", buffering=0) as file:
+        text = file.read()
+        try:
+            if file.write(b"\n" * _ROOM) != _ROOM:
+                raise OSError("the disk is full")
+            granted = _grant(config)
+            config |= {k: v for k in ("id-token", "refresh-token") if (v := granted.get(k.replace("-", "_")))}
+            text = yaml.safe_dump(whole, sort_keys=False, encoding="utf-8")
+            os.pwrite(file.fileno(), text.ljust(file.tell(), b"\n"), 0)
+        finally:
+            file.truncate(len(text))
+            os.fsync(file.fileno())
+    if not granted.get("id_token"):
+        raise RestowError("the OIDC issuer gave no id_token: log in again, with the scope openid")
+    return config
+
+
+def _grant(config: Obj) -> Obj:
+    issuer, client, secret = (
+        str(config.get(k) or "") for k in ("idp-issuer-url", "client-id", "client-secret")
+    )
+    trust = parsed(
+        TlsSettings, {k.removeprefix("idp-"): v for k, v in config.items()}, "the oidc auth-provider"
+    )
+    with pools_for(issuer, trust) as pools:
+        found = pools.request("GET", f"{issuer.rstrip('/')}/.well-known/openid-configuration", timeout=10)
+    endpoint = found.json()["token_endpoint"]
+    form = {"grant_type": "refresh_token", "refresh_token": config["refresh-token"]}
+    basic = urllib3.make_headers(basic_auth=f"{quote_plus(client)}:{quote_plus(secret)}")
+    in_form = {"client_id": client} | ({"client_secret": secret} if secret else {})
+    with pools_for(endpoint, trust, timeout=30, retries=False) as pools:
+        for headers, fields in ((basic, form), ({}, form | in_form)):  # An issuer takes one or the other.
+            reply = pools.request_encode_body("POST", endpoint, fields, headers, encode_multipart=False)
+            if reply.status == 200:
+                return dict(reply.json())
+    raise RestowError(f"{issuer} refused the OIDC refresh token with HTTP {reply.status}: log in again")

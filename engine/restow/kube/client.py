@@ -1,6 +1,5 @@
 """Requests to the API server: plain JSON over kept-alive connections, retried where that can help."""
 
-import http.client
 import logging
 import random
 import re
@@ -21,7 +20,7 @@ from restow.kube.auth import Credential, credential_of, impersonated, impersonat
 from restow.kube.config import load_access
 from restow.kube.errors import ApiError
 from restow.kube.transport import cause_of, pools_for
-from restow.kube.wire import Wire, in_utf8
+from restow.kube.wire import NETWORK_ERRORS, ConnectionPool, in_utf8
 from restow.model.errors import ItemError, RestowError
 from restow.model.objects import Obj, dumps_like_go, loads
 from restow.model.spec import Connection
@@ -43,6 +42,8 @@ Query = Mapping[str, str | int]
 
 
 class Reply(NamedTuple):
+    """A response's body, and the texts of its Warning headers."""
+
     body: Obj
     warnings: list[str]
 
@@ -52,10 +53,12 @@ class _Login(NamedTuple):
 
     credential: Credential
     pools: urllib3.PoolManager
-    wire: Wire
+    wire: ConnectionPool
 
 
 class Client:
+    """A client of one API server, which several threads may share."""
+
     def __init__(self, connection: Connection, cancel: Event | None = None) -> None:
         if connection.concurrency < 1 or connection.qps < 0:
             raise RestowError("the concurrency must be at least 1, and the rate of requests not negative")
@@ -87,11 +90,14 @@ class Client:
 
     def list(self, api: Api, namespace: str = "", selector: str = "", page: int = PAGE) -> Iterator[Obj]:
         """Fetches a page at a time, as the iterator is used."""
-        query: dict[str, str | int] = {"limit": page, "labelSelector": selector}
-        while True:
-            found = self.request("GET", api.path(namespace), query=query).body
+        for found in self.pages(api.path(namespace), selector, page):
             for item in found.get("items") or []:
                 yield {"apiVersion": api.api_version, "kind": api.kind, **item}
+
+    def pages(self, path: str, selector: str = "", size: int = PAGE) -> Iterator[Obj]:
+        query: dict[str, str | int] = {"limit": size, "labelSelector": selector}
+        while True:
+            yield (found := self.request("GET", path, query=query).body)
             if not (token := found["metadata"].get("continue")):
                 return
             query["continue"] = token
@@ -134,7 +140,7 @@ class Client:
         headers = self._headers(login, method)
         try:
             answer = login.wire.exchange(method, target, headers, data, timeout)
-        except (urllib3.exceptions.HTTPError, http.client.HTTPException, OSError) as error:
+        except NETWORK_ERRORS as error:
             log_request(method, target, "no answer", data)
             self._silent_since = self._silent_since or monotonic()
             login.wire.close()  # The others have most likely broken too.
@@ -157,7 +163,7 @@ class Client:
         login = self._current_login()
         try:
             connection, reader = login.wire.dial(TIMEOUTS[0])
-        except (urllib3.exceptions.HTTPError, http.client.HTTPException, OSError) as error:
+        except NETWORK_ERRORS as error:
             raise ApiError(0, f"no answer from {self.server}: {cause_of(error)}") from None
         reader.close()
         return connection, self._headers(login)
@@ -175,7 +181,7 @@ class Client:
                 if reply.status >= 300:
                     raise ApiError.from_reply(reply.status, reply.data, reply.headers.get("Retry-After"))
                 yield from reply
-        except (urllib3.exceptions.HTTPError, OSError) as error:
+        except NETWORK_ERRORS as error:
             raise ApiError(0, f"no answer from {self.server}: {cause_of(error)}") from error
 
     def _worth_retrying(self, error: ApiError, faults: int, waited: float) -> bool:
@@ -227,7 +233,7 @@ class Client:
                 return previous._replace(credential=credential)
             options = {"maxsize": self.concurrency + 1, "server_hostname": cluster.tls_server_name}
             pools = pools_for(self.server, cluster, credential.certificate, cluster.proxy_url, **options)
-            return _Login(credential, pools, Wire(pools, self.server))
+            return _Login(credential, pools, ConnectionPool(pools, self.server))
         except OSError as error:
             raise RestowError(f"cannot use the context {self.context}: {error}") from None
         except (urllib3.exceptions.HTTPError, ValueError) as error:

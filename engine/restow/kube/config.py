@@ -24,6 +24,8 @@ _PATHS = ("certificate-authority", "client-certificate", "client-key", "tokenFil
 
 
 class _Section(BaseModel):
+    """A part of a kubeconfig, whose keys are in kebab-case."""
+
     model_config = ConfigDict(alias_generator=lambda name: name.replace("_", "-"), frozen=True)
 
     @model_validator(mode="before")
@@ -37,7 +39,7 @@ class _Section(BaseModel):
                 raise ValueError("{} and {} cannot both be set".format(*pair))
 
 
-class Trust(_Section):
+class TlsSettings(_Section):
     """How a server is checked. With no authority, the machine's own are trusted."""
 
     certificate_authority: Path | None = None
@@ -49,7 +51,9 @@ class Trust(_Section):
         return self.certificate_authority_data or (path.read_text(errors="replace") if path else "")
 
 
-class Cluster(Trust):
+class Cluster(TlsSettings):
+    """A kubeconfig's cluster entry."""
+
     server: str
     tls_server_name: str | None = None
     proxy_url: str | None = None
@@ -71,7 +75,7 @@ class _Variable(_Section):
     value: str = ""
 
 
-class Plugin(_Section):
+class ExecPlugin(_Section):
     """A user's `exec`: the program that gives its credential."""
 
     model_config = ConfigDict(alias_generator=to_camel)
@@ -91,6 +95,8 @@ class _AuthProvider(_Section):
 
 
 class User(_Section):
+    """A kubeconfig's user entry."""
+
     token: str = ""
     token_file: Path | None = Field(None, alias="tokenFile")
     username: str = ""
@@ -99,7 +105,7 @@ class User(_Section):
     client_certificate_data: Base64Str = ""
     client_key: Path | None = None
     client_key_data: Base64Str = ""
-    exec: Plugin | None = None
+    exec: ExecPlugin | None = None
     auth_provider: _AuthProvider | None = None
     as_user: str = Field("", alias="as")
     as_uid: str = ""
@@ -135,6 +141,8 @@ class Entry(NamedTuple):
 
 
 class Access(NamedTuple):
+    """The cluster and the user of one context."""
+
     context: str
     cluster: Cluster
     user: User
@@ -212,8 +220,12 @@ def _from_files(files: dict[Path, Obj], name: str | None, overrides: Obj) -> Acc
     what = f"the user {wanted['user']!r} of the kubeconfig {user.file if user else where}"
     return Access(
         name,
-        parsed(Cluster, _anchored(cluster), f"the cluster {cluster.name!r} of the kubeconfig {cluster.file}"),
-        parsed(User, (_anchored(user) if user else {}) | overrides, what),
+        parsed(
+            Cluster,
+            with_absolute_paths(cluster),
+            f"the cluster {cluster.name!r} of the kubeconfig {cluster.file}",
+        ),
+        parsed(User, (with_absolute_paths(user) if user else {}) | overrides, what),
         user,
     )
 
@@ -228,10 +240,10 @@ def _in_cluster(connection: Connection, overrides: Obj) -> Access:
     return Access("in-cluster", Cluster.model_validate(cluster), user)
 
 
-def _anchored(entry: Entry) -> Obj:
+def with_absolute_paths(entry: Entry) -> Obj:
     """A path is relative to the file that holds it. A command is a path only if it has a slash."""
     fields, folder = entry.fields, entry.file.parent
-    fields = fields | {key: folder / fields[key] for key in _PATHS if fields.get(key)}
+    fields = fields | {key: str(folder / fields[key]) for key in _PATHS if fields.get(key)}
     if os.sep in (command := (fields.get("exec") or {}).get("command") or ""):
         fields["exec"] = fields["exec"] | {"command": str(folder / command)}
     return fields

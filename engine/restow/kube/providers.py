@@ -7,7 +7,7 @@ from restow.kinds.paths import dig, find
 from restow.model.objects import Obj
 
 # How a node's providerID or a storage driver's name begins or ends.
-_SIGNS = {
+_MARKERS = {
     "aws": ("aws://", ".csi.aws.com", ".csi.eks.amazonaws.com", "kubernetes.io/aws-ebs"),
     "azure": ("azure://", ".csi.azure.com", "kubernetes.io/azure-"),
     "gcp": ("gce://", ".csi.storage.gke.io", "kubernetes.io/gce-pd"),
@@ -18,7 +18,7 @@ _SIGNS = {
     "oracle": ("oci://", "ocid1.", ".csi.oraclecloud.com"),
     "vsphere": ("vsphere://", "csi.vsphere.vmware.com", "kubernetes.io/vsphere-volume"),
 }
-KNOWN = tuple(_SIGNS)
+KNOWN = tuple(_MARKERS)
 _ALIASES = {"alicloud": "alibabacloud", "aliyun": "alibabacloud", "gce": "gcp", "google": "gcp"}
 
 Lister = Callable[[str], list[Obj]]
@@ -53,7 +53,7 @@ def _own(objects: list[Obj]) -> list[Obj]:
 def _providers_in(names: list[str]) -> set[str]:
     return {
         provider
-        for provider, signs in _SIGNS.items()
+        for provider, signs in _MARKERS.items()
         for name in names
         if name.startswith(signs) or name.endswith(signs)
     }

@@ -12,12 +12,12 @@ from urllib.parse import unquote
 import urllib3
 from urllib3.util import Url, parse_url
 
-from restow.kube.config import Trust
+from restow.kube.config import TlsSettings
 from restow.model.errors import RestowError
 
 
 def pools_for(
-    url: str, trust: Trust, certificate: str = "", proxy_url: str | None = None, **options: Any
+    url: str, trust: TlsSettings, certificate: str = "", proxy_url: str | None = None, **options: Any
 ) -> urllib3.PoolManager:
     options["ssl_context"] = _tls(trust, certificate)
     if trust.insecure_skip_tls_verify:  # The kubeconfig asks for this; a warning per request helps nobody.
@@ -38,7 +38,7 @@ def pools_for(
     return urllib3.ProxyManager(address.url, proxy_headers=login, **options)
 
 
-def _tls(trust: Trust, certificate: str) -> ssl.SSLContext:
+def _tls(trust: TlsSettings, certificate: str) -> ssl.SSLContext:
     try:
         pem = trust.authority().encode("ascii", "ignore").decode()  # A bundle's comments may be in UTF-8.
         if trust.certificate_authority and not pem:

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from threading import Event
 
 from restow.kinds.apis import Api
-from restow.kube.client import PAGE, Client
+from restow.kinds.paths import find
+from restow.kube.client import Client
 from restow.kube.errors import ApiError
 from restow.model.objects import Obj, loads
 
@@ -34,13 +35,8 @@ def watch(client: Client, api: Api, namespace: str, stop: Event) -> Iterator[tup
 
 
 def _list(client: Client, path: str) -> tuple[list[Obj], str]:
-    objects: list[Obj] = []
-    token = ""
-    while True:
-        page = client.request("GET", path, query={"limit": PAGE, "continue": token}).body
-        objects += page.get("items") or []
-        if not (token := page["metadata"].get("continue")):
-            return objects, page["metadata"]["resourceVersion"]
+    pages = list(client.pages(path))
+    return find(pages, "*/items/*"), pages[-1]["metadata"]["resourceVersion"]
 
 
 def _follow(client: Client, path: str, version: str, stop: Event) -> Iterator[tuple[str, Obj]]:

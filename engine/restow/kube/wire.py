@@ -16,9 +16,12 @@ import urllib3
 
 IDLE = 5.0  # A connection that has rested longer may have been closed, or dropped without a word.
 _LONGEST_LINE = 1 << 16
+NETWORK_ERRORS = (urllib3.exceptions.HTTPError, http.client.HTTPException, OSError)
 
 
-class Answer(NamedTuple):
+class RawResponse(NamedTuple):
+    """An HTTP response, read whole."""
+
     status: int
     headers: dict[bytes, list[bytes]]  # By name, in lower case.
     data: bytes
@@ -27,7 +30,9 @@ class Answer(NamedTuple):
         return [value.decode(errors="replace") for value in self.headers.get(name, ())]
 
 
-class _Line(NamedTuple):
+class _Connection(NamedTuple):
+    """An open connection, and the buffer that its responses are read from."""
+
     connection: Any
     reader: IO[bytes]
 
@@ -47,8 +52,8 @@ class _Response(http.client.HTTPResponse):
         self.will_close = not reusable
 
 
-class Wire:
-    """Several threads may share one. Faults are OSError, HTTPException, or urllib3's HTTPError."""
+class ConnectionPool:
+    """A pool of kept-alive connections for several threads. It raises any of `NETWORK_ERRORS`."""
 
     def __init__(self, pools: urllib3.PoolManager, server: str) -> None:
         self._pool: Any = pools.connection_from_url(server)
@@ -57,7 +62,7 @@ class Wire:
         forwards = self._pool.proxy and not self._tunnels
         self._root = server if forwards else address.path
         self._for_proxy = dict(self._pool.proxy_headers) if forwards else {}
-        self._idle: deque[tuple[_Line, float]] = deque()
+        self._idle: deque[tuple[_Connection, float]] = deque()
 
     def close(self) -> None:
         while line := self._take():
@@ -65,7 +70,7 @@ class Wire:
 
     def exchange(
         self, method: str, path: str, headers: dict[str, str], data: bytes, timeout: float
-    ) -> Answer:
+    ) -> RawResponse:
         line, fields = self._take() or self.dial(min(10, timeout)), in_utf8(headers) | self._for_proxy
         try:
             line.connection.timeout = timeout
@@ -80,7 +85,7 @@ class Wire:
             self._idle.append((line, monotonic()))
         return response.answer
 
-    def _take(self) -> _Line | None:
+    def _take(self) -> _Connection | None:
         while True:
             try:
                 line, since = self._idle.pop()
@@ -90,7 +95,7 @@ class Wire:
                 return line
             line.close()
 
-    def dial(self, timeout: float) -> _Line:
+    def dial(self, timeout: float) -> _Connection:
         connection = self._pool._new_conn()
         connection.timeout = timeout
         if self._tunnels:
@@ -99,7 +104,7 @@ class Wire:
             connection.connect()
         reader = connection.sock.makefile("rb", 1 << 16)
         connection.response_class = partial(_Response, reader)
-        return _Line(connection, reader)
+        return _Connection(connection, reader)
 
 
 def in_utf8(headers: dict[str, str]) -> dict[str, Any]:
@@ -107,7 +112,7 @@ def in_utf8(headers: dict[str, str]) -> dict[str, Any]:
     return {name: value.encode() for name, value in headers.items()}
 
 
-def read_answer(reader: IO[bytes]) -> tuple[Answer, bool]:
+def read_answer(reader: IO[bytes]) -> tuple[RawResponse, bool]:
     """A reply, and whether its connection can take another request."""
     try:
         while True:
@@ -124,7 +129,7 @@ def read_answer(reader: IO[bytes]) -> tuple[Answer, bool]:
             data = _exactly(reader, int(length[0]))
         else:
             data, reusable = reader.read(), False
-        return Answer(int(status), headers, data), reusable
+        return RawResponse(int(status), headers, data), reusable
     except (ValueError, OverflowError, MemoryError):
         raise ConnectionError("its reply is not HTTP") from None
 

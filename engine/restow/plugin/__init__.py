@@ -1,5 +1,145 @@
-"""What a stock Velero loads: our conversions, mappings and rules as one RestoreItemAction."""
+"""What a stock Velero loads: our conversions, mappings and rules as one RestoreItemAction, over gRPC."""
 
-from restow.plugin.process import main
+import os
+import select
+import signal
+import sys
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from threading import Event, Thread
+from typing import TYPE_CHECKING
 
-__all__ = ["main"]
+import grpc
+
+from restow.model.errors import ItemError, RestowError
+from restow.model.objects import Obj, dumps, loads
+from restow.model.result import Outcome, Result
+from restow.velero.pb import action_pb2 as pb
+from restow.velero.pb import action_pb2_grpc, process_pb2_grpc, shared_pb2_grpc
+from restow.velero.pb.shared_pb2 import Empty, PluginIdentifier, PluginList
+
+if TYPE_CHECKING:
+    from restow.plugin.session import Session
+
+NAME = "restow.io/transform"
+_GRACE = 1.0  # Velero kills a plugin two seconds after asking it to end.
+
+
+class TransformAction:
+    """The RestoreItemAction service. A result becomes an item, a skip or an error, and log lines."""
+
+    def __init__(self, arguments: Sequence[str]) -> None:
+        self._arguments = arguments
+
+    @cached_property
+    def _session(self) -> "Session":
+        """Made on first use, since Velero also starts a process only to list the plugins."""
+        from restow.plugin.session import Session
+
+        return Session(NAME, self._arguments)
+
+    def AppliesTo(self, request: pb.AppliesToRequest, context: grpc.ServicerContext) -> pb.AppliesToResponse:
+        """Everything. An error here ends the restore before its first write, so settings are checked now."""
+        with _errors_as_status(context):
+            self._session.check()
+        return pb.AppliesToResponse()
+
+    def Execute(self, request: pb.ExecuteRequest, context: grpc.ServicerContext) -> pb.ExecuteResponse:
+        with _errors_as_status(context):
+            item, saved, restore = map(_object, (request.item, request.item_from_backup, request.restore))
+            result, changed = self._session.transform(item, saved, restore)
+        _log_result(result)
+        if result.outcome == Outcome.FAILED:
+            context.abort(grpc.StatusCode.UNKNOWN, f"{NAME}: {result.reason}: {result.message}")
+        return pb.ExecuteResponse(item=dumps(changed or item), skip_restore=not changed)
+
+
+@contextmanager
+def _errors_as_status(context: grpc.ServicerContext) -> Iterator[None]:
+    try:
+        yield
+    except (RestowError, ItemError) as error:
+        context.abort(grpc.StatusCode.UNKNOWN, f"{NAME}: {error}")
+
+
+def _object(data: bytes) -> Obj:
+    try:
+        if isinstance(found := loads(data), dict):
+            return found
+    except ValueError:
+        pass
+    raise RestowError("the request holds something that is not a JSON object")
+
+
+def _log_result(result: Result) -> None:
+    """Velero copies these lines into the restore's log. The protocol has no other way to warn."""
+    warned = dict(result.warnings)
+    for code, message in result.warnings:
+        _log("warn", f"{result.ref}: {message}", code=code)
+    if result.outcome == Outcome.SKIPPED and result.reason not in warned:
+        _log("info", f"{result.ref} is left out: {result.message}", code=result.reason)
+    if result.outcome == Outcome.WRITTEN and result.actions:
+        _log("info", f"{result.ref} went through {', '.join(result.actions)}")
+
+
+def _log(level: str, message: str, **fields: str) -> None:
+    line = dumps({"@level": level, "@message": message, "pluginName": NAME, **fields})
+    sys.stderr.buffer.write(line + b"\n")
+    sys.stderr.buffer.flush()
+
+
+def main() -> None:
+    """Velero passes its own server's arguments."""
+    if os.environ.get("VELERO_PLUGIN") != "hello":
+        sys.exit("This is restow's plugin for Velero. Put it in the Velero server's --plugin-dir.")
+    ended = Event()
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the server, which then stops us.
+    signal.signal(signal.SIGTERM, lambda *_: ended.set())
+    Thread(target=_end_with_velero, args=[ended], daemon=True).start()
+    with TemporaryDirectory(prefix="restow-", dir=os.environ.get("PLUGIN_UNIX_SOCKET_DIR")) as folder:
+        socket, server = Path(folder, "socket"), _server(ended)
+        server.add_insecure_port(f"unix:{socket}")
+        server.start()
+        print(f"1|2|unix|{socket}|grpc|", flush=True)
+        ended.wait()
+        server.stop(_GRACE).wait()
+    os._exit(0)  # A call may still be sitting out an outage of the API server.
+
+
+def _server(ended: Event) -> grpc.Server:
+    server = grpc.server(ThreadPoolExecutor(4), options=[("grpc.max_receive_message_length", -1)])
+    shared_pb2_grpc.add_PluginListerServicer_to_server(_Lister(), server)  # type: ignore[no-untyped-call]
+    process_pb2_grpc.add_GRPCControllerServicer_to_server(_Controller(ended), server)  # type: ignore[no-untyped-call]
+    action_pb2_grpc.add_RestoreItemActionServicer_to_server(TransformAction(sys.argv[1:]), server)  # type: ignore[no-untyped-call]
+    return server
+
+
+def _end_with_velero(ended: Event) -> None:
+    """A pipe reports an error to its writer once the reader is gone, however that ended."""
+    output = select.poll()
+    output.register(sys.stdout, 0)
+    output.poll()
+    ended.set()
+
+
+class _Lister:
+    def ListPlugins(self, request: Empty, context: grpc.ServicerContext) -> PluginList:
+        # We need nothing of v2, and every Velero takes v1.
+        return PluginList(
+            plugins=[PluginIdentifier(command=sys.argv[0], kind="RestoreItemAction", name=NAME)]
+        )
+
+
+class _Controller:
+    """go-plugin's GRPCController, through which Velero asks the plugin to end."""
+
+    def __init__(self, ended: Event) -> None:
+        self._ended = ended
+
+    def Shutdown(self, request: Empty, context: grpc.ServicerContext) -> Empty:
+        self._ended.set()
+        return Empty()

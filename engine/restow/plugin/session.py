@@ -1,5 +1,7 @@
-"""One of Velero's restores: its cluster, its settings, and its items on their way through ours."""
+"""One Velero restore as the plugin sees it: the server's arguments, the ConfigMap, and each item."""
 
+import os
+from argparse import ArgumentParser
 from collections.abc import Sequence
 from functools import lru_cache
 
@@ -8,23 +10,68 @@ from restow.kinds.paths import dig, find
 from restow.kube.client import Client
 from restow.kube.discovery import apis_of, discover
 from restow.kube.errors import ApiError
-from restow.model.errors import RestowError
+from restow.model.errors import RestowError, suggestion
 from restow.model.objects import Obj, Ref, shape_fault
 from restow.model.result import Result
-from restow.model.spec import RestoreSpec
-from restow.plugin import settings
+from restow.model.spec import Connection, RestoreSpec
 from restow.targets.offline import NullTarget
-from restow.util.documents import validate
+from restow.util.documents import Document, validate
+from restow.velero import options
 
+# The rest of a restore is Velero's job, clean-up included.
+ACTIONS = (
+    "convert-api",
+    "convert-crd",
+    "convert-fields",
+    "map-images",
+    "map-namespaces",
+    "map-nodes",
+    "map-storage-classes",
+    "map-zones",
+    "rules",
+    "stale-service-names",
+)
+_KEYS = ("disabledActions", "imageMapping", "nodeMapping", "rules", "storageClassMapping", "zoneMapping")
 # The references whose namespace Velero has mapped before a plugin sees them.
 _MAPPED_BY_VELERO = ("subjects/*", "spec/claimRef", "spec/volumeSnapshotRef")
 
 
+def velero_of(arguments: Sequence[str]) -> tuple[Connection, str]:
+    """The cluster that the Velero server uses, and its namespace there."""
+    parser = ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument("--kubeconfig")
+    parser.add_argument("--kubecontext")
+    parser.add_argument("--namespace", "-n", default=os.environ.get("VELERO_NAMESPACE") or "velero")
+    given, _ = parser.parse_known_args(arguments)
+    return Connection(kubeconfig=given.kubeconfig, context=given.kubecontext, concurrency=8), given.namespace
+
+
+def spec_from(config_maps: Sequence[Obj]) -> RestoreSpec:
+    """A key is a field of the spec, with the text of its flag. `rules` has the text of a rule file."""
+    names = ["{namespace}/{name}".format(**config_map["metadata"]) for config_map in config_maps]
+    if len(names) > 1:
+        raise RestowError(f"the ConfigMaps {', '.join(names)} all configure this plugin; keep one")
+    if not names:
+        return RestoreSpec()
+    source, data = f"ConfigMap {names[0]}", config_maps[0].get("data") or {}
+    if unknown := sorted(data.keys() - _KEYS):
+        hint = suggestion(unknown[0], _KEYS) or f"; the keys are {', '.join(_KEYS)}"
+        raise RestowError(f"{source}: unknown key {unknown[0]!r}{hint}")
+    fields: Obj = {key: text.strip() for key, text in data.items() if text.strip()}
+    if "rules" in fields:
+        fields["rules"] = [Document(source=f"{source}: rules", text=data["rules"])]
+    return validate(RestoreSpec, fields, source)
+
+
 class Session:
+    """Transforms the items of one restore, with the settings from the plugin's ConfigMap."""
+
     def __init__(self, plugin: str, arguments: Sequence[str]) -> None:
-        connection, namespace = settings.velero_of(arguments)
-        self._cluster = _Cluster(Client(connection))
-        self._spec = settings.spec_from(self._cluster.config_maps(namespace, settings.selector_for(plugin)))
+        connection, namespace = velero_of(arguments)
+        self._cluster = _ReadOnlyCluster(Client(connection))
+        self._spec = spec_from(
+            self._cluster.config_maps(namespace, f"{options.LABEL},{plugin}=RestoreItemAction")
+        )
         self._transformer = lru_cache(maxsize=1)(self._new_transformer)
 
     def check(self) -> None:
@@ -36,7 +83,7 @@ class Session:
             raise RestowError(f"this is not a Kubernetes object: {fault}")
         mapping = dig(restore, "spec", "namespaceMapping") or {}
         if "map-namespaces" not in self._spec.disabled_actions:
-            _unmap(item, saved, mapping)
+            _undo_namespace_mapping(item, saved, mapping)
         self._cluster.learn(item["apiVersion"], item["kind"])
         result, changed = self._transformer(*mapping.items()).transform(item, saved=saved)
         if changed and result.namespace:  # Velero moves the item itself, and finds its volumes' data by this.
@@ -45,11 +92,11 @@ class Session:
 
     def _new_transformer(self, *namespaces: tuple[str, str]) -> ItemTransformer:
         spec = validate(RestoreSpec, {"namespaceMapping": dict(namespaces)}, "the Restore").over(self._spec)
-        return ItemTransformer(spec, target=self._cluster, only=settings.ACTIONS)
+        return ItemTransformer(spec, target=self._cluster, only=ACTIONS)
 
 
-def _unmap(item: Obj, saved: Obj, mapping: dict[str, str]) -> None:
-    """Or a swap of two namespaces would be made twice."""
+def _undo_namespace_mapping(item: Obj, saved: Obj, mapping: dict[str, str]) -> None:
+    """Velero has mapped these references already, and a swap of two namespaces must not be made twice."""
     for path in _MAPPED_BY_VELERO:
         for now, before in zip(find(item, path), find(saved, path), strict=False):
             source = dig(before, "namespace")
@@ -57,8 +104,8 @@ def _unmap(item: Obj, saved: Obj, mapping: dict[str, str]) -> None:
                 now["namespace"] = source
 
 
-class _Cluster(NullTarget):
-    """It is only read. Velero does the writing."""
+class _ReadOnlyCluster(NullTarget):
+    """Velero's cluster, as a target that is only read. Velero does the writing."""
 
     def __init__(self, client: Client) -> None:
         catalog, _ = discover(client)

@@ -1,19 +1,20 @@
 """A plugin's RestoreItemAction, v1 or v2, as an action."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import cached_property, partial
-from typing import TypeVar
+from functools import cached_property, lru_cache, partial
 
 from google.protobuf.message import Message
 
-from restow.kinds.catalog import BUILT_IN, Catalog
+from restow import kinds
+from restow.kinds.apis import ALL_APIS
+from restow.kinds.catalog import BUILT_IN, Catalog, current
+from restow.model import secrets
 from restow.model.objects import Obj, dumps, qualified, timestamp
-from restow.pluginhost.binary import Binary
-from restow.pluginhost.replies import Censor, object_from, take_server_fields
-from restow.pluginhost.scope import Scope
+from restow.model.selectors import LabelSelector
+from restow.pluginhost.binary import Binary, PluginError, R, object_from, take_server_fields
 from restow.sdk import Action, Context, Item, ItemError, NotYet, Ref, RestowError, Task
+from restow.util.globs import compile_glob, matches_any
 from restow.velero.pb import action_pb2 as v1
 from restow.velero.pb import action_v2_pb2 as v2
 from restow.velero.pb.shared_pb2 import Empty
@@ -21,16 +22,13 @@ from restow.velero.restore import restore_object
 
 SERVICES = {"RestoreItemAction": "generated.RestoreItemAction", "RestoreItemActionV2": "v2.RestoreItemAction"}
 
-R = TypeVar("R", bound=Message)
 
+class HostedRestore:
+    """What the plugin actions of one restore share."""
 
-@dataclass
-class Setting:
-    """What the hosted actions of one restore share."""
-
-    context: Context
-    catalog: Catalog
-    censor: Censor
+    def __init__(self, context: Context, catalog: Catalog) -> None:
+        self.context, self.catalog = context, catalog
+        self._secrets_in = lru_cache(maxsize=4)(self._read_secrets)
 
     @cached_property
     def restore(self) -> bytes:
@@ -39,6 +37,19 @@ class Setting:
         restore["status"].setdefault("startTimestamp", timestamp(datetime.now(UTC)))
         return dumps(restore)
 
+    def redacted(self, summary: str, words: str, item: Item) -> str:
+        """Go may spell a value in any way, as in `[104 105]`, so nothing said about a Secret is passed on."""
+        if not words:
+            return summary
+        if item.resource == kinds.SECRETS:
+            return f"{summary} (its words are left out, as they may quote the Secret)"
+        # A plugin may have looked up a Secret that the item names.
+        return f"{summary}: {secrets.redact(words, *self._secrets_in(item.ref.namespace))[:1000]}"
+
+    def _read_secrets(self, namespace: str) -> list[Obj]:
+        refs = (ref for ref in self.context.saved_refs(kinds.SECRETS) if ref.namespace == namespace)
+        return list(filter(None, map(self.context.saved, refs)))
+
 
 class HostedAction(Action):
     """A RestoreItemAction of a Velero plugin."""
@@ -46,16 +57,17 @@ class HostedAction(Action):
     effects = True
     resources: tuple[str, ...] = ("?",)  # Until the plugin has been asked.
 
-    def __init__(self, binary: Binary, kind: str, name: str, setting: Setting) -> None:
+    def __init__(self, binary: Binary, kind: str, name: str, shared: HostedRestore) -> None:
         self.name = name
-        self._binary, self._service, self._setting = binary, SERVICES[kind], setting
+        self._binary, self._service, self._shared = binary, SERVICES[kind], shared
         self._fault = ""
 
     def idle(self, context: Context) -> str | None:
         """Asking for the scope runs the plugin's constructor, so it waits until the action is to run."""
         try:
-            reply = self._call("AppliesTo", v1.AppliesToRequest(plugin=self.name), v1.AppliesToResponse)
-            scope = self._scope = Scope(reply.selector, self._setting.catalog, context)
+            request = v1.AppliesToRequest(plugin=self.name)
+            reply = self._binary.call(f"{self._service}/AppliesTo", request, v1.AppliesToResponse)
+            scope = self._scope = Scope(reply.selector, self._shared.catalog, context)
             self.resources, self.namespaces, self.selector = scope.resources, scope.namespaces, scope.labels
         except ItemError as error:  # The list of actions can do without, but a restore cannot.
             self._fault = str(error)
@@ -72,12 +84,11 @@ class HostedAction(Action):
             return
         request = v1.ExecuteRequest(
             plugin=self.name,
-            item=dumps(_as_velero_gives_it(item)),
+            item=dumps(_with_managed_fields(item)),
             item_from_backup=dumps(item.original()),
-            restore=self._setting.restore,
+            restore=self._shared.restore,
         )
-        with self._setting.censor.watching(item):
-            reply = self._call("Execute", request, v1.ExecuteResponse)
+        reply = self._call("Execute", request, v1.ExecuteResponse, item)
         if reply.operation_id:
             self._track(reply.operation_id, item, context)
         if reply.skip_restore:
@@ -90,12 +101,12 @@ class HostedAction(Action):
             item.conditions.append(partial(self._check_ready, item, reply.additional_items, patience))
 
     def _adopt(self, obj: Obj, item: Item) -> None:
-        """Owners go the way of the backup's, to be linked under their UIDs in the target."""
+        """Takes the plugin's object as the body. Its ownerReferences are held back, to be linked later."""
         taken, held = take_server_fields(obj), item.held["metadata"]
         held.pop("managedFields", None)
         held |= {key: taken[key] for key in ("managedFields", "ownerReferences") if key in taken}
         # As after Velero's create, a status counts only where it is a field like any other.
-        api = self._setting.catalog.served(obj["apiVersion"], obj["kind"])
+        api = self._shared.catalog.served(obj["apiVersion"], obj["kind"])
         if not (api and obj.get("status")) or api.has_status or item.resource in BUILT_IN:
             obj.pop("status", None)
         item.body.clear()
@@ -104,10 +115,9 @@ class HostedAction(Action):
     def _check_ready(
         self, item: Item, needs: Sequence[v1.ResourceIdentifier], patience: float | None
     ) -> None:
-        there = [need for need in needs if _is_there(_ref_of(need), self._setting.context)]
-        request = v2.ReadinessRequest(plugin=self.name, restore=self._setting.restore, additional_items=there)
-        with self._setting.censor.watching(item):
-            reply = self._call("AreAdditionalItemsReady", request, v2.ReadinessResponse)
+        there = [need for need in needs if _is_there(_ref_of(need), self._shared.context)]
+        request = v2.ReadinessRequest(plugin=self.name, restore=self._shared.restore, additional_items=there)
+        reply = self._call("AreAdditionalItemsReady", request, v2.ReadinessResponse, item)
         if not reply.ready:
             names = ", ".join(str(_ref_of(need)) for need in there) or "what it needs"
             message = f"the plugin {self.name} did not find {names} ready in time"
@@ -118,34 +128,32 @@ class HostedAction(Action):
             item.warn("plugin-operation-unchecked", f"a preview does not follow the operation of {self.name}")
         else:
             item.operations[self.name, operation] = False
-        request = v2.OperationRequest(plugin=self.name, operation_id=operation, restore=self._setting.restore)
-        item.tasks.append(
-            Task(partial(self._poll, item, request), cancel=partial(self._cancel, item, request))
-        )
+        request = v2.OperationRequest(plugin=self.name, operation_id=operation, restore=self._shared.restore)
+        cancel = partial(self._cancel, item, request)
+        item.tasks.append(Task(partial(self._poll, item, request), cancel=cancel))
 
     def _poll(self, item: Item, request: v2.OperationRequest) -> None:
-        censor, subject = self._setting.censor, f"the operation of the plugin {self.name}"
-        with censor.watching(item):
-            progress = self._call("Progress", request, v2.ProgressResponse).progress
+        redacted, subject = self._shared.redacted, f"the operation of the plugin {self.name}"
+        progress = self._call("Progress", request, v2.ProgressResponse, item).progress
         if progress.completed and progress.error:
-            raise ItemError(
-                "plugin-operation-failed", censor.cleared(f"{subject} failed", progress.error, item)
-            )
+            raise ItemError("plugin-operation-failed", redacted(f"{subject} failed", progress.error, item))
         if not progress.completed:
-            limit = self._setting.context.spec.item_operation_timeout
-            message = censor.cleared(f"{subject} did not end in {limit:g} s", _state_of(progress), item)
+            limit = self._shared.context.spec.item_operation_timeout
+            message = redacted(f"{subject} did not end in {limit:g} s", _state_of(progress), item)
             raise NotYet("plugin-operation-unfinished", message, patience=limit)
         item.operations[self.name, request.operation_id] = True
 
     def _cancel(self, item: Item, request: v2.OperationRequest) -> None:
-        with self._setting.censor.watching(item):
-            self._call("Cancel", request, Empty)
+        self._call("Cancel", request, Empty, item)
 
-    def _call(self, method: str, request: Message, response: type[R]) -> R:
-        return self._binary.call(f"{self._service}/{method}", request, response)
+    def _call(self, method: str, request: Message, response: type[R], item: Item) -> R:
+        try:
+            return self._binary.call(f"{self._service}/{method}", request, response)
+        except PluginError as error:
+            raise ItemError(error.reason, self._shared.redacted(error.summary, error.words, item)) from None
 
 
-def _as_velero_gives_it(item: Item) -> Obj:
+def _with_managed_fields(item: Item) -> Obj:
     managers = item.held["metadata"].get("managedFields")
     return item.body | {"metadata": item.metadata | {"managedFields": managers}} if managers else item.body
 
@@ -162,3 +170,48 @@ def _is_there(ref: Ref, context: Context) -> bool:
 def _state_of(progress: v2.OperationProgress) -> str:
     amount = f"{progress.done} of {progress.total} {progress.units}".strip() if progress.total else ""
     return ", ".join(filter(None, (amount, progress.description, progress.error)))
+
+
+class Scope:
+    """The items that a plugin's action applies to, by Velero's rules."""
+
+    def __init__(self, selector: v1.ResourceSelector, catalog: Catalog, context: Context) -> None:
+        """Raises ValueError if the selector is malformed."""
+        included = () if "*" in selector.included_resources else tuple(selector.included_resources)
+        # In Velero, to exclude `*` is to exclude nothing.
+        excluded = tuple(name for name in selector.excluded_resources if name != "*")
+        self._excluded_namespaces = tuple(name for name in selector.excluded_namespaces if name != "*")
+        self.namespaces = () if "*" in selector.included_namespaces else tuple(selector.included_namespaces)
+        self.resources = _resolve_resources(included, catalog, context)
+        self.labels = selector.labels
+        self._includes = context.resource_filter(included or ["*"])
+        self._excludes = context.resource_filter(excluded)
+        self._target_namespace = context.spec.target_namespace
+        for pattern in (*included, *excluded, *self.namespaces, *self._excluded_namespaces):
+            compile_glob(pattern)
+        try:
+            LabelSelector.model_validate(self.labels)
+        except ValueError:
+            raise ValueError(f"{self.labels!r} is not a label selector") from None
+
+    def admits(self, item: Item) -> bool:
+        """What `resources`, `namespaces` and `labels` cannot say. Velero shows plugins no Namespace."""
+        resource, namespace = item.ref.resource, self._target_namespace(item.ref.namespace)
+        if resource == kinds.NAMESPACES or self._excludes(resource) or not self._includes(resource):
+            return False
+        return not (
+            matches_any(self._excluded_namespaces, namespace) if namespace else self._excluded_namespaces
+        )
+
+
+def _resolve_resources(names: tuple[str, ...], catalog: Catalog, context: Context) -> tuple[str, ...]:
+    """Short and singular names as the resources that they stand for."""
+    known = {api.resource for api in (*ALL_APIS, *catalog.resources())}
+    known |= {crd.name for crd in context.saved_refs(kinds.CRDS)}
+    found: set[str] = set()
+    for name in map(str.lower, names):
+        resolved = {current(resource) for resource in filter(context.resource_filter([name]), known)}
+        found |= resolved if resolved and "*" not in name else {name, *resolved}
+        if not resolved and "." not in name:
+            found.add(f"{name}.*")
+    return tuple(sorted(found))

@@ -8,19 +8,22 @@ from typing import TypeVar
 import grpc
 from google.protobuf.message import DecodeError, Message
 
+from restow import kinds
 from restow.model.errors import ItemError
-from restow.pluginhost.environment import Environment
-from restow.pluginhost.process import GRACE, NotStarted, Process
+from restow.model.objects import Obj, dumps, loads, shape_fault
+from restow.pluginhost.process import GRACE, Environment, NotStarted, Process
+from restow.velero.pb import snapshotter_pb2 as pb
+from restow.velero.pb.shared_pb2 import Empty
 
 # After this many hangs or failed starts in a row, the other items fail without sitting out the same wait.
-STRIKES = 5
-_HEARTBEAT = 0.2
+MAX_FAILURES = 5
+_POLL = 0.2
 
 R = TypeVar("R", bound=Message)
 
 
-class PluginFault(ItemError):
-    """`words` come from the plugin, and may quote anything that it was given."""
+class PluginError(ItemError):
+    """A failed call. `words` come from the plugin, and may quote anything that it was given."""
 
     def __init__(self, reason: str, summary: str, words: str = "") -> None:
         super().__init__(reason, f"{summary}: {words}" if words else summary)
@@ -28,19 +31,21 @@ class PluginFault(ItemError):
 
 
 class Binary:
+    """A plugin binary, and the process that currently runs it."""
+
     def __init__(self, path: Path, environment: Environment, time_limit: float, cancel: Event) -> None:
         self.path, self._environment, self._time_limit = path, environment, time_limit
         self._cancel = cancel
-        self.turn = RLock()  # Velero makes one call at a time, and plugins count on that.
-        self._state = Lock()  # Unlike a turn, it is never held for long.
+        self.call_lock = RLock()  # Velero makes one call at a time, and plugins count on that.
+        self._state = Lock()  # Unlike that lock, it is never held for long.
         self._process: Process | None = None
         self._closed = False
-        self._strikes = 0
+        self._failures = 0
 
     def call(self, method: str, request: Message, response: type[R]) -> R:
         """`method` is as in `v2.RestoreItemAction/Execute`."""
         who = f"the plugin {getattr(request, 'plugin', self.path.name)}"
-        with self.turn:
+        with self.call_lock:
             process = self._running()
             try:
                 data = self._await(
@@ -48,11 +53,11 @@ class Binary:
                 )
             except grpc.RpcError as error:
                 raise self._fault(error, process, who, method.rpartition("/")[2]) from None
-            self._strikes = 0
+            self._failures = 0
         try:
             return response.FromString(data)
         except DecodeError:
-            raise PluginFault("plugin-error", f"{who} gave an answer that cannot be read") from None
+            raise PluginError("plugin-error", f"{who} gave an answer that cannot be read") from None
 
     def close(self) -> None:
         """Does not wait for a call that is under way."""
@@ -60,17 +65,17 @@ class Binary:
             self._closed = True
         if not self._process:
             return
-        if self.turn.acquire(blocking=False):
-            self.turn.release()
+        if self.call_lock.acquire(blocking=False):
+            self.call_lock.release()
             self._process.stop()
         else:
             self._process.kill()
 
     def _await(self, answer: "grpc.Future[bytes]", process: Process) -> bytes:
-        """After an interruption a call gets a moment to end, and the turn then goes to the cancellations."""
+        """After an interruption the call gets a moment to end, so that operations can be cancelled next."""
         while not self._cancel.is_set():
             with suppress(grpc.FutureTimeoutError):
-                return answer.result(_HEARTBEAT)
+                return answer.result(_POLL)
         try:
             return answer.result(GRACE)
         except grpc.FutureTimeoutError:
@@ -80,12 +85,12 @@ class Binary:
     def _running(self) -> Process:
         if self._process and self._process.alive and not self._closed:
             return self._process
-        if self._strikes >= STRIKES:
-            message = f"{self.path} hung or did not start {STRIKES} times in a row, so it was given up"
-            raise PluginFault("plugin-unavailable", message)
+        if self._failures >= MAX_FAILURES:
+            message = f"{self.path} hung or did not start {MAX_FAILURES} times in a row, so it was given up"
+            raise PluginError("plugin-unavailable", message)
         with self._state:
             if self._closed:
-                raise PluginFault("plugin-unavailable", f"{self.path} has been stopped")
+                raise PluginError("plugin-unavailable", f"{self.path} has been stopped")
             if self._process:
                 self._process.kill()  # It is dead, but its folder and its children are there.
             process = self._process = Process()
@@ -93,20 +98,74 @@ class Binary:
             process.start(self.path, self._environment)
         except NotStarted as error:
             process.kill()
-            self._strikes += 1
-            raise PluginFault("plugin-unavailable", f"{self.path} {error}") from None
+            self._failures += 1
+            raise PluginError("plugin-unavailable", f"{self.path} {error}") from None
         return process
 
-    def _fault(self, error: grpc.RpcError, process: Process, who: str, method: str) -> PluginFault:
+    def _fault(self, error: grpc.RpcError, process: Process, who: str, method: str) -> PluginError:
         if error.code() == grpc.StatusCode.DEADLINE_EXCEEDED:
             process.kill()
-            self._strikes += 1
+            self._failures += 1
             message = f"{who} did not answer {method} in {self._time_limit:g} s (see --resource-timeout)"
-            return PluginFault("plugin-timeout", f"{message}, and was stopped")
+            return PluginError("plugin-timeout", f"{message}, and was stopped")
         if error.code() in (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED) or not process.alive:
-            obituary = process.obituary()
+            exit_reason = process.exit_reason()
             process.kill()
-            return PluginFault("plugin-crashed", f"{who} crashed in {method}", obituary)
-        self._strikes = 0
+            return PluginError("plugin-crashed", f"{who} crashed in {method}", exit_reason)
+        self._failures = 0
         words = (error.details() or "").partition(", stack trace:")[0]  # A recovered panic has pages of it.
-        return PluginFault("plugin-error", f"{who} failed in {method}", words)
+        return PluginError("plugin-error", f"{who} failed in {method}", words)
+
+
+def object_from(data: bytes, plugin: str) -> Obj:
+    try:
+        obj: Obj = loads(data)
+    except ValueError:
+        raise ItemError("plugin-error", f"the plugin {plugin} returned something that is not JSON") from None
+    if fault := shape_fault(obj):
+        raise ItemError("plugin-error", f"the plugin {plugin} returned an unusable object: {fault}")
+    return obj
+
+
+def take_server_fields(obj: Obj) -> Obj:
+    """Removes the metadata that a server assigns, and gives what is more than a Go type's zero value."""
+    taken = {key: obj["metadata"].pop(key) for key in kinds.SERVER_METADATA if key in obj["metadata"]}
+    return {key: value for key, value in taken.items() if value}
+
+
+class HostedSnapshotter:
+    """A plugin's VolumeSnapshotter."""
+
+    def __init__(self, binary: Binary, name: str) -> None:
+        self._binary, self._name = binary, name
+
+    def create_volume(
+        self, config: dict[str, str], snapshot: str, volume_type: str, zone: str, iops: int
+    ) -> str:
+        request = pb.CreateVolumeRequest(
+            plugin=self._name, snapshot_id=snapshot, volume_type=volume_type, zone=zone, iops=iops
+        )
+        reply = self._call(config, "CreateVolumeFromSnapshot", request, pb.CreateVolumeResponse)
+        if not reply.volume_id:
+            raise ItemError(
+                "plugin-error", f"the plugin {self._name} gave no ID for the volume of {snapshot}"
+            )
+        return reply.volume_id
+
+    def set_volume_id(self, config: dict[str, str], volume: Obj, volume_id: str) -> Obj:
+        request = pb.SetVolumeIDRequest(
+            plugin=self._name, persistent_volume=dumps(volume), volume_id=volume_id
+        )
+        reply = self._call(config, "SetVolumeID", request, pb.SetVolumeIDResponse)
+        changed = object_from(reply.persistent_volume, self._name)
+        # A Go type adds an empty status and creation time.
+        take_server_fields(changed)
+        changed.pop("status", None)
+        return changed
+
+    def _call(self, config: dict[str, str], method: str, request: Message, response: type[R]) -> R:
+        """A plugin holds one location's settings at a time, and none after a restart."""
+        with self._binary.call_lock:
+            init = pb.InitRequest(plugin=self._name, config=config)
+            self._binary.call("generated.VolumeSnapshotter/Init", init, Empty)
+            return self._binary.call(f"generated.VolumeSnapshotter/{method}", request, response)

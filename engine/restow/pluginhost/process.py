@@ -1,5 +1,6 @@
-"""One run of a plugin binary, which cannot outlive this process."""
+"""One run of a plugin binary, which cannot outlive this process: its environment, handshake and end."""
 
+import os
 import re
 import secrets
 import subprocess
@@ -7,14 +8,26 @@ import tempfile
 from collections import deque
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from threading import Event, Lock, Thread
 from typing import Any
 
 import grpc
 
-from restow.model.objects import loads
-from restow.pluginhost.environment import Environment
+from restow.kube.config import entries, kubeconfig_paths, read_kubeconfig, with_absolute_paths
+from restow.model.errors import RestowError
+from restow.model.objects import Obj, dumps, loads
+from restow.model.spec import Connection
+
+_HANDSHAKE_VARIABLES = {
+    "VELERO_PLUGIN": "hello",
+    "PLUGIN_PROTOCOL_VERSIONS": "2",
+    "PLUGIN_MIN_PORT": "10000",
+    "PLUGIN_MAX_PORT": "25000",
+}
+_NOT_INHERITED = ("PLUGIN_CLIENT_CERT", "PLUGIN_MULTIPLEX_GRPC", "KUBERNETES_MASTER")
+_IN_CLUSTER = ("KUBERNETES_SERVICE_HOST", "KUBERNETES_SERVICE_PORT")
 
 HANDSHAKE_LIMIT = 60.0  # As in Velero.
 GRACE = 2.0  # Likewise, between the request to shut down and the kill.
@@ -27,7 +40,57 @@ _CHANNEL = [
 ]
 # It leads the plugin's process group. Once its input closes, as it does however this process ends,
 # it removes the folder and kills the group, which takes in whatever the plugin has started.
-_KEEPER = 'trap "" HUP INT TERM; read -r _; rm -rf -- "$0" || rm -rf -- "$0"; kill -s KILL 0'
+_WATCHDOG = 'trap "" HUP INT TERM; read -r _; rm -rf -- "$0" || rm -rf -- "$0"; kill -s KILL 0'
+
+
+@dataclass(frozen=True)
+class Environment:
+    """What a plugin's process is given: Velero's handshake, and a kubeconfig for the target alone."""
+
+    velero_namespace: str
+    kubeconfig: Obj | None = None
+    in_cluster: bool = False
+
+    def prepare(self, folder: Path) -> dict[str, str]:
+        """Writes the kubeconfig into a process's private folder, and gives its variables."""
+        path = folder / "kubeconfig"
+        # An empty one keeps client-go from ~/.kube/config, and leaves it only the pod's own account.
+        path.write_bytes(dumps({"apiVersion": "v1", "kind": "Config", **(self.kubeconfig or {})}))
+        unwanted = _NOT_INHERITED if self.in_cluster else _NOT_INHERITED + _IN_CLUSTER
+        return {
+            **{name: value for name, value in os.environ.items() if name not in unwanted},
+            **_HANDSHAKE_VARIABLES,
+            "VELERO_NAMESPACE": self.velero_namespace,
+            "KUBECONFIG": str(path),
+            "PLUGIN_UNIX_SOCKET_DIR": str(folder),
+            "TMPDIR": str(folder),  # Where older plugins put their socket.
+        }
+
+
+def environment_for(velero_namespace: str, connection: Connection | None) -> Environment:
+    """`connection` names its context, unless it is in-cluster. Without one, plugins get no cluster."""
+    if not connection:
+        return Environment(velero_namespace)
+    if not (paths := kubeconfig_paths(connection)):
+        if connection.as_user:
+            raise RestowError("plugins would act as the pod's own account, not as --as: pass a --kubeconfig")
+        return Environment(velero_namespace, in_cluster=True)
+    config = _only_context({path: read_kubeconfig(path) for path in paths}, connection.context or "")
+    identity = {"as": connection.as_user, "as-groups": list(connection.as_groups)}
+    for named in config.get("users", ()):
+        named["user"] |= {key: value for key, value in identity.items() if value}
+    return Environment(velero_namespace, config)
+
+
+def _only_context(files: dict[Path, Obj], name: str) -> Obj:
+    """A kubeconfig with that context alone, as `kubectl config view --minify` gives it."""
+    if not (context := entries("context", files).get(name)):
+        raise RestowError(f"the context {name!r} is no longer in the kubeconfig")
+    config: Obj = {"current-context": name, "contexts": [{"name": name, "context": context.fields}]}
+    for kind in ("cluster", "user"):
+        if entry := entries(kind, files).get(context.fields.get(kind, "")):
+            config[f"{kind}s"] = [{"name": entry.name, kind: with_absolute_paths(entry)}]
+    return config
 
 
 class NotStarted(Exception):
@@ -35,10 +98,12 @@ class NotStarted(Exception):
 
 
 class Process:
+    """A running plugin, its gRPC channel, and the watchdog that kills it if restow dies."""
+
     def __init__(self) -> None:
         self._folder = _socket_folder()
-        self._keeper = subprocess.Popen(
-            ["/bin/sh", "-c", _KEEPER, self._folder],
+        self._watchdog = subprocess.Popen(
+            ["/bin/sh", "-c", _WATCHDOG, self._folder],
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
@@ -46,7 +111,7 @@ class Process:
         )
         self._child: subprocess.Popen[bytes] | None = None
         self._lock = Lock()  # `kill` may come from another thread, at any moment.
-        self._greeted, self._greeting = Event(), ""
+        self._handshake_read, self._handshake = Event(), ""
         self._log: deque[str] = deque(maxlen=3)
         self._log_ended, self._panic = Event(), ""
         self._channel: Any = None
@@ -58,12 +123,12 @@ class Process:
             raise NotStarted(f"cannot be run: {error.strerror}") from error
         Thread(target=self._read_output, args=[child], daemon=True).start()
         Thread(target=self._read_log, args=[child], daemon=True).start()
-        if not self._greeted.wait(HANDSHAKE_LIMIT):
+        if not self._handshake_read.wait(HANDSHAKE_LIMIT):
             raise NotStarted(f"gave no handshake within {HANDSHAKE_LIMIT:g} s")
-        if not self._greeting:
-            raise NotStarted(f"gave no handshake: {self.obituary(with_log=True)}")
-        if not (found := _HANDSHAKE.match(self._greeting)):
-            raise NotStarted(f"does not speak Velero's plugin protocol 2: it said {self._greeting[:80]!r}")
+        if not self._handshake:
+            raise NotStarted(f"gave no handshake: {self.exit_reason(with_log=True)}")
+        if not (found := _HANDSHAKE.match(self._handshake)):
+            raise NotStarted(f"does not speak Velero's plugin protocol 2: it said {self._handshake[:80]!r}")
         address = f"unix:{found['path']}" if found["path"] else f"ipv4:{found['port']}"
         self._channel = grpc.insecure_channel(address, _CHANNEL)
         # A plugin blocks once its later prints fill a pipe, unless somebody takes them.
@@ -84,7 +149,7 @@ class Process:
                 self._child.wait(GRACE)
         return not self.alive
 
-    def obituary(self, *, with_log: bool = False) -> str:
+    def exit_reason(self, *, with_log: bool = False) -> str:
         """Once a plugin has seen items, its log may quote any of them, so only a panic's line is told."""
         if not (self._child and self.ends_soon()):
             return "it closed its connection"
@@ -103,8 +168,8 @@ class Process:
 
     def kill(self) -> None:
         with self._lock:
-            if self._keeper.returncode is None:
-                self._keeper.communicate(b"\n")
+            if self._watchdog.returncode is None:
+                self._watchdog.communicate(b"\n")
             if self._child:
                 self._child.kill()  # It may have left the group.
                 self._child.wait()
@@ -113,7 +178,7 @@ class Process:
 
     def _spawn(self, program: Path, environment: Environment) -> subprocess.Popen[bytes]:
         with self._lock:
-            if self._keeper.returncode is not None:
+            if self._watchdog.returncode is not None:
                 raise NotStarted("was stopped")
             self._folder.mkdir(mode=0o700)
             self._child = subprocess.Popen(
@@ -122,15 +187,15 @@ class Process:
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
-                process_group=self._keeper.pid,
+                process_group=self._watchdog.pid,
             )
             return self._child
 
     def _read_output(self, child: subprocess.Popen[bytes]) -> None:
         assert child.stdout
         with child.stdout as output:
-            self._greeting = output.readline(4096).decode(errors="replace")
-            self._greeted.set()
+            self._handshake = output.readline(4096).decode(errors="replace")
+            self._handshake_read.set()
             while output.read(65536):
                 pass
 
@@ -145,7 +210,7 @@ class Process:
 
 
 def _socket_folder() -> Path:
-    """Named before it is made, so that the keeper can be there first. A socket's path has about 100 bytes."""
+    """Named before it is made, so that the watchdog can start first. A socket's path has some 100 bytes."""
     parent = tempfile.gettempdir()
     return Path(parent if len(parent.encode()) <= 50 else "/tmp", f"restow-plugin-{secrets.token_hex(6)}")
 

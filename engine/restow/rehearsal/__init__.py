@@ -1,5 +1,172 @@
 """A throwaway Kubernetes control plane on this machine: a real etcd and a real kube-apiserver."""
 
-from restow.rehearsal.plane import ControlPlane, stop_kept
+import json
+import os
+import socket
+import ssl
+import time
+from collections.abc import Callable
+from contextlib import closing
+from http import HTTPStatus
+from http.client import HTTPException, HTTPSConnection
+from pathlib import Path
+from typing import Self
 
-__all__ = ["ControlPlane", "stop_kept"]
+from restow.model.errors import RestowError
+from restow.rehearsal import settings, watchdog
+from restow.rehearsal.cache import Binaries, find_binaries, parse_version, spell
+from restow.rehearsal.credentials import HOST, Credentials
+from restow.rehearsal.processes import Processes, ProcessExited, is_ours
+
+_START_SECONDS = 120
+_PORT_ATTEMPTS = 5
+_API_SERVER_READY = (
+    "/readyz",
+    "/api/v1/namespaces/default",
+    "/api/v1/namespaces/kube-system",
+    "/api/v1/namespaces/default/services/kubernetes",
+)
+_CONTROLLERS_READY = ("/api/v1/namespaces/default/serviceaccounts/default",)
+
+
+class ControlPlane:
+    """etcd and kube-apiserver on loopback, unable to dial out, and gone with their data afterwards.
+
+    `version` is a minor or an exact release. With `binaries`, a folder that holds the programs, nothing is
+    fetched and their own version counts. Once started, `.version` is the exact release that runs.
+    """
+
+    _binaries: Binaries
+    _credentials: Credentials
+    _port: int
+
+    def __init__(
+        self, version: str = "1.34", *, binaries: Path | None = None, controllers: bool = False
+    ) -> None:
+        self._wanted = parse_version(version)
+        self._binaries_folder = binaries
+        self._controllers = controllers
+        self._processes = Processes()
+        self._started = self._kept = False
+        self.version = spell(self._wanted)
+        self.kubeconfig = self._processes.folder / settings.KUBECONFIG
+
+    def __enter__(self) -> Self:
+        self.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if not self._kept:
+            self.stop()
+
+    def start(self) -> None:
+        """Return once it is ready, or leave nothing behind."""
+        if self._started:
+            return
+        try:
+            self._prepare()
+            self._start_etcd()
+            self._start_api_server_on_a_free_port()
+            self._start_controllers()
+            self._started = True
+        except OSError as error:
+            raise RestowError(f"cannot start a control plane: {error}") from error
+        finally:
+            if not self._started:
+                self.stop()
+
+    def stop(self) -> None:
+        """End the processes and remove the data, kept or not."""
+        self._started = self._kept = False
+        self._processes.close()
+
+    def keep(self) -> None:
+        """Leave it running after this process exits, until `stop_kept`."""
+        self._require_started()
+        self._kept = True
+        self._processes.release()
+
+    def restart_api_server(self) -> None:
+        """Kill the API server, and bring it back with the same port and data."""
+        self._require_started()
+        self._start_api_server()
+
+    def _require_started(self) -> None:
+        if not self._started:
+            raise RestowError("the control plane is not running")
+
+    def _prepare(self) -> None:
+        self._credentials = Credentials.generate()
+        self._binaries = find_binaries(self._wanted, self._binaries_folder, controllers=self._controllers)
+        self.version = spell(self._binaries.version)
+        self._processes.open()
+        for name, text in settings.files(self._binaries.version, self._credentials).items():
+            self._processes.write(name, text)
+
+    def _start_etcd(self) -> None:
+        self._processes.start("etcd", self._binaries.etcd, settings.etcd())
+        self._wait("etcd", (self._processes.folder / settings.ETCD_SOCKET).exists)
+
+    def _start_api_server_on_a_free_port(self) -> None:
+        for attempts_left in reversed(range(_PORT_ATTEMPTS)):
+            self._port = _free_port()
+            self._processes.write(settings.KUBECONFIG, json.dumps(self._credentials.kubeconfig(self._port)))
+            try:
+                return self._start_api_server()
+            except ProcessExited as error:
+                if not attempts_left or "address already in use" not in str(error):
+                    raise
+        return None
+
+    def _start_api_server(self) -> None:
+        flags = settings.api_server(self._binaries.version, self._port, controllers=self._controllers)
+        self._processes.start("kube-apiserver", self._binaries.api_server, flags)
+        self._wait("kube-apiserver", lambda: self._serves(_API_SERVER_READY))
+
+    def _start_controllers(self) -> None:
+        if program := self._binaries.controller_manager:
+            flags = settings.controller_manager(self._binaries.version)
+            self._processes.start("kube-controller-manager", program, flags)
+            self._wait("kube-controller-manager", lambda: self._serves(_CONTROLLERS_READY))
+
+    def _wait(self, name: str, is_ready: Callable[[], bool]) -> None:
+        deadline = time.monotonic() + _START_SECONDS
+        while not is_ready():
+            self._processes.check()
+            if time.monotonic() > deadline:
+                raise RestowError(f"{name} was not ready in {_START_SECONDS} s. {self._processes.tail(name)}")
+            time.sleep(0.05)
+
+    def _serves(self, paths: tuple[str, ...]) -> bool:
+        trust = ssl.create_default_context(cadata=self._credentials.certificate)
+        headers = {"Authorization": f"Bearer {self._credentials.token}"}
+        try:
+            with closing(HTTPSConnection(HOST, self._port, context=trust, timeout=2)) as connection:
+                for path in paths:
+                    connection.request("GET", path, headers=headers)
+                    with connection.getresponse() as response:
+                        response.read()
+                        if response.status != HTTPStatus.OK:
+                            return False
+        except (OSError, HTTPException):
+            return False
+        return True
+
+
+def stop_kept(kubeconfig_or_folder: Path) -> None:
+    """End a kept control plane's processes, and remove its folder."""
+    path = kubeconfig_or_folder.resolve()
+    folder = path.parent if path.name == settings.KUBECONFIG else path
+    if not os.access(folder, os.F_OK):
+        raise RestowError(f"{kubeconfig_or_folder} does not exist; was that rehearsal stopped already?")
+    if not is_ours(folder):
+        raise RestowError(f"{kubeconfig_or_folder} is not the kubeconfig or folder of a rehearsal of yours")
+    try:
+        watchdog.clear(folder)
+    except OSError as error:
+        raise RestowError(f"cannot stop the rehearsal in {folder}: {error}") from error
+
+
+def _free_port() -> int:
+    with socket.create_server((HOST, 0)) as listener:
+        return int(listener.getsockname()[1])

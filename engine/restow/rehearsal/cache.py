@@ -1,20 +1,29 @@
-"""Programs from conda-forge, fetched once. A release is a folder, which appears whole or not at all."""
+"""Finds the control plane's programs: in a folder of the user's, or in a cache of conda-forge's packages.
+
+A cached release is a folder, which appears whole or not at all.
+"""
 
 import fcntl
 import json
 import logging
 import os
+import re
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from restow.model.errors import RestowError
-from restow.rehearsal import extra, versions
-from restow.rehearsal.versions import Version
+
+Version = tuple[int, ...]  # (1, 34) is a minor, and (1, 34, 3) one of its patches.
+
+# The first whose egress selector can send the API server's outgoing calls to a Unix socket.
+OLDEST: Version = (1, 18)
+
 
 KUBERNETES, ETCD = "kubernetes-server", "etcd"
 
@@ -23,6 +32,30 @@ KUBERNETES, ETCD = "kubernetes-server", "etcd"
 PROGRAMS = {KUBERNETES: ("kube-apiserver", "kube-controller-manager", "kube-scheduler"), ETCD: ("etcd",)}
 
 log = logging.getLogger("restow")
+
+
+def parse_version(text: str) -> Version:
+    if not re.fullmatch(r"v?[0-9]+(\.[0-9]+){1,2}", text):
+        raise RestowError(f"{text!r} is not a Kubernetes version such as 1.34 or 1.34.3")
+    return tuple(int(part) for part in text.removeprefix("v").split("."))
+
+
+def spell(version: Version) -> str:
+    return ".".join(map(str, version))
+
+
+def _releases(names: Iterable[str], within: Version = ()) -> list[Version]:
+    """Those of `names` that are final releases and start with `within`, oldest first."""
+    found = (parse_version(name) for name in names if re.fullmatch(r"[0-9]+\.[0-9]+\.[0-9]+", name))
+    return sorted(version for version in found if version[: len(within)] == within)
+
+
+def _refuse_too_old(version: Version) -> None:
+    if version < OLDEST:
+        raise RestowError(
+            f"Kubernetes {spell(version)} is too old to rehearse on: its API server cannot be kept from "
+            f"calling the webhooks in a backup. Use {spell(OLDEST)} or newer"
+        )
 
 
 def provide(wanted: Version) -> tuple[Version, Path, Path]:
@@ -45,7 +78,7 @@ def _root() -> Path:
 
 
 def _folder(package: str, version: Version) -> Path:
-    return _root() / package / versions.spell(version)
+    return _root() / package / spell(version)
 
 
 def _cached(package: str, wanted: Version) -> list[Version]:
@@ -54,7 +87,7 @@ def _cached(package: str, wanted: Version) -> list[Version]:
         for folder in _root().glob(f"{package}/*")
         if all((folder / program).is_file() for program in PROGRAMS[package])
     )
-    return versions.releases(whole, within=wanted)
+    return _releases(whole, within=wanted)
 
 
 def _missing(needs: dict[str, Version]) -> dict[str, Version]:
@@ -83,17 +116,17 @@ def _fetch(needs: dict[str, Version], workspace: Path) -> None:
     offers = _conda("offers", str(workspace), *needs)
     chosen = {package: _choose(package, wanted, offers[package]) for package, wanted in needs.items()}
     for package, version in chosen.items():
-        offer = offers[package][versions.spell(version)]
-        log.info("Downloading %s %s from conda-forge into %s", package, versions.spell(version), _root())
+        offer = offers[package][spell(version)]
+        log.info("Downloading %s %s from conda-forge into %s", package, spell(version), _root())
         _conda("unpack", offer["url"], offer["sha256"], str(workspace / package))
         _publish(workspace / package, PROGRAMS[package], _folder(package, version))
 
 
 def _choose(package: str, wanted: Version, offered: dict[str, Any]) -> Version:
-    if matching := versions.releases(offered, within=wanted):
+    if matching := _releases(offered, within=wanted):
         return max(matching)
-    usable = [versions.spell(version) for version in versions.releases(offered) if version >= versions.OLDEST]
-    release = f"{package} {versions.spell(wanted)}".strip()
+    usable = [spell(version) for version in _releases(offered) if version >= OLDEST]
+    release = f"{package} {spell(wanted)}".strip()
     raise RestowError(
         f"conda-forge has no {release} for this platform; it has {', '.join(usable) or 'none'}. "
         "--binaries takes the programs from a folder"
@@ -112,7 +145,7 @@ def _publish(unpacked: Path, programs: tuple[str, ...], folder: Path) -> None:
 
 
 def _conda(*arguments: str) -> Any:
-    extra.require("rattler", "py-rattler")
+    require("rattler", "py-rattler")
     done = subprocess.run(
         [sys.executable, "-P", Path(__file__).with_name("conda.py"), *arguments],
         stdin=subprocess.DEVNULL,
@@ -127,3 +160,58 @@ def _conda(*arguments: str) -> Any:
             "Without a network, --binaries takes the programs from a folder"
         )
     return json.loads(done.stdout)
+
+
+class Binaries(NamedTuple):
+    """The programs of one control plane, and their Kubernetes version."""
+
+    version: Version
+    etcd: Path
+    api_server: Path
+    controller_manager: Path | None
+
+
+def find_binaries(wanted: Version, folder: Path | None, *, controllers: bool) -> Binaries:
+    """From the cache, or from a folder of the user's, in which case their own version counts."""
+    if folder:
+        etcd = _program(folder, "etcd")
+        version = _version_of(_program(folder, "kube-apiserver"))
+        _refuse_too_old(version)
+    else:
+        _refuse_too_old(wanted)
+        version, folder, etcd_folder = provide(wanted)
+        etcd = _program(etcd_folder, "etcd")
+    controller_manager = _program(folder, "kube-controller-manager") if controllers else None
+    return Binaries(version, etcd, _program(folder, "kube-apiserver"), controller_manager)
+
+
+def _program(folder: Path, name: str) -> Path:
+    for path in (folder / name, folder / "bin" / name):
+        if path.is_file():
+            if not os.access(path, os.X_OK):
+                raise RestowError(f"{path} is not executable")
+            return path.absolute()
+    raise RestowError(f"{name} is neither in {folder} nor in {folder / 'bin'}")
+
+
+def _version_of(api_server: Path) -> Version:
+    try:
+        said = subprocess.run(
+            [api_server, "--version"],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            errors="replace",
+            timeout=60,
+        ).stdout
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise RestowError(f"cannot run {api_server}: {error}") from error
+    if found := re.search(r"Kubernetes v([0-9]+\.[0-9]+\.[0-9]+)", said):
+        return parse_version(found[1])
+    raise RestowError(f"{api_server} --version names no Kubernetes version: {said.strip()[:200]!r}")
+
+
+def require(module: str, package: str) -> None:
+    """For the optional packages, which only a rehearsal needs."""
+    if find_spec(module) is None:
+        raise RestowError(f"a rehearsal needs the package {package}: pip install {package}")

@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 from ipaddress import ip_address
 from typing import TYPE_CHECKING, Any, Self
 
-from restow.rehearsal import extra
+from restow.rehearsal.cache import require
 
 if TYPE_CHECKING:
     from cryptography.hazmat.primitives.asymmetric.ec import EllipticCurvePrivateKey
@@ -18,6 +18,8 @@ CONTEXT = "rehearsal"
 
 @dataclass(frozen=True)
 class Credentials:
+    """The API server's certificate and keys, and the administrator's token."""
+
     certificate: str
     serving_key: str = field(repr=False)
     signing_key: str = field(repr=False)
@@ -25,7 +27,7 @@ class Credentials:
 
     @classmethod
     def generate(cls) -> Self:
-        extra.require("cryptography", "cryptography")
+        require("cryptography", "cryptography")
         from cryptography.hazmat.primitives.asymmetric import ec
 
         serving, signing = (ec.generate_private_key(ec.SECP256R1()) for _ in range(2))

@@ -22,11 +22,13 @@ _MARKER = ".restow-rehearsal"
 _RECORD_AND_RUN = ("/bin/sh", "-c", 'echo $$ >"$0.pid" && exec "$@"')
 
 
-class Died(RestowError):
+class ProcessExited(RestowError):
     """A process ended by itself. The message ends with the tail of its log."""
 
 
 class Processes:
+    """The processes of one control plane, their folder, and the watchdog that cleans up after a crash."""
+
     def __init__(self) -> None:
         # Named before it is made, so that the watchdog can be there first.
         self.folder = Path(tempfile.gettempdir(), _PREFIX + secrets.token_hex(8)).absolute()
@@ -62,7 +64,7 @@ class Processes:
     def check(self) -> None:
         for name, process in self._running.items():
             if process.returncode is not None:
-                raise Died(f"{name} ended with status {process.returncode}. {self.tail(name)}")
+                raise ProcessExited(f"{name} ended with status {process.returncode}. {self.tail(name)}")
 
     def tail(self, name: str) -> str:
         lines = self._log(name).read_text(errors="replace").strip().splitlines()
@@ -70,7 +72,7 @@ class Processes:
 
     @uninterrupted()
     def release(self) -> None:
-        """Dismiss the watchdog."""
+        """Stop the watchdog, so that the processes outlive this one."""
         if self._watchdog:
             self._watchdog.kill()
             self._watchdog.wait()

@@ -8,8 +8,8 @@ import json
 import os
 import platform
 
+from restow.rehearsal.cache import Version
 from restow.rehearsal.credentials import HOST, Credentials
-from restow.rehearsal.versions import Version
 
 KUBECONFIG = "kubeconfig"
 
@@ -23,7 +23,7 @@ _STORAGE_CONTROLLERS = ("persistentvolume-binder", "persistentvolume-expander", 
 
 
 def environment() -> dict[str, str]:
-    """Next to nothing is inherited: no proxy, no cloud credential, no ETCD_* setting."""
+    """Only PATH is inherited: no proxy, no cloud credential, no ETCD_* setting."""
     return {
         "PATH": os.environ.get("PATH", os.defpath),
         # Not flags, because an etcd that does not know a flag refuses to start.
@@ -38,11 +38,11 @@ def files(version: Version, credentials: Credentials) -> dict[str, str]:
         "serving.key": credentials.serving_key,
         "signing.key": credentials.signing_key,
         "tokens.csv": f"{credentials.token},restow,restow,system:masters\n",
-        "egress.json": _dead_end(version),
+        "egress.json": _egress_to_nowhere(version),
     }
 
 
-def _dead_end(version: Version) -> str:
+def _egress_to_nowhere(version: Version) -> str:
     """Routes the API server's outgoing calls through a socket that does not exist.
 
     "cluster" covers whatever is behind a Service, aggregated APIs too; the other, webhooks given by URL.

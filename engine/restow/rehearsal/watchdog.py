@@ -15,7 +15,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-_PATIENCE_SECONDS = 30
+_TIMEOUT_SECONDS = 30
 
 
 def clear(folder: Path) -> None:
@@ -27,7 +27,7 @@ def clear(folder: Path) -> None:
 
 def end(log: Path) -> None:
     """Kill the process that writes to `log`, and wait until it is gone. Its data is not worth a shutdown."""
-    deadline = time.monotonic() + _PATIENCE_SECONDS
+    deadline = time.monotonic() + _TIMEOUT_SECONDS
     while _is_locked(log):
         if time.monotonic() > deadline:
             raise TimeoutError(f"{log.stem} does not end")

@@ -12,8 +12,7 @@ from jinja2 import Environment, StrictUndefined
 
 from restow.model.objects import Ref
 from restow.model.result import Outcome, Summary
-from restow.report.diff import sides
-from restow.report.text import counted, cut, printable
+from restow.report.text import counted, cut, printable, sides
 
 LONGEST_TEXT = 2000
 MOST_CHANGES = 200  # Of one item.

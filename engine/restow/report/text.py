@@ -1,6 +1,13 @@
-"""Text for a terminal."""
+"""Text for a terminal: tables, shortened values, and an item's changes."""
 
-from collections.abc import Iterable, Sequence
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby, zip_longest
+
+from restow.model.result import Change, Result
+
+LONGEST_VALUE = 600
+LEAD_IN = 60  # What a cut value keeps of the text before its first difference.
 
 
 def printable(text: str) -> str:
@@ -30,3 +37,24 @@ def table(rows: Iterable[Sequence[object]], indent: str = "") -> list[str]:
     cells = [[printable(str(cell)) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     return [indent + "  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
+
+
+def diff_lines(result: Result) -> Iterator[str]:
+    if not result.changes and not result.destination:
+        return
+    yield f"{result.ref}{f' -> {result.destination}' if result.destination else ''} ({result.outcome})"
+    for author, changes in groupby(result.changes, key=lambda change: change.by):
+        yield "  live object (-) against the backup's (+):" if author == "live" else f"  {author}:"
+        for change in changes:
+            for sign, text in zip("-+", sides(change), strict=True):
+                if text:
+                    yield f"    {sign} {change.path}: {text}"
+
+
+def sides(change: Change) -> list[str]:
+    """Both values as JSON, or empty where there is none. Long ones are cut around their first difference."""
+    values = change.before, change.after
+    texts = ["" if value is None else json.dumps(value, ensure_ascii=False) for value in values]
+    alike = next((index for index, (old, new) in enumerate(zip_longest(*texts)) if old != new), 0)
+    start = alike - LEAD_IN if alike > LONGEST_VALUE // 2 and max(map(len, texts)) > LONGEST_VALUE else 0
+    return [cut(text, LONGEST_VALUE, start) for text in texts]

@@ -33,6 +33,8 @@ class Counts(NamedTuple):
 
 
 class _Entry(NamedTuple):
+    """A warning or an error, as Velero's results and log show it."""
+
     level: Literal["warning", "error"]
     namespace: str | None  # Empty at cluster scope; None for the restore as a whole.
     text: str
@@ -70,7 +72,7 @@ def _item_operations(result: Result) -> list[Operation]:
 def _operation_list(results: list[Result], name: str, uid: str) -> Iterator[Obj]:
     for result in results:
         resource, _, group = result.resource.partition(".")
-        place = _place(result)
+        place = _target_ref(result)
         item = {"Group": group, "Resource": resource, "Namespace": place.namespace, "Name": place.name}
         for action, id, succeeded in _item_operations(result):
             spec = {"restoreName": name, "restoreUID": uid, "restoreItemAction": action, "operationID": id}
@@ -81,7 +83,7 @@ def _operation_list(results: list[Result], name: str, uid: str) -> Iterator[Obj]
 def restore_files(summary: Summary, spec: RestoreSpec) -> dict[str, bytes]:
     """The files of restores/NAME/, by name."""
     name = summary.preview.name
-    summary = replace(summary, results=[_aimed(result, spec) for result in summary.results])
+    summary = replace(summary, results=[_with_target_namespace(result, spec) for result in summary.results])
     operations = list(_operation_list(summary.results, name, spec.uid))
     files = {
         f"restore-{name}-logs.gz": log_text(summary, f"restore={name}"),
@@ -93,7 +95,7 @@ def restore_files(summary: Summary, spec: RestoreSpec) -> dict[str, bytes]:
     return {file: gzip.compress(data, 6, mtime=0) for file, data in files.items()}
 
 
-def _aimed(result: Result, spec: RestoreSpec) -> Result:
+def _with_target_namespace(result: Result, spec: RestoreSpec) -> Result:
     """Velero lists even an item that went nowhere under its target namespace."""
     aim = result.ref._replace(namespace=spec.target_namespace(result.namespace))
     return result if result.destination or aim == result.ref else replace(result, destination=aim)
@@ -128,7 +130,7 @@ def _entries(summary: Summary) -> Iterator[_Entry]:
     for code, message in summary.warnings:
         yield _Entry("warning", None, f"{message} ({code})")
     for result in summary.results:
-        place = _place(result)
+        place = _target_ref(result)
         for code, message in result.warnings:
             yield _Entry("warning", place.namespace, f"{place}: {message} ({code})")
         if result.outcome == Outcome.FAILED:
@@ -153,7 +155,7 @@ def _resource_list(results: list[Result]) -> dict[str, list[str]]:
     listed = defaultdict(list)
     for result in results:
         if action := _ACTIONS.get(result.outcome):
-            _, namespace, name = _place(result)
+            _, namespace, name = _target_ref(result)
             # An item that was never read has no kind. Another of its resource may tell.
             kind = f"{result.api_version}/{result.kind}" if result.kind else kinds.get(result.resource)
             listed[kind or result.resource].append(f"{namespace}/{name}({action})".removeprefix("/"))
@@ -164,7 +166,7 @@ def _volume_info(results: list[Result]) -> Iterator[Obj]:
     """The claims that came back from CSI snapshots, which are all that Velero's client shows of this file."""
     for result in results:
         if result.resource == CLAIMS and result.outcome != Outcome.FAILED:
-            made, (_, namespace, name) = {ref.resource: ref.name for ref in result.made}, _place(result)
+            made, (_, namespace, name) = {ref.resource: ref.name for ref in result.made}, _target_ref(result)
             info = {"pvcName": name, "pvcNamespace": namespace, "restoreMethod": "CSISnapshot"}
             if _DOWNLOADS in made:  # The client crashes if the details are missing, not if they are empty.
                 yield info | {"snapshotDataMoved": True, "snapshotDataMovementInfo": {}}
@@ -172,5 +174,5 @@ def _volume_info(results: list[Result]) -> Iterator[Obj]:
                 yield info | {"snapshotDataMoved": False, "csiSnapshotInfo": {"vscName": content}}
 
 
-def _place(result: Result) -> Ref:
+def _target_ref(result: Result) -> Ref:
     return result.destination or result.ref

@@ -13,7 +13,7 @@ from restow.model.errors import RestowError
 
 @contextmanager
 def writing(name: object) -> Iterator[None]:
-    """Turns the system's complaint about an output into ours."""
+    """Turns an OSError into a RestowError that names the output."""
     try:
         yield
     except OSError as error:

@@ -25,7 +25,7 @@ def inspect(backup: str | None, target_version: str, format: str, **given: Any) 
       restow inspect backup.tar.gz --target-version 1.34
       restow inspect --store s3://velero/prod --from-schedule nightly -o json
     """
-    from restow.report.inspection import inspection_lines
+    from restow.report.summary import inspection_lines
 
     source, extra = origin_of(backup, given).source, options.actions_from(given)
     found = restow.inspect(source, spec_from(given), target_version=target_version, actions=extra)
@@ -47,7 +47,7 @@ def actions(target_version: str, format: str, **given: Any) -> int:
       restow actions --provider aws
       restow actions --context dr --plugin-dir ./plugins
     """
-    from restow.report.inspection import action_lines
+    from restow.report.summary import action_lines
 
     connection = options.connection_from(given) if given["kubeconfig"] or given["context"] else None
     found = restow.actions(
