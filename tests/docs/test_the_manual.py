@@ -7,11 +7,11 @@ import sys
 
 import click
 import pytest
-from support.runs import ROOT
 
 import restow
 from restow import sdk
 from restow.cli.entry import cli
+from support.runs import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 GUIDE = (ROOT / "docs" / "writing-an-action.md").read_text()
@@ -65,7 +65,10 @@ def test_every_link_and_anchor_resolves(page):
 @each_page
 def test_every_flag_exists(page):
     text = page.read_text().replace("\\\n", "")
-    for name, arguments in re.findall(r"(?:^ *|`)restow ([a-z]+)( [^`#|\n]*-[^`#|\n]*)", text, re.MULTILINE):
+    code = "\n".join(
+        re.findall(r"```(?:sh|console)\n(?s:.*?)```|`restow [^`]*`|^    restow .*", text, re.MULTILINE)
+    )
+    for name, arguments in re.findall(r"(?:^[ $]*|`)restow ([a-z]+)([^`#|\n]*)", code, re.MULTILINE):
         assert (command := subcommand(cli, name)), name
         assert set(re.findall(r" (--[a-z-]+)", arguments)) <= flags_of(command), name + arguments
     assert set(re.findall(r"`(--[a-z-]+)", text)) - VELEROS_FLAGS <= flags_of(cli)
