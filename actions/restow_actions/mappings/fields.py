@@ -11,7 +11,7 @@ from typing import Any, Literal, NamedTuple
 
 from restow.sdk import Obj, dumps, kinds, loads, pointer, slots
 
-FieldType = Literal["namespace", "image", "storage class", "zone", "node", "host"]
+FieldType = Literal["namespace", "image", "storage class", "zone", "node", "host", "ingress class"]
 
 
 class Field(NamedTuple):
@@ -128,6 +128,15 @@ FIELDS: dict[FieldType, list[dict[str, list[Field]]]] = {
     ],
     "zone": _topology(kinds.ZONE_KEYS),
     "node": [*_topology(kinds.NODE_KEYS), _in_pods("nodeName")],
+    "ingress class": [
+        _in(
+            "ingresses.networking.k8s.io", "spec/ingressClassName", _annotation("kubernetes.io/ingress.class")
+        ),
+        _in(
+            ("issuers.cert-manager.io", "clusterissuers.cert-manager.io"),
+            *(f"spec/acme/solvers/*/http01/ingress/{key}" for key in ("class", "ingressClassName")),
+        ),
+    ],
     "host": [
         _in("ingresses.networking.k8s.io", "spec/rules/*/host"),
         _in(f"gateways.{_GATEWAY}", "spec/listeners/*/hostname"),
