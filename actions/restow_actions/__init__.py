@@ -6,9 +6,12 @@ from restow_actions.cleanup import accounts, ruled, services, status, workloads
 from restow_actions.convert.action import ConvertApi
 from restow_actions.convert.validation import CheckFields, ConvertFields
 from restow_actions.crds.action import ConvertCrd
+from restow_actions.ecosystem.clouds import OtherCloud
 from restow_actions.ecosystem.generated import GeneratedObjects, IdleVelero
+from restow_actions.ecosystem.load_balancers import InternalLoadBalancer
 from restow_actions.hooks.action import Hooks
 from restow_actions.mappings import dns, namespaces, renames
+from restow_actions.mappings.clouds import AnnotationMapping, IngressClassMapping, LabelMapping
 from restow_actions.safety import clones, cluster_config, guards, storage
 from restow_actions.skip import source_cluster
 from restow_actions.skip.workloads import ControlledWorkload, Finished
@@ -47,12 +50,14 @@ _IN_ORDER: dict[int, list[type[Action]]] = {
         renames.StorageClassMapping,
         renames.ZoneMapping,
     ],
+    405: [AnnotationMapping, IngressClassMapping, LabelMapping],
     410: [clones.GitOpsTracking],
     # These change objects in ways that a rule may overrule.
     Order.ADAPT: [Hooks, IdleVelero, sizes.MinimumDiskSize],
     Order.RULES: [rules.Rules],
     # The rest judge the object as the rules have left it. These three may end it, so nothing is begun yet.
     680: [cluster_config.ClusterConfig, ConvertFields, storage.VolumeInUse],
+    685: [InternalLoadBalancer, OtherCloud],  # They go by the one ingress class that is left.
     690: [data.RestoreData],  # It sets a claim's source, which the checks below read.
     Order.CHECK: [
         CheckFields,

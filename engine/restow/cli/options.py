@@ -54,6 +54,9 @@ MAPPINGS = (
     Flag("--image-mappings OLD=NEW,...", "Replace the longest prefix of each image.", "image_mapping"),
     Flag("--zone-mappings OLD:NEW,...", "Change zones in selectors and volumes.", "zone_mapping"),
     Flag("--node-mappings OLD:NEW,...", "Change node names in selectors and volumes.", "node_mapping"),
+    Flag("--ingress-class-mappings OLD:NEW,...", "Change ingress classes.", "ingress_class_mapping"),
+    Flag("--annotation-mappings OLD:NEW,...", "KEY, KEY=VALUE or PREFIX*. '-' drops.", "annotation_mapping"),
+    Flag("--label-mappings OLD:NEW,...", "The same for labels, and selectors on them.", "label_mapping"),
     Flag("--rules FILE", "Velero resource modifiers, bare or in their ConfigMap.", shape="each"),
     Flag("--velero-namespace NAME", "Where Velero's ConfigMaps are: velero. '' reads none.", shape="one"),
 )

@@ -92,6 +92,9 @@ class RestoreSpec(Model):
     storage_class_mapping: Renames = Field(default_factory=dict)
     zone_mapping: Renames = Field(default_factory=dict)
     node_mapping: Renames = Field(default_factory=dict)
+    ingress_class_mapping: Renames = Field(default_factory=dict)
+    annotation_mapping: Renames = Field(default_factory=dict)
+    label_mapping: Renames = Field(default_factory=dict)
     image_mapping: Annotated[dict[Name, Name], from_text(lambda text: split_pairs(text, "="))] = Field(
         default_factory=dict
     )

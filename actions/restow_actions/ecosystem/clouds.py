@@ -1,0 +1,191 @@
+"""What only one cloud understands, and the warnings for it in another."""
+
+from collections.abc import Iterable, Iterator
+from typing import Literal, NamedTuple
+
+from restow.sdk import Action, Context, Item, Obj, Ref, dig, find, globs, kinds, listing, pod_spec
+
+
+class Cloud(NamedTuple):
+    """Each field is globs, with spaces between them."""
+
+    names: str  # For --provider.
+    node_ids: str
+    drivers: str  # CSI drivers, in-tree provisioners and in-tree types of volume.
+    node_labels: str = ""
+    identities: str = ""  # Annotations of a ServiceAccount or a Pod.
+    balancer_classes: str = ""
+    finalizers: str = ""
+
+
+CLOUDS = {
+    "aws": Cloud(
+        "aws",
+        "aws://*",
+        "*.csi.aws.com *.csi.eks.amazonaws.com kubernetes.io/aws-ebs awsElasticBlockStore",
+        "eks.amazonaws.com/* alpha.eksctl.io/* karpenter.k8s.aws/* karpenter.sh/* topology.k8s.aws/* "
+        "topology.ebs.csi.*",
+        "eks.amazonaws.com/role-arn iam.amazonaws.com/role",
+        "service.k8s.aws/* eks.amazonaws.com/*",
+        "{service,ingress,group.ingress,gateway,elbv2}.k8s.aws/* *.eks.amazonaws.com/* "
+        "external-attacher/*-csi-aws-com",
+    ),
+    "azure": Cloud(
+        "azure",
+        "azure://*",
+        "*.csi.azure.com kubernetes.io/azure-* azureDisk azureFile",
+        "kubernetes.azure.com/* agentpool karpenter.azure.com/* karpenter.sh/* topology.disk.csi.azure.com/*",
+        "azure.workload.identity/client-id",
+        finalizers="external-attacher/*-csi-azure-com",
+    ),
+    "gcp": Cloud(
+        "gcp gce google",
+        "gce://*",
+        "*.csi.storage.gke.io kubernetes.io/gce-pd gcePersistentDisk",
+        "cloud.google.com/* *.gke.io/*",
+        "iam.gke.io/gcp-service-account",
+        "networking.gke.io/*",
+        "networking.gke.io/* gke.networking.io/* external-attacher/*-csi-storage-gke-io",
+    ),
+    "alibabacloud": Cloud(
+        "alibabacloud alicloud aliyun",
+        "alicloud://* *.i-*",
+        "*.csi.alibabacloud.com alicloud/* alibabacloud.com/*",
+        "*alibabacloud.com/*",
+        balancer_classes="alibabacloud.com/*",
+    ),
+    "digitalocean": Cloud(
+        "digitalocean", "digitalocean://*", "*.csi.digitalocean.com", "doks.digitalocean.com/*"
+    ),
+    "ibm": Cloud("ibm", "ibm://*", "*.csi.ibm.io", "ibm-cloud.kubernetes.io/*"),
+    "openstack": Cloud("openstack", "openstack://*", "*.csi.openstack.org kubernetes.io/cinder cinder"),
+    "oracle": Cloud("oracle", "oci://* ocid1.*", "*.csi.oraclecloud.com", "*.oraclecloud.com/*"),
+    "vsphere": Cloud(
+        "vsphere", "vsphere://*", "csi.vsphere.vmware.com kubernetes.io/vsphere-volume vsphereVolume"
+    ),
+}
+Topic = Literal["names", "node_ids", "drivers", "node_labels", "identities", "balancer_classes", "finalizers"]
+
+_DRIVER_FIELDS = {
+    "csidrivers.storage.k8s.io": "metadata/name",
+    kinds.STORAGE_CLASSES: "provisioner",
+    kinds.SNAPSHOT_CLASSES: "driver",
+}
+_PROVISIONERS = ("volume.kubernetes.io/storage-provisioner", "volume.beta.kubernetes.io/storage-provisioner")
+_REQUIRED_TERMS = "affinity/nodeAffinity/requiredDuringSchedulingIgnoredDuringExecution/nodeSelectorTerms/*"
+
+
+def clouds_with(topic: Topic, names: Iterable[str]) -> set[str]:
+    return {
+        cloud
+        for name in names
+        for cloud, row in CLOUDS.items()
+        if (patterns := getattr(row, topic)) and globs.matches_any(tuple(patterns.split()), name)
+    }
+
+
+def target_cloud(context: Context) -> str:
+    """As --provider says, or else the target's nodes or own storage drivers. Empty if nothing tells."""
+    if given := context.spec.provider.lower().removeprefix("velero.io/"):
+        return next(iter(clouds_with("names", [given])), given)
+    found = clouds_with("node_ids", find(context.live_list("nodes", limit=50), "*/spec/providerID"))
+    return _only(
+        found
+        or clouds_with(
+            "drivers",
+            (
+                driver
+                for resource, path in _DRIVER_FIELDS.items()
+                for live in context.live_list(resource, selector=f"!{kinds.RESTORE_LABEL}") or ()
+                for driver in find(live, path)
+            ),
+        )
+    )
+
+
+def source_cloud(context: Context) -> str:
+    """As the backup's nodes show, or else its storage. Empty if nothing tells."""
+
+    def values(resource: str, path: str) -> list[str]:
+        return find([*map(context.saved, context.saved_refs(resource)[:50])], f"*/{path}")
+
+    drivers = values(kinds.STORAGE_CLASSES, "provisioner") + values(kinds.VOLUMES, "spec/csi/driver")
+    nodes = values("nodes", "spec/providerID")
+    return _only(clouds_with("node_ids", nodes) or clouds_with("drivers", drivers))
+
+
+def _only(clouds: set[str]) -> str:
+    return clouds.pop() if len(clouds) == 1 else ""
+
+
+class OtherCloud(Action):
+    """Warns of another cloud's drivers, identities, node pools and classes, and drops its finalizers."""
+
+    name = "other-cloud"
+
+    def idle(self, context: Context) -> str | None:
+        self._cloud = target_cloud(context)
+        return None if self._cloud else "the provider is unknown"
+
+    def apply(self, item: Item, context: Context) -> None:
+        if finalizers := self._foreign("finalizers", item.metadata.get("finalizers") or ()):
+            item.metadata["finalizers"] = [f for f in item.metadata["finalizers"] if f not in finalizers]
+            if not item.metadata["finalizers"]:
+                del item.metadata["finalizers"]
+            message = f"dropped {listing(finalizers)}, which no controller on {self._cloud} would remove"
+            item.warn("cloud-finalizer", message)
+        if dig(item.held, "metadata", "ownerReferences") and kinds.traits_of(item.resource).made_again:
+            return  # Its controller has the warnings.
+        for code, names, advice in self._findings(item, context):
+            if names:
+                item.warn(code, f"{listing(names)} means nothing on {self._cloud}, so {advice}")
+
+    def _findings(self, item: Item, context: Context) -> Iterator[tuple[str, list[str], str]]:
+        pod = pod_spec(item.resource, item.body)
+        drivers = self._foreign("drivers", _drivers(item, pod, context))
+        yield "cloud-volume", drivers, "no volume is made or mounted; see --storage-class-mappings"
+        if pod or item.resource == kinds.SERVICE_ACCOUNTS:
+            path = kinds.POD_SPECS.get(item.resource, "").removesuffix("spec") + "metadata/annotations"
+            keys = [key for annotations in find(item.body, path) for key in annotations]
+            if self._cloud not in clouds_with("identities", keys):
+                advice = "Pods get no cloud credentials; see --annotation-mappings"
+                yield "cloud-identity", self._foreign("identities", keys), advice
+        if pod:
+            yield "cloud-node-pool", self._node_labels(pod), "no node will fit; see --label-mappings"
+        if item.resource == kinds.SERVICES:
+            classes = self._foreign("balancer_classes", find(item.body, "spec/loadBalancerClass"))
+            advice = "it gets no address. Remove /spec/loadBalancerClass with a rule"
+            yield "cloud-load-balancer-class", classes, advice
+
+    def _node_labels(self, pod: Obj) -> list[str]:
+        """One term that can hold is enough, and every node lacks a label that it is asked to lack."""
+        terms = [
+            self._foreign(
+                "node_labels", (each["key"] for each in find(term, "matchExpressions/*") if _asks(each))
+            )
+            for term in find(pod, _REQUIRED_TERMS)
+        ]
+        required = [key for term in terms for key in term] if all(terms) else []
+        return self._foreign("node_labels", [*(pod.get("nodeSelector") or ()), *required])
+
+    def _foreign(self, topic: Topic, names: Iterable[str]) -> list[str]:
+        owners = {name: clouds_with(topic, [name]) for name in names}
+        return sorted(name for name, clouds in owners.items() if clouds and self._cloud not in clouds)
+
+
+def _asks(requirement: Obj) -> bool:
+    return "key" in requirement and requirement.get("operator") not in ("NotIn", "DoesNotExist")
+
+
+def _drivers(item: Item, pod: Obj | None, context: Context) -> Iterator[str]:
+    for volume in find(item.body, "spec") if item.resource == kinds.VOLUMES else find(pod, "volumes/*"):
+        yield from (*volume, *find(volume, "csi/driver"))
+    if item.resource in _DRIVER_FIELDS:
+        yield from find(item.body, _DRIVER_FIELDS[item.resource])
+    for path in kinds.CLAIM_TEMPLATES.get(item.resource, ()):
+        for name in filter(None, map(kinds.storage_class_of, find(item.body, path))):
+            ref = Ref(kinds.STORAGE_CLASSES, "", name)
+            if known := context.live(ref) or context.saved(ref):
+                yield from find(known, "provisioner")
+            elif item.resource == kinds.CLAIMS and name == kinds.storage_class_of(saved := item.original()):
+                yield from filter(None, (dig(saved, "metadata", "annotations", key) for key in _PROVISIONERS))

@@ -1,0 +1,170 @@
+"""The mappings of ingress classes, annotations and labels, which each cloud names in its own way."""
+
+import re
+from abc import abstractmethod
+from collections.abc import Iterator
+from typing import Any
+
+from restow.sdk import Action, Context, Item, ItemError, Obj, RestowError, dig, kinds
+from restow_actions.mappings.fields import FieldType, resources_with
+from restow_actions.mappings.renames import Mapping
+
+INGRESSES = "ingresses.networking.k8s.io"
+INGRESS_CLASS = "kubernetes.io/ingress.class"
+# GKE reads only the annotation, and a name with a slash is not valid in the field.
+_ONLY_AS_ANNOTATION = ("gce", "gce-internal", "gce-regional-external", "azure/application-gateway")
+
+_DROP = "-"
+_WORD = r"[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?"
+_KEY = rf"([a-z0-9]([-a-z0-9.]{{0,251}}[a-z0-9])?/)?{_WORD}"
+_PREFIX = r"[-\w./]+\*"
+
+
+def ingress_class_of(ingress: Obj) -> str:
+    return (
+        dig(ingress, "metadata", "annotations", INGRESS_CLASS)
+        or dig(ingress, "spec", "ingressClassName")
+        or ""
+    )
+
+
+class IngressClassMapping(Mapping):
+    """Changes the class of Ingresses, and of cert-manager's HTTP solvers."""
+
+    name = "map-ingress-classes"
+    subject: FieldType = "ingress class"
+    resources = resources_with(subject)
+
+    def table(self, context: Context) -> dict[str, str]:
+        return context.spec.ingress_class_mapping
+
+    def apply(self, item: Item, context: Context) -> None:
+        before = dig(item.body, "spec", "ingressClassName")
+        super().apply(item, context)
+        if self.renames.get(before) in _ONLY_AS_ANNOTATION:
+            item.annotations.setdefault(INGRESS_CLASS, item.body["spec"].pop("ingressClassName"))
+
+
+class _KeyMapping(Action):
+    """Each side of an entry is KEY, KEY=VALUE or PREFIX*, and `-` on the right drops what matches."""
+
+    subject: str
+    values: str  # An expression for what may be written.
+
+    @abstractmethod
+    def table(self, context: Context) -> dict[str, str]: ...
+
+    def idle(self, context: Context) -> str | None:
+        return None if self.table(context) else f"no {self.subject} is mapped"
+
+    def prepare(self, context: Context) -> None:
+        self._table = self.table(context)
+        self._prefixes = sorted((old for old in self._table if re.fullmatch(_PREFIX, old)), key=len)[::-1]
+        self._used = context.mapped.setdefault(self.subject, set())
+        pair = f"{_KEY}(=({self.values})?)?"
+        for old, new in self._table.items():
+            form = _PREFIX if old in self._prefixes else pair
+            if not all(re.fullmatch(form, side, re.ASCII) for side in (old, old if new == _DROP else new)):
+                raise RestowError(
+                    f"the {self.subject} mapping of {old!r} to {new!r} is not valid: each side is KEY or "
+                    f"KEY=VALUE, or both are PREFIX*, and {_DROP} on the right drops it"
+                )
+
+    def finish(self, context: Context) -> None:
+        for old in sorted(self._table.keys() - self._used):
+            context.warn("mapping-unmatched", f"no restored item has the {self.subject} {old!r}")
+
+    def mapped(self, key: str, value: str | None) -> tuple[str, str | None]:
+        """By the most exact entry. The key is empty if it is dropped."""
+        exact = [key] if value is None else [f"{key}={value}", key]
+        candidates = (*exact, *(old for old in self._prefixes if key.startswith(old[:-1])))
+        if not (old := next((each for each in candidates if each in self._table), "")):
+            return key, value
+        self._used.add(old)
+        if (new := self._table[old]) == _DROP:
+            return "", value
+        if old in self._prefixes:
+            return new[:-1] + key.removeprefix(old[:-1]), value
+        new_key, has_value, new_value = new.partition("=")
+        return new_key, new_value if has_value and value is not None else value
+
+    def map_pairs(self, pairs: Any, may_drop: bool = True) -> None:
+        if not isinstance(pairs, dict) or not all(isinstance(value, str) for value in pairs.values()):
+            return
+        result: Obj = {}
+        for old, value in pairs.items():
+            key, value = self.mapped(old, value)
+            if not key and not may_drop:
+                raise _widening(old)
+            if key and result.setdefault(key, value) != value:
+                raise ItemError(
+                    "action-error", f"the {self.subject} mapping gives {key} two different values"
+                )
+        pairs.clear()
+        pairs.update(result)
+
+
+def _widening(key: str) -> ItemError:
+    return ItemError("action-error", f"without the label {key}, its selector would match more than it did")
+
+
+def _maps_in(value: Any, path: tuple[str, ...] = ("",)) -> Iterator[tuple[tuple[str, ...], Obj]]:
+    """Every map in an object, with the keys that lead to it."""
+    if isinstance(value, dict):
+        yield path, value
+        for key, child in value.items():
+            yield from _maps_in(child, (*path, key))
+    elif isinstance(value, list):
+        for child in value:
+            yield from _maps_in(child, path)
+
+
+class AnnotationMapping(_KeyMapping):
+    """Renames, changes or drops annotations, in objects and in their templates."""
+
+    name = "map-annotations"
+    subject, values = "annotation", "(?s:.*)"
+
+    def table(self, context: Context) -> dict[str, str]:
+        return context.spec.annotation_mapping
+
+    def apply(self, item: Item, context: Context) -> None:
+        for path, holder in _maps_in(item.body):
+            if path[-1] in ("metadata", "infrastructure"):
+                self.map_pairs(holder.get("annotations"))
+
+
+class LabelMapping(_KeyMapping):
+    """Renames, changes or drops labels, in objects and templates and in all that selects by them."""
+
+    name = "map-labels"
+    subject, values = "label", _WORD
+
+    def table(self, context: Context) -> dict[str, str]:
+        return context.spec.label_mapping
+
+    def apply(self, item: Item, context: Context) -> None:
+        for path, holder in (
+            _maps_in(item.body) if item.resource != kinds.CRDS else [(("metadata",), item.metadata)]
+        ):
+            if path[-1] == "metadata":
+                self.map_pairs(holder.get("labels"))
+            elif path[-1] in ("nodeSelector", "matchLabels") or path == ("", "spec", "selector"):
+                self.map_pairs(holder, may_drop=path[-1] == "nodeSelector")
+            elif path[-1] in ("matchExpressions", "matchLabelExpressions") and "key" in holder:
+                self._map_requirement(holder)
+            elif isinstance(key := holder.get("topologyKey"), str):
+                holder["topologyKey"] = self.mapped(key, None)[0] or key
+
+    def _map_requirement(self, requirement: Obj) -> None:
+        old, values = requirement["key"], requirement.get("values")
+        pairs = [self.mapped(old, value) for value in values or [None]]
+        if not all(keys := {key for key, _ in pairs}):
+            raise _widening(old)
+        if len(keys) > 1:
+            raise ItemError(
+                "action-error", f"one selector lists values of {old} that are mapped to different keys"
+            )
+        requirement["key"] = keys.pop()
+        if values:
+            requirement["values"] = list(dict.fromkeys(value for _, value in pairs))
