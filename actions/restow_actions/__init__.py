@@ -9,6 +9,7 @@ from restow_actions.crds.action import ConvertCrd
 from restow_actions.ecosystem.clouds import OtherCloud
 from restow_actions.ecosystem.generated import GeneratedObjects, IdleVelero
 from restow_actions.ecosystem.load_balancers import InternalLoadBalancer
+from restow_actions.ecosystem.helm import HelmRelease
 from restow_actions.hooks.action import Hooks
 from restow_actions.mappings import dns, namespaces, renames
 from restow_actions.mappings.clouds import AnnotationMapping, IngressClassMapping, LabelMapping
@@ -44,6 +45,7 @@ _IN_ORDER: dict[int, list[type[Action]]] = {
     ],
     399: [ruled.KeepRuled],  # It puts back what the clean-up has just taken, for the mappings to see.
     Order.MAP: [
+        dns.RewriteServiceNames,
         namespaces.NamespaceMapping,
         renames.ImageMapping,
         renames.NodeMapping,
@@ -51,7 +53,8 @@ _IN_ORDER: dict[int, list[type[Action]]] = {
         renames.ZoneMapping,
     ],
     405: [AnnotationMapping, IngressClassMapping, LabelMapping],
-    410: [clones.GitOpsTracking],
+    # A Helm record runs the conversions and the mappings above on its own manifests.
+    410: [clones.GitOpsTracking, HelmRelease],
     # These change objects in ways that a rule may overrule.
     Order.ADAPT: [Hooks, IdleVelero, sizes.MinimumDiskSize],
     Order.RULES: [rules.Rules],

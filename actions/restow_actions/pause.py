@@ -7,10 +7,11 @@ from restow.sdk import Action, Context, Item, Obj, dig, find, kinds, listing
 from restow_actions.relatives import controller_of, in_target
 
 _SUSPENDS_JOBS, _GATES_PODS = (1, 22), (1, 27)
+_PAUSED = (*kinds.PAUSABLE, *kinds.SUSPENDABLE)
 _RESUMING = {
     "operations": {"*", "UPDATE"},
-    "apiGroups": {"*", "", "apps", "batch"},
-    "resources": {"*", "*/*", *(resource.partition(".")[0] for resource in kinds.PAUSABLE)},
+    "apiGroups": {"*", *(resource.partition(".")[2] for resource in _PAUSED)},
+    "resources": {"*", "*/*", *(resource.partition(".")[0] for resource in _PAUSED)},
 }
 
 
@@ -18,17 +19,21 @@ class Pause(Action):
     """Holds workloads back, and records on each the patch with which `restow resume` starts it."""
 
     name = "pause"
-    resources = (*kinds.PAUSABLE, *kinds.WEBHOOK_CONFIGURATIONS)
+    resources = (*_PAUSED, *kinds.WEBHOOK_CONFIGURATIONS)
 
     def idle(self, context: Context) -> str | None:
         return None if context.spec.paused else "the restore is not paused"
 
     def apply(self, item: Item, context: Context) -> None:
-        is_workload = item.resource in kinds.PAUSABLE
-        undo = _change(item.body, {"spec": self._hold(item, context)}) if is_workload else _relax(item)
+        if is_workload := item.resource in _PAUSED:
+            undo = _change(
+                item.body, kinds.SUSPENDABLE.get(item.resource) or {"spec": self._hold(item, context)}
+            )
+            item.body.pop("operation", None)  # A sync that Argo CD had been asked for.
+        else:
+            undo = _relax(item)
         if kinds.PAUSED in item.labels:  # By an earlier transform, which has the other values on record.
-            _change(recorded := json.loads(item.annotations.get(kinds.PAUSED, "{}")), undo)
-            undo = recorded
+            undo = _joined(json.loads(item.annotations.get(kinds.PAUSED, "{}")), undo)
         if _is_scaled_by_its_controller(item, context):
             # A Deployment copies its annotations to its ReplicaSet, which is no difference on a rerun.
             if copied := dig(
@@ -106,9 +111,17 @@ def _change(target: Obj, patch: Obj) -> Obj:
     undo: dict[str, Any] = {}
     for key, value in patch.items():
         if isinstance(value, dict):
-            target[key] = target.get(key) or {}
-            if below := _change(target[key], value):
-                undo[key] = below
+            if below := _change(child := target.get(key) or {}, value):
+                undo[key], target[key] = below, child
+        elif value is None:
+            undo |= {key: target.pop(key)} if key in target else {}
         elif key not in target or target[key] != value:
             undo[key], target[key] = target.get(key), value
     return undo
+
+
+def _joined(first: Any, second: Any) -> Any:
+    """Two merge patches as one. The second wins."""
+    if not (isinstance(first, dict) and isinstance(second, dict)):
+        return second
+    return first | {key: _joined(first.get(key), value) for key, value in second.items()}

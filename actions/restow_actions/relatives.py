@@ -36,3 +36,13 @@ def claim_of(volume: Obj | None) -> Ref | None:
 def will_exist(ref: Ref, context: Context) -> bool:
     """Whether the target has an object of the backup's name, or is getting it."""
     return context.restores(ref) or context.live(in_target(ref, context)) is not None
+
+
+def schema_of(context: Context, resource: str, api_version: str) -> Obj | None:
+    """That of a custom kind, from its CRD in the target or else in the backup."""
+    ref = Ref(kinds.CRDS, "", resource)
+    crd = context.live(ref) or context.saved(ref)
+    versions = [each for each in find(crd, "spec/versions/*") if api_version.endswith(f"/{each.get('name')}")]
+    return next(
+        iter(find(versions, "*/schema/openAPIV3Schema") + find(crd, "spec/validation/openAPIV3Schema")), None
+    )

@@ -14,15 +14,19 @@ PACKAGE, VERSION = "minio-server", "2025.01.20.14.49.07"
 BUCKET, REGION = "velero", "eu-test-1"
 
 
-def program():
-    folder = cache._root() / PACKAGE / VERSION
-    if not (folder / "minio").is_file():
+def from_conda_forge(package, version, name):
+    folder = cache._root() / package / version
+    if not (folder / name).is_file():
         with cache._sole_workspace() as workspace:
-            if not (folder / "minio").is_file():  # Whoever held the lock may have fetched it.
-                offer = cache._conda("offers", str(workspace), PACKAGE)[PACKAGE][VERSION]
-                cache._conda("unpack", offer["url"], offer["sha256"], str(workspace / PACKAGE))
-                cache._publish(workspace / PACKAGE, ("minio",), folder)
-    return folder / "minio"
+            if not (folder / name).is_file():  # Whoever held the lock may have fetched it.
+                offer = cache._conda("offers", str(workspace), package)[package][version]
+                cache._conda("unpack", offer["url"], offer["sha256"], str(workspace / package))
+                cache._publish(workspace / package, (name,), folder)
+    return folder / name
+
+
+def program():
+    return from_conda_forge(PACKAGE, VERSION, "minio")
 
 
 class Minio:

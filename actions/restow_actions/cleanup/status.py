@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from functools import cache, partial
 from typing import Any
 
-from restow.sdk import Action, Context, Item, Ref, dumps, find, globs, kinds, listing, pointer
-from restow_actions.relatives import destination_of
+from restow.sdk import Action, Context, Item, dumps, find, globs, kinds, listing, pointer
+from restow_actions.relatives import destination_of, schema_of
 
 # Keys under which a controller reports what it sees, and would see again.
 _OBSERVATION = re.compile(
@@ -65,11 +65,7 @@ class Status(Action):
 
 
 def _requires_status(context: Context, resource: str, api_version: str) -> bool:
-    ref = Ref(kinds.CRDS, "", resource)
-    crd = context.live(ref) or context.saved(ref)
-    versions = [each for each in find(crd, "spec/versions/*") if api_version.endswith(f"/{each.get('name')}")]
-    schemas = find(versions, "*/schema") + find(crd, "spec/validation")
-    return "status" in find(schemas, "*/openAPIV3Schema/required/*")
+    return "status" in find(schema_of(context, resource, api_version), "required/*")
 
 
 def _warn_of_facts(item: Item, status: Any, context: Context) -> None:

@@ -1,17 +1,28 @@
-"""Service names in free text. Rewriting them would be a guess, so they get a warning."""
+"""Service names in free text. Rewriting them is a guess, so they get a warning unless that is asked for."""
 
-import base64
 import re
+from base64 import b64decode, b64encode
 from collections.abc import Iterator
-from typing import Any
+from contextlib import suppress
+from typing import Any, NamedTuple
 
-from restow.sdk import Action, Context, Item, dumps, kinds, listing, pointer
+from restow.sdk import Action, Context, Item, Notes, dumps, kinds, listing, pointer
 
 
-class StaleServiceNames(Action):
-    """Warns of DNS names that still point into a namespace which was mapped away."""
+class _Text(NamedTuple):
+    """A string in an object."""
 
-    name = "stale-service-names"
+    holder: Any
+    steps: tuple[str | int, ...]
+    text: str
+    is_encoded: bool
+
+    def replace(self, text: str) -> None:
+        self.holder[self.steps[-1]] = b64encode(text.encode("latin-1")).decode() if self.is_encoded else text
+
+
+class _ServiceNames(Action):
+    """Finds the DNS names that point into a namespace which was mapped away."""
 
     def idle(self, context: Context) -> str | None:
         return None if context.spec.namespace_mapping else "no namespace is mapped"
@@ -22,43 +33,81 @@ class StaleServiceNames(Action):
         self._hint = re.compile(rf"\.(?:{'|'.join(moved) or '(?!)'})\b".encode())
         self._name = re.compile(rf"(?<![\w-])([\w-]+|\*)\.({'|'.join(moved)})(\.svc\b|(?![\w-]|\.\w))")
 
+    def names_in(self, item: Item) -> Iterator[tuple[_Text, list[re.Match[str]]]]:
+        """Without `.svc`, a name counts only if the backup has such a Service."""
+        if item.resource == kinds.SECRETS:
+            texts = _decoded(item.body.get("data"))
+        else:
+            texts = _strings(item.body, ()) if self._hint.search(dumps(item.body)) else iter(())
+        for text in texts:
+            names = (
+                self._name.finditer(text.text)
+                if self._hint.search(text.text.encode(errors="replace"))
+                else ()
+            )
+            if found := [name for name in names if name[3] or (name[2], name[1]) in self._services]:
+                yield text, found
+
+
+class StaleServiceNames(_ServiceNames):
+    """Warns of DNS names that still point into a namespace which was mapped away."""
+
+    name = "stale-service-names"
+
     def apply(self, item: Item, context: Context) -> None:
-        is_secret = item.resource == kinds.SECRETS
-        if not is_secret and not self._hint.search(dumps(item.body)):
-            return
-        texts = _decoded(item.body.get("data")) if is_secret else _strings(item.body, ())
-        stale = {path: name for path, text in texts if (name := self._stale_name(text))}
-        if stale:
-            places = list(stale) if is_secret else [f"{name} in {path}" for path, name in stale.items()]
+        # In a swap of two namespaces, a name that was rewritten looks stale.
+        new = context.spec.namespace_mapping.values() if context.spec.rewrite_service_names else ()
+        places = [
+            pointer(text.steps) if text.is_encoded else f"{found[0][0]} in {pointer(text.steps)}"
+            for text, found in self.names_in(item)
+            if found[0][2] not in new
+        ]
+        if places:
             item.warn(
                 "stale-service-name", f"it still names a Service of the old namespace: {listing(places)}"
             )
 
-    def _stale_name(self, text: str) -> str:
-        """Without `.svc`, it counts only if the backup has such a Service."""
-        if not self._hint.search(text.encode(errors="replace")):
-            return ""
-        names = (
-            found[0]
-            for found in self._name.finditer(text)
-            if found[3] or (found[2], found[1]) in self._services
-        )
-        return next(names, "")
+
+class RewriteServiceNames(_ServiceNames):
+    """Points DNS names at the namespaces that theirs were mapped to."""
+
+    name = "rewrite-service-names"
+
+    def idle(self, context: Context) -> str | None:
+        return super().idle(context) if context.spec.rewrite_service_names else "it was not asked for"
+
+    def apply(self, item: Item, context: Context) -> None:
+        to, left = context.spec.target_namespace, set()
+        for place, found in list(self.names_in(item)):
+            # Such a field holds another object's name, or must match one's labels, and those do not change.
+            is_identity = not place.is_encoded and re.search(
+                r"[nN]ame$|/labels/|[sS]elector/", pointer(place.steps)
+            )
+            text = place.text
+            for name in reversed(
+                [name for name in found if name[3] or not is_identity or place.steps[0] == "data"]
+            ):
+                if not (place.is_encoded and "\0" in text):  # In binary data, a length may not change.
+                    text = text[: name.start(2)] + to(name[2]) + text[name.end(2) :]
+                    left.add(name[2])
+            if text != place.text:
+                place.replace(text)
+        if left and to(item.ref.namespace) == item.ref.namespace:  # The original's own clients keep theirs.
+            notes = Notes(item.notes)
+            notes.pointed_at = sorted({*notes.pointed_at, *left})
 
 
-def _strings(value: Any, steps: tuple[str | int, ...]) -> Iterator[tuple[str, str]]:
-    if isinstance(value, str):
-        yield pointer(steps), value
+def _strings(value: Any, steps: tuple[str | int, ...]) -> Iterator[_Text]:
     for key, child in (
         value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ()
     ):
-        if key != kinds.LAST_APPLIED:
+        if not isinstance(child, str):
             yield from _strings(child, (*steps, key))
+        elif key != kinds.LAST_APPLIED:
+            yield _Text(value, (*steps, key), child, False)
 
 
-def _decoded(data: Any) -> Iterator[tuple[str, str]]:
-    for path, encoded in _strings(data, ("data",)):
-        try:
-            yield path, base64.b64decode(encoded).decode("latin-1")
-        except ValueError:
-            continue  # The server will say what is wrong with it.
+def _decoded(data: Any) -> Iterator[_Text]:
+    for encoded in _strings(data, ("data",)):
+        with suppress(ValueError):  # The server will say what is wrong with it.
+            yield encoded._replace(text=b64decode(encoded.text).decode("latin-1"), is_encoded=True)

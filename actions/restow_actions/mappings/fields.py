@@ -22,14 +22,21 @@ class Field(NamedTuple):
     part: str = r"(?s)(.+)"  # Its group is the name, in each place where it matches the text.
 
 
+class Place(NamedTuple):
+    """A field, and the object or part of one that its path starts from."""
+
+    root: Any
+    field: Field
+
+
 def _annotation(key: str) -> str:
     return pointer(("metadata", "annotations", key))
 
 
-def _in_pods(
-    *paths: str, keys: str = "", part: str = Field._field_defaults["part"]
-) -> dict[str, list[Field]]:
-    return {r: [Field(f"{spec}/{path}", keys, part) for path in paths] for r, spec in kinds.POD_SPECS.items()}
+def _in_pods(*paths: str) -> dict[str, list[Field]]:
+    return {
+        resource: [Field(f"{spec}/{path}") for path in paths] for resource, spec in kinds.POD_SPECS.items()
+    }
 
 
 def _in(resources: str | tuple[str, ...], *fields: str | Field) -> dict[str, list[Field]]:
@@ -37,9 +44,13 @@ def _in(resources: str | tuple[str, ...], *fields: str | Field) -> dict[str, lis
     return dict.fromkeys([resources] if isinstance(resources, str) else resources, rows)
 
 
+def topology_fields(keys: str, *paths: str) -> list[Field]:
+    """Volumes list several zones with `__`, and classes with commas."""
+    return [Field(path, keys, r"((?:(?!__)[^,\s])+)(?:__)?") for path in paths]
+
+
 def _topology(keys: str) -> list[dict[str, list[Field]]]:
-    listed = r"((?:(?!__)[^,\s])+)(?:__)?"  # Volumes list several zones with `__`, and classes with commas.
-    node_terms = (
+    node_terms = tuple(
         f"affinity/nodeAffinity/{term}/{kind}/*"
         for term in (f"{_REQUIRED}/nodeSelectorTerms/*", f"{_PREFERRED}/*/preference")
         for kind in ("matchExpressions", "matchFields")
@@ -53,8 +64,14 @@ def _topology(keys: str) -> list[dict[str, list[Field]]]:
         kinds.STORAGE_CLASSES: ("parameters", "allowedTopologies/*/matchLabelExpressions/*"),
     }
     return [
-        _in_pods("nodeSelector", *node_terms, keys=keys, part=listed),
-        *(_in(resource, *(Field(path, keys, listed) for path in paths[resource])) for resource in paths),
+        *(
+            _in(
+                resource,
+                *topology_fields(keys, *(f"{spec}/{path}" for path in ("nodeSelector", *node_terms))),
+            )
+            for resource, spec in kinds.POD_SPECS.items()
+        ),
+        *(_in(resource, *topology_fields(keys, *paths[resource])) for resource in paths),
     ]
 
 
@@ -68,6 +85,8 @@ _CSI_USES = ("controller-publish", "controller-expand", "node-stage", "node-publ
 _CSI_SECRETS = ("controllerPublish", "controllerExpand", "nodeStage", "nodePublish", "nodeExpand")
 _GATEWAY = "gateway.networking.k8s.io"
 _ROUTES = tuple(f"{kind}routes.{_GATEWAY}" for kind in ("http", "grpc", "tls", "tcp", "udp"))
+_SOURCES, _TOOLS = ("source", "sources/*"), ("helm", "kustomize")
+_FLUX_REFERENCES = ("sourceRef", "chartRef", "chart/spec/sourceRef", "dependsOn/*", "healthChecks/*")
 _BEFORE_SLASH = r"^([^/]+)"
 _CLASS_FIELDS = ("spec/storageClassName", _annotation(kinds.STORAGE_CLASS_ANNOTATION))
 _NETWORKS = "annotations/k8s.v1.cni.cncf.io~1networks|*/namespace"
@@ -118,6 +137,21 @@ FIELDS: dict[FieldType, list[dict[str, list[Field]]]] = {
         _in(_ROUTES, "spec/parentRefs/*/namespace", "spec/rules/*/backendRefs/*/namespace"),
         _in(f"gateways.{_GATEWAY}", "spec/listeners/*/tls/certificateRefs/*/namespace"),
         _in(f"referencegrants.{_GATEWAY}", "spec/from/*/namespace"),
+        _in("applications.argoproj.io", "spec/destination/namespace"),
+        _in(
+            "applications.argoproj.io",
+            *(f"spec/{source}/{tool}/namespace" for source in _SOURCES for tool in _TOOLS),
+        ),
+        _in("applicationsets.argoproj.io", "spec/template/spec/destination/namespace"),
+        _in("appprojects.argoproj.io", "spec/destinations/*/namespace", "spec/sourceNamespaces/*"),
+        _in(
+            kinds.FLUX_RECONCILERS,
+            *(f"spec/{key}Namespace" for key in ("target", "storage")),
+            *(f"spec/{reference}/namespace" for reference in _FLUX_REFERENCES),
+        ),
+        _in("alerts.notification.toolkit.fluxcd.io", "spec/eventSources/*/namespace"),
+        _in("receivers.notification.toolkit.fluxcd.io", "spec/resources/*/namespace"),
+        _in("imagepolicies.image.toolkit.fluxcd.io", "spec/imageRepositoryRef/namespace"),
         _in("servicemonitors.monitoring.coreos.com", "spec/namespaceSelector/matchNames/*"),
         _in("podmonitors.monitoring.coreos.com", "spec/namespaceSelector/matchNames/*"),
     ],
@@ -154,8 +188,7 @@ def resources_with(field_type: FieldType) -> tuple[str, ...]:
 
 def map_fields(obj: Obj, resource: str, field_type: FieldType, rename: Callable[[str], str]) -> None:
     """Passes each name of that type in the object through `rename`."""
-    for field in _fields_of(resource, field_type):
-        _map_field(obj, field, rename)
+    map_places([Place(obj, field) for field in fields_of(resource, field_type)], rename)
 
 
 def names_in(obj: Obj, resource: str, field_type: FieldType) -> set[str]:
@@ -165,23 +198,27 @@ def names_in(obj: Obj, resource: str, field_type: FieldType) -> set[str]:
 
 
 @cache
-def _fields_of(resource: str, field_type: FieldType) -> list[Field]:
+def fields_of(resource: str, field_type: FieldType) -> list[Field]:
     return [field for table in FIELDS[field_type] for key in (resource, "*") for field in table.get(key, ())]
 
 
-def _map_field(root: Any, field: Field, rename: Callable[[str], str]) -> None:
+def map_places(places: list[Place], rename: Callable[[str], str]) -> None:
+    """A value is mapped once, however many rows lead to it."""
+
     def in_place(found: re.Match[str]) -> str:
         before, after = found.string[found.start() : found.start(1)], found.string[found.end(1) : found.end()]
         return before + rename(found[1]) + after
 
-    path, _, inside = field.path.partition("|")
-    for holder, key in _selected(root, path, field.keys):
-        if isinstance(text := holder[key], str):
-            holder[key] = (
-                _map_embedded(text, field._replace(path=inside), rename)
-                if inside
-                else re.sub(field.part, in_place, text)
-            )
+    done: dict[tuple[int, Any, str], Any] = {}  # It keeps each holder alive, and so its ID unique.
+    for root, field in places:
+        path, _, inside = field.path.partition("|")
+        for holder, key in _selected(root, path, field.keys):
+            if isinstance(text := holder[key], str) and (id(holder), key, inside) not in done:
+                done[id(holder), key, inside] = holder
+                embedded = field._replace(path=inside)
+                holder[key] = (
+                    _map_embedded(text, embedded, rename) if inside else re.sub(field.part, in_place, text)
+                )
 
 
 def _selected(root: Any, path: str, keys: str) -> Iterator[tuple[Any, Any]]:
@@ -199,6 +236,6 @@ def _map_embedded(text: str, field: Field, rename: Callable[[str], str]) -> str:
     """Text that is not JSON, or in which nothing changes, stays exactly as it is."""
     with suppress(ValueError):
         before, document = loads(text.encode()), loads(text.encode())
-        _map_field(document, field, rename)
+        map_places([Place(document, field)], rename)
         return text if document == before else dumps(document).decode()
     return text

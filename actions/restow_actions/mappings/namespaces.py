@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from restow.sdk import Action, Context, Item, Notes, Obj, dig, dumps, find, kinds, rewrite
-from restow_actions.mappings.fields import map_fields
+from restow_actions.mappings.templates import FieldMapper
 from restow_actions.safety.clones import AddressInUse
 
 NAME_LABEL = "kubernetes.io/metadata.name"
@@ -21,6 +21,7 @@ class NamespaceMapping(Action):
 
     def prepare(self, context: Context) -> None:
         self._mention = re.compile("|".join(context.spec.namespace_mapping).encode())
+        self._fields = FieldMapper("namespace", context)
 
     def apply(self, item: Item, context: Context) -> None:
         text = dumps(item.body)
@@ -34,7 +35,7 @@ class NamespaceMapping(Action):
             return new
 
         notes, subjects = Notes(item.notes), [dict(subject) for subject in _subjects(item)]
-        map_fields(item.body, item.resource, "namespace", to)
+        self._fields.map(item, to)
         if NAME_LABEL.encode() in text:
             _map_selectors(item.body, to)
         if context.spec.target_namespace(item.ref.namespace) != item.ref.namespace:
@@ -66,5 +67,3 @@ def _note_move(item: Item, notes: Notes) -> None:
     notes.moved_subjects = []
     if item.resource in AddressInUse.resources:
         notes.source_namespace = notes.source_namespace or item.ref.namespace
-    if item.body.get("type") == "helm.sh/release.v1":
-        item.warn("helm-release", f"Helm's record inside still names the namespace {item.ref.namespace}")

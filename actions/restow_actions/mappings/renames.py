@@ -18,7 +18,8 @@ from restow.sdk import (
     pointer,
     rewrite,
 )
-from restow_actions.mappings.fields import FieldType, map_fields, resources_with
+from restow_actions.mappings.fields import FieldType
+from restow_actions.mappings.templates import FieldMapper
 
 
 class Mapping(Action):
@@ -33,11 +34,11 @@ class Mapping(Action):
         return None if self.table(context) else f"no {self.subject} is mapped"
 
     def prepare(self, context: Context) -> None:
-        self.renames = self.table(context)
+        self.renames, self._fields = self.table(context), FieldMapper(self.subject, context)
         self.used = context.mapped.setdefault(self.subject, set())
 
     def apply(self, item: Item, context: Context) -> None:
-        map_fields(item.body, item.resource, self.subject, self.rename)
+        self._fields.map(item, self.rename)
 
     def rename(self, name: str) -> str:
         if name in self.renames:
@@ -54,7 +55,6 @@ class StorageClassMapping(Mapping):
 
     name = "map-storage-classes"
     subject: FieldType = "storage class"
-    resources = resources_with(subject)
 
     def table(self, context: Context) -> dict[str, str]:
         return context.spec.storage_class_mapping
@@ -68,7 +68,6 @@ class ImageMapping(Mapping):
 
     name = "map-images"
     subject: FieldType = "image"
-    resources = resources_with(subject)
 
     def table(self, context: Context) -> dict[str, str]:
         return context.spec.image_substitutions | context.spec.image_mapping
@@ -125,7 +124,6 @@ class ZoneMapping(Mapping):
 
     name = "map-zones"
     subject: FieldType = "zone"
-    resources = resources_with(subject)
 
     def table(self, context: Context) -> dict[str, str]:
         return context.spec.zone_mapping
@@ -161,7 +159,6 @@ class NodeMapping(Mapping):
 
     name = "map-nodes"
     subject: FieldType = "node"
-    resources = resources_with(subject)
 
     def table(self, context: Context) -> dict[str, str]:
         return context.spec.node_mapping

@@ -155,6 +155,9 @@ class GitOpsTracking(Action):
         home = item.ref.name if item.resource == kinds.NAMESPACES else item.ref.namespace
         if context.spec.target_namespace(home) == home:
             return
+        if item.resource == kinds.FLUX_RECONCILERS[0] and not dig(item.body, "spec", "targetNamespace"):
+            advice = "so Flux applies its manifests to the namespaces that they name, the original's too"
+            item.warn("gitops-unscoped", f"it has no targetNamespace, {advice}. A rule can set one")
         tracked = False
         for tool, keys in GITOPS_MARKS.items():
             if dropped := [

@@ -119,6 +119,23 @@ PAUSABLE = (
     PODS,
 )
 
+FLUX_RECONCILERS = (
+    "kustomizations.kustomize.toolkit.fluxcd.io",
+    "helmreleases.helm.toolkit.fluxcd.io",
+    "imageupdateautomations.image.toolkit.fluxcd.io",
+)
+_NO_AUTO_SYNC = {"spec": {"syncPolicy": {"automated": None}}}
+_NO_SCALING = {"metadata": {"annotations": {"autoscaling.keda.sh/paused": "true"}}}
+
+# What would start paused workloads again, and the merge patch with which `--paused` stops each.
+SUSPENDABLE: dict[str, Obj] = {
+    "scaledobjects.keda.sh": _NO_SCALING,
+    "scaledjobs.keda.sh": _NO_SCALING,
+    **{resource: {"spec": {"suspend": True}} for resource in FLUX_RECONCILERS},
+    "applicationsets.argoproj.io": {"spec": {"template": _NO_AUTO_SYNC}},
+    "applications.argoproj.io": _NO_AUTO_SYNC,
+}
+
 # Records of the source cluster's own machines, addresses and work. They mean nothing in another.
 NEVER_RESTORED = frozenset(
     {

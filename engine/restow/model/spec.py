@@ -72,6 +72,14 @@ class ResourceModifier(Model):
     api_group: str = ""
 
 
+class MappedField(Model):
+    """One more field for a mapping to change."""
+
+    resource: Name
+    type: Literal["namespace", "image", "storage class", "zone", "node"]
+    path: Annotated[str, Field(pattern=r"^/[^/]")]
+
+
 class RestoreSpec(Model):
     name: Annotated[str, AfterValidator(_restore_name)] = ""
     uid: str = ""  # Of the Velero Restore that this carries out, if there is one.
@@ -99,6 +107,8 @@ class RestoreSpec(Model):
         default_factory=dict
     )
     image_substitutions: dict[Name, Name] = Field(default_factory=dict)
+    mapped_fields: tuple[MappedField, ...] = ()
+    rewrite_service_names: bool = False
     rules: tuple[Annotated[Document, BeforeValidator(_document)], ...] = ()
     resource_modifier: ResourceModifier | None = None
     velero_namespace: Annotated[str, AfterValidator(lambda name: name and _namespace(name))] = "velero"

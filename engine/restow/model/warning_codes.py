@@ -13,7 +13,8 @@ action-error address-in-use api-removed backend-missing backup-incomplete backup
 binding-left-behind bootstrap-skipped claim-empty claim-unbindable claim-unbound cloud-identity-not-merged
 cluster-ip-changed config-key-collision contents-deleted crd-ca-dropped crd-unapproved data-not-checked
 data-not-restored deleted-since differs disk-left-over disk-not-moved disk-size-raised field-not-converted
-fields-pruned gitops-tracked gitops-untracked helm-release hook-failed hook-invalid hook-not-recorded
+fields-pruned gitops-tracked
+gitops-unscoped gitops-untracked helm-release hook-failed hook-invalid hook-not-recorded
 hook-not-run host-in-use ingress-class-conflict ingress-class-missing interrupted invalid-for-target
 live-paused managed-fields-lost mapping-unmatched need-missing newer-backups-failed no-node-qualifies
 node-port-changed not-cancelled not-checked not-compared not-served on-result-failed option-ignored

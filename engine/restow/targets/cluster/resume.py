@@ -26,12 +26,8 @@ class Paused:
         webhooks = () if namespaces else kinds.WEBHOOK_CONFIGURATIONS
         try:
             paused = {
-                api: [
-                    obj
-                    for namespace in namespaces or ("",)
-                    for obj in client.list(api, namespace, kinds.PAUSED)
-                ]
-                for api in filter(None, map(catalog.best, kinds.PAUSABLE + webhooks))
+                api: [obj for namespace in namespaces or ("",) for obj in self._list(api, namespace)]
+                for api in filter(None, map(catalog.best, (*kinds.PAUSABLE, *kinds.SUSPENDABLE, *webhooks)))
             }
         except ApiError as error:
             hint = "; --include-namespaces needs rights in those alone" * (error.status == 403)
@@ -42,6 +38,15 @@ class Paused:
             api: [obj for obj in objects if _restore_of(obj) not in self.other_restores]
             for api, objects in paused.items()
         }
+
+    def _list(self, api: Api, namespace: str) -> list[Obj]:
+        try:
+            return list(self._client.list(api, namespace, kinds.PAUSED))
+        except ApiError as error:
+            # An account without rights to a GitOps tool's objects has not restored any.
+            if api.resource in kinds.SUSPENDABLE and error.status == 403:
+                return []
+            raise
 
     def resume(self) -> list[Result]:
         """Webhooks go last, and only if all else has started: they would block another try."""
@@ -91,6 +96,8 @@ def _patch_for(obj: Obj) -> Obj:
     if "webhooks" in obj:
         hooks = [hook | undo["webhooks"].get(hook["name"], {}) for hook in obj["webhooks"]]
         return {"metadata": marks | {"resourceVersion": metadata["resourceVersion"]}, "webhooks": hooks}
+    if "metadata" in undo:
+        return {"metadata": marks | {"annotations": undo["metadata"]["annotations"] | marks["annotations"]}}
     if obj["spec"].get("replicas"):  # Someone has scaled it since.
         undo["spec"].pop("replicas", None)
     return {"metadata": marks, "spec": undo["spec"]}

@@ -1,0 +1,205 @@
+"""Helm's release records. Helm acts on the manifest in a record, so that must name what was restored."""
+
+import gzip
+import re
+import zlib
+from base64 import b64decode, b64encode
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import yaml
+
+from restow.sdk import (
+    Action,
+    Context,
+    Item,
+    ItemError,
+    ItemSkipped,
+    Notes,
+    Obj,
+    Order,
+    Ref,
+    RestowError,
+    dig,
+    documents,
+    dumps,
+    find,
+    globs,
+    kinds,
+    listing,
+    loads,
+    to_yaml,
+)
+from restow_actions.relatives import destination_of
+
+MAX_SIZE = 64 << 20  # Of a record, inflated.
+_OWNER = "meta.helm.sh/release-namespace"
+_SEPARATOR = re.compile(r"^(?=---(?:\s|$))", re.MULTILINE)
+_HEAD = re.compile(r"(---.*\n)?(\s*#.*\n)*")  # Helm notes the template's name there.
+_UNREADABLE = (
+    ValueError,
+    LookupError,
+    TypeError,
+    AttributeError,
+    zlib.error,
+    yaml.YAMLError,
+    RestowError,
+    ItemError,
+)
+
+
+class HelmRelease(Action):
+    """Gives the manifests in Helm's release records the conversions and mappings that their objects get."""
+
+    name = "helm-release"
+    resources = (kinds.SECRETS, "configmaps")
+    selector = "owner=helm"
+
+    def prepare(self, context: Context) -> None:
+        from restow_actions import ACTIONS  # That list has this action too.
+
+        stages = (
+            kind() for kind in ACTIONS if kind.order in (Order.CONVERT, Order.MAP) and not kind.providers
+        )
+        self._actions = [
+            action
+            for action in stages
+            if action.name not in context.spec.disabled_actions and not action.idle(context)
+        ]
+        for action in self._actions:
+            action.prepare(context)
+
+    def apply(self, item: Item, context: Context) -> None:
+        if not dig(item.body, "data", "release"):
+            return
+        home, notes = destination_of(item, context).namespace, Notes(item.notes)
+        notes.source_namespace = notes.source_namespace or (
+            item.ref.namespace if home != item.ref.namespace else ""
+        )
+        try:
+            release = _decoded(item)
+            before = dumps(release)
+            self._rewrite(release, item, context)
+        except _UNREADABLE as error:
+            if any(action.order == Order.MAP for action in self._actions):
+                cause = f"Helm's record cannot be read ({type(error).__name__}), so it cannot be mapped"
+                item.fail(
+                    "helm-record-unreadable", f"{cause}, and helm would act on what it named in the source"
+                )
+            return
+        if (after := dumps(release)) != before:
+            data = b64encode(gzip.compress(after, mtime=0))
+            item.body["data"]["release"] = (
+                b64encode(data) if item.resource == kinds.SECRETS else data
+            ).decode()
+
+    def _rewrite(self, release: Obj, record: Item, context: Context) -> None:
+        shared: list[str] = []
+        for holder in (release, *find(release, "hooks/*")):
+            if text := holder.get("manifest"):
+                parts = (self._document(part, record, shared, context) for part in _SEPARATOR.split(text))
+                holder["manifest"] = "".join(parts)
+        release["namespace"] = destination_of(record, context).namespace
+        _map_values(release.get("config"), context)
+        if shared:
+            message = (
+                f"the original release has {listing(shared)}, so this copy's record no longer lists that"
+            )
+            record.warn("helm-release", f"{message}. An upgrade that renders it again will be refused")
+
+    def _document(self, text: str, record: Item, shared: list[str], context: Context) -> str:
+        """One that nothing changes stays exactly as the chart rendered it."""
+        obj = yaml.load(text, _Loader)
+        if not isinstance(obj, dict):
+            return text
+        documents.Quota(record.ref.name).charge(obj)
+        before, is_list = dumps(obj), obj.get("kind") == "List"
+        kept = list(self._restored(obj.get("items") or [] if is_list else [obj], record, shared, context))
+        new = obj | {"items": kept} if is_list else next(iter(kept), None)
+        if not new or dumps(new) == before:
+            return text if new else ""
+        head = _HEAD.match(text)
+        return (head[0] if head else "") + to_yaml(new).decode()
+
+    def _restored(
+        self, objects: list[Obj], record: Item, shared: list[str], context: Context
+    ) -> Iterator[Obj]:
+        for obj in objects:
+            metadata = obj.setdefault("metadata", {})
+            resource = context.resource_of(obj["apiVersion"], obj["kind"]) or ""
+            ref = Ref(resource, metadata.get("namespace") or record.ref.namespace, metadata.get("name", ""))
+            item = Item(ref, kinds.current(resource), obj, {"metadata": {}}, partial(loads, dumps(obj)))
+            if not self._survives(item, context):
+                continue
+            if item.metadata.get("namespace"):
+                item.metadata["namespace"] = context.spec.target_namespace(ref.namespace)
+            if _belongs_to_the_original(item, record, context):
+                shared.append(f"{obj['kind']} {ref.name}")
+            else:
+                yield item.body
+
+    def _survives(self, item: Item, context: Context) -> bool:
+        """False for a kind that was removed with no successor, which helm could neither read nor delete."""
+        absent = {"labels", "annotations"} - item.metadata.keys()
+        try:
+            for action in self._actions:
+                if globs.matches_any(action.resources or ("*",), item.resource):
+                    action.apply(item, context)
+        except ItemSkipped:
+            return False
+        for key in absent:
+            if not item.metadata.get(key):
+                item.metadata.pop(key, None)
+        return True
+
+
+def _decoded(record: Item) -> Obj:
+    """JSON, gzipped and in base64. A Secret adds its own base64."""
+    data = b64decode(record.body["data"]["release"], validate=True)
+    data = b64decode(data, validate=True) if record.resource == kinds.SECRETS else data
+    if data.startswith(b"\x1f\x8b"):
+        data = zlib.decompressobj(wbits=31).decompress(data, MAX_SIZE)
+    return dict(loads(data))
+
+
+def _belongs_to_the_original(item: Item, record: Item, context: Context) -> bool:
+    """Such as a ClusterRole, which `helm uninstall` of a clone would delete."""
+    source, home = Notes(record.notes).source_namespace, destination_of(record, context).namespace
+    live = context.live(destination_of(item, context)) if source else None
+    if not live or live["metadata"].get("namespace") == home:
+        return False
+    if owner := dig(live, "metadata", "annotations", _OWNER):
+        return bool(owner != home)
+    return context.live(record.ref._replace(namespace=source)) is not None
+
+
+def _map_values(values: Any, context: Context) -> None:
+    """`helm upgrade --reuse-values` renders these again."""
+    for key, value in (
+        values.items() if isinstance(values, dict) else enumerate(values) if isinstance(values, list) else ()
+    ):
+        if isinstance(value, str) and "namespace" in str(key).lower():
+            values[key] = context.spec.target_namespace(value)
+        else:
+            _map_values(value, context)
+
+
+class _Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[misc]
+    """Reads as Go does: a repeated key wins, keys are text, and dates and `12:30` are text too."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Obj:
+        return {
+            str(key).lower() if isinstance(key, bool) else str(key): value
+            for key, value in super().construct_mapping(node, deep).items()
+        }
+
+
+def _number(loader: _Loader, node: yaml.ScalarNode) -> Any:
+    return node.value if ":" in node.value else yaml.SafeLoader.yaml_constructors[node.tag](loader, node)
+
+
+for _tag in ("timestamp", "value"):
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", lambda _, node: node.value)
+for _tag in ("int", "float"):
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", _number)

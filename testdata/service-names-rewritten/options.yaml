@@ -1,0 +1,2 @@
+namespaceMapping: {shop: stage}
+rewriteServiceNames: true

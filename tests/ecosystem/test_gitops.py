@@ -1,0 +1,38 @@
+"""`--paused` stops what would start workloads again, and `resume` puts each back as it was."""
+
+import restow
+from support import objects as o
+
+AUTOMATED = {"syncPolicy": {"automated": {}, "syncOptions": ["CreateNamespace=true"]}}
+KINDS = {
+    "Application": ("argoproj.io", AUTOMATED),
+    "ApplicationSet": ("argoproj.io", {"template": {"spec": AUTOMATED}}),
+    "HelmRelease": ("helm.toolkit.fluxcd.io", {"interval": "1m"}),
+    "ScaledObject": ("keda.sh", {"scaleTargetRef": {"name": "web"}}),
+}
+
+
+def test_syncing_and_scaling_are_suspended_and_resumed(restored, cluster, ns):
+    objects = [
+        o.crd(group, kind=kind, singular=kind.lower(), plural=f"{kind.lower()}s")
+        for kind, (group, _) in KINDS.items()
+    ]
+    objects += [o.obj(f"{group}/v1", kind, "web", spec=spec) for kind, (group, spec) in KINDS.items()]
+    objects.append(o.obj("helm.toolkit.fluxcd.io/v1", "HelmRelease", "held", spec={"suspend": True}))
+
+    def live(kind, name="web"):
+        return cluster.get(f"{kind.lower()}s.{KINDS[kind][0]}", ns, name)
+
+    assert restored(objects, paused=True, name=ns).summary.exit_status == 0
+    manual = {"syncPolicy": {"syncOptions": ["CreateNamespace=true"]}}
+    assert (live("Application")["spec"], live("ApplicationSet")["spec"]["template"]["spec"]) == (
+        manual,
+        manual,
+    )
+    assert live("HelmRelease")["spec"]["suspend"] is True
+    assert live("ScaledObject")["metadata"]["annotations"]["autoscaling.keda.sh/paused"] == "true"
+
+    assert len(restow.resume(ns, connection=restow.Connection(kubeconfig=cluster.kubeconfig)).results) == 4
+    for kind, (_, spec) in KINDS.items():
+        assert (live(kind)["spec"], live(kind)["metadata"].get("annotations")) == (spec, None)
+    assert live("HelmRelease", "held")["spec"] == {"suspend": True}

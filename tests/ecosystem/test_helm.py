@@ -1,0 +1,148 @@
+"""The real helm acts on a restored release, and never on the original."""
+
+import base64
+import gzip
+import json
+import os
+import subprocess
+
+import pytest
+
+from support import objects as o
+from support.minio import from_conda_forge
+
+TEMPLATE = """\
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: till, namespace: {{ .Release.Namespace }}}
+data: {colour: {{ .Values.colour }}}
+{{- if .Values.cluster }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: {{ .Values.cluster }}}
+{{- end }}
+"""
+
+
+@pytest.fixture
+def helm(cluster, tmp_path):
+    (tmp_path / "till/templates").mkdir(parents=True)
+    (tmp_path / "till/Chart.yaml").write_text("apiVersion: v2\nname: till\nversion: 0.1.0\n")
+    (tmp_path / "till/templates/all.yaml").write_text(TEMPLATE)
+    program = from_conda_forge("kubernetes-helm", "4.2.0", "helm")
+    environment = os.environ | {f"HELM_{kind}_HOME": str(tmp_path) for kind in ("CACHE", "CONFIG", "DATA")}
+
+    def run(line, driver="secret"):
+        arguments = [program, *line.split(), "--kubeconfig", cluster.kubeconfig]
+        done = subprocess.run(
+            arguments, cwd=tmp_path, env=environment | {"HELM_DRIVER": driver}, capture_output=True, text=True
+        )
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    return run
+
+
+def saved(cluster, ns):
+    kinds = {"configmaps": "ConfigMap", "secrets": "Secret"}
+    return [{"apiVersion": "v1", "kind": kinds[r], **obj} for r in kinds for obj in cluster.list(r, ns)]
+
+
+def record(manifest, **fields):
+    release = {"name": "till", "namespace": "shop", "version": 1, "manifest": manifest, **fields}
+    data = base64.b64encode(base64.b64encode(gzip.compress(json.dumps(release).encode()))).decode()
+    labels = {"owner": "helm", "name": "till", "version": "1", "status": "deployed"}
+    return o.obj(
+        "v1",
+        "Secret",
+        "sh.helm.release.v1.till.v1",
+        type="helm.sh/release.v1",
+        labels=labels,
+        data={"release": data},
+    )
+
+
+def release_in(secret):
+    return json.loads(gzip.decompress(base64.b64decode(base64.b64decode(secret["data"]["release"]))))
+
+
+@pytest.mark.parametrize("driver", ["secret", "configmap"])
+def test_helm_upgrades_rolls_back_and_uninstalls_the_clone_alone(helm, restored, cluster, ns, driver):
+    helm(f"install till till -n {ns} --create-namespace --set colour=red,cluster={ns}", driver)
+    role = cluster.get(f"clusterroles.{o.RBAC}", "", ns)
+    original, stage = saved(cluster, ns), f"{ns}-stage"
+    run = restored([*original, role], namespace_mapping={ns: stage}, existing_resource_policy="update")
+    assert (run.summary.exit_status, run.codes("sh.helm.release.v1.till.v1")) == (0, ["helm-release"])
+
+    [listed] = json.loads(helm(f"list -n {stage} -o json", driver))
+    assert (listed["name"], listed["namespace"]) == ("till", stage)
+    for line, colour in (("upgrade till till --set colour=blue", "blue"), ("rollback till 1", "red")):
+        helm(f"{line} -n {stage}", driver)
+        assert cluster.get("configmaps", stage, "till")["data"] == {"colour": colour}
+    helm(f"uninstall till -n {stage}", driver)
+    assert saved(cluster, stage) == []
+    assert (saved(cluster, ns), cluster.get(f"clusterroles.{o.RBAC}", "", ns)) == (original, role)
+
+
+OLD = """\
+---
+# Source: till/templates/budget.yaml
+apiVersion: policy/v1beta1
+kind: PodDisruptionBudget
+metadata: {name: till, labels: {app: a, app: till}}
+spec: {minAvailable: 1, selector: {matchLabels: {app: till}}}
+---
+apiVersion: policy/v1beta1
+kind: PodSecurityPolicy
+metadata: {name: till}
+---
+apiVersion: v1
+kind: ConfigMap  # As it was written.
+metadata: {name: till}
+"""
+
+
+def test_helm_upgrades_a_release_whose_manifest_has_removed_apis(helm, restored, cluster, ns):
+    chart = {"metadata": {"name": "till", "version": "0.1.0", "apiVersion": "v2"}}
+    budget = o.obj("policy/v1beta1", "PodDisruptionBudget", "till", spec={"minAvailable": 1})
+    restored([record(OLD, namespace=ns, chart=chart, info={"status": "deployed"}), budget])
+    helm(f"upgrade till till -n {ns} --set colour=blue")
+    assert cluster.get("poddisruptionbudgets.policy", ns, "till") is None
+
+
+def test_manifests_hooks_and_values_follow_the_mappings(transformed):
+    job = json.dumps(o.job(namespace="shop", annotations={"at": "x"})).replace('"x"', "12:30")
+    saved_record = record(
+        OLD, hooks=[{"manifest": job}], config={"db": {"namespace": "shop", "name": "shop"}}
+    )
+    run = transformed(
+        [saved_record], namespace_mapping="shop:stage", image_mapping="registry.example=new.example"
+    )
+    release = release_in(run.object("sh.helm.release.v1.till.v1"))
+    assert (release["namespace"], release["config"]) == (
+        "stage",
+        {"db": {"namespace": "stage", "name": "shop"}},
+    )
+    assert release["manifest"].startswith(
+        "---\n# Source: till/templates/budget.yaml\napiVersion: policy/v1\n"
+    )
+    assert (
+        release["manifest"].endswith(OLD[OLD.rindex("---") :])
+        and "PodSecurityPolicy" not in release["manifest"]
+    )
+    hook = release["hooks"][0]["manifest"]
+    assert all(text in hook for text in ("namespace: stage", "image: new.example/app:1", "12:30"))
+    assert run.summary.warnings == []
+
+
+@pytest.mark.parametrize(
+    "damaged", [record("a: [unclosed"), record("") | {"data": {"release": "bm90IGhlbG0="}}]
+)
+def test_a_record_that_cannot_be_read_is_restored_only_without_a_mapping(transformed, damaged):
+    name = damaged["metadata"]["name"]
+    assert transformed([damaged]).object(name)["data"] == damaged["data"]
+    assert (
+        transformed([damaged], namespace_mapping="shop:stage").outcome(name)
+        == "failed: helm-record-unreadable"
+    )
