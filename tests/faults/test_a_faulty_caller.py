@@ -43,6 +43,12 @@ def test_no_message_has_a_secret_s_binary_value(transformed, with_action, leak):
     assert not any(part in text for part in ("p-secret", "second-line", b"secret".hex()))
 
 
+def test_no_diff_has_a_value_that_was_copied_out_of_a_secret(transformed, with_action):
+    with_action(lambda item, context: item.labels.update(item.body.get("data", {})))
+    [change] = transformed([o.secret(labels={"a": "b"})], diff=True).result("login").changes
+    assert (change.path, change.after) == ("/metadata/labels/password", "(hidden)")
+
+
 def test_waiting_tasks_share_their_reads(restored, cluster, with_action, tmp_path, ns):
     looks, requests = Counter(), Counter()
 

@@ -57,6 +57,15 @@ def test_a_claim_that_can_never_bind_says_why(restored, has, ns):
         assert told == [("claim-unbindable", True)] * bool(cause), name
 
 
+def test_one_free_volume_serves_one_claim_and_a_released_one_serves_none(restored, has, ns):
+    has(CLASSES, o.storage_class(ns, provisioner="kubernetes.io/no-provisioner"))
+    old = {"claimRef": {"namespace": ns, "name": "a", "uid": "old"}}
+    for name, spec in (("free", {}), ("released", old)):
+        has("persistentvolumes", o.volume(f"{ns}-{name}", {"storageClassName": ns, **spec}))
+    run = restored([o.claim(name, {"storageClassName": ns}) for name in "ab"])
+    assert sorted(map(run.codes, "ab")) == [[], ["claim-unbindable"]]
+
+
 def test_every_run_names_the_released_volume_that_keeps_a_claim_pending(restored, has, ns):
     volume = o.volume(ns, {"claimRef": {"namespace": ns, "name": "data", "uid": "old"}})
     has("persistentvolumes", volume)
@@ -70,6 +79,9 @@ def test_every_run_names_the_released_volume_that_keeps_a_claim_pending(restored
         ({"externalId": "b-1042"}, "/status/externalId"),
         ({"projectID": 7}, "/status/projectID"),
         ({"atProvider": {"arns": ["arn:aws:s3:::photos"]}}, "/status/atProvider/arns/0"),
+        ({"id": 3}, "/status/id"),
+        ({"serviceAccount": "robot@cloud.example"}, "/status/serviceAccount"),
+        ({"currentKeyArn": "arn:key"}, "/status/currentKeyArn"),
         ({"phase": "Succeeded"}, "/status/phase"),
         ({"conditions": [{"type": "Ready", "id": "x"}], "observedGeneration": 4, "ready": "3/3"}, ""),
         ({"phase": "Running", "replicas": 3, "lastSyncTime": "2024-01-01T00:00:00Z", "name": "knob"}, ""),

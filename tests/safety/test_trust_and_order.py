@@ -7,7 +7,7 @@ import pytest
 import restow
 from support import objects as o
 from support.backups import files_of, write_tar
-from support.runs import run_transform
+from support.runs import run_restore, run_transform
 
 
 def with_options(folder, objects, **options):
@@ -39,6 +39,7 @@ def rules(tmp_path):
         ("configmaps/namespaces/shop/a", o.widget("a.example", "a")),
         ("configmaps/namespaces/shop/a", o.config_map("a", namespace="kube-system")),
         ("configmaps/namespaces/shop/a", o.config_map("b")),
+        ("clusterrolebindings.rbac.authorization.k8s.io/namespaces/shop/a", o.binding("a")),
         ("configmaps/cluster/a", o.config_map("a", namespace="kube-system")),
         ("widgets.a.example/namespaces/shop/a", o.secret("a")),
         ("widgets.a.example/namespaces/shop/a", o.widget("b.example", "a")),
@@ -79,9 +80,10 @@ def test_a_tarball_cannot_switch_off_a_guard_or_an_option(tmp_path):
     assert (code, "cluster-config, map-images, pause, volume:" in message) == ("option-ignored", True)
 
 
-def test_network_policies_go_before_every_workload(transformed):
+@pytest.mark.parametrize("priorities", ["", "pods,deployments"])
+def test_network_policies_go_before_every_workload(transformed, priorities):
     policy = o.obj("networking.k8s.io/v1", "NetworkPolicy", "closed", spec={"podSelector": {}})
-    run = transformed([o.pod(), o.workload(), o.cron_job(), policy])
+    run = transformed([o.pod(), o.workload(), o.cron_job(), policy], resource_priorities=priorities)
     assert [each["kind"] for each in run.objects][:2] == ["Namespace", "NetworkPolicy"]
 
 
@@ -123,3 +125,21 @@ def test_an_empty_list_of_disabled_actions_from_the_caller_wins(tmp_path):
     backup = with_options(tmp_path, [o.service(spec={"clusterIP": "10.0.0.9"})], disabledActions=["service"])
     assert "clusterIP" not in run_transform(backup, disabled_actions=()).object("web")["spec"]
     assert restow.inspect(backup).warnings == []
+
+
+def test_the_caller_can_switch_off_what_a_tarball_switches_on(tmp_path):
+    backup = with_options(tmp_path, [o.claim()], enabledActions=["minimum-disk-size"])
+    assert run_transform(backup, disabled_actions="minimum-disk-size").codes("data") == []
+
+
+def test_a_tarball_s_notes_add_nobody_to_a_live_binding(cluster, tmp_path, ns):
+    alice, bob = ({"kind": "User", "name": name, "apiGroup": o.RBAC} for name in ("alice", "bob"))
+    live = cluster.create(o.binding(ns, alice))
+    notes = {"pointedAt": ["x"], "movedSubjects": [bob]}
+    item = {"resource": f"clusterrolebindings.{o.RBAC}", "namespace": "", "name": ns, "notes": notes}
+    carried = json.dumps({"formatVersion": 1, "options": {}, "items": [item]}).encode()
+    run_restore(
+        write_tar(tmp_path / "b.tgz", files_of([o.binding(ns, bob)]) | {"metadata/restow.json": carried}),
+        cluster,
+    )
+    assert cluster.get(item["resource"], "", ns) == live

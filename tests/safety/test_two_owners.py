@@ -1,13 +1,17 @@
 """Things that the target, the source or an original has, and that a restore must not take."""
 
 import json
+import shutil
 
 import pytest
 
 from support import objects as o
-from support.runs import command, run_restore
+from support.backups import locate
+from support.runs import run_restore
 
 VOLUMES = "persistentvolumes"
+MODES = {"accessModes": ["ReadWriteOnce", "ReadOnlyMany"]}
+BLOCK = {"accessModes": ["ReadWriteMany"], "volumeMode": "Block"}
 
 
 def velero(kind, name, **spec):
@@ -45,15 +49,27 @@ def test_the_guard_goes_by_where_an_object_would_land(transformed):
     )
 
 
-def test_the_target_s_own_configuration_can_be_put_back_without_the_opt_in(restored, cluster, tmp_path):
-    where = "configmaps", "kube-system", "kubeadm-config"
-    cluster.create(o.config_map(where[2], {"of": "target"}, namespace=where[1]))
-    foreign = [o.config_map(where[2], {"of": "source"}, namespace=where[1])]
-    restored(foreign, existing_resource_policy="update", allow="cluster-config")
-    [undo] = tmp_path.glob("state/restow/undo/*")
-    done = command("restore", undo, "--kubeconfig", cluster.kubeconfig, "--existing-resource-policy=update")
-    assert (done.returncode, cluster.get(*where)["data"]) == (0, {"of": "target"})
-    assert "option-ignored" not in done.stderr
+@pytest.mark.parametrize("policy", ["update", "recreate"])
+def test_an_undo_file_gets_past_the_guards_and_no_other_file_does(restored, cluster, tmp_path, ns, policy):
+    def own(origin):
+        marks = {"service.beta.openshift.io/originating-service-name": "web"}
+        config = o.config_map(f"rke2-{ns}", {"of": origin}, namespace="kube-system")
+        return [config, o.secret("tls", origin, annotations=marks)]
+
+    def contents():
+        return [cluster.get(*locate(obj, ns))["data"] for obj in own("")]
+
+    before = [cluster.create(obj, ns)["data"] for obj in own("target")]
+    restored(
+        own("source"), existing_resource_policy=policy, allow="cluster-config", disabled_actions="generated"
+    )
+    [undo] = tmp_path.glob("state/restow/undo/*.tar.gz")
+    renamed = run_restore(
+        shutil.copy(undo, tmp_path / "other.tar.gz"), cluster, existing_resource_policy=policy
+    )
+    assert {result.outcome for result in renamed.results} == {"skipped"}
+    run = run_restore(undo, cluster, existing_resource_policy=policy)
+    assert (run.summary.exit_status, run.summary.warnings, contents()) == (0, [], before)
 
 
 @pytest.mark.parametrize(
@@ -63,8 +79,11 @@ def test_the_target_s_own_configuration_can_be_put_back_without_the_opt_in(resto
         ({"accessModes": ["ReadWriteMany"]}, {"accessModes": ["ReadWriteMany"]}, "created"),
         ({}, {"csi": None, "awsElasticBlockStore": {"volumeID": "aws://zone/NS"}}, "failed: disk-in-use"),
         ({}, {"csi": {"driver": "other.example", "volumeHandle": "NS"}}, "created"),
+        (MODES, MODES, "failed: disk-in-use"),
+        (BLOCK, BLOCK, "failed: disk-in-use"),
+        ({}, {"accessModes": ["ReadWriteMany"]}, "created"),
     ],
-    ids=["same", "file share", "in-tree", "another driver"],
+    ids=["same", "file share", "in-tree", "another driver", "many readers", "block", "one end shared"],
 )
 def test_a_disk_gets_no_second_volume(restored, has, ns, live, saved, outcome):
     disk = {"csi": {"driver": "ebs.csi.aws.com", "volumeHandle": ns}}
@@ -99,6 +118,10 @@ def test_a_clone_is_warned_of_a_host_that_its_original_serves(restored, cluster,
     cluster.create(ingress, ns)
     assert restored([ingress]).codes("web") == []
     assert restored([ingress], namespace_mapping={ns: f"{ns}-dr"}).codes("web") == ["host-in-use"]
+    cluster.create(ingress | {"metadata": {"name": "front"}}, f"{ns}-busy")
+    cluster.call("DELETE", cluster.path("ingresses.networking.k8s.io", ns, "web"))
+    cluster.call("DELETE", cluster.path("ingresses.networking.k8s.io", f"{ns}-dr", "web"))
+    assert restored([ingress], namespace_mapping={ns: f"{ns}-busy"}).codes("web") == ["host-in-use"]
 
 
 def test_the_target_s_own_velero_settings_stay(restored, cluster, ns):
@@ -134,3 +157,9 @@ def test_the_default_account_of_a_restored_namespace_gets_its_cloud_role(restore
     cluster.create(o.account("default"), ns)
     assert run_restore(backup, cluster).codes("default") == []
     assert cluster.get("serviceaccounts", ns, "default")["metadata"]["annotations"] == role
+
+
+def test_a_live_account_s_pods_keep_their_token(restored, cluster, ns):
+    cluster.create(o.account(), ns)
+    assert restored([o.account(automountServiceAccountToken=False)]).codes("robot") == ["differs"]
+    assert "automountServiceAccountToken" not in cluster.get("serviceaccounts", ns, "robot")

@@ -3,6 +3,7 @@
 import heapq
 import logging
 import random
+from asyncio import CancelledError
 from itertools import count
 from threading import Event
 from types import SimpleNamespace
@@ -161,7 +162,9 @@ def test_items_that_need_each_other_are_both_written(sim):
     assert (results, sim.log[0][0]) == ({"a": "created", "b": "created"}, "write b")
 
 
-@pytest.mark.parametrize("error", [RestowError("no"), KeyError("no"), SystemExit(3)], ids=repr)
+@pytest.mark.parametrize(
+    "error", [RestowError("no"), KeyError("no"), SystemExit(3), CancelledError()], ids=repr
+)
 @pytest.mark.parametrize("where", ["tasks", "conditions"])
 def test_an_error_in_one_item_s_work_fails_that_item_alone(sim, error, where):
     def apply(item):
@@ -219,6 +222,22 @@ def test_ctrl_c_in_a_program_winds_the_run_down_before_it_is_raised(sim):
     with pytest.raises(KeyboardInterrupt):
         sim.restore("a", "b", on_result=on_result)
     assert (told, sim.times("write b")) == (["a", "b"], [])
+
+
+def test_a_caller_that_exits_leaves_no_item_half_written(sim):
+    def recreate(item):
+        sim.half_written.add(item.ref)
+        waiting(sim, until=0 if item.ref.name == "a" else 20)()
+        sim.half_written.remove(item.ref)
+
+    sim.before_write = recreate
+    with pytest.raises(SystemExit):
+        sim.restore("a b", "c", on_result=raising(SystemExit(1)))
+    assert [result.reason or result.outcome for result in sim.ledger.results] == [
+        "created",
+        "created",
+        "interrupted",
+    ]
 
 
 def test_a_long_wait_is_told_again_as_it_makes_progress(sim, caplog, monkeypatch):

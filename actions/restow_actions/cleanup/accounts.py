@@ -14,6 +14,7 @@ from restow.sdk import (
     find,
     kinds,
     listing,
+    pointer,
     remove,
     velero,
 )
@@ -33,6 +34,8 @@ _CLOUD_IDENTITY = (
     "tke.cloud.tencent.com/role-arn",
     "cloud.google.com/service-account-email",
 )
+_IDENTITY_PATHS = tuple(pointer(("metadata", "annotations", key)) for key in _CLOUD_IDENTITY)
+_ENFORCED = "kubernetes.io/enforce-mountable-secrets"
 
 
 def is_generated_token(name: str, account: Ref, context: Context) -> bool:
@@ -95,7 +98,7 @@ class ServiceAccount(Action):
 
 def _merged(item: Item, context: Context, live: Obj, backup_wins: bool) -> Obj:
     """Neither side loses anything. Where both have a value, the policy says whose stays."""
-    ours = item.body if backup_wins or _is_unused(live, context) else _without_cloud_identity(item, live)
+    ours = item.body if backup_wins or _is_unused(live, context) else _harmless_part(item, live)
     winner, loser = (ours, live) if backup_wins else (live, ours)
     merged = {**loser, **winner, "metadata": {**loser["metadata"], **winner["metadata"]}}
     for key in ("labels", "annotations"):
@@ -106,8 +109,9 @@ def _merged(item: Item, context: Context, live: Obj, backup_wins: bool) -> Obj:
         added = [entry for entry in ours.get(key) or [] if entry.get("name") not in names]
         if entries := (live.get(key) or []) + added:
             merged[key] = entries
+    lost = (path for path, mine, _ in differences(item.body, merged) if mine is not None)
     if overruled := [
-        path for path, mine, _ in differences(ours, merged) if mine is not None and not _EXPECTED.match(path)
+        path for path in lost if not _EXPECTED.match(path) and not path.startswith(_IDENTITY_PATHS)
     ]:
         item.warn("differs", f"the live account keeps its own {listing(overruled)}")
     return merged
@@ -115,20 +119,22 @@ def _merged(item: Item, context: Context, live: Obj, backup_wins: bool) -> Obj:
 
 def _is_unused(account: Obj, context: Context) -> bool:
     """A controller makes `default` in each new namespace, also in one that a restore of this backup made."""
-    home = context.live(Ref(kinds.NAMESPACES, "", account["metadata"]["namespace"]))
-    is_restored = not home or dig(home, "metadata", "labels", kinds.BACKUP_LABEL) == velero.label_value(
+    if account["metadata"]["name"] != "default":
+        return False
+    if not (home := context.live(Ref(kinds.NAMESPACES, "", namespace := account["metadata"]["namespace"]))):
+        return True
+    is_restored = dig(home, "metadata", "labels", kinds.BACKUP_LABEL) == velero.label_value(
         context.backup_name
     )
-    return is_restored and bool(account["metadata"]["name"] == "default")
+    return is_restored and context.live_list(kinds.PODS, namespace, limit=1) == []
 
 
-def _without_cloud_identity(item: Item, live: Obj) -> Obj:
-    """The Pods that run as the live account would gain the backup's rights in the cloud."""
+def _harmless_part(item: Item, live: Obj) -> Obj:
+    """The Pods that run as the live account must neither gain rights in a cloud nor lose their token."""
     present = dig(live, "metadata", "annotations") or {}
-    gained = [key for key in item.annotations if key.startswith(_CLOUD_IDENTITY) and key not in present]
-    if not gained:
-        return item.body
-    advice = "--existing-resource-policy serviceaccounts:update gives it that"
-    item.warn("cloud-identity-not-merged", f"the live account did not get {listing(gained)}; {advice}")
-    annotations = {key: value for key, value in item.annotations.items() if key not in gained}
-    return item.body | {"metadata": item.metadata | {"annotations": annotations}}
+    if gained := [key for key in item.annotations if key.startswith(_CLOUD_IDENTITY) and key not in present]:
+        advice = "--existing-resource-policy serviceaccounts:update gives it that"
+        item.warn("cloud-identity-not-merged", f"the live account did not get {listing(gained)}; {advice}")
+    annotations = {key: value for key, value in item.annotations.items() if key not in (*gained, _ENFORCED)}
+    fields = {key: value for key, value in item.body.items() if key != "automountServiceAccountToken"}
+    return fields | {"metadata": item.metadata | {"annotations": annotations}}

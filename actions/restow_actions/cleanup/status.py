@@ -5,14 +5,13 @@ from collections.abc import Iterator
 from functools import cache, partial
 from typing import Any
 
-from restow.sdk import Action, Context, Item, dumps, find, globs, kinds, listing, pointer
+from restow.sdk import Action, Context, Item, dig, find, globs, kinds, listing, pointer
 from restow_actions.relatives import destination_of, schema_of
 
-# Keys under which a controller reports what it sees, and would see again.
+# The last words of the keys under which a controller reports what it sees, and would see again.
 _OBSERVATION = re.compile(
-    r"(conditions?|phase|state|status|health|ready|message|reason|errors?|selector|version|revision|hash"
-    r"|checksum|generation|image|time|timestamp|replicas|count|type|kind)$|^(last|observed|current)",
-    re.IGNORECASE,
+    r"conditions?|phase|state|status|health|ready|message|reason|errors?|selector|version|revision|hash"
+    r"|checksum|generation|image|time|timestamp|replicas|count|type|kind"
 )
 _COUNTER = re.compile(r"[\d\s./%]{0,6}|true|false|\d{4}-\d\d-\d\dT.*", re.IGNORECASE)
 _IDENTIFIER = re.compile(r"(^id|Id|ID|[nN]umber)s?$")
@@ -71,8 +70,9 @@ def _requires_status(context: Context, resource: str, api_version: str) -> bool:
 def _warn_of_facts(item: Item, status: Any, context: Context) -> None:
     if not (facts := dict(_facts(status, ("status",)))):
         return
-    elsewhere = dumps([item.body, (context.live(destination_of(item, context)) or {}).get("status")])
-    if paths := [path for path, value in facts.items() if dumps(value) not in elsewhere]:
+    live = context.live(destination_of(item, context))
+    elsewhere = {*_leaves([item.body, dig(live, "status")])}
+    if paths := [path for path, value in facts.items() if value not in elsewhere]:
         flag = f"--status-include-resources {item.resource}"
         item.warn("status-dropped", f"only its status has {listing(paths)}; {flag} brings that back")
 
@@ -93,7 +93,18 @@ def _is_telling(key: str, value: Any) -> bool:
         return False
     if key in ("phase", "state"):
         return value.lower() in _ENDED
-    return not _OBSERVATION.search(key) and not _COUNTER.fullmatch(value)
+    words = [word.lower() for word in re.findall(r"[A-Z]?[a-z0-9]+|[A-Z]+(?![a-z])", key)] or [key]
+    is_observed = words[0] in ("last", "observed") or _OBSERVATION.fullmatch(words[-1])
+    return not is_observed and not _COUNTER.fullmatch(value)
+
+
+def _leaves(value: Any) -> Iterator[Any]:
+    """Its text and its IDs. Any other number would equal an ID only by chance."""
+    for key, child in value.items() if isinstance(value, dict) else enumerate(value):
+        if isinstance(child, dict | list):
+            yield from _leaves(child)
+        elif isinstance(child, str) or _IDENTIFIER.search(str(key)):
+            yield child
 
 
 class AutoscalerStatus(Action):

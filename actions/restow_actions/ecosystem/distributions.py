@@ -34,6 +34,7 @@ CLUSTER_CONFIG: dict[str, tuple[Owned, ...]] = {
         Owned(
             "configmaps", _SYSTEM, "kube-proxy coredns kube-dns kube-dns-autoscaler cluster-autoscaler-status"
         ),
+        Owned("configmaps", _SYSTEM, "cilium-config calico-config canal-config kube-flannel-cfg"),
         Owned("services", _SYSTEM, "kube-dns"),
         Owned(_SETTINGS, _SYSTEM, mark=("addonmanager.kubernetes.io/mode", "Reconcile")),
     ),
@@ -61,7 +62,7 @@ CLUSTER_CONFIG: dict[str, tuple[Owned, ...]] = {
     "AKS": (
         Owned(_SETTINGS, _SYSTEM, mark=("kubernetes.azure.com/managedby", "aks")),
         Owned("configmaps", _SYSTEM, "coredns-autoscaler azure-ip-masq-agent-config-reconciled"),
-        Owned("secrets", _SYSTEM, "konnectivity-certs"),
+        Owned("secrets", _SYSTEM, "konnectivity-certs azure-cloud-provider"),
         Owned(_WEBHOOKS, "", "aks-*"),
         Owned("nodenetworkconfigs.acn.azure.com", _SYSTEM),
     ),
@@ -81,7 +82,9 @@ CLUSTER_CONFIG: dict[str, tuple[Owned, ...]] = {
         Owned("oauthaccesstokens.oauth.openshift.io oauthauthorizetokens.oauth.openshift.io", ""),
         Owned("configmaps", _SYSTEM, "cluster-config-v1 root-ca bootstrap"),
         Owned("secrets", _SYSTEM, mark=("cloudcredential.openshift.io/mode", "*")),
-        Owned("secrets", _SYSTEM, "kubeadmin"),
+        Owned("secrets", _SYSTEM, "kubeadmin aws-creds azure-credentials gcp-credentials vsphere-creds"),
+        Owned("secrets", "openshift-ingress openshift-ingress-operator", "router-certs-default router-ca"),
+        Owned("ingresscontrollers.operator.openshift.io", "openshift-ingress-operator", "default"),
         Owned("*", "openshift-config openshift-config-managed openshift-etcd* openshift-kube-*"),
         Owned("*", "openshift-apiserver* openshift-oauth-apiserver openshift-authentication*"),
         Owned("*", "openshift-machine-* openshift-service-ca* openshift-cluster-version openshift-dns*"),

@@ -28,5 +28,5 @@ ENDINGS = {
     "jobsets.jobset.x-k8s.io": Ending("terminalState"),
     "backups.postgresql.cnpg.io": Ending("phase", ("completed", "failed")),
     "virtualmachineinstancemigrations.kubevirt.io": Ending("phase", ("Succeeded", "Failed")),
-    "certificaterequests.cert-manager.io": Ending("certificate"),
+    "certificaterequests.cert-manager.io": Ending("conditions/*/reason", ("Issued", "Denied", "Failed")),
 }

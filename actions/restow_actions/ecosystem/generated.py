@@ -85,6 +85,8 @@ class GeneratedObjects(Action):
     resources = tuple({*GENERATED, *RECORDS, *_PULL_SECRET_LISTS, _ROUTES})
 
     def apply(self, item: Item, context: Context) -> None:
+        if context.undoes(destination_of(item, context)):
+            return
         if (row := GENERATED.get(item.resource)) and row.holds(item):
             item.skip("generated", row.why)
         for key in RECORDS.get(item.resource, ()):
@@ -135,7 +137,7 @@ class IdleVelero(Action):
     def apply(self, item: Item, context: Context) -> None:
         field, value, message = _IDLE[item.resource]
         if live := context.live(destination_of(item, context)):
-            if is_same_object(item, live):
+            if is_same_object(item, live) or context.undoes(destination_of(item, context)):
                 return
             if dig(live, "spec", field) != value:  # The target's own backups depend on it.
                 item.keep_live = True

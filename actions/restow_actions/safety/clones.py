@@ -1,7 +1,7 @@
 """What a clone must not share with its original: addresses, hosts, GitOps marks and bindings."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import cache, partial
 from typing import Any
 
@@ -97,36 +97,39 @@ class AddressInUse(Action):
 
     def apply(self, item: Item, context: Context) -> None:
         if not Notes(item.notes).source_namespace:
-            return
+            return None
         paths = (*PINNED_ADDRESSES.get(item.resource, ()), "status/loadBalancer/ingress")
         for path in paths:
-            for taken, holder in self._rivals(
-                item, _words(item.body, path), lambda live: _words(live, *paths), context
-            ):
-                remove(item.body, path)
-                item.warn("address-in-use", f"it loses {steps_of(path)[-1]}, as {holder} has {taken}")
-        hosts_of = partial(names_in, resource=item.resource, field_type="host")
-        for taken, holder in self._rivals(
-            item, {host for host in hosts_of(item.body) if "." in host}, hosts_of, context
-        ):
-            advice = "so it may get some of that traffic. A rule can give it another host"
-            item.warn("host-in-use", f"{holder} also serves {taken}, {advice}")
+            wanted = _words(item.body, path)
+            for live in self._rivals(item, item.resource, context) if wanted else ():
+                if taken := sorted(wanted & _words(live, *paths)):
+                    remove(item.body, path)
+                    item.warn(
+                        "address-in-use",
+                        f"it loses {steps_of(path)[-1]}, as {_name(live)} has {listing(taken)}",
+                    )
+                    break
+        hosts = {host for host in names_in(item.body, item.resource, "host") if "." in host}
+        for resource in resources_with("host") if hosts else ():
+            for live in self._rivals(item, resource, context):
+                if taken := sorted(hosts & names_in(live, resource, "host")):
+                    advice = "so it may get some of that traffic. A rule can give it another host"
+                    return item.warn("host-in-use", f"{_name(live)} also serves {listing(taken)}, {advice}")
+        return None
 
-    def _rivals(
-        self, item: Item, wanted: set[str], held_by: Callable[[Obj], set[str]], context: Context
-    ) -> Iterator[tuple[str, str]]:
-        """What a live object in another namespace has of these values, and that object's name."""
-        if not wanted:
-            return
-        original = Ref(item.resource, Notes(item.notes).source_namespace, item.ref.name)
+    def _rivals(self, item: Item, resource: str, context: Context) -> Iterator[Obj]:
+        """The live objects of a resource, less the clone's own. Without a list, the original."""
+        original = Ref(resource, Notes(item.notes).source_namespace, item.ref.name)
         home = destination_of(item, context).namespace
-        for live in self._live(item.resource) or filter(None, [context.live(original)]):
-            if live["metadata"]["namespace"] != home and (taken := sorted(wanted & held_by(live))):
-                yield (
-                    listing(taken),
-                    "{kind} {namespace}/{name}".format(kind=live["kind"], **live["metadata"]),
-                )
-                return
+        for live in self._live(resource) or filter(None, [context.live(original)]):
+            namespace, name = live["metadata"]["namespace"], live["metadata"]["name"]
+            is_saved = name == item.metadata["name"] or context.saved(Ref(resource, item.ref.namespace, name))
+            if not (namespace == home and is_saved):
+                yield live
+
+
+def _name(obj: Obj) -> str:
+    return "{kind} {namespace}/{name}".format(kind=obj["kind"], **obj["metadata"])
 
 
 def _words(obj: Obj, *paths: str) -> set[str]:
@@ -191,7 +194,9 @@ class SharedObject(Action):
 
 def _with_subjects_added(item: Item, live: Obj, backup_wins: bool) -> Obj:
     ours = item.body.get("subjects") or []
-    moved = set(map(_identity, Notes(item.notes).moved_subjects))
+    # Notes come from a file, so they count only for the copy of a subject that the live binding has.
+    originals = {_without_namespace(subject) for subject in live.get("subjects") or []} - {None}
+    moved = {_identity(s) for s in Notes(item.notes).moved_subjects if _without_namespace(s) in originals}
     present = set(map(_identity, live.get("subjects") or []))
     added = [s for s in ours if _identity(s) not in present and (backup_wins or _identity(s) in moved)]
     return {**live, "subjects": (live.get("subjects") or []) + added}
@@ -199,3 +204,14 @@ def _with_subjects_added(item: Item, live: Obj, backup_wins: bool) -> Obj:
 
 def _identity(subject: Obj) -> tuple[Any, ...]:
     return subject.get("kind"), subject.get("namespace"), subject.get("name")
+
+
+def _without_namespace(subject: Obj) -> tuple[Any, ...] | None:
+    """None for a subject that is in no namespace, and that no mapping therefore moves."""
+    name = str(subject.get("name"))
+    if subject.get("kind") == "ServiceAccount":
+        return "ServiceAccount", name
+    steps = name.split(":")
+    return (
+        (subject.get("kind"), *steps[3:]) if name.startswith("system:serviceaccount") and steps[2:] else None
+    )

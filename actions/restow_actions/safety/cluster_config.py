@@ -2,9 +2,9 @@
 
 from functools import cache
 
-from restow.sdk import Action, Context, Item, dig, globs, kinds
+from restow.sdk import Action, Context, Item, globs
 from restow_actions.ecosystem.distributions import CLUSTER_CONFIG, Owned
-from restow_actions.relatives import destination_of, is_same_object
+from restow_actions.relatives import destination_of
 
 
 class ClusterConfig(Action):
@@ -19,7 +19,7 @@ class ClusterConfig(Action):
     def apply(self, item: Item, context: Context) -> None:
         ref = destination_of(item, context)
         for owner, row in _rows_for(ref.resource, ref.namespace):
-            if row.covers(ref, item.body) and not _undoes_a_restore(item, context):
+            if row.covers(ref, item.body) and not context.undoes(ref):
                 advice = "--allow cluster-config restores it anyway"
                 item.skip("cluster-config", f"each {owner} cluster has its own; {advice}")
 
@@ -33,10 +33,3 @@ def _rows_for(resource: str, namespace: str) -> list[tuple[str, Owned]]:
         if globs.matches_any(tuple(row.namespaces.split(" ")), namespace)
         and globs.matches_any(tuple(row.resources.split(" ")), resource)
     ]
-
-
-def _undoes_a_restore(item: Item, context: Context) -> bool:
-    """Whether this is the target's own copy of an object that a restore has overwritten since."""
-    live = context.live(destination_of(item, context))
-    writers = [dig(obj, "metadata", "labels", kinds.RESTORE_LABEL) for obj in (live, item.body)]
-    return is_same_object(item, live) and writers[0] not in (None, writers[1])

@@ -29,14 +29,13 @@ _DISKS = {
     "cinder": ("cinder.csi.openstack.org", "volumeID"),
     "vsphereVolume": ("csi.vsphere.vmware.com", "volumePath"),
     "portworxVolume": ("pxd.portworx.com", "volumeID"),
-    "rbd": ("rbd", "monitors", "pool", "image"),
+    "rbd": ("rbd", "pool", "image"),
     "iscsi": ("iscsi", "targetPortal", "iqn", "lun"),
     "fc": ("fc", "targetWWNs", "lun", "wwids"),
     "local": ("local", "path"),
 }
 # An in-tree volume names these disks by the last part of the handle that CSI has.
 _NAMED_BY_LAST_PART = ("ebs.csi.aws.com", "pd.csi.storage.gke.io")
-_SHARED = {"ReadWriteMany", "ReadOnlyMany"}
 
 # The first release of Kubernetes that cannot mount each type.
 _REMOVED_TYPES = {"scaleIO": 22, "flocker": 25, "quobyte": 25, "storageos": 25, "glusterfs": 26}
@@ -94,7 +93,11 @@ def _is_same_disk(one: Obj, other: Obj) -> bool:
     """Disks of one name may be in different zones, and a file share is meant to have several volumes."""
     handles = {dig(volume, "spec", "csi", "volumeHandle") for volume in (one, other)} - {None}
     places = {re.sub(r"^projects/[^/]+/", "", handle).lower() for handle in handles}
-    return len(places) < 2 and not all(_SHARED & {*find(v, "spec/accessModes/*")} for v in (one, other))
+    monitors = [{*find(volume, "spec/rbd/monitors/*")} for volume in (one, other)]
+    modes = {*find([one, other], "*/spec/accessModes/*")}
+    is_share = "ReadWriteMany" in modes and "Block" not in find([one, other], "*/spec/volumeMode")
+    in_one_place = len(places) < 2 and not (any(monitors) and monitors[0].isdisjoint(monitors[1]))
+    return in_one_place and not is_share and modes != {"ReadOnlyMany"}
 
 
 class UnusableStorage(Action):
@@ -109,6 +112,7 @@ class UnusableStorage(Action):
 
     def prepare(self, context: Context) -> None:
         self._context, self._live = context, cache(partial(context.live_list))
+        self._taken: dict[str, Ref] = {}  # The free volumes that claims of this restore will get.
         self._restored: dict[str, Obj] = {}  # The volumes as the actions left them.
 
     def apply(self, item: Item, context: Context) -> None:
@@ -155,8 +159,14 @@ class UnusableStorage(Action):
             return misfit and f"its PersistentVolume {name} {misfit}"
         selector = LabelSelector.model_validate(dig(item.body, "spec", "selector") or {})
         candidates = (v for v in volumes.values() if selector.matches(v["metadata"].get("labels")))
-        fits = any(not _misfit(volume, item.body, ref) for volume in candidates)
-        return "" if fits else f"no free PersistentVolume fits it, and {why_not_provisioned}"
+        uid = dig(self._context.live(ref), "metadata", "uid")
+        for volume in sorted(candidates, key=lambda volume: not claim_of(volume)):
+            is_free = dig(volume, "spec", "claimRef", "uid") in (None, uid) and not _misfit(
+                volume, item.body, ref
+            )
+            if is_free and self._taken.setdefault(volume["metadata"]["name"], ref) == ref:
+                return ""
+        return f"no free PersistentVolume fits it, and {why_not_provisioned}"
 
     def _why_not_provisioned(self, item: Item) -> str:
         """A class that is missing has a warning of its own."""
@@ -177,6 +187,8 @@ class UnusableStorage(Action):
         )
         if provisioner == "kubernetes.io/no-provisioner":
             return f"the StorageClass {name} has no provisioner"
+        if self._context.version >= (1, _REMOVED_TYPES.get(provisioner.removeprefix("kubernetes.io/"), 999)):
+            return f"Kubernetes no longer has the provisioner {provisioner}"
         is_missing = ".csi" in provisioner and "/" not in provisioner and self._lacks_driver(provisioner)
         return f"no node has the CSI driver {provisioner}" if is_missing else ""
 

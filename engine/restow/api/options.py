@@ -50,6 +50,8 @@ def resolve_options(given: RestoreSpec, backup: Backup, target: Target) -> Resol
 def _options_of_backup(given: RestoreSpec, backup: Backup) -> tuple[RestoreSpec, list[str]]:
     """No file may weaken what the caller asked for. Gives what is left, and what to say of the rest."""
     carried = validate(RestoreSpec, backup.options, f"{backup.label}: metadata/restow.json")
+    if enabled := {*carried.enabled_actions} & {*given.disabled_actions}:
+        carried = carried.model_copy(update={"enabled_actions": tuple({*carried.enabled_actions} - enabled)})
     allowed = _ONLY_FIT_OBJECTS - {*given.enabled_actions}
     allowed |= set() if given.hooks.resources else {"hooks"}
     allowed |= {"volume"} if given.restore_volumes else set()

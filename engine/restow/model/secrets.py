@@ -1,6 +1,7 @@
 """Keeps the values of Secrets out of messages and diffs."""
 
 import base64
+import json
 import re
 from collections.abc import Iterator
 from typing import Any
@@ -45,7 +46,13 @@ def _values(secret: Obj) -> Iterator[str]:
         for value in map(str, values.values() if isinstance(values, dict) else [values]):
             data = _decoded(value)
             texts = (data.decode(errors=way) for way in ("replace", "ignore", "backslashreplace"))
-            for spelling in {value, base64.b64encode(value.encode()).decode(), data.hex(), *texts}:
+            for spelling in {
+                value,
+                base64.b64encode(value.encode()).decode(),
+                data.hex(),
+                data.decode("latin-1"),
+                *texts,
+            }:
                 yield from (spelling.strip(), repr(spelling)[1:-1], *map(str.strip, spelling.splitlines()))
 
 
@@ -56,8 +63,10 @@ def _decoded(value: str) -> bytes:
         return b""
 
 
-def mask(change: Change) -> Change:
-    if not _SENSITIVE.match(change.path):
+def mask(change: Change, *secrets: Obj) -> Change:
+    """A rule may have copied a value to any other field."""
+    shown = json.dumps([change.before, change.after], ensure_ascii=False)
+    if not _SENSITIVE.match(change.path) and redact(shown, *secrets) == shown:
         return change
     return change._replace(before=_hide(change.before), after=_hide(change.after))
 

@@ -13,6 +13,19 @@ from restow.model.plan import Stage
 # Nothing can be restored before these, so no override moves them.
 FOUNDATIONS = (kinds.CRDS, kinds.NAMESPACES)
 
+# No Pod runs unguarded, not even for a moment.
+NETWORK_POLICIES = (
+    "networkpolicies.networking.k8s.io",
+    "adminnetworkpolicies.policy.networking.k8s.io",
+    "baselineadminnetworkpolicies.policy.networking.k8s.io",
+    "ciliumclusterwidenetworkpolicies.cilium.io",
+    "ciliumnetworkpolicies.cilium.io",
+    "globalnetworkpolicies.crd.projectcalico.org",
+    "networkpolicies.crd.projectcalico.org",
+    "peerauthentications.security.istio.io",
+    "authorizationpolicies.security.istio.io",
+)
+
 # Velero's order, with what it leaves to the alphabet. What a controller adopts goes before the controller,
 # which would otherwise make its own.
 FIRST = (
@@ -33,16 +46,7 @@ FIRST = (
     "limitranges",
     kinds.PRIORITY_CLASSES,
     kinds.RUNTIME_CLASSES,
-    # No Pod runs unguarded, not even for a moment.
-    "networkpolicies.networking.k8s.io",
-    "adminnetworkpolicies.policy.networking.k8s.io",
-    "baselineadminnetworkpolicies.policy.networking.k8s.io",
-    "ciliumclusterwidenetworkpolicies.cilium.io",
-    "ciliumnetworkpolicies.cilium.io",
-    "globalnetworkpolicies.crd.projectcalico.org",
-    "networkpolicies.crd.projectcalico.org",
-    "peerauthentications.security.istio.io",
-    "authorizationpolicies.security.istio.io",
+    *NETWORK_POLICIES,
     kinds.PODS,
     kinds.REPLICA_SETS,
     "controllerrevisions.apps",
@@ -99,6 +103,8 @@ def make_stages(
         goes_ahead, key = AHEAD_OF_THEIR_KIND.get(resource), (*place(resource), 0)
         if resource == kinds.VOLUMES:  # Whatever the priorities: a claim goes by what became of its volume.
             key = min(key, (*place(kinds.CLAIMS), -1))
+        if current(resource) in NETWORK_POLICIES and key[0] == _FIRST:  # Unless they are placed by name.
+            key = min(key, *((*place(workload), -1) for workload in kinds.PAUSABLE))
         for ref in members:
             stages[*key, not (goes_ahead and goes_ahead(backup.find(ref) or {}))].append(ref)
     return [Stage(stages[key], blocks_writes=key[0] == _GATE) for key in sorted(stages)]

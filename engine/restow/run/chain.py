@@ -11,7 +11,7 @@ from sys import intern
 
 from restow.backup.archive import misfiled
 from restow.kinds import SERVER_METADATA
-from restow.kinds.catalog import current
+from restow.kinds.catalog import BUILT_IN, current
 from restow.kinds.diff import differences
 from restow.model import secrets
 from restow.model.errors import ItemError, ItemSkipped, RestowError
@@ -116,7 +116,10 @@ class Chain:
         """The filters and the actions' scopes went by the folder, so the body must be what that says."""
         catalog, resource = self._context.target.catalog, current(ref.resource)
         if api := catalog.known(body["apiVersion"], body["kind"]):
-            in_scope = ref.namespace or not (api.namespaced and body["metadata"].get("namespace"))
+            if ref.namespace:  # A custom kind may have changed its scope, which the target then finds.
+                in_scope = api.namespaced or api.resource not in BUILT_IN
+            else:
+                in_scope = not (api.namespaced and body["metadata"].get("namespace"))
             fits = in_scope and current(api.resource) == resource
         else:
             fits = group_of(body["apiVersion"]) == resource.partition(".")[2] and not catalog.knows(resource)
@@ -181,7 +184,7 @@ class Chain:
         if item and (message or warnings or changes) and secrets.is_secret(original := item.original()):
             message = secrets.redact(message, original, item.body)
             warnings = [Notice(code, secrets.redact(text, original, item.body)) for code, text in warnings]
-            changes = list(map(secrets.mask, changes))
+            changes = [secrets.mask(change, original, item.body) for change in changes]
         moved = written.destination if written and written.destination != progress.ref else None
         return Result(
             *progress.ref,

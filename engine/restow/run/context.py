@@ -1,13 +1,16 @@
 """The context that actions and the target see."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from restow.backup.archive import Backup
 from restow.backup.sources import MANIFEST
+from restow.kinds import RESTORE_LABEL
 from restow.kinds.apis import SUCCESSORS
 from restow.kinds.catalog import current
+from restow.kinds.paths import dig
 from restow.model.errors import ItemError
 from restow.model.objects import Obj, Ref
 from restow.model.plan import Mode, Plan
@@ -16,6 +19,8 @@ from restow.model.spec import Policy, RestoreSpec
 from restow.run.target import Target
 from restow.sdk.context import Cluster
 from restow.velero.volume_data import Snapshotter
+
+UNDO_MARK = {"preserveNodePorts": True, "preserveClusterIPs": True}  # Among the options of every undo file.
 
 
 @dataclass
@@ -81,6 +86,13 @@ class RunContext:
             return False
         result = self.results.get(selected)
         return not result or result.outcome not in (Outcome.FAILED, Outcome.SKIPPED)
+
+    def undoes(self, ref: Ref) -> bool:
+        """Any file can claim to be one. So it must also be named after the restore, as undo files are."""
+        if not self.backup.options.items() >= UNDO_MARK.items():
+            return False
+        writer = dig(self.live(ref), "metadata", "labels", RESTORE_LABEL)
+        return bool(writer and re.fullmatch(rf"{re.escape(writer)}-\w{{8}}", self.backup_name))
 
     def live(self, ref: Ref) -> Obj | None:
         return self.target.live(ref)

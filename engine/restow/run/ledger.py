@@ -42,6 +42,9 @@ class Ledger:
         try:
             if self._on_result:
                 self._on_result(result)
+        except SystemExit:
+            self._on_result = None  # Or it would end the winding down too.
+            raise
         except Exception as error:
             if all(warning.code != "on-result-failed" for warning in self._context.warnings):
                 message = f"on_result raised {type(error).__name__} for {result.ref}: {error}"

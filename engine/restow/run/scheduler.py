@@ -49,8 +49,9 @@ class Scheduler:
         """Ends with a result for every selected item, even when cancelled."""
         try:
             self._run_stages()
-        except KeyboardInterrupt:
-            if not self._cancel.is_set():  # Or it is the second, from someone who will not wait.
+        except BaseException:
+            # A file is not left half written, and a second Ctrl-C is from someone who will not wait.
+            if self._target.workers and not self._cancel.is_set():
                 self._wind_down()
             raise
         else:
@@ -120,7 +121,9 @@ class Scheduler:
             if self._is_cut_off(step):
                 raise NotYet("interrupted", "")
             step.ended = step.attempt(self._chain, self._target, self._cancel)
-        except (Exception, SystemExit) as error:
+        except BaseException as error:
+            if isinstance(error, KeyboardInterrupt) and not self._target.workers:  # It is the user's own.
+                raise
             step.ended = error
 
     def _is_cut_off(self, step: Step) -> bool:

@@ -68,6 +68,9 @@ class Context(Protocol):
     def restores(self, ref: Ref) -> bool:
         """Whether an object of the backup is selected, and has not failed or been left out so far."""
 
+    def undoes(self, ref: Ref) -> bool:
+        """Whether the backup is the undo file of the restore that last wrote this live object."""
+
     def live(self, ref: Ref) -> Obj | None:
         """An object that the target held before this restore, by its name there."""
 

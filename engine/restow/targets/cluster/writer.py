@@ -172,9 +172,8 @@ class Writer:
 def _fit_scope(item: Item, api: Api) -> None:
     if not api.creatable:
         raise ItemSkipped("not-creatable", f"the server does not store {api.resource}")
-    if not api.namespaced:
-        item.metadata.pop("namespace", None)
-    elif not item.metadata.get("namespace"):
+    if api.namespaced != bool(item.metadata.get("namespace")):  # The filters went by the backup's scope.
+        has, scope = ("no", "namespaced") if api.namespaced else ("a", "cluster-scoped")
         raise ItemError(
-            "scope-changed", f"it has no namespace, but {api.resource} are namespaced in this cluster"
+            "scope-changed", f"it has {has} namespace, but {api.resource} are {scope} in this cluster"
         )
