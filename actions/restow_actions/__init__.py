@@ -8,8 +8,8 @@ from restow_actions.convert.validation import CheckFields, ConvertFields
 from restow_actions.crds.action import ConvertCrd
 from restow_actions.ecosystem.clouds import OtherCloud
 from restow_actions.ecosystem.generated import GeneratedObjects, IdleVelero
-from restow_actions.ecosystem.load_balancers import InternalLoadBalancer
 from restow_actions.ecosystem.helm import HelmRelease
+from restow_actions.ecosystem.load_balancers import InternalLoadBalancer
 from restow_actions.hooks.action import Hooks
 from restow_actions.mappings import dns, namespaces, renames
 from restow_actions.mappings.clouds import AnnotationMapping, IngressClassMapping, LabelMapping

@@ -59,9 +59,10 @@ class HelmRelease(Action):
     def prepare(self, context: Context) -> None:
         from restow_actions import ACTIONS  # That list has this action too.
 
-        stages = (
-            kind() for kind in ACTIONS if kind.order in (Order.CONVERT, Order.MAP) and not kind.providers
+        earlier = (
+            kind for kind in ACTIONS if kind.order == Order.CONVERT or Order.MAP <= kind.order < self.order
         )
+        stages = (kind() for kind in earlier if not kind.providers)
         self._actions = [
             action
             for action in stages
@@ -82,7 +83,7 @@ class HelmRelease(Action):
             before = dumps(release)
             self._rewrite(release, item, context)
         except _UNREADABLE as error:
-            if any(action.order == Order.MAP for action in self._actions):
+            if any(action.order >= Order.MAP for action in self._actions):
                 cause = f"Helm's record cannot be read ({type(error).__name__}), so it cannot be mapped"
                 item.fail(
                     "helm-record-unreadable", f"{cause}, and helm would act on what it named in the source"

@@ -1,7 +1,7 @@
 """The order of a restore."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from restow import kinds
 from restow.backup.archive import Backup
@@ -76,6 +76,7 @@ GATES = {
 AHEAD_OF_THEIR_KIND = {kinds.SERVICES: chosen_node_ports}
 
 _FOUNDATION, _USER_FIRST, _FIRST, _REST, _LAST, _USER_LAST, _GATE = range(7)
+Place = tuple[int, int]  # One of those bands, and a position in it.
 
 
 def make_stages(
@@ -87,7 +88,7 @@ def make_stages(
         (index, catalog.resource_filter([name])) for index, name in enumerate(priorities) if name != "-"
     ]
 
-    def place(resource: str) -> tuple[int, int]:
+    def place(resource: str) -> Place:
         if resource in FOUNDATIONS:
             return _FOUNDATION, FOUNDATIONS.index(resource)
         for index, matches in overrides:
@@ -100,11 +101,17 @@ def make_stages(
 
     stages = defaultdict(list)
     for resource, members in sorted(by_resource(refs).items(), key=lambda pair: (current(pair[0]), pair[0])):
-        goes_ahead, key = AHEAD_OF_THEIR_KIND.get(resource), (*place(resource), 0)
-        if resource == kinds.VOLUMES:  # Whatever the priorities: a claim goes by what became of its volume.
-            key = min(key, (*place(kinds.CLAIMS), -1))
-        if current(resource) in NETWORK_POLICIES and key[0] == _FIRST:  # Unless they are placed by name.
-            key = min(key, *((*place(workload), -1) for workload in kinds.PAUSABLE))
+        goes_ahead, key = (
+            AHEAD_OF_THEIR_KIND.get(resource),
+            _ahead_of_its_users(current(resource), place(resource), place),
+        )
         for ref in members:
             stages[*key, not (goes_ahead and goes_ahead(backup.find(ref) or {}))].append(ref)
     return [Stage(stages[key], blocks_writes=key[0] == _GATE) for key in sorted(stages)]
+
+
+def _ahead_of_its_users(resource: str, own: Place, place: Callable[[str], Place]) -> tuple[int, int, int]:
+    """Priorities put no claim ahead of its volume, nor a workload ahead of a policy they do not name."""
+    users = [kinds.CLAIMS] if resource == kinds.VOLUMES else []
+    users += kinds.PAUSABLE if resource in NETWORK_POLICIES and own[0] == _FIRST else ()
+    return min([(*own, 0), *((*place(user), -1) for user in users)])
