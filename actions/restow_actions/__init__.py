@@ -10,6 +10,7 @@ from restow_actions.ecosystem.clouds import OtherCloud
 from restow_actions.ecosystem.generated import GeneratedObjects, IdleVelero
 from restow_actions.ecosystem.helm import HelmRelease
 from restow_actions.ecosystem.load_balancers import InternalLoadBalancer
+from restow_actions.ecosystem.openshift import OpenShiftRanges, OpenShiftToKubernetes
 from restow_actions.hooks.action import Hooks
 from restow_actions.mappings import dns, namespaces, renames
 from restow_actions.mappings.clouds import AnnotationMapping, IngressClassMapping, LabelMapping
@@ -28,6 +29,7 @@ _IN_ORDER: dict[int, list[type[Action]]] = {
     120: [Finished],
     130: [ControlledWorkload],
     140: [guards.SystemWorkload],
+    190: [OpenShiftToKubernetes],
     # From here on, an action meets only the API versions that the target serves.
     Order.CONVERT: [ConvertApi, ConvertCrd],
     # These look up related objects by their names in the backup, so they go before the mappings.
@@ -43,6 +45,7 @@ _IN_ORDER: dict[int, list[type[Action]]] = {
         workloads.Job,
         workloads.Pod,
     ],
+    310: [OpenShiftRanges],
     399: [ruled.KeepRuled],  # It puts back what the clean-up has just taken, for the mappings to see.
     Order.MAP: [
         dns.RewriteServiceNames,

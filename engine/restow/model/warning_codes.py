@@ -7,7 +7,7 @@ from restow.model.result import Notice
 
 _CODES = """
 cloud-finalizer cloud-identity cloud-load-balancer-class cloud-node-pool cloud-volume
-load-balancer-kept-internal load-balancer-unchecked
+load-balancer-kept-internal load-balancer-unchecked openshift-feature-lost uid-range-changed
 account-missing edited journal-failed reference-missing
 action-error address-in-use api-removed backend-missing backup-incomplete backups-unreadable
 binding-left-behind bootstrap-skipped claim-empty claim-unbindable claim-unbound cloud-identity-not-merged

@@ -46,6 +46,7 @@ FIRST = (
     "limitranges",
     kinds.PRIORITY_CLASSES,
     kinds.RUNTIME_CLASSES,
+    "securitycontextconstraints.security.openshift.io",
     *NETWORK_POLICIES,
     kinds.PODS,
     kinds.REPLICA_SETS,

@@ -1,0 +1,315 @@
+"""Into another OpenShift cluster, and out of OpenShift."""
+
+import re
+from functools import cache, partial
+from typing import Any
+
+from restow.sdk import (
+    Action,
+    Context,
+    Item,
+    Notes,
+    Obj,
+    Ref,
+    RestowError,
+    dig,
+    find,
+    kinds,
+    listing,
+    pod_spec,
+    remove,
+    slots,
+)
+from restow_actions.relatives import in_target
+
+_ROUTES = "routes.route.openshift.io"
+_CONFIGS = "deploymentconfigs.apps.openshift.io"
+_UIDS, _GROUPS, _LEVEL = _RANGES = tuple(
+    f"openshift.io/sa.scc.{name}" for name in ("uid-range", "supplemental-groups", "mcs")
+)
+_ASSIGNED_RANGE = re.compile(r"(1\d{5}0000)/10000")  # Any other was set by hand.
+_SECURITY_CONTEXTS = ("securityContext", "containers/*/securityContext", "initContainers/*/securityContext")
+_IDS = ("runAsUser", "runAsGroup", "fsGroup", "supplementalGroups/*")
+
+
+class OpenShiftRanges(Action):
+    """On OpenShift, drops the UID range that the source gave a namespace, and the IDs that came from it."""
+
+    name = "openshift-ranges"
+    resources = (kinds.NAMESPACES, _CONFIGS, *(kind for kind in kinds.POD_SPECS if "revisions" not in kind))
+
+    def idle(self, context: Context) -> str | None:
+        is_openshift = context.serves("security.openshift.io/v1", "SecurityContextConstraints")
+        asked = self.name in context.spec.enabled_actions
+        return None if is_openshift or asked else "the target is not known to be OpenShift"
+
+    def prepare(self, context: Context) -> None:
+        self._ranges = cache(partial(_ranges_of, context))
+        self._with_claims = {
+            ref.namespace for ref in context.saved_refs(kinds.CLAIMS) if context.selects(ref)
+        }
+
+    def apply(self, item: Item, context: Context) -> None:
+        saved, live = self._ranges(item.ref.namespace or item.ref.name)
+        if not (assigned := _ASSIGNED_RANGE.fullmatch(saved.get(_UIDS, ""))) or saved == live:
+            return
+        if item.resource == kinds.NAMESPACES:
+            for key in _RANGES:
+                item.annotations.pop(key, None)
+            item.annotations.update(live)  # An update must leave running Pods their range.
+            if item.ref.name in self._with_claims:
+                message = f"files in its volumes belong to UIDs from {assigned[1]}, and its Pods get others"
+                item.warn("uid-range-changed", f"{message}. Check that they can still read them")
+            return
+        spec = pod_spec(item.resource, item.body) or dig(item.body, "spec", "template", "spec")
+        dropped = _drop_ids(spec, range(int(assigned[1]), int(assigned[1]) + 10000), saved.get(_LEVEL))
+        if item.resource == kinds.PODS:  # Admission wrote them, and will again.
+            item.annotations.pop("openshift.io/scc", None)
+        elif dropped:
+            item.warn("uid-range-changed", f"dropped {listing(dropped)}, set from the source's range")
+
+
+def _ranges_of(context: Context, namespace: str) -> tuple[Obj, Obj]:
+    """In the backup, and in the target."""
+    ref, there = (
+        Ref(kinds.NAMESPACES, "", name) for name in (namespace, context.spec.target_namespace(namespace))
+    )
+    saved, live = (
+        {key: value for key in _RANGES if (value := dig(each, "metadata", "annotations", key))}
+        for each in (context.saved(ref), context.live(there))
+    )
+    return saved, live
+
+
+def _drop_ids(spec: Obj | None, ids: range, level: str | None) -> list[str]:
+    dropped = set()
+    for security in (found for path in _SECURITY_CONTEXTS for found in find(spec, path)):
+        for path in _IDS:
+            for holder, key in reversed(list(slots(security, path))):
+                if isinstance(holder[key], int) and holder[key] in ids:
+                    del holder[key]
+                    dropped.add(path.removesuffix("/*"))
+        if level and dig(security, "seLinuxOptions", "level") == level:
+            remove(
+                security, "seLinuxOptions/level" if len(security["seLinuxOptions"]) > 1 else "seLinuxOptions"
+            )
+            dropped.add("seLinuxOptions.level")
+    return sorted(dropped)
+
+
+_LOST = "openshift-feature-lost"
+_MADE_BY_CONFIG = ("openshift.io/deployment-config.name", "openshift.io/deployer-pod-for.name")
+_SAME_AS_KUBERNETES = (".authorization.openshift.io", "projects.project.openshift.io")
+_REGISTRIES = ("image-registry.openshift-image-registry.svc", "docker-registry.default.svc")
+_SERVICE_CA = re.compile(r"service\.(alpha|beta)\.openshift\.io/(serving-cert-secret-name|inject-cabundle)")
+_ALLOWLISTS = tuple(f"haproxy.router.openshift.io/ip_{word}list" for word in ("allow", "white"))
+_TARGET_REFERENCES = {
+    "horizontalpodautoscalers.autoscaling": "spec/scaleTargetRef",
+    "scaledobjects.keda.sh": "spec/scaleTargetRef",
+    "verticalpodautoscalers.autoscaling.k8s.io": "spec/targetRef",
+}
+# The actions behind these are chosen by the kind that an item has in the backup.
+_MISSED_BY_DEPLOYMENTS = (
+    "image_mapping image_substitutions storage_class_mapping zone_mapping node_mapping paused"
+)
+
+
+class OpenShiftToKubernetes(Action):
+    """Turns Routes into Ingresses and DeploymentConfigs into Deployments, and warns of all that is lost."""
+
+    name = "openshift-to-kubernetes"
+
+    def idle(self, context: Context) -> str | None:
+        return None if self.name in context.spec.enabled_actions else "--enable-actions does not name it"
+
+    def prepare(self, context: Context) -> None:
+        given = any(getattr(context.spec, option) for option in _MISSED_BY_DEPLOYMENTS.split())
+        if given and any(map(context.selects, context.saved_refs(_CONFIGS))):
+            raise RestowError(
+                "--paused and the mappings of images, storage classes, zones and nodes would miss the new "
+                f"Deployments. Run {self.name} in a transform to a tarball, and give them to its restore"
+            )
+
+    def apply(self, item: Item, context: Context) -> None:
+        if item.resource == _ROUTES:
+            _to_ingress(item, context)
+        elif item.resource == _CONFIGS:
+            _to_deployment(item)
+        elif item.resource.endswith(_SAME_AS_KUBERNETES):
+            item.skip("openshift-only", "it is OpenShift's view of a Kubernetes object")
+        elif item.resource.endswith(".openshift.io"):
+            item.warn(_LOST, f"Kubernetes has no {item.body['kind']}")
+            item.skip("openshift-only", "only OpenShift serves it")
+        elif item.resource in (kinds.PODS, "replicationcontrollers"):
+            _skip_if_of_a_config(item, context)
+        for target in find(item.body, _TARGET_REFERENCES.get(item.resource, "-")):
+            if target.get("kind") == "DeploymentConfig":
+                target.update(apiVersion="apps/v1", kind="Deployment")
+        for key in filter(_SERVICE_CA.fullmatch, item.annotations):
+            item.warn(_LOST, f"nothing acts on {key}, so its certificate is neither issued nor renewed")
+        if "image.openshift.io/triggers" in item.annotations:
+            item.warn(_LOST, "its image triggers no longer update it")
+        item.conditions.append(partial(_warn_of_the_registry, item))
+
+
+def _warn_of_the_registry(item: Item) -> None:
+    """Runs after the mappings and rules."""
+    spec = pod_spec(item.resource, item.body)
+    for image in find(spec, "containers/*/image") + find(spec, "initContainers/*/image"):
+        if image.startswith(_REGISTRIES):
+            item.warn(_LOST, f"{image} is in OpenShift's own registry. Copy it, and see --image-mappings")
+
+
+def _skip_if_of_a_config(item: Item, context: Context) -> None:
+    if not any(key in item.annotations or key in item.labels for key in _MADE_BY_CONFIG):
+        return
+    if not (Notes(item.notes).volume_data and context.spec.restore_volumes):
+        item.skip("openshift-only", "a DeploymentConfig made it, and the Deployment makes its own")
+    item.held["metadata"].pop("ownerReferences", None)
+    item.warn(_LOST, "it is restored for its volume data, beside the Deployment's Pods. Delete it afterwards")
+
+
+def _become(item: Item, resource: str, api_version: str, kind: str, spec: Obj) -> None:
+    """The status, the field managers and the last applied form all describe the old kind."""
+    item.resource = resource
+    item.body.update(apiVersion=api_version, kind=kind, spec=spec)
+    item.annotations.pop(kinds.LAST_APPLIED, None)
+    item.held.pop("status", None)
+    item.held["metadata"].pop("managedFields", None)
+
+
+def _pick(source: Any, *keys: str) -> Obj:
+    return {key: value for key in keys if (value := dig(source, key)) is not None}
+
+
+def _to_deployment(item: Item) -> None:
+    old = item.body.get("spec") or {}
+    if not dig(old, "template", "spec"):
+        item.fail("not-convertible", "it has no pod template")
+    template, strategy = old["template"], old.get("strategy") or {}
+    metadata = template["metadata"] = template.get("metadata") or {}
+    selector = dict(old.get("selector") or metadata.get("labels") or {})
+    # OpenShift adds this label to each Pod, and Services select by it.
+    selector.setdefault("deploymentconfig", item.ref.name)
+    metadata["labels"] = (metadata.get("labels") or {}) | selector
+    _resolve_images(item, old)
+
+    is_recreate = strategy.get("type") == "Recreate"
+    params = strategy.get("recreateParams" if is_recreate else "rollingParams") or {}
+    spec: Obj = _pick(old, "minReadySeconds", "revisionHistoryLimit", "paused") | {
+        "replicas": 0 if old.get("test") else old.get("replicas", 1),
+        "selector": {"matchLabels": selector},
+        "strategy": {"type": "Recreate" if is_recreate else "RollingUpdate"},
+        "template": template,
+    }
+    if limits := _pick(params, "maxSurge", "maxUnavailable"):
+        spec["strategy"]["rollingUpdate"] = limits
+    if params.get("timeoutSeconds", 0) > spec.get("minReadySeconds", 0):
+        spec["progressDeadlineSeconds"] = params["timeoutSeconds"]
+
+    triggers = find(old, "triggers/*/type")
+    losses = {
+        **{f"its {hook} lifecycle hook no longer runs": params.get(hook) for hook in ("pre", "mid", "post")},
+        "its custom strategy is replaced by a standard one": strategy.get("customParams"),
+        "it was a test deployment, and stays at 0 replicas": old.get("test"),
+        "its image triggers no longer update it": "ImageChange" in triggers,
+        "each change of its template now starts a rollout": (
+            old.get("triggers") is not None and "ConfigChange" not in triggers
+        ),
+        "it was paused, so it starts no Pods until `kubectl rollout resume`": old.get("paused"),
+    }
+    for loss in filter(losses.get, losses):
+        item.warn(_LOST, loss)
+    _become(item, "deployments.apps", "apps/v1", "Deployment", spec)
+
+
+def _resolve_images(item: Item, spec: Obj) -> None:
+    """A container that a trigger feeds may have a blank for its image."""
+    triggered = {
+        name: params.get("lastTriggeredImage")
+        for params in find(spec, "triggers/*/imageChangeParams")
+        for name in find(params, "containerNames/*")
+    }
+    for container in find(spec, "template/spec/containers/*") + find(spec, "template/spec/initContainers/*"):
+        container["image"] = (
+            (container.get("image") or "").strip() or triggered.get(container.get("name")) or ""
+        )
+    item.conditions.append(partial(_require_images, item))
+
+
+def _require_images(item: Item) -> None:
+    """Runs after the rules."""
+    for container in find(item.body, "spec/template/spec/containers/*"):
+        if not container.get("image"):
+            message = (
+                f"no trigger ever gave the container {container.get('name')} an image. Set one with a rule"
+            )
+            item.fail("not-convertible", message)
+
+
+def _to_ingress(item: Item, context: Context) -> None:
+    if "Ingress" in find(item.held, "metadata/ownerReferences/*/kind"):
+        item.skip("generated", "OpenShift made it from an Ingress, which is restored itself")
+    old, saved = item.body.get("spec") or {}, item.original()
+    # An Ingress without a host would answer for every host, so even a generated one is kept.
+    host = next(filter(None, find(saved, "spec/host") + find(saved, "status/ingress/*/host")), "")
+    if not host:
+        item.fail("not-convertible", "it has no host, and an Ingress without one would answer for all")
+    if old.get("wildcardPolicy") == "Subdomain":
+        host = f"*.{host.partition('.')[2]}"
+    backends = [*find(old, "to"), *find(old, "alternateBackends/*")]
+    if not (serving := [each for each in backends if each.get("weight") != 0]):
+        item.fail("not-convertible", "it sends traffic to no Service")
+    name = max(serving, key=lambda each: each.get("weight") or 100).get("name", "")
+    backend = {"service": {"name": name, "port": _service_port(item, name, context)}}
+    path = {"path": old.get("path") or "/", "pathType": "Prefix", "backend": backend}
+    spec: Obj = {"rules": [{"host": host, "http": {"paths": [path]}}]}
+    if tls := old.get("tls") or {}:
+        secret = dig(tls, "externalCertificate", "name")
+        spec["tls"] = [{"hosts": [host], "secretName": secret} if secret else {"hosts": [host]}]
+
+    tuning = sorted(key for key in item.annotations if "router.openshift.io/" in key)
+    routers = sorted({*find(saved, "status/ingress/*/routerName")} - {"default"})
+    losses = {
+        f"its host {host} was generated in the old cluster's domain. Change it with a rule": not old.get(
+            "host"
+        ),
+        f"all traffic goes to {name}, as an Ingress has no weights": len(serving) > 1,
+        "its own certificate and key are dropped. Put them in a Secret, and name it with a rule": tls.get(
+            "key"
+        ),
+        f"it had {tls.get('termination')} TLS. Tell the ingress controller that the backend speaks TLS": (
+            tls.get("termination") in ("passthrough", "reencrypt")
+        ),
+        "the ingress controller now decides whether plain HTTP is refused, redirected or served": tls,
+        "its header actions are dropped": old.get("httpHeaders"),
+        f"only OpenShift's router reads {listing(tuning)}": tuning,
+        f"the router {listing(routers)} served it, and the default ingress class does now": routers,
+    }
+    for loss in filter(losses.get, losses):
+        item.warn(_LOST, loss)
+    item.annotations.pop("openshift.io/host.generated", None)
+    item.conditions.append(partial(_refuse_an_idle_allowlist, item))
+    _become(item, "ingresses.networking.k8s.io", "networking.k8s.io/v1", "Ingress", spec)
+
+
+def _service_port(item: Item, name: str, context: Context) -> Obj:
+    """A Route names a port of the Pods, and an Ingress one of the Service."""
+    ref, wanted = Ref(kinds.SERVICES, item.ref.namespace, name), dig(item.body, "spec", "port", "targetPort")
+    if wanted and isinstance(wanted, str):
+        return {"name": wanted}
+    ports = find(context.saved(ref) or context.live(in_target(ref, context)), "spec/ports/*")
+    fitting = [port for port in ports if not wanted or wanted == (port.get("targetPort") or port["port"])]
+    if not fitting and len(ports) != 1:
+        item.fail("not-convertible", f"the Service {name} is missing, or does not show which port is meant")
+    if len(fitting) > 1 and not wanted:
+        item.warn(_LOST, f"it used every port of {name}, and now uses only {fitting[0]['port']}")
+    return {"number": (fitting or ports)[0]["port"]}
+
+
+def _refuse_an_idle_allowlist(item: Item) -> None:
+    """Runs after the mappings and rules."""
+    for key in _ALLOWLISTS:
+        if dig(item.body, "metadata", "annotations", key):
+            message = f"no ingress controller reads {key}, so it would be open to all"
+            item.fail("would-be-public", f"{message}. Move its addresses to your controller's annotation")

@@ -1,0 +1,1 @@
+enabledActions: [openshift-to-kubernetes]
