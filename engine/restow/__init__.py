@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from restow.api.rollback import journals, prune_journals, rollback
     from restow.api.runs import rehearse, restore, transform
     from restow.api.stores import Store
+    from restow.api.volumes import diff_volumes, extract_files, list_files, list_volumes, verify_volumes
     from restow.model.errors import RestowError
     from restow.model.result import Outcome, Preview, Result, Summary
     from restow.model.spec import Connection, RestoreSpec
@@ -27,8 +28,12 @@ __all__ = [
     "Store",
     "Summary",
     "actions",
+    "diff_volumes",
+    "extract_files",
     "inspect",
     "journals",
+    "list_files",
+    "list_volumes",
     "prune_journals",
     "read_spec",
     "rehearse",
@@ -36,6 +41,7 @@ __all__ = [
     "resume",
     "rollback",
     "transform",
+    "verify_volumes",
 ]
 
 _HOMES = (
@@ -48,6 +54,7 @@ _HOMES = (
     "api.resuming",
     "api.stores",
     "api.rollback",
+    "api.volumes",
 )
 
 if not TYPE_CHECKING:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from threading import Event
-from typing import IO, TypedDict, Unpack
+from typing import IO, TYPE_CHECKING, TypedDict, Unpack
 
 from restow.api.wiring import PathName, execute
 from restow.backup.archive import Backup
@@ -28,6 +28,9 @@ from restow.targets.cluster import ClusterTarget
 from restow.targets.manifests import FileTarget, FolderTarget, StreamTarget
 from restow.targets.offline import parse_version
 from restow.targets.tarball import TarballTarget
+
+if TYPE_CHECKING:
+    from restow.api.volumes import RepositoryKeywords
 
 DEFAULT_VERSION = "{}.{}".format(*LATEST)
 
@@ -112,9 +115,14 @@ def rehearse(
     binaries: PathName | None = None,
     controllers: bool = False,
     keep: bool = False,
+    verify_volumes: "bool | RepositoryKeywords" = False,
     **keywords: Unpack[RunKeywords],
 ) -> Summary:
-    """Restores a backup into a throwaway local control plane. With `keep`, see `Summary.kubeconfig`."""
+    """Restores a backup into a throwaway local control plane. With `keep`, see `Summary.kubeconfig`.
+
+    `verify_volumes` also reads the volumes' data. It is True, or a dict of keywords for `verify_volumes()`.
+    """
+    from restow.api.verified import execute_verified
     from restow.rehearsal import ControlPlane
 
     how = RunOptions(**keywords)
@@ -124,7 +132,10 @@ def rehearse(
     connection = Connection(kubeconfig=plane.kubeconfig)
     with open_backup(backup) as opened, plane, closing(Client(connection, how.cancel)) as client:
         target = ClusterTarget(client, Mode.REHEARSAL, plane.kubeconfig.parent)
-        summary = execute(opened, spec, target, how)
+        if verify_volumes is False:
+            summary = execute(opened, spec, target, how)
+        else:
+            summary = execute_verified(backup, opened, spec, target, how, verify_volumes)
         if keep and not summary.interrupted:
             plane.keep()
             summary.kubeconfig, path = plane.kubeconfig, shlex.quote(str(plane.kubeconfig))

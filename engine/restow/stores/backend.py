@@ -30,6 +30,12 @@ class Backend(Protocol):
     def list(self, folder: str) -> Listing:
         """The names right below a folder, which need not exist."""
 
+    def sizes(self, folder: str) -> dict[str, int]:
+        """The size of each file at any depth below a folder, by its path from there."""
+
+    def read(self, key: str, start: int, end: int) -> bytes | memoryview | None:
+        """The bytes from `start` up to `end`. None if the file is not there."""
+
     def open(self, key: str) -> IO[bytes] | None:
         """None if it is not there."""
 

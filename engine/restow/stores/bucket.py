@@ -65,6 +65,18 @@ class Bucket:
             *(sorted(p.rpartition("/")[2] for p in group if p.strip("/") != folder) for group in paths)
         )
 
+    def sizes(self, folder: str) -> dict[str, int]:
+        with self._trying("list", folder):
+            files = (file for page in self._reader.list(folder, chunk_size=1000) for file in page)
+            return {file["path"].removeprefix(f"{folder}/"): file["size"] for file in files}
+
+    def read(self, key: str, start: int, end: int) -> memoryview | None:
+        with self._trying("read", key):
+            try:
+                return memoryview(self._reader.get_range(key, start=start, end=end) if end > start else b"")
+            except (FileNotFoundError, NotFoundError):
+                return None
+
     def open(self, key: str) -> IO[bytes] | None:
         with self._trying("read", key):
             try:

@@ -20,24 +20,40 @@ class Folder:
             raise NotFound(
                 f"the store {root} is not a folder" if root.exists() else f"there is no store {root}"
             )
-        self._root = root
+        self.root = root
 
     @property
     def writable(self) -> bool:
         """Root may write anywhere, so the mode is asked too: it says what the owner meant."""
-        folders = (path for path in (self._root, self._root / "restores") if path.exists())
+        folders = (path for path in (self.root, self.root / "restores") if path.exists())
         return all(path.stat().st_mode & 0o222 and os.access(path, os.W_OK) for path in folders)
 
     def list(self, folder: str) -> Listing:
         with self._trying("list", folder):
-            path = self._root / folder
+            path = self.root / folder
             entries = sorted(path.iterdir()) if path.is_dir() else []
             shown = [entry for entry in entries if not entry.name.startswith(".")]
             return Listing([e.name for e in shown if e.is_dir()], [e.name for e in shown if not e.is_dir()])
 
+    def sizes(self, folder: str) -> dict[str, int]:
+        found = self.list(folder)
+        with self._trying("list", folder):
+            paths = {name: self.root / folder / name for name in found.files}
+            sizes = {name: path.stat().st_size for name, path in paths.items() if path.is_file()}
+        for inner in found.folders:
+            sizes |= {f"{inner}/{name}": size for name, size in self.sizes(f"{folder}/{inner}").items()}
+        return sizes
+
+    def read(self, key: str, start: int, end: int) -> bytes | None:
+        if not (file := self.open(key)):
+            return None
+        with self._trying("read", key), file:
+            file.seek(start)
+            return file.read(end - start)
+
     def open(self, key: str) -> IO[bytes] | None:
         with self._trying("read", key):
-            return (self._root / key).open("rb") if (self._root / key).is_file() else None
+            return (self.root / key).open("rb") if (self.root / key).is_file() else None
 
     def put(self, key: str, content: IO[bytes]) -> None:
         with self._drafted(key, content) as draft:
@@ -60,15 +76,15 @@ class Folder:
     def delete(self, keys: Sequence[str]) -> None:
         for key in keys:
             with self._trying("delete", key):
-                (self._root / key).unlink(missing_ok=True)
+                (self.root / key).unlink(missing_ok=True)
             with suppress(OSError):  # As in a bucket, a folder goes with its last file.
-                (self._root / key).parent.rmdir()
+                (self.root / key).parent.rmdir()
 
     @contextmanager
     def _drafted(self, key: str, content: IO[bytes]) -> Iterator[Draft]:
         with self._trying("write", key):
-            (self._root / key).parent.mkdir(parents=True, exist_ok=True)
-            with closing(Draft(self._root / key)) as draft:
+            (self.root / key).parent.mkdir(parents=True, exist_ok=True)
+            with closing(Draft(self.root / key)) as draft:
                 with open_private(draft.path) as file:
                     shutil.copyfileobj(content, file)
                     close_durably(file)
@@ -79,4 +95,4 @@ class Folder:
         try:
             yield
         except OSError as error:
-            raise StoreUnavailable(f"cannot {verb} {self._root / key}: {error.strerror or error}") from error
+            raise StoreUnavailable(f"cannot {verb} {self.root / key}: {error.strerror or error}") from error

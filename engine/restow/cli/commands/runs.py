@@ -11,6 +11,7 @@ from cloup import option_group
 
 import restow
 from restow.cli import options
+from restow.cli.commands.volumes import repository_keywords, repository_options
 from restow.cli.options import FILE, Command, option, spec_from, switch
 from restow.cli.remote import run_on_server, server_options
 from restow.cli.shared import console_for, extensions_from, run_options, yes_option
@@ -99,6 +100,11 @@ def resume(name: str, named: str | None, namespaces: tuple[str, ...], yes: bool,
     switch("--keep", help="Leave the control plane up, to look around with kubectl."),
     option("--stop KUBECONFIG", "Remove a control plane that was kept.", type=FILE),
 )
+@option_group(
+    "Volume data",
+    switch("--verify-volumes", help="Read the data of each volume from --store, and fail what is damaged."),
+    repository_options,
+)
 @run_options
 def rehearse(backup: str | None, stop: Path | None, **given: Any) -> int:
     """Restore a backup into a throwaway local control plane.
@@ -115,6 +121,7 @@ def rehearse(backup: str | None, stop: Path | None, **given: Any) -> int:
         stop_kept(stop)
         return 0
     plane = {key: given[key] for key in ("target_version", "binaries", "controllers", "keep")}
+    plane["verify_volumes"] = given["verify_volumes"] and repository_keywords(given)
     return console_for(backup or "", given).follow(
         partial(
             restow.rehearse,

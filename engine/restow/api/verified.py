@@ -1,0 +1,97 @@
+"""A rehearsal that reads the data of volumes too, and has the verdicts in its results."""
+
+from collections import defaultdict
+from collections.abc import Container
+from dataclasses import replace
+from typing import Literal
+
+from restow.api.volumes import RepositoryKeywords, repositories_of
+from restow.api.wiring import execute
+from restow.backup.archive import Backup
+from restow.backup.opening import Source
+from restow.kinds import CLAIMS, PODS
+from restow.model.notes import Notes
+from restow.model.objects import Ref
+from restow.model.result import Outcome, Result, Summary
+from restow.model.spec import RestoreSpec
+from restow.plan import make_plan
+from restow.report.volumes import verdict_summary
+from restow.repositories.volumes import Repositories, Verdict, Volume, volumes_of
+from restow.run.runner import RunOptions
+from restow.run.target import Target
+
+_NOT_CHECKED = "data-not-checked"
+
+
+def execute_verified(
+    source: Source,
+    backup: Backup,
+    spec: RestoreSpec | None,
+    target: Target,
+    how: RunOptions,
+    keywords: RepositoryKeywords | Literal[True],
+) -> Summary:
+    with repositories_of(source, {} if keywords is True else keywords) as repositories:
+        plan = make_plan(backup, spec or RestoreSpec(), target.catalog, stand_ins=True)
+        verified = _VerifiedVolumes(backup, plan.selected, repositories)
+    if on_result := how.on_result:
+        how = replace(how, on_result=lambda result: on_result(verified.told(result)))
+    summary = execute(backup, spec, target, how)
+    verified.tell(summary)
+    return summary
+
+
+class _VerifiedVolumes:
+    """Verifies the volumes of the selected items, before the run.
+
+    Damage is noted as if the backup had recorded it, so the run fails the claim and holds back its workloads.
+    """
+
+    def __init__(self, backup: Backup, selected: Container[Ref], repositories: Repositories) -> None:
+        chosen = [v for v in volumes_of(backup) if any(ref in selected for ref in _holders(v))]
+        self.verdicts = [repositories.verdict(volume, 100) for volume in chosen]
+        self._of: dict[Ref, list[Verdict]] = defaultdict(list)
+        for verdict in self.verdicts:
+            for ref in _holders(verdict.volume):
+                self._of[ref].append(verdict)
+        self._note_damage(backup)
+
+    def _note_damage(self, backup: Backup) -> None:
+        """A claim's volume has a note of its own, which names the same snapshot."""
+        faults = {
+            each.volume.snapshot: each for each in self.verdicts if each.failed and not each.volume.fault
+        }
+        sound = {each.volume.snapshot for each in self.verdicts if each.verdict == "sound"}
+        for ref, notes in backup.notes.items():
+            note = Notes(notes).volume_data
+            for data in note.values() if ref.resource == PODS else [note]:
+                if found := faults.get(data.get("snapshot", "")):
+                    data["fault"] = f"it is {found.verdict}: {found.message}"
+                elif data.get("snapshot") in sound and ref not in self._of:
+                    self._of[ref] = [
+                        each for each in self.verdicts if each.volume.snapshot == data["snapshot"]
+                    ]
+
+    def told(self, result: Result) -> Result:
+        verdicts = self._of.get(result.ref, [])
+        if result.outcome != Outcome.CREATED or {each.verdict for each in verdicts} != {"sound"}:
+            return result
+        names = ", ".join(each.volume.name for each in verdicts)
+        warnings = tuple(warning for warning in result.warnings if warning.code != _NOT_CHECKED)
+        message = ". ".join(
+            filter(None, (result.message, f"the data of {names} was read in full, and is sound"))
+        )
+        return replace(result, reason=result.reason or "data-sound", message=message, warnings=warnings)
+
+    def tell(self, summary: Summary) -> None:
+        summary.results = list(map(self.told, summary.results))
+        summary.remarks.append(verdict_summary(self.verdicts))
+        left = {warning.code for result in summary.results for warning in result.warnings}
+        if _NOT_CHECKED in summary.fatal_warnings and _NOT_CHECKED not in left:
+            summary.fatal_warnings.remove(_NOT_CHECKED)
+
+
+def _holders(volume: Volume) -> list[Ref]:
+    namespace, *rest = volume.name.split("/")
+    claim = [Ref(CLAIMS, namespace, volume.claim)] if volume.claim else []
+    return [*claim, Ref(PODS, namespace, rest[0])] if len(rest) > 1 else claim

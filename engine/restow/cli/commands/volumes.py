@@ -1,0 +1,211 @@
+"""The commands that read the files of a backup's volumes, with no cluster."""
+
+import os
+import signal
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, cast
+
+import click
+import cloup
+from cloup import option_group
+
+import restow
+from restow.cli import options
+from restow.cli.options import Command, option
+from restow.cli.shared import show
+from restow.cli.store_options import STORE_HELP, origin_of, seconds
+
+if TYPE_CHECKING:
+    from restow.api.volumes import RepositoryKeywords
+    from restow.stores.catalog import StoredBackup
+
+repository_options = options.stacked(
+    option(
+        "--repo-password-file FILE", "The repositories' password. Else a named cluster's, or the default."
+    ),
+    option("--kopia PROGRAM", "Take kopia from here, not from PATH."),
+    option("--restic PROGRAM", "Take restic from here, not from PATH."),
+)
+_backup_options = option_group(
+    "Backup",
+    click.option("--store", required=True, metavar="STORE", help=STORE_HELP),
+    option("--from-backup NAME", "Take this backup from the store."),
+    option("--from-schedule NAME", "Take this schedule's newest Completed backup."),
+    options.switch("--allow-partially-failed", help="Let --from-schedule take a PartiallyFailed one too."),
+    click.option(
+        "--max-age", callback=seconds, metavar="26h", help="Refuse a backup that started longer ago."
+    ),
+)
+_reading_options = options.stacked(
+    _backup_options,
+    option_group(
+        "Repositories",
+        repository_options,
+        option("--velero-namespace NAME", "Where the cluster has the password: velero."),
+    ),
+    options.cluster_group,
+)
+
+
+def repository_keywords(given: dict[str, Any]) -> "RepositoryKeywords":
+    path, is_named = given["repo_password_file"], given.get("kubeconfig") or given.get("context")
+    try:
+        password = os.fsdecode(path.read_bytes()) if path else None
+    except OSError as error:
+        raise restow.RestowError(f"cannot read {path}: {error.strerror}") from error
+    in_cluster = is_named or str(given.get("store")).startswith("bsl://")
+    return {
+        "password": password,
+        "connection": options.connection_from(given) if in_cluster else None,
+        "velero_namespace": given.get("velero_namespace") or _namespace_of(str(given.get("store"))),
+        "kopia": given["kopia"],
+        "restic": given["restic"],
+    }
+
+
+def _namespace_of(store: str) -> str:
+    return store.removeprefix("bsl://").strip("/").rpartition("/")[0] if store.startswith("bsl://") else ""
+
+
+def _backup(given: dict[str, Any]) -> "StoredBackup":
+    from restow.cli.console import say
+
+    for number in (signal.SIGTERM, signal.SIGHUP):  # So that no program, and no part of a file, stays behind.
+        if signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, signal.default_int_handler)
+    backup = cast("StoredBackup", origin_of(None, given | {"files": ()}).source)
+    say(f"Warning: {warning.message}" for warning in backup.warnings)
+    return backup
+
+
+@contextmanager
+def _progress_bar() -> Iterator[Callable[[int, int], None] | None]:
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from rich import console, progress
+
+    columns = progress.BarColumn(), progress.DownloadColumn(binary_units=True), progress.TimeElapsedColumn()
+    with progress.Progress(*columns, console=console.Console(stderr=True), transient=True) as bar:
+        task = bar.add_task("", total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total or None)
+
+
+@cloup.group()
+def volumes() -> None:
+    """List, extract and verify the files in a backup's volumes.
+
+    VOLUME is NAMESPACE/POD/VOLUME or NAMESPACE/CLAIM. Nothing is ever written to the store.
+    """
+
+
+@volumes.command("list", cls=Command)
+@_backup_options
+@options.cluster_group
+@options.format_option
+def list_volumes(format: str, **given: Any) -> int:
+    """List the volumes, and the claims that have no data.
+
+    Examples:
+      restow volumes list --store s3://velero/prod --from-schedule nightly
+    """
+    from restow.cli.console import say
+    from restow.report.volumes import volume_lines
+
+    if not (found := restow.list_volumes(backup := _backup(given))):
+        say([f"{backup.name} has no claims, and no data of any volume."])
+    return show([volume.to_json() for volume in found] if format == "json" else None, volume_lines(found))
+
+
+@volumes.command(cls=Command)
+@click.argument("volume")
+@click.argument("path", default="")
+@_reading_options
+@options.format_option
+def ls(volume: str, path: str, format: str, **given: Any) -> int:
+    """List the files of a volume, or those below PATH.
+
+    Examples:
+      restow volumes ls shop/data-db-0 --store s3://velero/prod --from-backup monday
+      restow volumes ls shop/db-0/data pgdata/base --store ./bucket --from-backup monday -o json
+    """
+    import json
+    from contextlib import closing
+
+    from restow.report.text import printable
+    from restow.report.volumes import file_line
+
+    with closing(restow.list_files(_backup(given), volume, path, **repository_keywords(given))) as files:
+        before = "["  # A volume may have millions of files, so each is printed as it comes.
+        for file in files:
+            if format == "json":
+                print(before, json.dumps(file.to_json()), sep="\n  ", end="")
+            else:
+                print(printable(file_line(file)))
+            before = ","
+    if format == "json":
+        print("[]" if before == "[" else "\n]")
+    return 0
+
+
+@volumes.command(cls=Command)
+@click.argument("volume", default="")
+@click.argument("path", default="")
+@click.option("--output", "-o", required=True, metavar="DIR", help="A folder, or - to print one file.")
+@_reading_options
+def extract(volume: str, path: str, output: str, **given: Any) -> int:
+    """Write out every volume, one volume, or one path of it.
+
+    Nothing is written outside DIR, nor over a file.
+
+    Examples:
+      restow volumes extract --store s3://velero/prod --from-backup monday -o recovered
+      restow volumes extract shop/data-db-0 pgdata/pg_hba.conf --store ./bucket --from-backup monday -o -
+    """
+    from restow.cli.console import say
+    from restow.report.volumes import extraction_lines
+
+    if not output:
+        raise click.UsageError("--output is empty")
+    backup, keywords = _backup(given), repository_keywords(given)
+    if output == "-":
+        restow.extract_files(backup, sys.stdout.buffer, volume, path, **keywords)
+        sys.stdout.flush()
+        return 0
+    with _progress_bar() as on_progress:
+        results = restow.extract_files(backup, output, volume, path, on_progress=on_progress, **keywords)
+    say(extraction_lines(results))
+    return int(any(result.failed for result in results))
+
+
+@volumes.command(cls=Command)
+@click.option(
+    "--sample",
+    type=click.FloatRange(0, 100),
+    default=100,
+    metavar="PERCENT",
+    help="Read only this share of the files. Missing blocks are still found.",
+)
+@_reading_options
+@options.format_option
+def verify(sample: float, format: str, **given: Any) -> int:
+    """Prove that the data of each volume can be read.
+
+    Exits with 1 if a snapshot or a block is missing or damaged.
+
+    Examples:
+      restow volumes verify --store s3://velero/prod --from-schedule nightly --max-age 26h
+      restow volumes verify --store ./bucket --from-backup monday --sample 5 -o json
+    """
+    from restow.report.volumes import verdict_lines
+
+    backup, keywords = _backup(given), repository_keywords(given)
+    with _progress_bar() as on_progress:
+        found = restow.verify_volumes(backup, sample=sample, on_progress=on_progress, **keywords)
+    show([each.to_json() for each in found] if format == "json" else None, verdict_lines(found))
+    return int(any(each.failed for each in found))
+
+
+COMMANDS = [volumes]

@@ -1,0 +1,82 @@
+"""What `restow volumes` and `restow diff --volumes` print."""
+
+import stat
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+
+from restow.report.text import counted, table
+from restow.repositories.extraction import Extraction
+from restow.repositories.repository import VolumeFile
+from restow.repositories.volumes import FileChange, Verdict, Volume
+
+_TYPES = {"file": "-", "dir": "d", "link": "l"}
+_SIGNS = {"added": "+", "removed": "-", "changed": "~"}
+
+
+def size_text(size: float) -> str:
+    for unit in ("B", "KiB", "MiB", "GiB", "TiB"):
+        if size < 1024 or unit == "TiB":
+            break
+        size /= 1024
+    return f"{size:,.{0 if unit == 'B' else 1}f} {unit}"
+
+
+def volume_lines(volumes: list[Volume]) -> list[str]:
+    rows = [
+        (
+            volume.name,
+            volume.claim or "-",
+            volume.method,
+            "-" if volume.size is None else size_text(volume.size),
+            volume.fault or volume.elsewhere,
+        )
+        for volume in volumes
+    ]
+    return table([("VOLUME", "CLAIM", "METHOD", "SIZE", "NOTE"), *rows]) if rows else []
+
+
+def file_line(file: VolumeFile) -> str:
+    mode = _TYPES.get(file.type, "?") + stat.filemode(stat.S_IFREG | file.mode)[1:]
+    tail = {"dir": "/", "link": f" -> {file.target}"}.get(file.type, "")
+    owner = f"{file.uid}:{file.gid}"
+    return f"{mode} {owner:>11} {file.size:>12} {file.modified:%Y-%m-%dT%H:%M:%SZ} {file.path}{tail}"
+
+
+def extraction_lines(results: list[Extraction]) -> Iterator[str]:
+    for result in results:
+        if result.path:
+            yield f"Wrote {counted(result.files, 'file')} ({size_text(result.size)}) to {result.path}"
+        yield from (f"Skipped: {result.volume}: {why}" for why in result.skipped)
+        yield from (f"Failed: {result.volume}: {fault}" for fault in result.faults)
+        if unnamed := result.failed - len(result.faults):
+            yield f"Failed: {result.volume}: {unnamed:,} more"
+    if incomplete := [result.volume for result in results if result.failed]:
+        yield f"Not everything was written of {', '.join(incomplete)}."
+    elif not any(result.path for result in results):
+        yield "The backup has no files to extract."
+
+
+def verdict_lines(verdicts: list[Verdict]) -> Iterator[str]:
+    rows = [(each.volume.name, each.verdict, each.message) for each in verdicts]
+    if rows:
+        yield from (*table([("VOLUME", "VERDICT", "DETAIL"), *rows]), "")
+    yield verdict_summary(verdicts)
+
+
+def verdict_summary(verdicts: list[Verdict]) -> str:
+    counts = Counter(each.verdict for each in verdicts)
+    words = {"not-checked": "not checked", "no-data": "without data"}
+    tally = ", ".join(f"{count:,} {words.get(verdict, verdict)}" for verdict, count in counts.most_common())
+    failed = ", ".join(each.volume.name for each in verdicts if each.failed)
+    return f"Volumes: {tally or 'none'}." + (f" Cannot be restored whole: {failed}" if failed else "")
+
+
+def change_lines(changes: Iterable[FileChange]) -> Iterator[str]:
+    for volume, group in groupby(changes, lambda change: change.volume):
+        yield from ("", f"Files of {volume}:")
+        for _, path, change, detail in group:
+            if change in _SIGNS:
+                yield f"  {_SIGNS[change]} {path}" + (f" ({detail})" if detail else "")
+            else:
+                yield f"  not compared: {detail}"

@@ -1,0 +1,229 @@
+"""A kopia repository, read through kopia.
+
+`kopia restore` trusts the names in a snapshot, and `kopia ls` prints them ambiguously. So folders and files
+are fetched from a `kopia server` on loopback, which opens the repository once, and restow does the writing.
+"""
+
+import base64
+import os
+import re
+import secrets
+import time
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cached_property, partial
+from http.client import HTTPConnection, HTTPException
+from io import BufferedIOBase
+from queue import Empty, SimpleQueue
+from subprocess import Popen
+from threading import Lock
+from typing import IO
+from urllib.parse import quote
+
+from restow.kinds.paths import dig
+from restow.model.errors import RestowError
+from restow.model.objects import Obj, dumps, loads
+from restow.repositories import gateway
+from restow.repositories.repository import (
+    Damaged,
+    Missing,
+    Opener,
+    Repository,
+    VolumeFile,
+    is_plain_name,
+    nanoseconds,
+    unix_mode,
+)
+from restow.stores.backend import StoreUnavailable
+from restow.stores.folder import Folder
+
+_TYPES = {"f": "file", "d": "dir", "s": "link"}
+_FLAGS = (
+    "--no-persist-credentials", "--no-auto-maintenance",
+    "--disable-file-logging",
+    "--error-notifications=never",  # A repository can name a webhook or a mail server to tell.
+)  # fmt: skip
+_SERVER = (
+    "server", "start", "--address=http://127.0.0.1:0", "--insecure", "--no-grpc", "--no-control-api",
+    "--no-persistent-logs", "--shutdown-on-stdin", "--server-username=restow",
+)  # fmt: skip
+_MAX_LINK = 1 << 16
+
+
+class Kopia(Repository):
+    name, marker, readers = "kopia", "kopia.repository", 8
+    where_from = "https://kopia.io/docs/installation"
+
+    def connect(self) -> None:
+        """Writes what `kopia repository connect` would, which saves deriving the key once more."""
+        secret = secrets.token_hex(16)
+        self._authorization = {
+            "Authorization": f"Basic {base64.b64encode(f'restow:{secret}'.encode()).decode()}"
+        }
+        self._idle: SimpleQueue[HTTPConnection] = SimpleQueue()
+        self._server: tuple[Popen[bytes], IO[bytes]] | None = None
+        self._explaining, self._explained = Lock(), False
+        self._flags += _FLAGS
+        self._environment |= {
+            "KOPIA_CONFIG_PATH": str(self._home / "kopia.config"),
+            "KOPIA_PASSWORD": self.password,
+            "KOPIA_SERVER_PASSWORD": secret,
+            "KOPIA_CHECK_FOR_UPDATES": "false",
+        }
+        config = {
+            "storage": self._storage(),
+            "caching": {},  # No cache, so that all that is read comes from the store.
+            "readonly": True,
+            "hostname": secret[:12],  # No policy in the repository can be for this host.
+            "username": "restow",
+        }
+        (self._home / "kopia.config").write_bytes(dumps(config))
+
+    def _storage(self) -> Obj:
+        blobs = {gateway.sharded(blob): blob for blob in self.sizes if re.fullmatch(r"\w[-\w.]+", blob)}
+        if not isinstance(self.files, Folder):
+            url = self._stack.enter_context(gateway.serving(self, blobs, lambda path: None))
+            return {"type": "webdav", "config": {"url": url}}
+        links = self._home / "links"  # Quicker than the gateway. What kopia adds to a folder lands here.
+        for letter in {path[0] for path in blobs}:
+            (links / letter).mkdir(parents=True)
+        for path, blob in blobs.items():
+            (links / path).symlink_to(self.files.root / self.key / blob)
+        (links / gateway.SHARDS_FILE).write_bytes(gateway.SHARDS)
+        return {"type": "filesystem", "config": {"path": str(links)}}
+
+    def verify(self, snapshot: str, percent: float) -> None:
+        if not re.fullmatch("[0-9a-f]+", snapshot):
+            raise Missing(f"{snapshot!r} is not the ID of a snapshot")
+        self._root(snapshot)
+        self._read("snapshot", "verify", f"--verify-files-percent={percent}", snapshot)
+
+    def walk(self, snapshot: str, path: str) -> Generator[VolumeFile, None, None]:
+        self._start_server()  # It opens the repository while the snapshots are listed.
+        top: VolumeFile | None = self._root(snapshot)
+        for step in filter(None, path.split("/")):
+            inside = self._children(top) if top and top.type == "dir" else ()
+            top = next((file for file in inside if file.path.rpartition("/")[2] == step), None)
+        pending = [top] if top else []
+        while pending:
+            file = pending.pop()
+            try:
+                if file.type == "dir" and not file.fault:
+                    pending += reversed(self._children(file))
+                elif file.type == "link" and not file.fault:
+                    with self._object(file.content) as stream:
+                        file = replace(file, target=os.fsdecode(stream.read(_MAX_LINK)))
+            except Damaged as error:
+                file = replace(file, fault=str(error))
+            yield file
+
+    def contents(self, snapshot: str, path: str) -> Generator[tuple[VolumeFile, Opener], None, None]:
+        return ((file, partial(self._object, file.content)) for file in self.walk(snapshot, path))
+
+    @cached_property
+    def _snapshots(self) -> dict[str, Obj]:
+        listed = self._read("snapshot", "list", "--all", "--incomplete", "--json")
+        try:
+            return {manifest["id"]: manifest for manifest in loads(listed)}
+        except (ValueError, TypeError, KeyError):
+            raise RestowError(f"{self._program} does not answer as kopia does") from None
+
+    def _root(self, snapshot: str) -> VolumeFile:
+        if not (root := dig(self._snapshots, snapshot, "rootEntry")):
+            raise Missing(f"the repository {self.key} has no snapshot {snapshot}")
+        if reason := self._snapshots[snapshot].get("incomplete"):
+            raise Damaged(f"the snapshot {snapshot} is incomplete: {reason}")
+        return _file("", root)
+
+    def _children(self, folder: VolumeFile) -> list[VolumeFile]:
+        with self._object(folder.content) as stream:
+            listing = stream.read()
+        try:
+            entries = sorted(loads(listing)["entries"] or (), key=lambda entry: entry.get("name", ""))
+            if not folder.path and [entry.get("type") for entry in entries] == ["f"]:
+                # Velero saves a block volume as one file, whose name is the whole path of the device.
+                entries[0]["name"] = re.sub("^/.*/", "", entries[0].get("name", ""))
+            return [_child(folder.path, entry) for entry in entries]
+        except (ValueError, TypeError, KeyError, AttributeError):
+            raise Damaged("the list of its files is malformed") from None
+
+    def _start_server(self) -> None:
+        if not self._server:
+            self._server = self._stack.enter_context(self._started(*_SERVER))
+            self._stack.callback(self._hang_up)
+
+    def _port(self) -> int:
+        """Waits until the server listens. Raises if it has ended."""
+        assert self._server
+        process, log = self._server
+        while process.poll() is None:
+            if found := re.search(rb"SERVER ADDRESS: \S+:(\d+)\s", os.pread(log.fileno(), 1 << 20, 0)):
+                return int(found[1])
+            time.sleep(0.005)
+        raise self._failure(process.returncode, log)
+
+    def _hang_up(self) -> None:
+        while not self._idle.empty():
+            self._idle.get().close()
+
+    @contextmanager
+    def _object(self, name: str) -> Iterator[BufferedIOBase]:
+        """Of a damaged object, the server just hangs up, before or during its reply."""
+        try:
+            connection = self._idle.get_nowait()
+        except Empty:
+            connection = HTTPConnection("127.0.0.1", self._port())
+        try:
+            # Given a file name, the server does not read the object twice to guess its type.
+            url = f"/api/v1/objects/{quote(name, safe='')}?fname=a.json"
+            connection.request("GET", url, headers=self._authorization)
+            if (reply := connection.getresponse()).status != 200:
+                raise EOFError
+            yield reply
+            if reply.length:
+                raise EOFError
+        except BaseException as error:
+            connection.close()
+            if isinstance(error, EOFError | HTTPException | ConnectionError):
+                raise self._why_unreadable(name) from None
+            raise
+        self._idle.put(connection)
+
+    def _why_unreadable(self, name: str) -> RestowError:
+        """Asking takes a process, so only the first damaged object gets kopia's own words."""
+        with self._explaining:
+            self._port()
+            if self.outage:
+                return StoreUnavailable(self.outage)
+            if not self._explained and re.fullmatch(r"\w+", name):
+                try:
+                    with self._output("show", name):
+                        pass
+                except Damaged as error:
+                    self._explained = True
+                    return error
+                return RestowError(f"kopia's server did not hand over {name}, though it is sound. Try again")
+        return Damaged("its data is missing or damaged")
+
+
+def _child(folder: str, entry: Obj) -> VolumeFile:
+    name = entry.get("name", "")
+    file = _file(f"{folder}/{name}" if folder else name, entry)
+    return (
+        file if is_plain_name(name) else replace(file, fault=f"{name!r} is not a name that a file can have")
+    )
+
+
+def _file(path: str, entry: Obj) -> VolumeFile:
+    kind = _TYPES.get(entry.get("type", ""), "other")
+    return VolumeFile(
+        path,
+        kind,
+        unix_mode(int(entry.get("mode", "0"), 8)),
+        int(entry.get("uid", 0)),
+        int(entry.get("gid", 0)),
+        int(entry.get("size", 0)) if kind == "file" else 0,
+        nanoseconds(entry["mtime"]) if "mtime" in entry else 0,
+        content=str(entry["obj"]),
+    )

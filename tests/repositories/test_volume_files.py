@@ -1,0 +1,327 @@
+"""Real kopia and restic repositories, read from a folder and from MinIO."""
+
+import io
+import json
+import os
+import random
+import shutil
+import tempfile
+from types import SimpleNamespace
+
+import pytest
+from click.testing import CliRunner
+
+import restow
+from restow.cli.entry import cli
+from restow.stores.backend import StoreUnavailable
+from restow.stores.bucket import Bucket
+from support.minio import started_minio
+from support.objects import claim, obj
+from support.repositories import Uploader, mounted, moved, restic_program, tree, write_volumes
+from support.volumes import Saved
+
+PASSWORD = "open sesame ü"
+ODD = "odd [1]*/-two\nlines ñ"
+
+
+def fill(folder):
+    seeded = random.Random(14)
+    files = {
+        "db/pages.bin": (seeded.randbytes(3 << 20), 0o600),
+        "db/holes.bin": (b"x" + bytes(3 << 20)[1:], 0o640),
+        "db/empty": (b"", 0o444),
+        "db.conf": (b"port=1", 0o644),
+        "run.sh": (b"#!/bin/sh\n", 0o4755),
+        "gone.txt": (b"soon", 0o644),
+        ODD: (b"odd", 0o664),
+    }
+    for name, (data, mode) in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(data)
+        (folder / name).chmod(mode)
+    (folder / "spool").mkdir()
+    (folder / "spool").chmod(0o3770)
+    (folder / "odd [1]*/latest").symlink_to("../db/pages.bin")
+    (folder / "outside").symlink_to("/nowhere/at/all")
+    if os.geteuid() == 0:
+        os.chown(folder / "db/pages.bin", 999, 998)
+    for path in sorted(folder.rglob("*"), reverse=True):
+        times = seeded.randrange(10**18, 17 * 10**17)
+        if path.is_dir() and not path.is_symlink():  # kopia gives a folder the time of its newest file.
+            times = max((each.lstat().st_mtime_ns for each in path.iterdir()), default=times)
+        os.utime(path, ns=(times, times), follow_symlinks=False)
+
+
+def edit(folder):
+    before = (folder / "db.conf").stat().st_mtime_ns
+    (folder / "db.conf").write_bytes(b"port=2")
+    os.utime(folder / "db.conf", ns=(before, before))  # Only its content tells.
+    (folder / "gone.txt").unlink()
+    (folder / "new.txt").write_bytes(b"new")
+    (folder / "run.sh").chmod(0o700)
+    (folder / "outside").unlink()
+    (folder / "outside").symlink_to("/elsewhere")
+
+
+@pytest.fixture(scope="module", params=["restic", "kopia"])
+def made(request, tmp_path_factory):
+    """The backups monday and tuesday. The claim `data` changes between them, and its Pod's name too."""
+    name, top = request.param, tmp_path_factory.mktemp(request.param)
+    if not (program := restic_program() if name == "restic" else shutil.which("kopia")):
+        pytest.skip("kopia is not on PATH: see docs/volume-files.md")
+    uploader = Uploader(name, program, top / "home", top / "store", password=PASSWORD)
+    fill(top / "data")
+    (top / "notes").mkdir()
+    (top / "notes/a.txt").write_text("a note")
+    first, saved = uploader.save(top / "data"), tree(top / "data")
+    notes = uploader.save(top / "notes")
+    edit(top / "data")
+    other = moved(notes, "notes") if name == "kopia" else mounted(name, notes, "web", "notes", "notes")
+    unsaved = [claim("without")], []
+    write_volumes(top / "store", "monday", mounted(name, first, size=6 << 20), other, unsaved)
+    write_volumes(top / "store", "tuesday", mounted(name, uploader.save(top / "data"), "db-2"), other)
+    (top / "password").write_text(f"{PASSWORD}\n")
+    return SimpleNamespace(
+        name=name,
+        uploader=uploader,
+        store=top / "store",
+        saved=saved,
+        notes="shop/notes" if name == "kopia" else "shop/web/notes",
+        keywords={"password": PASSWORD, name: program},
+        flags=[f"--repo-password-file={top / 'password'}", f"--{name}={program}"],
+    )
+
+
+@pytest.fixture(scope="module")
+def minio():
+    yield from started_minio()
+
+
+@pytest.fixture(autouse=True)
+def nothing_is_left_behind(monkeypatch, tmp_path):
+    """Neither in the user's home nor among temporary files. Settings for the programs must not count."""
+    folders = tmp_path / "home", tmp_path / "tmp"
+    for folder in folders:
+        folder.mkdir()
+    with monkeypatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", str(cache_home()))
+        patch.setenv("HOME", str(folders[0]))
+        patch.setenv("KOPIA_LOG_DIR", str(folders[0]))
+        patch.setenv("RESTIC_PASSWORD_COMMAND", "false")
+        patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+        patch.setattr(tempfile, "tempdir", str(folders[1]))
+        yield
+    assert [path for folder in folders for path in folder.iterdir()] == []
+
+
+def cache_home():
+    return os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111
+
+
+@pytest.fixture
+def copy(made, tmp_path):
+    return shutil.copytree(made.store, tmp_path / "store")
+
+
+def monday(store):
+    return restow.Store.open(store).backup("monday")
+
+
+def volumes(*arguments, store, backup="monday"):
+    words = ["volumes", *map(str, arguments), f"--store={store}", f"--from-backup={backup}"]
+    done = CliRunner().invoke(cli, words, standalone_mode=False, catch_exceptions=False)
+    return done.return_value, done.stdout, done.stderr
+
+
+def largest_pack(store):
+    return max((path for path in store.rglob("*") if path.is_file()), key=lambda path: path.stat().st_size)
+
+
+def flip_a_byte(store):
+    pack = largest_pack(store)
+    data = bytearray(pack.read_bytes())
+    data[len(data) // 2] ^= 1
+    pack.chmod(0o600)
+    pack.write_bytes(data)
+
+
+def test_extract_reproduces_each_volume_from_a_read_only_folder_and_leaves_it_as_it_was(made, copy, tmp_path):
+    for path in (copy, *copy.rglob("*")):
+        path.chmod(0o555)
+    before, progress = tree(copy), []
+    results = restow.extract_files(
+        monday(copy), tmp_path / "out", on_progress=lambda *counts: progress.append(counts), **made.keywords
+    )
+    assert [(each.volume, each.files, each.faults) for each in results if each.path] == [
+        ("shop/db/store", 9, []),
+        (made.notes, 1, []),
+    ]
+    assert tree(tmp_path / "out/shop/db/store") == made.saved
+    assert (tmp_path / "out" / made.notes / "a.txt").read_text() == "a note"
+    assert progress[-1] == (sum(each.size for each in results), 6 << 20)
+    assert tree(copy) == before
+
+
+def test_a_bucket_is_read_with_its_own_credentials_and_left_as_it_was(made, minio, tmp_path, monkeypatch):
+    def objects():
+        return [
+            (each["path"], each["e_tag"], each["last_modified"]) for each in minio.client().list().collect()
+        ]
+
+    minio.upload(made.store, made.name)
+    before, backup = objects(), monday(minio.url(made.name))
+    restow.extract_files(backup, tmp_path / "out", "shop/data", **made.keywords)
+    assert tree(tmp_path / "out/shop/db/store") == made.saved
+    assert [each.verdict for each in restow.verify_volumes(backup, **made.keywords)] == [
+        "sound",
+        "sound",
+        "no-data",
+    ]
+    assert objects() == before
+
+    def refuse(*_):
+        raise StoreUnavailable("SlowDown")
+
+    monkeypatch.setattr(Bucket, "read", refuse)
+    with pytest.raises(StoreUnavailable, match="SlowDown"):  # An outage is not damage.
+        restow.verify_volumes(backup, **made.keywords)
+
+
+def test_ls_gives_each_file_below_a_path(made):
+    status, out, _ = volumes("ls", "shop/data", "/odd [1]*/", "-o", "json", *made.flags, store=made.store)
+    assert status == 0
+    assert [(f["path"], f["type"], f["mode"], f["size"], f.get("target")) for f in json.loads(out)] == [
+        (ODD, "file", "0664", 3, None),
+        ("odd [1]*/latest", "link", "0777", 0, "../db/pages.bin"),
+    ]
+    with pytest.raises(restow.RestowError, match="shop/db/store has no 'db/page'"):
+        list(restow.list_files(monday(made.store), "shop/data", "db/page", **made.keywords))
+
+
+def test_one_file_goes_to_a_stream(made):
+    restow.extract_files(monday(made.store), out := io.BytesIO(), "shop/db/store", ODD, **made.keywords)
+    assert out.getvalue() == b"odd"
+
+
+def test_a_file_that_is_there_stays_and_the_rest_is_written(made, tmp_path):
+    (folder := tmp_path / "out/shop/db/store/db").mkdir(parents=True)
+    (folder / "holes.bin").write_text("mine")
+    status, _, said = volumes(
+        "extract", "shop/data", "db", "-o", tmp_path / "out", *made.flags, store=made.store
+    )
+    assert status == 1
+    assert "db/holes.bin: something of that name is there already" in said
+    assert (folder / "holes.bin").read_text() == "mine"
+    assert tree(folder.parent).keys() == {"db", "db/empty", "db/holes.bin", "db/pages.bin"}
+    assert tree(folder)["pages.bin"] == made.saved["db/pages.bin"]
+
+
+def test_one_flipped_byte_fails_its_volume_alone_and_no_part_of_the_file_is_written(made, copy, tmp_path):
+    flip_a_byte(copy)
+    status, out, _ = volumes("verify", *made.flags, store=copy)
+    assert status == 1
+    assert out.endswith("1 damaged, 1 sound, 1 without data. Cannot be restored whole: shop/db/store\n")
+    (result,) = restow.extract_files(monday(copy), tmp_path / "out", "shop/data", **made.keywords)
+    assert result.faults[0].startswith("db/pages.bin: ")
+    assert not (result.path / "db/pages.bin").exists()
+
+
+def test_a_missing_blob_is_found_though_no_file_is_sampled(made, copy):
+    largest_pack(copy).unlink()
+    verdicts = restow.verify_volumes(monday(copy), sample=0, **made.keywords)
+    assert [each.verdict for each in verdicts] == ["damaged", "sound", "no-data"]
+
+
+def test_a_missing_snapshot_is_missing(made, copy):
+    write_volumes(copy, "lost", mounted(made.name, "0123abcd"))
+    status, out, _ = volumes("verify", "-o", "json", *made.flags, store=copy, backup="lost")
+    assert (status, json.loads(out)[0]["verdict"]) == (1, "missing")
+
+
+def test_a_wrong_password_says_so_and_is_in_no_argument_or_file(made, tmp_path):
+    """The wrapper sees the arguments, and the files in the folder that the program runs in."""
+    wrapper, seen = tmp_path / "wrapper", tmp_path / "seen"
+    record = f'{{ echo "$@"; find . -type f -exec cat {{}} +; }} >>{seen}'
+    wrapper.write_text(f'#!/bin/sh\n{record}\nexec {made.uploader.program} "$@"\n')
+    wrapper.chmod(0o755)
+    with pytest.raises(restow.RestowError, match=r"^wrong password: that password does not open"):
+        restow.verify_volumes(monday(made.store), password="hunter2", **{made.name: wrapper})
+    assert b"--no-" in seen.read_bytes()
+    assert b"hunter2" not in seen.read_bytes()
+
+
+def test_the_password_comes_from_a_cluster_that_is_named(made, cluster, ns):
+    cluster.create({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": ns}})
+    login = obj("v1", "Secret", "velero-repo-credentials", stringData={"repository-password": PASSWORD})
+    cluster.create(login, ns)
+    flags = made.flags[1], f"--kubeconfig={cluster.kubeconfig}", f"--velero-namespace={ns}"
+    assert volumes("ls", made.notes, *flags, store=made.store)[1].endswith("Z a.txt\n")
+
+
+def test_diff_follows_a_claim_to_its_new_pod(made):
+    store = restow.Store.open(made.store)
+    changes = restow.diff_volumes(store.backup("monday"), store.backup("tuesday"), **made.keywords)
+    assert changes == [
+        ("shop/db-2/store", "db.conf", "changed", "content"),
+        ("shop/db-2/store", "gone.txt", "removed", ""),
+        ("shop/db-2/store", "new.txt", "added", ""),
+        ("shop/db-2/store", "outside", "changed", "target"),
+        ("shop/db-2/store", "run.sh", "changed", "mode"),
+    ]
+
+
+def test_a_rehearsal_has_each_claims_verdict(made, copy):
+    flip_a_byte(copy)
+    told = []
+    summary = restow.rehearse(monday(copy), verify_volumes=made.keywords, on_result=told.append)
+    results = {
+        result.name: result for result in summary.results if result.resource != "datauploads.velero.io"
+    }
+    assert (results["data"].outcome, results["data"].reason) == ("failed", "data-lost")
+    assert "it is damaged" in results["data"].message
+    assert results["db"].outcome == "failed"
+    assert (results["notes"].reason, results["notes"].warnings) == ("data-sound", ())
+    assert told == summary.results
+    assert summary.remarks[-1].endswith("Cannot be restored whole: shop/db/store")
+
+
+@pytest.mark.parametrize("made", ["kopia"], indirect=True)
+def test_kopias_names_lead_nowhere_but_a_block_volume_is_one_file(made, tmp_path):
+    uploader = Uploader("kopia", made.uploader.program, tmp_path / "own", tmp_path / "store")
+    names = {"block": "/var/lib/kubelet/volumeDevices/disk", "climbing": "../../../escaped"}
+    saved = {
+        key: uploader.save(tmp_path, f"--stdin-file={name}", input=b"raw") for key, name in names.items()
+    }
+    write_volumes(tmp_path / "store", "monday", *(moved(snapshot, key) for key, snapshot in saved.items()))
+    block, climbing = restow.extract_files(monday(tmp_path / "store"), tmp_path / "out")
+    assert (block.path / "disk").read_bytes() == b"raw"
+    assert (climbing.files, climbing.failed) == (0, 1)
+    assert not list(tmp_path.rglob("escaped"))
+
+
+def test_list_needs_neither_program_and_verify_says_how_to_get_one(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    saved = mounted("kopia", "aa", size=2048), mounted("kopia", "", "web", "cache", "", phase="Failed")
+    write_volumes(tmp_path, "monday", *saved, moved("bb", mover="acme"), ([claim("unsaved")], []))
+    assert volumes("list", store=tmp_path)[1].splitlines() == [
+        "VOLUME          CLAIM    METHOD  SIZE     NOTE",
+        "shop/db/store   data     files   2.0 KiB",
+        "shop/moved      moved    moved   0 B      its data was saved by acme, which restow cannot read",
+        "shop/unsaved    unsaved  none    -        the backup has no data of it",
+        "shop/web/cache  -        files   -        the backup records it as Failed",
+    ]
+    verdicts = restow.verify_volumes(monday(tmp_path))
+    assert [each.verdict for each in verdicts] == ["missing", "not-checked", "no-data", "missing"]
+    (tmp_path / "kopia/shop").mkdir(parents=True)
+    (tmp_path / "kopia/shop/kopia.repository").touch()
+    with pytest.raises(restow.RestowError, match=r"kopia is not on PATH.*kopia\.io.*--kopia"):
+        restow.verify_volumes(monday(tmp_path))
+    with pytest.raises(restow.RestowError, match="and the store overlap"):
+        restow.extract_files(monday(tmp_path), tmp_path / "kopia")
+
+
+@pytest.mark.parametrize("way", ["csi", "native"])
+def test_a_snapshot_outside_the_store_is_never_sound(way, tmp_path):
+    Saved(way, "shop").write(tmp_path)
+    (verdict,) = restow.verify_volumes(restow.Store.open(tmp_path).backup("nightly"))
+    assert (verdict.volume.name, verdict.volume.method, verdict.verdict) == ("shop/data", way, "not-checked")
