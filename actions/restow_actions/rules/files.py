@@ -9,8 +9,6 @@ from pydantic import Field, field_validator, model_validator
 from restow.sdk import Item, LabelSelector, RestowError, documents, globs
 from restow_actions.rules.merging import check_directives
 from restow_actions.rules.operations import Match, Operation, Regex, compile_regex
-from restow_actions.rules.pointers import locate
-from restow_actions.rules.schema import UNKNOWN
 from restow_actions.rules.values import Unquoted, meaning, parse
 
 # Velero's documentation promises more of these than its code gives. They mean what was promised.
@@ -74,7 +72,7 @@ class Conditions(documents.Model):
             and (not namespace or covers_namespace(namespace))
             and (not self.resource_name_regex or names.search(item.ref.name))
             and (not self.label_selector or self.label_selector.matches(item.metadata.get("labels")))
-            and all(match.holds(locate(item.body, UNKNOWN, match.path)) for match in self.matches)
+            and all(match.holds(item.body) for match in self.matches)
         )
 
 

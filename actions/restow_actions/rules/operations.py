@@ -2,16 +2,17 @@
 
 import re
 from base64 import b64decode, b64encode
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Annotated, Any, Self
 
 import re2
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
-from restow.sdk import Obj, documents, dumps
+from restow.sdk import Obj, documents, dumps, globs
 from restow_actions.rules import schema
-from restow_actions.rules.pointers import Location, PatchError, locate, marked, split
+from restow_actions.rules.embedded import Embedded
+from restow_actions.rules.pointers import Location, PatchError, is_glob, locate, marked, split
 from restow_actions.rules.values import Unquoted, equals, from_text, typed
 
 _REFERENCE = re.compile(r"\$(?:(\$)|\{(\w+)\}|(\w+))")
@@ -83,16 +84,50 @@ Regex = Annotated[str, AfterValidator(_regex)]
 
 
 class Match(documents.Model):
-    """A test that the field at `path` has `value`."""
+    """A test that the field at `path` has `value`, or that it exists."""
 
     path: Pointer
+    inside: Pointer | None = None  # A path within the YAML or JSON text at `path`.
+    glob: bool = False  # Asked for, as a key may have any character.
     value: Any = ""
+    exists: bool | None = None
 
-    def holds(self, locations: list[Location]) -> bool:
+    @model_validator(mode="after")
+    def _is_sound(self) -> Self:
+        if self.exists is not None and "value" in self.model_fields_set:
+            raise ValueError("give either 'value' or 'exists'")
+        for step in split(self.path + (self.inside or "")) if self.glob else ():
+            globs.compile_glob(step)
+        return self
+
+    @property
+    def is_wild(self) -> bool:
+        return self._fans_out(self.path + (self.inside or ""))
+
+    def _fans_out(self, path: str) -> bool:
+        return any(step == "*" or (self.glob and is_glob(step)) for step in split(path))
+
+    def holds(self, obj: Obj) -> bool:
+        locations = locate(obj, schema.UNKNOWN, self.path, glob=self.glob)
+        if self.inside:
+            found = (each.value for each in self._documents(obj, strict=False))
+            locations = [
+                at for each in found for at in locate(each, schema.UNKNOWN, self.inside, glob=self.glob)
+            ]
+        if self.exists is not None:
+            return any(location.exists for location in locations) == self.exists
         return bool(locations) and all(
             location.parent is not None and equals(self.value, location.value, location.steps)
             for location in locations
         )
+
+    def _documents(self, obj: Obj, strict: bool) -> Iterator[Embedded]:
+        for location in locate(obj, schema.UNKNOWN, self.path, wild=(list, dict), glob=self.glob):
+            try:
+                yield Embedded(obj, location)
+            except PatchError:
+                if strict:
+                    raise
 
 
 class Operation(Match):
@@ -113,8 +148,10 @@ class Operation(Match):
     def _has_what_it_needs(self) -> Self:
         if self.operation in ("move", "copy") and not self.source.startswith("/"):
             raise ValueError(f"{self.operation} needs 'from', a path such as /spec/replicas")
-        if self.operation == "move" and self.path.startswith(f"{self.source}/"):
+        if self.operation == "move" and (self.inside or self.path).startswith(f"{self.source}/"):
             raise ValueError(f"{self.source} cannot be moved into itself")
+        if self.exists is not None and self.operation != "test":
+            raise ValueError(f"{self.operation} takes no 'exists'")
         if bool(self.pattern) != (self.operation == "regexReplace"):
             raise ValueError(f"{self.operation} {'takes no' if self.pattern else 'needs a'} 'pattern'")
         if self.pattern:
@@ -127,25 +164,35 @@ class Operation(Match):
     def _replace(self) -> Replacer:
         return replacer(self.pattern, self.value)
 
-    @property
-    def is_wild(self) -> bool:
-        return "*" in split(self.path)
-
     def passes(self, obj: Obj, root: schema.Field) -> bool:
         """The outcome of a `test`."""
-        locations = locate(obj, root, self.path)
-        for location in locations:
-            if not (self.is_wild or location.exists or isinstance(location.parent, dict)):
+        needs_a_parent = not (self.is_wild or self.inside) and self.exists is None
+        for location in locate(obj, root, self.path) if needs_a_parent else ():
+            if not (location.exists or isinstance(location.parent, dict)):
                 raise PatchError(
                     location.steps, "cannot be tested, as it leads nowhere; use conditions.matches"
                 )
-        return self.holds(locations)
+        return self.holds(obj)
 
     def apply(self, obj: Obj, root: schema.Field, charge: Charge) -> bool:
         """Edits `obj`, and tells whether it found anything to edit."""
+        if not self.inside:
+            return self._edit(obj, root, self.path, charge)
+        edited = False
+        for document in self._documents(obj, strict=not self._fans_out(self.path)):
+            try:
+                is_changed = self._edit(document.value, schema.UNKNOWN, self.inside, charge)
+            except PatchError as error:
+                raise PatchError(split(self.path), f"holds a document in which {error}") from None
+            if is_changed:
+                document.save()
+            edited |= is_changed
+        return edited
+
+    def _edit(self, obj: Obj, root: schema.Field, path: str, charge: Charge) -> bool:
         if self.operation in ("add", "move", "copy"):
-            return self._add(obj, root, charge)
-        locations = locate(obj, root, self.path, wild=(list, dict) if self.pattern else (list,))
+            return self._add(obj, root, path, charge)
+        locations = locate(obj, root, path, (list, dict) if self.pattern else (list,), self.glob)
         if self.is_wild:
             locations = [location for location in locations if location.exists]
         if self.pattern:
@@ -158,11 +205,11 @@ class Operation(Match):
                 location.replace(marked(value))
         return bool(locations)
 
-    def _add(self, obj: Obj, root: schema.Field, charge: Charge) -> bool:
+    def _add(self, obj: Obj, root: schema.Field, path: str, charge: Charge) -> bool:
         taken = None if self.operation == "add" else self._take(obj, root)
-        locations = locate(obj, root, self.path)
+        locations = locate(obj, root, path, glob=self.glob)
         if self.operation == "move" and not locations:
-            raise PatchError(split(self.path), "leads nowhere, so the moved value would be lost")
+            raise PatchError(split(path), "leads nowhere, so the moved value would be lost")
         for location in reversed(locations):
             old = location.value if isinstance(location.parent, dict) else None
             value = self._value_for(location, old) if self.operation == "add" else _fitted(taken, location)

@@ -1,11 +1,11 @@
 """JSON pointers into the working copy of an object, in which each value that a rule wrote is marked."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from restow.sdk import documents, pointer
+from restow.sdk import documents, globs, pointer
 from restow_actions.rules.schema import UNKNOWN, Field
 
 Steps = tuple[str | int, ...]
@@ -113,26 +113,40 @@ def split(path: str) -> tuple[str, ...]:
     return tuple(step.replace("~1", "/").replace("~0", "~") for step in path.split("/")[1:])
 
 
-def locate(root: Any, schema: Field, path: str, wild: tuple[type, ...] = (list,)) -> list[Location]:
-    """The locations at `path`. A `*` is each child of a `wild` container, and -1 is a list's last."""
+def is_glob(step: str) -> bool:
+    return not {*step}.isdisjoint("*?[{\\")
+
+
+def locate(
+    root: Any, schema: Field, path: str, wild: tuple[type, ...] = (list,), glob: bool = False
+) -> list[Location]:
+    """The locations at `path`. A `*` is each child of a `wild` container, and -1 is a list's last.
+
+    With `glob`, a step that is a glob is each key of a map that it matches.
+    """
     documents.check_cancelled()
-    return list(_walk(root, schema, (), split(path), wild))
 
+    def is_many(step: str) -> bool:
+        return step == "*" or (glob and is_glob(step))
 
-def _walk(
-    parent: Any, schema: Field, done: Steps, ahead: Steps, wild: tuple[type, ...]
-) -> Iterator[Location]:
-    step, rest = ahead[0], ahead[1:]
-    if not isinstance(parent, dict | list):
-        if "*" not in ahead:
-            yield Location(None, schema, (*done, *ahead))
-        return
-    every = parent if isinstance(parent, dict) else range(len(parent))
-    for key in every if step == "*" and isinstance(parent, wild) else [step]:
-        location = Location(parent, schema, (*done, key))
-        if rest:
-            yield from _walk(
-                parent[location.key] if location.exists else None, location.field, location.steps, rest, wild
-            )
-        else:
-            yield location
+    def keys(parent: Any, step: str) -> Iterable[str | int]:
+        if glob and is_glob(step) and isinstance(parent, dict):
+            return [key for key in parent if globs.matches_any((step,), key)]
+        if step == "*" and type(parent) in wild:
+            return list(parent) if isinstance(parent, dict) else range(len(parent))
+        return [step]
+
+    def walk(parent: Any, schema: Field, done: Steps, ahead: tuple[str, ...]) -> Iterator[Location]:
+        if not isinstance(parent, dict | list):
+            if not any(map(is_many, ahead)):
+                yield Location(None, schema, (*done, *ahead))
+            return
+        for key in keys(parent, ahead[0]):
+            location = Location(parent, schema, (*done, key))
+            if rest := ahead[1:]:
+                child = parent[location.key] if location.exists else None
+                yield from walk(child, location.field, location.steps, rest)
+            else:
+                yield location
+
+    return list(walk(root, schema, (), split(path)))

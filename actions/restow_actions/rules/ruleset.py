@@ -76,7 +76,8 @@ class RuleUsage:
     def _warn_of_ineffective_patches(self, context: Context) -> None:
         for index, patch in enumerate(self.rule.patches):
             if (patch.is_wild or patch.pattern) and index not in self.effective:
-                message = f"{self.name}: patches[{index}] found nothing to edit at {patch.path} in any item"
+                where = f"{patch.inside} inside {patch.path}" if patch.inside else patch.path
+                message = f"{self.name}: patches[{index}] found nothing to edit at {where} in any item"
                 context.warn("rule-patch-unmatched", message)
 
 
