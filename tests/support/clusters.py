@@ -1,12 +1,9 @@
 """A plain client for a test's control plane, independent of the engine's own."""
 
 import base64
-import http.client
 import json
 import ssl
 import time
-import urllib.error
-import urllib.request
 from functools import cache
 from pathlib import Path
 
@@ -14,6 +11,7 @@ import urllib3
 import yaml
 
 from restow.rehearsal import ControlPlane
+from support import shortcuts
 from support.backups import locate
 
 
@@ -28,27 +26,21 @@ class Cluster:
         self.tls = ssl.create_default_context(
             cafile=server.get("certificate-authority"), cadata=authority or None
         )
-        handlers = urllib.request.ProxyHandler({}), urllib.request.HTTPSHandler(context=self.tls)
-        self._opener = urllib.request.build_opener(*handlers)
+        # A handshake for each request would cost the server and the test more than the request does.
+        self._pool = urllib3.PoolManager(maxsize=16, ssl_context=self.tls, retries=False, timeout=60)
 
     def call(self, method, path, body=None, content_type=None):
         """The status and the parsed reply. A PATCH is a merge patch unless said otherwise."""
         content_type = content_type or f"application/{'merge-patch+' if method == 'PATCH' else ''}json"
         headers = {"Authorization": f"Bearer {self.token}", "Content-Type": content_type}
         data = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
-        request = urllib.request.Request(self.server + path, data, headers, method=method)
-        try:
-            reply = self._opener.open(request, timeout=60)
-        except urllib.error.HTTPError as error:
-            reply = error
-        with reply:
-            text = reply.read().decode()
-        return reply.status, json.loads(text) if text.startswith("{") else text
+        reply = self._pool.request(method, self.server + path, body=data, headers=headers)
+        return reply.status, reply.json() if reply.data.startswith(b"{") else reply.data.decode()
 
     def is_up(self):
         try:
             return self.call("GET", "/readyz")[0] == 200
-        except (OSError, http.client.HTTPException):
+        except urllib3.exceptions.HTTPError:
             return False
 
     def path(self, resource, namespace="", name=""):
@@ -83,18 +75,11 @@ class Cluster:
 
 
 class KeptAlive(Cluster):
-    """For tests that poll, where a handshake for each request would take half of the time."""
+    """For tests that poll. It asks for the version of each group only once."""
 
     def __init__(self, kubeconfig):
         super().__init__(kubeconfig)
-        self._pool = urllib3.PoolManager(maxsize=2, ssl_context=self.tls)
         self.path = cache(self.path)
-
-    def call(self, method, path, body=None):
-        content_type = f"application/{'merge-patch+' if method == 'PATCH' else ''}json"
-        headers = {"Authorization": f"Bearer {self.token}", "Content-Type": content_type}
-        reply = self._pool.request(method, self.server + path, json=body, headers=headers, timeout=60)
-        return reply.status, reply.json() if reply.data.startswith(b"{") else reply.data
 
 
 def write_kubeconfig(path, server, user):
@@ -110,7 +95,9 @@ def write_kubeconfig(path, server, user):
 
 def started(version, **options):
     with ControlPlane(version, **options) as plane:
-        yield Cluster(plane.kubeconfig, plane)
+        cluster = Cluster(plane.kubeconfig, plane)
+        with shortcuts.remembering(cluster.server, plane.version):
+            yield cluster
 
 
 def eventually(check, seconds=60, pause=0.05):
