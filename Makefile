@@ -1,17 +1,23 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
+# Without bytecode, every worker and every command that a test starts compiles its source again.
+unexport PYTHONDONTWRITEBYTECODE
+
 NODE_PACKAGES := containerd runc containernetworking-plugins busybox-static iproute2 iptables openssl
 
-.PHONY: demo test e2e node-packages lint golden bench plugin pins
+.PHONY: demo quick test e2e node-packages lint golden bench plugin pins
 
 demo: .venv/installed
 	$(BIN)/restow transform examples/shop -o build/demo.yaml -f examples/migration.yaml
 	$(BIN)/restow rehearse examples/shop -f examples/migration.yaml
 
-# Each worker has control planes of its own, and spends much of its time waiting for them.
+quick: .venv/installed
+	$(BIN)/pytest -q -rfE -n 2 --dist loadgroup --quick $(ARGS)
+
+# Each worker spends much of its time waiting for control planes. tests/conftest.py makes the groups.
 test: .venv/installed node-packages
-	$(BIN)/pytest -q -rfEs -n 3 --dist loadfile -m 'not slow' $(ARGS)
+	$(BIN)/pytest -q -rfEs -n 3 --dist loadgroup -m 'not slow' $(ARGS)
 
 e2e: NODE_PACKAGES += buildah mmdebstrap
 e2e: .venv/installed node-packages

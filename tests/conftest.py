@@ -1,6 +1,8 @@
 """Fixtures for every test: real control planes, and the engine run offline or against one."""
 
+import inspect
 import re
+import subprocess
 from itertools import count
 from pathlib import Path
 
@@ -9,15 +11,54 @@ import pytest
 from support.backups import write_backup
 from support.clusters import started
 from support.runs import run_restore, run_transform
+from support.shortcuts import remember_what_is_served
 
 
 def pytest_addoption(parser):
+    parser.addoption("--quick", action="store_true", help="run only the tests that start no other process")
     parser.addoption("--velero", type=Path, help="a Velero binary, for the tests that need one")
     parser.addoption("--velero-plugins", type=Path, help="a folder that holds its AWS plugin")
 
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "slow: `make e2e` runs it, and `make test` does not")
+
+
+def servers_of(item):
+    """A fixture that outlives a test and has to be stopped is a server."""
+    definitions = (each[-1] for each in item._fixtureinfo.name2fixturedefs.values())
+    return [
+        each for each in definitions if each.scope != "function" and inspect.isgeneratorfunction(each.func)
+    ]
+
+
+@pytest.hookimpl(tryfirst=True)  # Ahead of xdist, which reads the groups.
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("--quick"):
+        config.hook.pytest_deselected(items=[item for item in items if servers_of(item)])
+        items[:] = [item for item in items if not servers_of(item)]
+    # Every worker has a `cluster`. The files that need another of the session's servers go to one worker,
+    # so that it starts only once. Any other file is a group of its own.
+    needs = {}
+    for item in items:
+        shared = {each.argname for each in servers_of(item) if each.scope == "session"}
+        needs.setdefault(item.path, set()).update(shared - {"cluster", "minio"})
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group(min(needs[item.path], default=item.path.stem)))
+
+
+@pytest.fixture(autouse=True, scope="session")
+def only_this_process_if_quick(pytestconfig):
+    """No fixture gives away a test that starts a server or a command by itself."""
+    if pytestconfig.getoption("--quick"):
+        patch = pytest.MonkeyPatch()
+        patch.setattr(subprocess.Popen, "__init__", lambda *_, **__: pytest.skip("it starts a process"))
+        pytestconfig.add_cleanup(patch.undo)
+
+
+@pytest.fixture(autouse=True)
+def discovery_once(monkeypatch):
+    remember_what_is_served(monkeypatch)
 
 
 @pytest.fixture(autouse=True)
