@@ -118,7 +118,7 @@ def help_of(*path):
 )
 def test_help_ends_with_examples_that_parse(path, each):
     examples = help_of(*path).partition("\nExamples:\n")[2].splitlines()
-    assert len(examples) == len(each.examples)
+    assert len(examples) == len(each.examples) > 0
     for words in map(shlex.split, examples):
         assert words[: len(path) + 1] == ["restow", *path]
         each.make_context(each.name, words[len(path) + 1 :])

@@ -20,38 +20,40 @@ _UPLOADS = "datauploads.velero.io"
 _SNAPSHOT_NAME, _UPLOAD_NAME = "velero.io/volume-snapshot-name", "velero.io/data-upload-name"
 _RESTORE_SIZE = "velero.io/csi-volumesnapshot-restore-size"
 _MADE_BY_THE_NODE = {"projected", "downwardAPI"}
-_OLD_POD_MARK, _OPTED_IN = "snapshot.velero.io/", "backup.velero.io/backup-volumes"
+_OLD_POD_ANNOTATION, _OPTED_IN = "snapshot.velero.io/", "backup.velero.io/backup-volumes"
 _SIDECARS = ("volumeinfo", "volumesnapshots", "podvolumebackups")
 _METHODS: dict[str, Method] = {"NativeSnapshot": "native", "PodVolumeBackup": "files", "CSISnapshot": "csi"}
 
 
 def note_volume_data(backup: Backup) -> None:
-    """A transformed tarball has its notes already, under the names that its items have now."""
+    """Notes on each item where its data is. A transformed tarball has these notes already."""
     if any(Notes(notes).volume_data or Notes(notes).no_volume_data for notes in backup.notes.values()):
         return
-    evidence = _Evidence(backup)
-    for ref, note in dict(evidence.notes()).items():
-        if ref in backup.entries and (note or not evidence.is_bare):
+    records = _VolumeRecords(backup)
+    for ref, note in dict(records.notes()).items():
+        if ref in backup.entries and (note or not records.has_no_sidecars):
             notes = Notes(backup.notes.setdefault(ref, {}))
             notes.volume_data, notes.no_volume_data = note, not note
 
 
-class _Evidence:
+class _VolumeRecords:
+    """What the tarball and its sidecar files record about the data of volumes."""
+
     def __init__(self, backup: Backup) -> None:
         self._backup, self._manifest = backup, backup.sidecar(MANIFEST)
         if dig(self._manifest, "metadata", "name") != backup.name:
             self._manifest = None
-        self.is_bare = not (self._manifest or any(map(self._records, _SIDECARS)))
+        self.has_no_sidecars = not (self._manifest or any(map(self._records, _SIDECARS)))
         self._infos = self._records("volumeinfo")
         self._info = {_claim(_text(i, "pvcNamespace"), _text(i, "pvcName")): i for i in self._infos}
-        self._beside = {
+        self._csi_sidecars = {
             Ref(resource, _text(obj, "metadata", "namespace"), _text(obj, "metadata", "name")): obj
             for resource in (SNAPSHOTS, SNAPSHOT_CONTENTS)
             for obj in self._records(f"csi-{resource.partition('.')[0]}")
         }
         self._snapshot_of = {
             _claim(ref.namespace, _text(obj, "spec", "source", "persistentVolumeClaimName")): ref.name
-            for ref, obj in self._beside.items()
+            for ref, obj in self._csi_sidecars.items()
         }
         self._failed_operations = {
             (_text(about, "Resource"), _text(about, "Namespace"), _text(about, "Name")): _text(
@@ -66,7 +68,7 @@ class _Evidence:
         """A later note on the same item replaces an earlier one. An empty one says that there is no data."""
         for ref in self._backup.by_resource.get(SNAPSHOTS, ()):
             yield ref, self._csi(ref, None).as_note()
-        natives, pods = self._natives(), self._pod_volumes()
+        natives, pods = self._native_snapshots(), self._pod_volumes()
         yield from ((Ref(VOLUMES, "", name), data.as_note()) for name, data in natives.items())
         claims = self._backup.by_resource.get(CLAIMS, ())
         best = {
@@ -76,7 +78,7 @@ class _Evidence:
         }
         for pod, volumes in pods.items():
             for name, data in volumes.items():
-                _keep_better(best, self._claim_behind(pod, name, data), data)
+                _keep_better(best, self._claim_of(pod, name, data), data)
         yield from ((pod, self._on_pod(pod, volumes, best)) for pod, volumes in pods.items())
         for ref in claims:
             yield from self._on_claim(ref, best.get(ref))
@@ -84,7 +86,7 @@ class _Evidence:
     def _on_pod(self, pod: Ref, volumes: dict[str, VolumeData], best: dict[Ref, VolumeData]) -> Obj:
         note = {}
         for name, data in volumes.items():
-            volume, claim = self._volume(pod, name), self._claim_behind(pod, name, data)
+            volume, claim = self._volume(pod, name), self._claim_of(pod, name, data)
             other = best[claim] if claim.name else data
             saved_elsewhere = other.method != "files" or (data.fault and not other.fault)
             if volume and not (_MADE_BY_THE_NODE & volume.keys() or data.empty or saved_elsewhere):
@@ -95,7 +97,7 @@ class _Evidence:
         volumes = find(self._backup.find(pod), "spec/volumes/*")
         return next((volume for volume in volumes if dig(volume, "name") == name), None)
 
-    def _claim_behind(self, pod: Ref, name: str, data: VolumeData) -> Ref:
+    def _claim_of(self, pod: Ref, name: str, data: VolumeData) -> Ref:
         mounted = dig(self._volume(pod, name), "persistentVolumeClaim", "claimName")
         return _claim(pod.namespace, _first(mounted, data.details.get("claim")))
 
@@ -121,7 +123,7 @@ class _Evidence:
         policy = dig(self._backup.find(volume), "spec", "persistentVolumeReclaimPolicy")
         return {"reclaimPolicy": policy} if policy == "Retain" else {}
 
-    def _natives(self) -> dict[str, VolumeData]:
+    def _native_snapshots(self) -> dict[str, VolumeData]:
         found: dict[str, VolumeData] = {}
         for record in self._records("volumesnapshots"):
             spec, snapshot = record.get("spec"), _text(record, "status", "providerSnapshotID")
@@ -141,7 +143,9 @@ class _Evidence:
             )
         for info in self._infos_of("NativeSnapshot"):
             name = _text(info, "pvName")
-            found.setdefault(name, VolumeData("native", fault=self._lacks("volumesnapshots"), holder=name))
+            found.setdefault(
+                name, VolumeData("native", fault=self._missing_file("volumesnapshots"), holder=name)
+            )
         found.pop("", None)
         return found
 
@@ -163,40 +167,40 @@ class _Evidence:
             )
             _keep_better(found[pod], _text(spec, "volume"), self._stored(data, pod.namespace, record))
         for pod in self._backup.by_resource.get(PODS, ()):
-            if pod not in found and (marked := self._marked_volumes(pod)) is not None:
+            if pod not in found and (marked := self._annotated_volumes(pod)) is not None:
                 found[pod] = marked
         for info in self._infos_of("PodVolumeBackup"):
             pod = Ref(PODS, _text(info, "pvbInfo", "podNamespace"), _text(info, "pvbInfo", "podName"))
-            fault, details = self._lacks("podvolumebackups"), {"claim": _text(info, "pvcName")}
+            fault, details = self._missing_file("podvolumebackups"), {"claim": _text(info, "pvcName")}
             lost = VolumeData("files", fault=fault, holder=pod.name, details=details)
             found[pod].setdefault(_text(info, "pvbInfo", "volumeName"), lost)
         return found
 
-    def _marked_volumes(self, ref: Ref) -> dict[str, VolumeData] | None:
-        """What a Pod without records says of itself. None if it says nothing."""
+    def _annotated_volumes(self, ref: Ref) -> dict[str, VolumeData] | None:
+        """The volumes that a Pod's annotations name, for a Pod without PodVolumeBackups. None if none do."""
         pod = self._backup.find(ref)
-        marks = self._annotations(pod)
+        annotations = self._annotations(pod)
         if old := {
-            key.removeprefix(_OLD_POD_MARK): self._stored(
+            key.removeprefix(_OLD_POD_ANNOTATION): self._stored(
                 VolumeData("files", snapshot, holder=ref.name, driver="restic"), ref.namespace, None
             )
-            for key, snapshot in marks.items()
-            if key.startswith(_OLD_POD_MARK)
+            for key, snapshot in annotations.items()
+            if key.startswith(_OLD_POD_ANNOTATION)
         }:
             return old
-        if _OPTED_IN not in marks or dig(pod, "status", "phase") != "Running":  # Velero saves no other.
+        if _OPTED_IN not in annotations or dig(pod, "status", "phase") != "Running":  # Velero saves no other.
             return None
-        lost = VolumeData("files", fault=self._lacks("podvolumebackups"), holder=ref.name)
-        return dict.fromkeys(str(marks[_OPTED_IN]).split(",") if self.is_bare else (), lost)
+        lost = VolumeData("files", fault=self._missing_file("podvolumebackups"), holder=ref.name)
+        return dict.fromkeys(str(annotations[_OPTED_IN]).split(",") if self.has_no_sidecars else (), lost)
 
     def _snapshotted(self, ref: Ref, claim: Obj | None, info: Obj | None) -> VolumeData | None:
         """The volume record outranks annotations, which an earlier restore may have left on the claim."""
         if info and (method := _METHODS.get(_text(info, "backupMethod"))) != "csi":
             return method and VolumeData(method, fault="the backup does not say where it is")
-        marks = self._annotations(claim)
-        if dig(info, "snapshotDataMoved") or (not info and _UPLOAD_NAME in marks):
-            return self._moved(ref, claim, info)
-        name = _text(marks, _SNAPSHOT_NAME) or self._snapshot_of.get(ref)
+        annotations = self._annotations(claim)
+        if dig(info, "snapshotDataMoved") or (not info and _UPLOAD_NAME in annotations):
+            return self._data_mover(ref, claim, info)
+        name = _text(annotations, _SNAPSHOT_NAME) or self._snapshot_of.get(ref)
         if not name and not info:
             return None
         return self._csi(Ref(SNAPSHOTS, ref.namespace, name or f"velero-{ref.name}"[:253]), info)
@@ -207,18 +211,20 @@ class _Evidence:
             snapshots, "*/spec/source/volumeSnapshotContentName"
         )
         name = _first(*names, dig(recorded, "vscName"))
-        contents, marks = (
+        contents, annotations = (
             self._copies(Ref(SNAPSHOT_CONTENTS, "", name)),
             self._annotations(next(iter(snapshots), None)),
         )
         handle = _first(
             *find(contents, "*/status/snapshotHandle"),
             *find(contents, "*/spec/source/snapshotHandle"),
-            marks.get("velero.io/csi-volumesnapshot-handle"),
+            annotations.get("velero.io/csi-volumesnapshot-handle"),
             dig(recorded, "snapshotHandle"),
         )
         driver = _first(
-            *find(contents, "*/spec/driver"), marks.get("velero.io/csi-driver-name"), dig(recorded, "driver")
+            *find(contents, "*/spec/driver"),
+            annotations.get("velero.io/csi-driver-name"),
+            dig(recorded, "driver"),
         )
         statuses = find(contents + snapshots, "*/status")
         errors = [] if any(find(statuses, "*/readyToUse")) else find(statuses, "*/error/message")
@@ -227,12 +233,12 @@ class _Evidence:
         else:
             fault = "" if handle and driver else f"the backup has no handle for the VolumeSnapshot {ref.name}"
         details = {"content": name, "mode": _first(*find(contents, "*/spec/sourceVolumeMode"))}
-        sizes = *find(statuses, "*/restoreSize"), marks.get(_RESTORE_SIZE), dig(recorded, "size")
+        sizes = *find(statuses, "*/restoreSize"), annotations.get(_RESTORE_SIZE), dig(recorded, "size")
         if size := _largest(*sizes):
             details["restoreSize"] = format_bytes(size)
         return VolumeData("csi", handle, fault, ref.name, driver, details=details)
 
-    def _moved(self, ref: Ref, claim: Obj | None, info: Obj | None) -> VolumeData:
+    def _data_mover(self, ref: Ref, claim: Obj | None, info: Obj | None) -> VolumeData:
         if not (upload := self._upload_of(ref, claim, info)):
             return VolumeData("moved", fault="its DataUpload is not in the backup")
         status = upload.get("status")
@@ -276,7 +282,7 @@ class _Evidence:
         return data._replace(namespace=namespace, location=location, backup=labelled or self._backup.name)
 
     def _copies(self, ref: Ref) -> list[Obj]:
-        return list(filter(None, (self._backup.find(ref), self._beside.get(ref))))
+        return list(filter(None, (self._backup.find(ref), self._csi_sidecars.get(ref))))
 
     def _records(self, name: str) -> list[Obj]:
         found = find(self._backup.sidecar(self._file(name)), "*")
@@ -285,8 +291,8 @@ class _Evidence:
     def _infos_of(self, method: str) -> list[Obj]:
         return [info for info in self._infos if info.get("backupMethod") == method]
 
-    def _lacks(self, name: str) -> str:
-        cause = ": give the backup's folder or store" if self.is_bare else ", or has no record of it"
+    def _missing_file(self, name: str) -> str:
+        cause = ": give the backup's folder or store" if self.has_no_sidecars else ", or has no record of it"
         return f"{self._file(name)} is missing{cause}"
 
     def _file(self, name: str) -> str:

@@ -28,7 +28,7 @@ def cli() -> None:
 
 for _module in iter_modules(commands.__path__):
     for _command in import_module(f"{commands.__name__}.{_module.name}").COMMANDS:
-        _command.short_help = _command.get_short_help_str(limit=200)  # Wrapped in the list, not cut short.
+        _command.short_help = (_command.help or "").partition("\n\n")[0]  # Or click would cut it short.
         cli.add_command(_command)
 
 

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import click
+from cloup import option_group
 
-from restow.cli.options import connection_from, stacked, switch
+from restow.cli.options import complete_path, connection_from, option, stacked, switch
 from restow.cli.shared import source_of
 
 if TYPE_CHECKING:
@@ -18,7 +19,7 @@ STORE_HELP = "A folder, an s3://, gs:// or az:// URL, a BackupStorageLocation fi
 _NEED_A_STORE = ("from_backup", "from_schedule", "allow_partially_failed", "max_age")
 
 
-def seconds(context: click.Context, option: click.Parameter, text: str | None) -> float | None:
+def seconds(context: click.Context, param: click.Parameter, text: str | None) -> float | None:
     from restow.util.syntax import parse_duration
 
     try:
@@ -28,13 +29,14 @@ def seconds(context: click.Context, option: click.Parameter, text: str | None) -
 
 
 backup_options = stacked(
-    click.argument("backup", required=False),
-    click.option("--store", metavar="STORE", help=STORE_HELP),
-    click.option("--from-backup", metavar="NAME", help="Take this backup from the store."),
-    click.option("--from-schedule", metavar="NAME", help="Take this schedule's newest Completed backup."),
-    switch("--allow-partially-failed", help="Let --from-schedule take a PartiallyFailed one too."),
-    click.option(
-        "--max-age", callback=seconds, metavar="26h", help="Refuse a backup that started longer ago."
+    click.argument("backup", required=False, shell_complete=complete_path),
+    option_group(
+        "A backup from a store, in place of BACKUP",
+        option("--store STORE", STORE_HELP, shell_complete=complete_path),
+        option("--from-backup NAME", "Take this backup from the store."),
+        option("--from-schedule NAME", "Take this schedule's newest Completed backup."),
+        switch("--allow-partially-failed", help="Let --from-schedule take a PartiallyFailed one too."),
+        option("--max-age 26h", "Refuse a backup that started longer ago.", callback=seconds),
     ),
 )
 
@@ -47,7 +49,7 @@ class Origin:
     store: "Store | None" = None
 
     def filing(self, run: Callable[..., "Summary"], spec: "RestoreSpec") -> Callable[..., "Summary"]:
-        """`run`, and then Velero's result files go to the store."""
+        """Wraps `run` so that Velero's result files are uploaded to the store after it."""
 
         def run_and_file(**keywords: Any) -> "Summary":
             from restow.api.stores import file_restore
@@ -84,7 +86,7 @@ def origin_of(backup: str | None, given: dict[str, Any]) -> Origin:
 
 
 def backup_and_schedule(given: dict[str, Any]) -> tuple[str, str]:
-    """The flags, or else the Restore in -f. One that has run has both names; the backup's counts."""
+    """From the flags, or else from the Restore in -f. If that has both names, the backup's counts."""
     from restow.util.documents import Document
 
     name, schedule = given["from_backup"], given["from_schedule"]

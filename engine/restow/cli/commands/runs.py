@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 @click.command(cls=Command)
 @backup_options
 @option_group(
-    "Before writing",
+    "Safety",
     yes_option,
     switch("--dry-run", help="Get the server's verdict on each item, and write nothing."),
     option("--undo-dir DIR", "Where to save live objects before changing them."),
