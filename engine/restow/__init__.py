@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from restow.api.rollback import journals, prune_journals, rollback
     from restow.api.runs import rehearse, restore, transform
     from restow.api.stores import Store
+    from restow.api.suggesting import suggest
     from restow.api.volumes import diff_volumes, extract_files, list_files, list_volumes, verify_volumes
     from restow.model.errors import RestowError
     from restow.model.result import Outcome, Preview, Result, Summary
@@ -40,6 +41,7 @@ __all__ = [
     "restore",
     "resume",
     "rollback",
+    "suggest",
     "transform",
     "verify_volumes",
 ]
@@ -54,6 +56,7 @@ _HOMES = (
     "api.resuming",
     "api.stores",
     "api.rollback",
+    "api.suggesting",
     "api.volumes",
 )
 

@@ -1,23 +1,35 @@
 """The commands of the pages on changing cloud and on OpenShift work as typed."""
 
+import io
 import re
 import shlex
+from contextlib import contextmanager, redirect_stdout
+from pathlib import Path
 
 import pytest
 import yaml
 
-from restow import RestoreSpec, RestowError
+import restow
+from restow import Connection, RestoreSpec, RestowError
 from restow.cli.entry import cli
 from restow.sdk.testing import run_chain
 from support.backups import write_backup
+from support.clusters import started
+from support.objects import claim, config_map, obj, pod, pod_spec, storage_class
 from support.runs import ROOT
 
 
 def run_page(name):
     """Gives each command's exit status."""
     script = "".join(re.findall(r"```sh\n(.*?)```", (ROOT / "docs" / name).read_text(), re.DOTALL))
-    lines = script.replace("\\\n", "").splitlines()
-    return [cli.main(shlex.split(line)[1:], standalone_mode=False) for line in lines]
+    statuses = []
+    for line in script.splitlines():
+        command, _, file = line.partition(" > ")
+        with redirect_stdout(output := io.StringIO()):
+            statuses.append(cli.main(shlex.split(command)[1:], standalone_mode=False))
+        if file:
+            Path(file).write_text(output.getvalue())
+    return statuses
 
 
 def objects_of(case, namespace):
@@ -53,3 +65,65 @@ def test_options_that_would_miss_the_new_deployments_are_refused():
     spec = RestoreSpec(enabled_actions="openshift-to-kubernetes", paused=True)
     with pytest.raises(RestowError, match="would miss the new Deployments"):
         run_chain(objects_of("openshift-to-kubernetes", "shop"), spec)
+
+
+@pytest.fixture
+def gke(workplace, monkeypatch):
+    """A control plane of its own, since nodes and a default class would change what other tests see."""
+    with contextmanager(started)("1.34") as cluster:
+        default = {"storageclass.kubernetes.io/is-default-class": "true"}
+        for name, driver in {"standard-rwo": "pd", "premium-rwo": "pd", "standard-rwx": "filestore"}.items():
+            each = storage_class(name) | {"provisioner": f"{driver}.csi.storage.gke.io"}
+            each["metadata"]["annotations"] = default if name == "standard-rwo" else {}
+            cluster.create(each)
+        for zone, pool in (("a", "web-pool"), ("b", "batch-pool")):
+            node = obj("v1", "Node", f"node-{zone}", spec={"providerID": f"gce://shop/west1-{zone}/node"})
+            node["metadata"]["labels"] = {
+                "topology.kubernetes.io/zone": f"west1-{zone}",
+                "cloud.google.com/gke-nodepool": pool,
+            }
+            cluster.create(node)
+        monkeypatch.setenv("KUBECONFIG", str(cluster.kubeconfig))
+        yield cluster
+
+
+def test_a_backup_of_eks_goes_into_gke_with_the_suggested_options(workplace, gke):
+    zones = [
+        pod(f"in-{zone}", pod_spec(nodeSelector={"topology.kubernetes.io/zone": f"east-1{zone}"}))
+        for zone in "bc"
+    ]
+    claims = [
+        claim("data", {"storageClassName": "gp3"}),
+        claim("media", {"storageClassName": "files", "accessModes": ["ReadWriteMany"]}),
+    ]
+    write_backup(workplace / "backup.tar.gz", [*objects_of("eks-to-gke", "shop"), *zones, *claims])
+    assert run_page("changing-cloud.md") == [0, 0, 0]
+
+    text = (workplace / "options.yaml").read_text()
+    assert yaml.safe_load(text) == {
+        "provider": "gcp",
+        "storageClassMapping": {"gp3": "standard-rwo", "files": "standard-rwx"},
+        "ingressClassMapping": {"alb": "gce"},
+        "zoneMapping": {"east-1b": "west1-b", "east-1c": "west1-a"},
+        "labelMapping": {
+            f"eks.amazonaws.com/nodegroup={pool}": f"cloud.google.com/gke-nodepool={pool}-pool"
+            for pool in ("web", "batch")
+        },
+    }
+    assert "serviceaccounts/shop/mail: eks.amazonaws.com/role-arn" in text
+    shown = re.search(r"```yaml\n(.*?)```", (ROOT / "docs/changing-cloud.md").read_text(), re.DOTALL)[1]
+    assert {*shown.splitlines()} <= {*text.splitlines()}
+    admin = gke.get("ingresses.networking.k8s.io", "shop", "admin")["metadata"]["annotations"]
+    assert admin["kubernetes.io/ingress.class"] == "gce-internal"
+
+
+def test_a_file_with_nothing_to_map_is_still_an_options_file(backup_of, cluster, tmp_path, capsys):
+    odd = pod("odd", pod_spec(priorityClassName="a\npaused: true"))
+    backup = backup_of([config_map(), odd, obj("nowhere.example/v1", "Thing", "one")])
+    text = restow.suggest(backup, connection=Connection(kubeconfig=cluster.kubeconfig))
+    cli.main(["suggest", str(backup), "--kubeconfig", str(cluster.kubeconfig)], standalone_mode=False)
+    assert capsys.readouterr().out == text
+    (tmp_path / "options.yaml").write_text(text)
+    assert not restow.read_spec(tmp_path / "options.yaml").paused
+    assert "does not serve things.nowhere.example" in text
+    assert "lacks priorityclasses.scheduling.k8s.io/a\\npaused: true" in text

@@ -1,0 +1,277 @@
+"""Compares a backup with a cluster, and drafts the options for a restore."""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from contextlib import closing
+from difflib import SequenceMatcher
+from functools import cache
+from typing import NamedTuple
+
+from restow import kinds
+from restow.api.wiring import execute, reading_the_cluster
+from restow.backup.opening import Source, open_backup
+from restow.kinds.paths import dig, find
+from restow.kube import providers
+from restow.kube.client import Client
+from restow.model.errors import listing
+from restow.model.objects import Obj, Ref
+from restow.model.plan import Mode
+from restow.model.result import Outcome, Summary
+from restow.model.spec import Connection, RestoreSpec
+from restow.run.runner import RunOptions
+from restow.sdk import Action, Context, Item, Order
+from restow.targets.cluster import ClusterTarget
+from restow.targets.offline import NullTarget
+
+_ZONE, _HOST = "topology.kubernetes.io/zone", "kubernetes.io/hostname"
+_POOL_KEYS = (
+    "eks.amazonaws.com/nodegroup",
+    "alpha.eksctl.io/nodegroup-name",
+    "cloud.google.com/gke-nodepool",
+    "kubernetes.azure.com/agentpool",
+    "agentpool",
+    "doks.digitalocean.com/node-pool",
+    "karpenter.sh/nodepool",
+)
+_SHARED_STORAGE = re.compile("efs|fsx|file|nfs|cephfs|nas")
+_FAST_STORAGE = re.compile(r"ssd|premium|fast|\bio[12]\b", re.IGNORECASE)
+_REQUIRED = "affinity/nodeAffinity/requiredDuringSchedulingIgnoredDuringExecution/nodeSelectorTerms"
+_CLASS_FIELDS = {kinds.PRIORITY_CLASSES: "priorityClassName", kinds.RUNTIME_CLASSES: "runtimeClassName"}
+_CONVERTIBLE = ("routes.route.openshift.io", "deploymentconfigs.apps.openshift.io")
+_NEED_A_DECISION = ("cloud-identity", "cloud-load-balancer-class", "api-removed")
+_NODE_LABELS = "node labels"
+
+
+def suggest(backup: Source, spec: RestoreSpec | None = None, *, connection: Connection | None = None) -> str:
+    """A commented options file: what the cluster lacks for this backup, and the likeliest mappings.
+
+    It only reads the cluster. The filters of `spec` say which part of the backup counts.
+    """
+    spec, survey = spec or RestoreSpec(), _Survey()
+    with open_backup(backup) as opened, closing(Client(connection or Connection())) as client:
+        with reading_the_cluster():
+            target = ClusterTarget(client, Mode.DRY_RUN)
+            draft = _Draft(survey, target)
+            provider = providers.canonical(spec.provider) or providers.detect(draft.live)
+        offline = NullTarget(target.catalog.version)
+        summary = execute(
+            opened, RestoreSpec(provider=provider).over(spec), offline, RunOptions(actions=[survey])
+        )
+        with reading_the_cluster():
+            return "".join(f"{line}\n" for line in draft.lines(summary, provider))
+
+
+class _Survey(Action):
+    """Records what the items name, under the names that they have in the backup."""
+
+    name, order = "survey", Order.MAP - 1
+
+    def prepare(self, context: Context) -> None:
+        self.saved, self.selects = context.saved, context.selects
+        self.users: dict[str, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
+        self.shared_classes: set[str] = set()
+
+    def apply(self, item: Item, context: Context) -> None:
+        for subject, name in self._names(item):
+            if name:
+                self.users[subject][name].add(str(item.ref))
+
+    def _names(self, item: Item) -> Iterator[tuple[str, str]]:
+        body, pod = item.body, kinds.pod_spec(item.resource, item.body) or {}
+        for path in kinds.CLAIM_TEMPLATES.get(item.resource, ()):
+            for claim in find(body, path):
+                yield kinds.STORAGE_CLASSES, (name := kinds.storage_class_of(claim))
+                if "ReadWriteMany" in find(claim, "spec/accessModes/*"):
+                    self.shared_classes.add(name)
+        if item.resource == "ingresses.networking.k8s.io":
+            annotated = dig(body, "metadata", "annotations", "kubernetes.io/ingress.class")
+            yield kinds.INGRESS_CLASSES, annotated or dig(body, "spec", "ingressClassName")
+        yield from ((resource, pod.get(field, "")) for resource, field in _CLASS_FIELDS.items())
+        terms = find(pod, _REQUIRED) + find(body, "spec/nodeAffinity/required/nodeSelectorTerms")
+        required = [each for each in find(terms, "*/*/matchExpressions/*") if each.get("operator") == "In"]
+        labels = [(each.get("key", ""), value) for each in required for value in find(each, "values/*")]
+        for key, value in (*(pod.get("nodeSelector") or {}).items(), *labels):
+            if re.fullmatch(kinds.ZONE_KEYS, key):
+                yield from ((_ZONE, zone) for zone in value.split("__"))
+            else:
+                yield (
+                    (_HOST, value) if re.fullmatch(kinds.NODE_KEYS, key) else (_NODE_LABELS, f"{key}={value}")
+                )
+
+
+class _Gap(NamedTuple):
+    """A name that the target lacks, and what it has instead, the likeliest first."""
+
+    name: str
+    candidates: list[str]
+
+
+class _Draft:
+    def __init__(self, survey: _Survey, target: ClusterTarget) -> None:
+        self._survey, self._target = survey, target
+        self._listed = cache(lambda resource: target.live_list(resource, "", "", 0))
+        self._unread: set[str] = set()
+
+    def live(self, resource: str) -> list[Obj]:
+        if (found := self._listed(resource)) is None:
+            self._unread.add(resource)
+        return found or []
+
+    def lines(self, summary: Summary, provider: str) -> Iterator[str]:
+        unserved = self._unserved(summary)
+        options = [
+            *[f"provider: {json.dumps(provider)}"] * bool(provider),
+            *self._mapping("storageClassMapping", kinds.STORAGE_CLASSES, self._storage_classes()),
+            *self._mapping("ingressClassMapping", kinds.INGRESS_CLASSES, self._ingress_classes(provider)),
+            *self._mapping("zoneMapping", _ZONE, self._spread(_ZONE)),
+            *self._mapping("nodeMapping", _HOST, self._spread(_HOST)),
+            *self._mapping("labelMapping", _NODE_LABELS, self._node_labels()),
+        ]
+        if any(resource in _CONVERTIBLE for resource, _ in unserved):
+            options += ["", "# The target is not OpenShift. This converts Routes and DeploymentConfigs."]
+            options += ["enabledActions: [openshift-to-kubernetes]"]
+        notes = [*self._notes(summary, unserved)]
+        yield _comment(f"Options for a restore into Kubernetes {self._target.destination.version}.")
+        yield _comment("Each mapping is a guess. Check it, and then give this file to -f.")
+        yield from options
+        if all(line.startswith("#") for line in options if line):
+            yield "{}"  # Comments alone would not be an options file.
+        yield from ["", "# These need your decision:"] * bool(notes)
+        yield from (_comment(f"- {note}") for note in notes)
+
+    def _mapping(self, key: str, subject: str, found: Iterator[_Gap]) -> Iterator[str]:
+        gaps = [*found]
+        yield from ["", f"{key}:" if any(gap.candidates for gap in gaps) else f"# {key}:"] * bool(gaps)
+        indent = "  " * any(gap.candidates for gap in gaps)
+        for name, candidates in gaps:
+            users = listing(sorted(self._survey.users[subject][name]), 3)
+            yield indent + _comment(f"The target lacks {name}, which is used by {users}.")
+            if others := candidates[1:]:
+                yield indent + _comment(f"It also has {listing(others)}.")
+            entry = f"{json.dumps(name)}: {json.dumps(candidates[0])}" if candidates else ""
+            yield indent + (entry or _comment("It has nothing to map that to."))
+
+    def _by_name(self, resource: str) -> dict[str, Obj]:
+        return {each["metadata"]["name"]: each for each in self.live(resource)}
+
+    def _lacking(self, resource: str) -> Iterator[tuple[str, Obj, bool]]:
+        """Each name that is not live, with the backup's object and whether that is restored."""
+        names = self._survey.users[resource]
+        for name in sorted(names.keys() - self._by_name(resource).keys()) if names else ():
+            if resource not in self._unread:
+                ref = Ref(resource, "", name)
+                yield name, self._survey.saved(ref) or {}, self._survey.selects(ref)
+
+    def _storage_classes(self) -> Iterator[_Gap]:
+        live = self._by_name(kinds.STORAGE_CLASSES)
+        drivers = {*find([*live.values()], "*/provisioner"), *self._by_name("csidrivers.storage.k8s.io")}
+        for name, saved, is_restored in self._lacking(kinds.STORAGE_CLASSES):
+            driver = saved.get("provisioner", "")
+            comes_too = self._survey.selects(Ref("csidrivers.storage.k8s.io", "", driver))
+            works = driver in (*drivers, "kubernetes.io/no-provisioner") or (
+                comes_too and not _is_a_clouds(saved)
+            )
+            if is_restored and works:
+                continue
+            is_shared = name in self._survey.shared_classes or bool(_SHARED_STORAGE.search(driver))
+            ranks = {
+                other: (
+                    each["provisioner"] == driver,
+                    each["provisioner"] != "kubernetes.io/no-provisioner",
+                    bool(_SHARED_STORAGE.search(each["provisioner"])) == is_shared,
+                    _is_fast(other, each) == _is_fast(name, saved),
+                    _is_default(each),
+                )
+                for other, each in live.items()
+            }
+            yield _Gap(name, _ranked(name, ranks))
+
+    def _ingress_classes(self, provider: str) -> Iterator[_Gap]:
+        live = self._by_name(kinds.INGRESS_CLASSES)
+        for name, saved, is_restored in self._lacking(kinds.INGRESS_CLASSES):
+            controller = dig(saved, "spec", "controller") or ""
+            is_a_clouds = re.search("aws|azure", controller)  # Any other controller comes with its class.
+            if (is_restored and not is_a_clouds) or (provider == "gcp" and name.startswith("gce")):
+                continue
+            ranks: dict[str, tuple[bool, ...]] = {"gce": ()} if provider == "gcp" else {}  # It has no object.
+            for other, each in live.items():
+                ranks[other] = (dig(each, "spec", "controller") == controller, _is_default(each))
+            yield _Gap(name, _ranked(name, ranks))
+
+    def _node_values(self, key: str) -> set[str]:
+        return {value for node in self.live("nodes") if (value := dig(node, "metadata", "labels", key))}
+
+    def _spread(self, key: str) -> Iterator[_Gap]:
+        """What was apart stays apart, as far as the target has places."""
+        places, used = self._node_values(key), self._survey.users[key]
+        taken = {place: int(place in used) for place in places}
+        for name in sorted(used.keys() - places) if self.live("nodes") else ():
+            ranked = _ranked(name, {place: (-taken[place], place[-1] == name[-1]) for place in places})
+            taken.update({place: taken[place] + 1 for place in ranked[:1]})
+            yield _Gap(name, ranked)
+
+    def _node_labels(self) -> Iterator[_Gap]:
+        pools = [f"{key}={value}" for key in _POOL_KEYS for value in sorted(self._node_values(key))]
+        for label in sorted(self._survey.users[_NODE_LABELS]) if self.live("nodes") else ():
+            key, _, value = label.partition("=")
+            if not any(dig(node, "metadata", "labels", key) == value for node in self.live("nodes")):
+                ranks = {pool: (_likeness(value, pool.partition("=")[2]),) for pool in pools}
+                yield _Gap(label, _ranked(label, ranks) if key in _POOL_KEYS else [])
+
+    def _unserved(self, summary: Summary) -> list[tuple[str, str]]:
+        """Resources and versions that the target does not serve, and whose CRD is not restored."""
+        written = {
+            (r.resource, r.api_version, r.kind) for r in summary.results if r.outcome == Outcome.WRITTEN
+        }
+        return sorted(
+            (resource, version)
+            for resource, version, kind in written
+            if not self._target.catalog.served(version, kind)
+            and not self._survey.selects(Ref(kinds.CRDS, "", resource))
+        )
+
+    def _notes(self, summary: Summary, unserved: list[tuple[str, str]]) -> Iterator[str]:
+        for resource, version in unserved:
+            if resource not in _CONVERTIBLE:
+                yield f"The target does not serve {resource} in {version}. Install it, or exclude it."
+        for resource in _CLASS_FIELDS:
+            for name, _, is_restored in self._lacking(resource):
+                yield from [f"The target lacks {resource}/{name}. Create it."] * (not is_restored)
+        used = {result.namespace for result in summary.results if result.outcome == Outcome.WRITTEN}
+        if both := sorted(used & self._by_name(kinds.NAMESPACES).keys()):
+            yield f"These namespaces exist already: {listing(both)}. For a copy, add a namespaceMapping."
+        for result in summary.results:
+            yield from (f"{result.ref}: {text}" for code, text in result.warnings if code in _NEED_A_DECISION)
+        if self._unread:
+            yield f"Listing {listing(sorted(self._unread))} is forbidden, so those were not compared."
+        elif not self.live("nodes") and any(self._survey.users[key] for key in (_ZONE, _HOST, _NODE_LABELS)):
+            yield "The target has no nodes, so zones and node selectors were not compared."
+
+
+def _comment(text: str) -> str:
+    """A name in a backup may hold a line break, which would end the comment."""
+    return "# " + "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def _likeness(one: str, other: str) -> float:
+    return SequenceMatcher(None, one, other).ratio()
+
+
+def _ranked(name: str, ranks: Mapping[str, tuple[float, ...]]) -> list[str]:
+    """The highest rank first. Among equals, the name that is most alike."""
+    return sorted(sorted(ranks), key=lambda other: (ranks[other], _likeness(name, other)), reverse=True)
+
+
+def _is_a_clouds(storage_class: Obj) -> bool:
+    return bool(providers.detect(lambda resource: [storage_class] * (resource == kinds.STORAGE_CLASSES)))
+
+
+def _is_fast(name: str, storage_class: Obj) -> bool:
+    return bool(_FAST_STORAGE.search(f"{name} {dig(storage_class, 'parameters', 'type')}"))
+
+
+def _is_default(obj: Obj) -> bool:
+    marks = dig(obj, "metadata", "annotations") or {}
+    return any(key.endswith("/is-default-class") and value == "true" for key, value in marks.items())
