@@ -1,6 +1,6 @@
 import pytest
 
-from restow.kinds.apis import ALL_APIS, LATEST, SUCCESSORS, Api, builtin_apis
+from restow.kinds.apis import ALL_APIS, LATEST, SUCCESSORS, TABLE_END, Api, builtin_apis
 from restow.model.objects import group_of, qualified
 
 
@@ -39,7 +39,7 @@ def test_the_table_says_what_a_real_server_says(request, fixture, release):
 
 
 def test_a_later_release_is_taken_to_serve_what_the_latest_does():
-    assert builtin_apis((1, 99)) == builtin_apis(LATEST)
+    assert builtin_apis((1, 99)) == builtin_apis(TABLE_END)
 
 
 def test_each_kind_has_one_current_resource():

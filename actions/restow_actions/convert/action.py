@@ -1,6 +1,9 @@
 """The action that fits built-in objects to the versions that the target serves."""
 
+from functools import partial
+
 from restow.sdk import Action, Context, Item
+from restow_actions.convert.devices import refuse_wider_taint
 from restow_actions.convert.managed_fields import convert_managed_fields
 from restow_actions.convert.references import (
     AUTOSCALERS,
@@ -36,6 +39,8 @@ class ConvertApi(Action):
         update_references(item.body, item.resource, context.serves)
         if item.resource == AUTOSCALERS and context.version >= (1, 34):
             complete_scale_target(item.body, item.warn)
+        if kind == "DeviceTaintRule" and context.version >= (1, 35):
+            item.conditions.append(partial(refuse_wider_taint, item.body))  # After the user's rules.
         warn_of_removed_apis_in_rules(item.body, item.resource, context.serves, item.warn)
 
 

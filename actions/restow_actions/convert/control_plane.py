@@ -227,4 +227,10 @@ CONVERSIONS = {
     **rows("events.k8s.io", "v1beta1 v1", "Event", renamed(_EVENT)),
     **rows("networking.k8s.io", "v1alpha1", "IPAddress", renamed({"spec/parentRef/uid": ""})),
     **rows("node.k8s.io", "v1alpha1", "RuntimeClass", renamed(_RUNTIME_CLASS)),
+    **rows(
+        "storagemigration.k8s.io",
+        "v1alpha1",
+        "StorageVersionMigration",
+        renamed({"spec/resource/version": "", "spec/continueToken": ""}),
+    ),
 }

@@ -1,6 +1,6 @@
 """Dynamic resource allocation in v1alpha3 and v1beta1: requests were flat, and devices were nested."""
 
-from restow.sdk import Obj, find, remove
+from restow.sdk import ItemError, Obj, find, remove
 from restow_actions.convert.conversion import NOT_CONVERTED, Conversion, Warn, objects_at, rows
 
 _REQUESTS = ("spec/devices/requests/*", "spec/spec/devices/requests/*")  # Of a claim, of a template.
@@ -42,6 +42,16 @@ def _alpha_up(obj: Obj, warn: Warn) -> None:
     for capacity in objects_at(obj, f"{_DEVICES}/basic/capacity"):
         capacity.update({name: {"value": amount} for name, amount in capacity.items()})
     _beta_up(obj, warn)
+
+
+def refuse_wider_taint(rule: Obj) -> None:
+    """A server from 1.35 on would drop these fields, and then taint devices that the rule had spared."""
+    for field in ("deviceClassName", "selectors"):
+        if any(find(rule, f"spec/deviceSelector/{field}")):
+            message = (
+                f"spec.deviceSelector.{field} is gone since 1.35, and without it more devices are tainted"
+            )
+            raise ItemError("not-convertible", f"{message}. Select by driver, pool or device with a rule")
 
 
 _KINDS = "DeviceClass ResourceClaim ResourceClaimTemplate ResourceSlice"

@@ -21,12 +21,14 @@ class Api(NamedTuple):
         return f"/{root}/{self.api_version}/" + "/".join(quote(step, safe=":") for step in steps if step)
 
 
-LATEST = (1, 34)
+LATEST = (1, 34)  # The newest with a server to test and rehearse on, and so the default target.
+TABLE_END = (1, 36)  # The table goes on to here from the source of k8s.io/api.
 
 # An unindented line names a group. Below it: plural, kind, traits, short names, versions.
 # Traits: (n)amespaced, has a (s)tatus subresource, (r)ead-only.
 # Versions stand in the server's order of preference. `v1beta1:8-22` came with 1.8 and is gone in 1.22;
-# `?` marks one that is off by default.
+# `?` marks one that is off by default. The alpha Workload and PodGroup of scheduling.k8s.io are left out:
+# in a filter, their names would hide the custom resources of Kueue and Volcano.
 _TABLE = """
 core
   componentstatuses       ComponentStatus        r   cs      v1:0
@@ -47,8 +49,8 @@ core
   services                Service                ns  svc     v1:0
 admissionregistration.k8s.io
   initializerconfigurations          InitializerConfiguration          -  -  v1alpha1:7-14?
-  mutatingadmissionpolicies          MutatingAdmissionPolicy           -  -  v1beta1:34? v1alpha1:32?
-  mutatingadmissionpolicybindings    MutatingAdmissionPolicyBinding    -  -  v1beta1:34? v1alpha1:32?
+  mutatingadmissionpolicies          MutatingAdmissionPolicy           -  -  v1:36 v1beta1:34? v1alpha1:32?
+  mutatingadmissionpolicybindings    MutatingAdmissionPolicyBinding    -  -  v1:36 v1beta1:34? v1alpha1:32?
   mutatingwebhookconfigurations      MutatingWebhookConfiguration      -  -  v1:16 v1beta1:9-22
   validatingadmissionpolicies        ValidatingAdmissionPolicy         s  -  v1:30 v1beta1:28-34? v1alpha1:26-32?
   validatingadmissionpolicybindings  ValidatingAdmissionPolicyBinding  -  -  v1:30 v1beta1:28-34? v1alpha1:26-32?
@@ -73,7 +75,7 @@ batch
 certificates.k8s.io
   certificatesigningrequests  CertificateSigningRequest  s   csr  v1:19 v1beta1:6-22
   clustertrustbundles         ClusterTrustBundle         -   -    v1beta1:33? v1alpha1:27?
-  podcertificaterequests      PodCertificateRequest      ns  -    v1alpha1:34?
+  podcertificaterequests      PodCertificateRequest      ns  -    v1beta1:35? v1alpha1:34-35?
 coordination.k8s.io
   leasecandidates  LeaseCandidate  n  -  v1beta1:33? v1alpha2:32? v1alpha1:31-32?
   leases           Lease           n  -  v1:14 v1beta1:12-22
@@ -112,7 +114,7 @@ rbac.authorization.k8s.io
   roles                Role                n  -  v1:8 v1beta1:6-22 v1alpha1:3-23?
 resource.k8s.io
   deviceclasses            DeviceClass              -   -  v1:34 v1beta2:33? v1beta1:32? v1alpha3:31-34?
-  devicetaintrules         DeviceTaintRule          -   -  v1alpha3:33?
+  devicetaintrules         DeviceTaintRule          s   -  v1beta2:36? v1alpha3:33?
   podschedulingcontexts    PodSchedulingContext     ns  -  v1alpha3:31-32? v1alpha2:27-31?
   podschedulings           PodScheduling            ns  -  v1alpha1:26-27?
   resourceclaimparameters  ResourceClaimParameters  n   -  v1alpha2:30-31?
@@ -120,6 +122,7 @@ resource.k8s.io
   resourceclaimtemplates  ResourceClaimTemplate  n  -  v1:34 v1beta2:33? v1beta1:32? v1alpha3:31-34? v1alpha2:27-31? v1alpha1:26-27?
   resourceclasses          ResourceClass            -   -  v1alpha2:27-31? v1alpha1:26-27?
   resourceclassparameters  ResourceClassParameters  n   -  v1alpha2:30-31?
+  resourcepoolstatusrequests  ResourcePoolStatusRequest  s  -  v1alpha3:36?
   resourceslices           ResourceSlice            -   -  v1:34 v1beta2:33? v1beta1:32? v1alpha3:31-34? v1alpha2:30-31?
 scheduling.k8s.io
   priorityclasses  PriorityClass  -  pc  v1:14 v1beta1:11-22 v1alpha1:8-23?
@@ -132,9 +135,9 @@ storage.k8s.io
   storageclasses           StorageClass           -  sc   v1:6 v1beta1:4-22
   volumeattachments        VolumeAttachment       s  -    v1:13
   volumeattachments        VolumeAttachment       -  -    v1beta1:10-22 v1alpha1:9-24?
-  volumeattributesclasses  VolumeAttributesClass  -  vac  v1:34 v1beta1:31? v1alpha1:29?
+  volumeattributesclasses  VolumeAttributesClass  -  vac  v1:34 v1beta1:31? v1alpha1:29-35?
 storagemigration.k8s.io
-  storageversionmigrations  StorageVersionMigration  s  -  v1alpha1:30?
+  storageversionmigrations  StorageVersionMigration  s  -  v1beta1:35? v1alpha1:30-35?
 """  # noqa: E501
 
 # Resources that a second group serves or once served, and the name that they go by today.
@@ -175,7 +178,7 @@ def _minors(span: str) -> range:
     if span.endswith("?"):
         return range(0)
     introduced, _, removed = span.partition("-")
-    return range(int(introduced), int(removed) if removed else LATEST[1] + 1)
+    return range(int(introduced), int(removed) if removed else TABLE_END[1] + 1)
 
 
 _SERVED_BY = dict(_read_table())
@@ -185,6 +188,6 @@ ALL_APIS = list(_SERVED_BY)
 
 
 def builtin_apis(version: tuple[int, int]) -> list[Api]:
-    """What a server of that release serves by default. A release after LATEST counts as LATEST."""
-    _, minor = min(version, LATEST)
+    """What a server of that release serves by default. A release past the table counts as its last."""
+    _, minor = min(version, TABLE_END)
     return [api for api, minors in _SERVED_BY.items() if minor in minors]
