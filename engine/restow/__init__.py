@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from restow.api.comparing import diff, get, history
     from restow.api.inspecting import actions, inspect
     from restow.api.resuming import resume
     from restow.api.rollback import journals, prune_journals, rollback
@@ -29,8 +30,11 @@ __all__ = [
     "Store",
     "Summary",
     "actions",
+    "diff",
     "diff_volumes",
     "extract_files",
+    "get",
+    "history",
     "inspect",
     "journals",
     "list_files",
@@ -58,6 +62,7 @@ _HOMES = (
     "api.rollback",
     "api.suggesting",
     "api.volumes",
+    "api.comparing",
 )
 
 if not TYPE_CHECKING:

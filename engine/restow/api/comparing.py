@@ -1,0 +1,136 @@
+"""Get, diff and history. They only read."""
+
+import logging
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import ExitStack, closing
+from functools import partial
+from os import PathLike
+from threading import Event
+
+from restow.api.stores import Store
+from restow.backup.opening import Source
+from restow.backup.skimming import skim_backup
+from restow.compare import lookup
+from restow.compare.backups import Pairing, Scope, check_only_filters, define_kinds, newest_catalog
+from restow.compare.live import compare_with_cluster
+from restow.compare.objects import hidden
+from restow.kinds import SECRETS
+from restow.kube.client import Client
+from restow.model.comparison import Comparison, History
+from restow.model.errors import ItemError, RestowError, suggestion
+from restow.model.objects import Obj, Ref
+from restow.model.result import Notice
+from restow.model.secrets import is_secret
+from restow.model.spec import Connection, RestoreSpec
+from restow.stores.catalog import BackupInfo
+from restow.util.cancellation import cancellable
+from restow.util.documents import validate
+from restow.util.syntax import split_list
+from restow.velero.restore import label_value
+
+BACKUPS_AT_ONCE = 4
+
+
+def _log(warning: Notice) -> None:
+    logging.getLogger("restow").warning("%s", warning.message)
+
+
+def get(
+    backup: Source,
+    resources: str,
+    *names: str,
+    namespace: str = "",
+    selector: str = "",
+    spec: RestoreSpec | None = None,
+    show_secrets: bool = False,
+    on_warning: Callable[[Notice], None] = _log,
+) -> list[Obj]:
+    """The objects of a backup that match, as it has them, by resource, namespace and name.
+
+    `resources` is a list with commas, as kubectl takes it. It, the names and the namespace may be globs.
+    `spec` may have more filters. An object that cannot be read is a warning, which is logged by default.
+    """
+    spec = spec or RestoreSpec()
+    check_only_filters(spec)
+    if selector:
+        spec = validate(RestoreSpec, {"label_selector": selector}, "").over(spec)
+    query = lookup.Query(split_list(resources), names, namespace)
+    return [
+        hidden(obj) if not show_secrets and (ref.resource == SECRETS or is_secret(obj)) else obj
+        for ref, obj in lookup.find_objects(backup, query, namespace, spec, on_warning)
+    ]
+
+
+def diff(
+    old: Source,
+    new: Source | Connection,
+    spec: RestoreSpec | None = None,
+    *,
+    all_fields: bool = False,
+    cancel: Event | None = None,
+) -> Comparison:
+    """What was added, removed and changed from one backup to another, or to the cluster of a Connection.
+
+    `spec` may have filters and a namespace mapping. Setting `cancel` makes it raise RestowError.
+    """
+    scope, cancel = Scope(spec or RestoreSpec()), cancel or Event()
+    check_only_filters(scope.spec, "namespace_mapping")
+    try:
+        with cancellable(cancel), ExitStack() as stack:
+            if isinstance(new, Connection):
+                client = stack.enter_context(closing(Client(new, cancel)))
+                return compare_with_cluster(stack.enter_context(skim_backup(old)), client, scope, all_fields)
+            before, after = stack.enter_context(skim_backup(old)), stack.enter_context(skim_backup(new))
+            define_kinds(catalog := newest_catalog(), after, before)
+            return Pairing(before, after, scope, catalog, all_fields=all_fields).run()
+    except ItemError as error:
+        raise RestowError(str(error)) from error
+
+
+def history(
+    store: Store | str | PathLike[str],
+    resource: str,
+    name: str,
+    *,
+    namespace: str = "",
+    schedule: str = "",
+    all_fields: bool = False,
+    on_progress: Callable[[int, int], None] = lambda done, total: None,
+) -> History:
+    """In which backups of a store, or of one schedule, an object appeared, changed and vanished.
+
+    The namespace may be left out if only one has such an object. `on_progress` gets the number of backups
+    that have been read, and their total.
+    """
+    store = store if isinstance(store, Store) else Store.open(store)
+    query, backups = lookup.Query([resource], [name], namespace), _oldest_first(store, schedule)
+    stop = Event()
+
+    def read(info: BackupInfo) -> lookup.Sighting:
+        with cancellable(stop):
+            return lookup.sight(info, partial(store.backup, info.name), query)
+
+    with ThreadPoolExecutor(BACKUPS_AT_ONCE) as threads:
+        try:
+            readings = [threads.submit(read, info) for info in backups]
+            on_progress(0, len(readings))
+            for done, _ in enumerate(as_completed(readings), 1):
+                on_progress(done, len(readings))
+        finally:  # After Ctrl-C, no thread reads on.
+            stop.set()
+            threads.shutdown(cancel_futures=True)
+    sightings = [reading.result() for reading in readings]
+    ref = lookup.only_ref(sightings, f"{resource}/{name}") or Ref(resource, namespace, name)
+    return lookup.history_of(ref, sightings, all_fields)
+
+
+def _oldest_first(store: Store, schedule: str) -> Sequence[BackupInfo]:
+    everything = store.backups()[::-1]
+    own = [info for info in everything if not schedule or info.schedule in (schedule, label_value(schedule))]
+    if not own:
+        hint = suggestion(schedule, {info.schedule for info in everything} - {""})
+        raise RestowError(
+            f"{store.label} has no backups{f' of a schedule {schedule!r}' * bool(schedule)}{hint}"
+        )
+    return own

@@ -1,0 +1,201 @@
+"""Pairs the objects of two backups under the user's filters, and compares each pair."""
+
+from collections.abc import Callable, Iterator
+from functools import cache
+
+from restow.backup.archive import Backup
+from restow.backup.skimming import Skimmed
+from restow.compare.objects import Comparer, Side
+from restow.kinds import CRDS, NAMESPACES, SUCCESSORS
+from restow.kinds.apis import ALL_APIS, LATEST, builtin_apis
+from restow.kinds.catalog import BUILT_IN, Catalog, apis_defined_by, current
+from restow.kinds.paths import dig
+from restow.model.comparison import NOT_COMPARED, Comparison, Difference
+from restow.model.errors import ItemError, RestowError
+from restow.model.objects import Obj, Ref
+from restow.model.result import Notice
+from restow.model.spec import RestoreSpec
+from restow.plan.copies import duplicates
+from restow.plan.filters import Filters, namespace_of
+from restow.util.cancellation import check_cancelled
+from restow.util.globs import glob_matcher
+
+FILTERS = {
+    *(f"{way}_{what}" for way in ("included", "excluded") for what in ("namespaces", "resources", "names")),
+    *("include_cluster_resources", "label_selector", "or_label_selectors"),
+}
+
+
+def check_only_filters(spec: RestoreSpec, *also: str) -> None:
+    """An option that is passed over in silence would seem to have been applied."""
+    if others := spec.model_dump(exclude={*FILTERS, *also}, exclude_defaults=True, by_alias=True):
+        raise RestowError(f"{', '.join(others)}: only a restore takes that. Give filters alone")
+
+
+def newest_catalog() -> Catalog:
+    """It serves one version of each built-in kind, in which any two versions then meet."""
+    newest = {api.resource: api for api in reversed(builtin_apis(LATEST))}
+    gone = {api.resource: api for api in reversed(ALL_APIS) if api.resource in SUCCESSORS.values()}
+    return Catalog((gone | newest).values(), LATEST)
+
+
+def define_kinds(catalog: Catalog, *backups: Backup) -> None:
+    for backup in backups:
+        for crd in backup.by_resource.get(CRDS, []):
+            catalog.define(apis_defined_by(backup.find(crd) or {}))
+
+
+class Scope:
+    """What the filters select, which name things as the old side does, and where the mapping puts it."""
+
+    def __init__(self, spec: RestoreSpec) -> None:
+        self.spec, self._mapping = (
+            spec,
+            {old: new for old, new in spec.namespace_mapping.items() if old != new},
+        )
+        wanted, unwanted = map(glob_matcher, (spec.included_namespaces or ["*"], spec.excluded_namespaces))
+        self._admits: Callable[[str], bool] = cache(lambda name: wanted(name) and not unwanted(name))
+        everywhere = "*" in (spec.included_namespaces or "*") and not spec.excluded_namespaces
+        asked = spec.include_cluster_resources
+        self.cluster_scope = everywhere if asked is None else asked
+
+    def has_old(self, namespace: str) -> bool:
+        """The old side's own copy of a clone is not compared: the original takes its place."""
+        return self._admits(namespace) and (namespace in self._mapping or not self._sources(namespace))
+
+    def has_new(self, namespace: str) -> bool:
+        sources = self._sources(namespace) or [namespace] * (namespace not in self._mapping)
+        return any(map(self._admits, sources))
+
+    def place(self, ref: Ref) -> Ref:
+        if not self._mapping:
+            return ref
+        to = self.spec.target_namespace
+        return Ref(ref.resource, to(ref.namespace), to(ref.name) if ref.resource == NAMESPACES else ref.name)
+
+    def select(self, backup: Backup, catalog: Catalog, has: Callable[[str], bool]) -> set[Ref]:
+        if not self._mapping and not self.spec.model_dump(include=FILTERS, exclude_defaults=True):
+            return {*backup.entries}
+        rest = {"included_namespaces": (), "excluded_namespaces": ()}
+        spec = self.spec.model_copy(update=rest | {"include_cluster_resources": self.cluster_scope})
+        left = backup.entries.keys() - Filters(spec, backup, catalog).objections().keys()
+        has = cache(has)
+        return {ref for ref in left if not (namespace := namespace_of(ref)) or has(namespace)}
+
+    def _sources(self, namespace: str) -> list[str]:
+        return [old for old, new in self._mapping.items() if new == namespace]
+
+
+class Pairing:
+    """One comparison of two backups. A cluster takes part as the backup that was listed from it."""
+
+    def __init__(
+        self,
+        old: Skimmed,
+        new: Skimmed,
+        scope: Scope,
+        catalog: Catalog,
+        *,
+        all_fields: bool,
+        live: bool = False,
+    ) -> None:
+        self._old, self._new, self._scope, self._catalog = old, new, scope, catalog
+        mapping = scope.spec.namespace_mapping
+        sides = Side(old, catalog, mapping), Side(new, catalog)
+        self._comparer = Comparer(*sides, catalog, bool(mapping), live, all_fields, all_objects=all_fields)
+        self._found = Comparison(old.label, new.label)
+        for backup in old, new:
+            self._found.warnings += (
+                Notice(code, message if live else f"{backup.name}: {message}")
+                for code, message in backup.warnings
+            )
+
+    def run(
+        self,
+        is_known: Callable[[Ref], bool] = lambda ref: True,
+        is_news: Callable[[Ref, Obj], bool] = lambda ref, obj: True,
+    ) -> Comparison:
+        """`is_known` tells whether the new side could have an object, and `is_news` whether the old could."""
+        for old, place, new in self._pairs():
+            self._found.compared += 1
+            try:
+                if difference := self._compare(old, place, new, is_known, is_news):
+                    self._found.differences.append(difference)
+            except ItemError as error:
+                check_cancelled()
+                self._found.warnings.append(Notice(NOT_COMPARED, f"{old or new} was not compared: {error}"))
+        self._found.differences.sort(key=lambda each: (each.namespace, each.resource, each.name))
+        self._found.warnings.sort()
+        return self._found
+
+    def _compare(
+        self,
+        old: Ref | None,
+        place: Ref,
+        new: Ref | None,
+        is_known: Callable[[Ref], bool],
+        is_news: Callable[[Ref, Obj], bool],
+    ) -> Difference | None:
+        check_cancelled()
+        if old and new:
+            if (data := self._old.stored(old)) and data == self._new.stored(new):  # As most are.
+                return None
+            return self._comparer.changed(old, self._old.load(old), new, self._new.load(new))
+        if old:
+            return self._comparer.removed(old, self._old.load(old), place) if is_known(place) else None
+        obj = self._new.load(place)
+        return self._comparer.added(place, obj) if is_news(place, obj) else None
+
+    def _pairs(self) -> Iterator[tuple[Ref | None, Ref, Ref | None]]:
+        """An object is compared if the filters select it on either side, as its labels may have changed."""
+        scope, catalog = self._scope, self._catalog
+        olds, news = (
+            scope.select(self._old, catalog, scope.has_old),
+            scope.select(self._new, catalog, scope.has_new),
+        )
+        self._check_filters(bool(olds or news))
+        unpaired = self._by_identity(self._new)
+        lost = []
+        for identity, ref in self._by_identity(self._old).items():
+            if scope.spec.namespace_mapping and (home := namespace_of(ref)) and not scope.has_old(home):
+                continue
+            place = scope.place(identity)
+            counterpart = unpaired.pop(place, None) or (place if place in self._new.entries else None)
+            if counterpart and (ref in olds or counterpart in news):
+                yield ref, place, counterpart
+            elif ref in olds:
+                lost.append((ref, place))
+        gained = {ref for ref in unpaired.values() if ref in news}
+        regrouped = {_across_groups(self._new, ref): ref for ref in gained if ref.resource not in BUILT_IN}
+        for ref, place in lost:
+            counterpart = regrouped.pop(_across_groups(self._old, ref), None) if regrouped else None
+            gained -= {counterpart}
+            yield ref, place, counterpart
+        yield from ((None, ref, ref) for ref in gained)
+
+    def _by_identity(self, backup: Backup) -> dict[Ref, Ref]:
+        """Each object once, by its name under the group that its resource has today."""
+        twins = duplicates(backup.entries, backup, self._catalog)
+        return {
+            ref._replace(resource=current(ref.resource)) if ref.resource in SUCCESSORS else ref: ref
+            for ref in backup.entries
+            if ref not in twins
+        }
+
+    def _check_filters(self, select_any: bool) -> None:
+        spec = self._scope.spec
+        if select_any and not spec.model_dump(exclude_defaults=True):
+            return
+        old, new = ([*Filters(spec, side, self._catalog).idle_patterns()] for side in (self._old, self._new))
+        in_new = {message.partition(";")[0] for message in new}
+        idle = [message for message in old if message.partition(";")[0] in in_new or "mapped" in message]
+        if not select_any:
+            hints = "".join(f"\n  {message}" for message in idle)
+            raise RestowError(f"the filters select nothing in {self._old.label} or {self._new.label}{hints}")
+        self._found.warnings += (Notice("pattern-unmatched", message) for message in idle)
+
+
+def _across_groups(backup: Backup, ref: Ref) -> tuple[str, ...]:
+    """A custom resource that two groups serve has the same UID in both."""
+    uid = dig(backup.find(ref), "metadata", "uid")
+    return ref.resource.partition(".")[0], ref.namespace, ref.name, str(uid or ref.resource)

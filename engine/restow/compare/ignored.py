@@ -1,0 +1,141 @@
+"""What is no difference, beyond what a restore's own actions and `kinds.assigned` leave out."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from restow import kinds
+from restow.kinds.assigned import elements, with_assigned
+from restow.kinds.paths import dig, find, remove, slots
+from restow.model.objects import Obj
+from restow.velero import WAIT_CONTAINER
+
+_CONTROL_PLANE = {"kube-controller-manager", "kube-apiserver"}  # As field managers.
+_WAIT_CONTAINER = elements("name", f"({WAIT_CONTAINER}|restic-wait)$")
+_CA_BUNDLES = (
+    "webhooks/*/clientConfig/caBundle",
+    "spec/caBundle",
+    "spec/conversion/webhook/clientConfig/caBundle",
+)
+
+
+def _marks(obj: Obj, which: str) -> Obj:
+    return obj["metadata"].get(which) or {}
+
+
+def has_controller(resource: str, obj: Obj) -> bool:
+    """A claim counts only as a Pod's. Any other controller would make it again without its data."""
+    owners = [each for each in find(obj, "metadata/ownerReferences/*") if dig(each, "controller")]
+    return any(resource != kinds.CLAIMS or owner.get("kind") == "Pod" for owner in owners)
+
+
+def is_velero_snapshot(resource: str, obj: Obj) -> bool:
+    """Velero makes these for one backup or restore, and deletes them afterwards."""
+    is_snapshot = resource in (kinds.SNAPSHOTS, kinds.SNAPSHOT_CONTENTS)
+    return is_snapshot and kinds.BACKUP_LABEL in _marks(obj, "labels")
+
+
+def appears_by_itself(resource: str, obj: Obj) -> bool:
+    """Whether the cluster made a new object, though it has no owner to show that."""
+    if resource == kinds.VOLUMES:
+        return "pv.kubernetes.io/provisioned-by" in _marks(obj, "annotations")
+    if resource == kinds.SERVICE_ACCOUNTS and obj["metadata"]["name"] == "default":
+        return not (obj.get("imagePullSecrets") or _marks(obj, "labels") or _marks(obj, "annotations"))
+    managers = find(obj, "metadata/managedFields/*/manager")
+    return bool(managers) and all(str(manager) in _CONTROL_PLANE for manager in managers)
+
+
+class Pair(NamedTuple):
+    """Both versions of an object, as they are stored."""
+
+    old: Obj
+    new: Obj
+
+    @property
+    def recreated(self) -> bool:
+        uid = self.old["metadata"].get("uid")
+        return not uid or uid != self.new["metadata"].get("uid")
+
+    @property
+    def restored(self) -> bool:
+        return self.recreated and kinds.RESTORE_LABEL in _marks(self.new, "labels")
+
+
+def _service(old: Obj, new: Obj, pair: Pair) -> None:
+    """A new Service gets new node ports, but for those that someone chose and no original still has."""
+    moved = pair.old["metadata"].get("namespace") != pair.new["metadata"].get("namespace")
+    chosen = set() if moved else kinds.chosen_node_ports(pair.old)
+    for path in ("spec/ports/*/nodePort", "spec/healthCheckNodePort") if pair.recreated else ():
+        for holder, key in list(slots(old, path)):
+            if holder[key] not in chosen:
+                del holder[key]
+
+
+def _claim(old: Obj, new: Obj, pair: Pair) -> None:
+    """A restore may bind a claim anew. Otherwise, another volume means that its data is gone."""
+    for claim in (old, new) if pair.restored else ():
+        remove(claim, "spec/volumeName", "spec/selector", "spec/dataSource", "spec/dataSourceRef")
+    for claim in old, new:
+        for marks in _marks(claim, "labels"), _marks(claim, "annotations"):
+            for key in [key for key in marks if key.startswith(("velero.io/", "restow.io/data-"))]:
+                del marks[key]
+
+
+def _volume(old: Obj, new: Obj, pair: Pair) -> None:
+    for volume in old, new:
+        remove(volume, "spec/claimRef/uid", "spec/claimRef/resourceVersion")
+
+
+def _pod(old: Obj, new: Obj, pair: Pair) -> None:
+    containers = dig(old, "spec", "initContainers"), dig(new, "spec", "initContainers")
+    old["spec"]["initContainers"] = _WAIT_CONTAINER(*containers)
+
+
+def _scaled(old: Obj, new: Obj, pair: Pair) -> None:
+    """The number of replicas is an autoscaler's, if that was the last to set it."""
+    for entry in find(pair.new, "metadata/managedFields/*"):
+        sets_replicas = dig(entry, "fieldsV1", "f:spec", "f:replicas") is not None
+        if sets_replicas and entry.get("manager") in _CONTROL_PLANE and entry.get("subresource") == "scale":
+            remove(old, "spec/replicas")
+            remove(new, "spec/replicas")
+
+
+def _injected(old: Obj, new: Obj, pair: Pair) -> None:
+    """cert-manager and OpenShift keep the bundle of an object that asks for it."""
+    if any("/inject-" in key for key in _marks(new, "annotations")):
+        remove(old, *_CA_BUNDLES)
+        remove(new, *_CA_BUNDLES)
+
+
+def _ingress(old: Obj, new: Obj, pair: Pair) -> None:
+    """Only a new Ingress is given the default class."""
+    for ingress in () if pair.recreated else (old, new):
+        ingress["spec"].setdefault("ingressClassName", "(none)")
+
+
+_BY_RESOURCE: dict[str, Callable[[Obj, Obj, Pair], None]] = {
+    kinds.SERVICES: _service,
+    kinds.CLAIMS: _claim,
+    kinds.VOLUMES: _volume,
+    kinds.PODS: _pod,
+    "ingresses.networking.k8s.io": _ingress,
+    **dict.fromkeys(("deployments.apps", "statefulsets.apps", kinds.REPLICA_SETS), _scaled),
+    **dict.fromkeys((*kinds.WEBHOOK_CONFIGURATIONS, kinds.API_SERVICES, kinds.CRDS), _injected),
+}
+
+
+def without_assigned(resource: str, old: Obj, new: Obj, pair: Pair) -> tuple[Obj, Obj]:
+    """Both objects, alike in all that a server or a controller gave either. It may edit them."""
+    if adjust := _BY_RESOURCE.get(resource):
+        adjust(old, new, pair)
+    old = with_assigned(resource, old | {"apiVersion": new["apiVersion"]}, new)
+    for obj in old, new:
+        obj["metadata"] = {key: value for key, value in obj["metadata"].items() if value}
+    return old, new
+
+
+def without_empty(value: Any, *, lists: bool) -> Any:
+    """A server drops a null, and in its own kinds an empty list."""
+    if isinstance(value, dict):
+        kept = ((key, each) for key, each in value.items() if each is not None and not (lists and each == []))
+        return {key: without_empty(each, lists=lists) for key, each in kept}
+    return [without_empty(each, lists=lists) for each in value] if isinstance(value, list) else value

@@ -1,0 +1,162 @@
+"""Compares a backup with a cluster, which is listed once for each of the backup's resources."""
+
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from contextvars import copy_context
+from threading import Lock
+
+from restow import kinds
+from restow.backup.skimming import Skimmed
+from restow.compare.backups import Pairing, Scope, define_kinds
+from restow.compare.coverage import Coverage
+from restow.kinds.apis import Api
+from restow.kinds.catalog import BUILT_IN, Catalog, current
+from restow.kube.client import Client
+from restow.kube.discovery import apis_of, discover
+from restow.kube.errors import ApiError
+from restow.model.comparison import NOT_COMPARED, Comparison
+from restow.model.errors import RestowError, listing
+from restow.model.objects import Obj, Ref
+from restow.model.result import Notice
+from restow.plan.filters import namespace_of
+from restow.util.cancellation import check_cancelled
+
+LISTS_AT_ONCE = 8  # Each holds a page in memory.
+FEW_NAMESPACES = 5  # With more, one list across the cluster is cheaper than one in each.
+
+
+def compare_with_cluster(backup: Skimmed, client: Client, scope: Scope, all_fields: bool) -> Comparison:
+    catalog, _ = discover(client)
+    define_kinds(catalog, backup)
+    homes = {namespace_of(ref) for ref in backup.entries} - {""}
+    namespaces = {scope.spec.target_namespace(name) for name in homes if scope.has_old(name)}
+    with closing(Skimmed("live", f"the cluster of the context {client.context}")) as live:
+        lister = _Lister(client, catalog, backup, live, namespaces)
+        resources = _resources_to_list(backup, catalog, scope, all_fields)
+        lister.list_all(resources)
+        coverage, to_source = (
+            Coverage(backup, catalog),
+            {v: k for k, v in scope.spec.namespace_mapping.items()},
+        )
+
+        def is_news(ref: Ref, obj: Obj) -> bool:
+            source = ref._replace(namespace=to_source.get(ref.namespace, ref.namespace))
+            is_listed = current(ref.resource) in resources and ref.resource != kinds.NAMESPACES
+            return is_listed and coverage.covers(source, obj["metadata"].get("labels") or {})
+
+        def is_known(ref: Ref) -> bool:
+            return ref.resource in resources and not lister.has_failed(ref)
+
+        found = Pairing(backup, live, scope, catalog, all_fields=all_fields, live=True).run(is_known, is_news)
+    found.warnings += lister.warnings(found)
+    return found
+
+
+def _resources_to_list(backup: Skimmed, catalog: Catalog, scope: Scope, all_fields: bool) -> dict[str, Ref]:
+    """Each with one of its objects. Events and the like are many, and would all be ignored."""
+    wanted = catalog.resource_filter(scope.spec.included_resources or ["*"])
+    unwanted = catalog.resource_filter(scope.spec.excluded_resources)
+    return {
+        current(resource): first
+        for resource, (first, *_) in backup.by_resource.items()
+        if wanted(resource) and not unwanted(resource)
+        if all_fields or current(resource) not in kinds.NEVER_RESTORED
+        if namespace_of(first) or scope.cluster_scope
+    }
+
+
+class _Lister:
+    """Puts the live objects into a backup of their own, so that they take no memory."""
+
+    def __init__(
+        self, client: Client, catalog: Catalog, backup: Skimmed, live: Skimmed, namespaces: set[str]
+    ) -> None:
+        self._client, self._catalog, self._backup, self._live = client, catalog, backup, live
+        self._namespaces, self._lock = namespaces, Lock()
+        self._faults: dict[tuple[str, str], str] = {}  # By resource and namespace, which is empty for all.
+        self._terminating: set[Ref] = set()
+
+    def list_all(self, resources: dict[str, Ref]) -> None:
+        apis = [api for resource, sample in resources.items() if (api := self._api_of(resource, sample))]
+        threads = ThreadPoolExecutor(min(self._client.concurrency, LISTS_AT_ONCE))
+        try:
+            for done in [threads.submit(copy_context().run, self._list_resource, api) for api in apis]:
+                done.result()
+        finally:
+            threads.shutdown(wait=False, cancel_futures=True)
+        if kinds.CRDS not in resources:
+            self._fetch_schemas({api.resource for api in apis} - BUILT_IN)
+        self._live.seal()
+
+    def has_failed(self, ref: Ref) -> bool:
+        return (ref.resource, "") in self._faults or (ref.resource, namespace_of(ref)) in self._faults
+
+    def warnings(self, found: Comparison) -> list[Notice]:
+        by_resource: dict[str, list[tuple[str, str]]] = {}
+        for (resource, namespace), why in sorted(self._faults.items()):
+            by_resource.setdefault(resource, []).append((namespace, why))
+        notices = []
+        for resource, faults in by_resource.items():
+            where = f" in {listing([name for name, _ in faults])}" if faults[0][0] else ""
+            notices.append(Notice(NOT_COMPARED, f"{resource}{where} were not compared: {faults[0][1]}"))
+        if ending := [str(each.ref) for each in found.differences if each.ref in self._terminating]:
+            message = f"these count as removed, though their deletion has not ended: {listing(ending)}"
+            notices.append(Notice("terminating", message))
+        return notices
+
+    def _api_of(self, resource: str, sample: Ref) -> Api | None:
+        """In the backup's own version if that is served, so that the server converts. None has no objects."""
+        obj = self._backup.find(sample)
+        api = (obj and self._catalog.served(obj["apiVersion"], obj["kind"])) or self._catalog.best(resource)
+        if obj and not api and resource not in BUILT_IN and apis_of(self._client, obj["apiVersion"]) is None:
+            self._faults[resource, ""] = f"the API {obj['apiVersion']} does not answer"
+        return api
+
+    def _list_resource(self, api: Api) -> None:
+        few = len(self._namespaces) <= FEW_NAMESPACES
+        if not (api.namespaced and few):
+            fault = self._list(api, "")
+            if not (fault and fault.status == 403 and (api.namespaced or api.resource == kinds.NAMESPACES)):
+                return self._note(api, "", fault)
+        for namespace in sorted(self._namespaces):  # An account may have its rights in these alone.
+            self._note(api, namespace, self._list(api, namespace))
+        return None
+
+    def _note(self, api: Api, namespace: str, fault: ApiError | None) -> None:
+        check_cancelled()
+        if fault and fault.status in (0, 401):
+            raise RestowError(f"cannot read the cluster: {fault}") from fault
+        if fault and fault.status != 404:  # Its CRD has just been deleted.
+            self._faults[current(api.resource), namespace] = str(fault)
+
+    def _list(self, api: Api, namespace: str) -> ApiError | None:
+        try:
+            by_name = namespace and not api.namespaced  # A Namespace, for an account that may not list them.
+            objects = (
+                [self._client.get(api.path("", namespace))] if by_name else self._client.list(api, namespace)
+            )
+            for obj in filter(None, objects):
+                check_cancelled()
+                self._keep(api, obj)
+        except ApiError as error:
+            return error
+        return None
+
+    def _keep(self, api: Api, obj: Obj) -> None:
+        metadata = obj["metadata"]
+        ref = Ref(api.resource, metadata.get("namespace", ""), metadata["name"])
+        if (home := namespace_of(ref)) and home not in self._namespaces:
+            return
+        with self._lock:
+            if "deletionTimestamp" in metadata and not self._was_terminating(ref):
+                self._terminating.add(ref._replace(resource=current(ref.resource)))
+            else:
+                self._live.add(ref, obj)
+
+    def _was_terminating(self, ref: Ref) -> bool:
+        return bool((saved := self._backup.find(ref)) and saved["metadata"].get("deletionTimestamp"))
+
+    def _fetch_schemas(self, custom: set[str]) -> None:
+        """For their defaults. The backup's CRDs serve where the account may not read the cluster's."""
+        if custom and (api := self._catalog.best(kinds.CRDS)):
+            self._list(api, "")

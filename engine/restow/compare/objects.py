@@ -1,0 +1,249 @@
+"""Compares two versions of one object.
+
+Each is brought into two forms. The `shown` one is the object without its status and the server's metadata.
+The `essence` has also been through a restore's clean-up, and has its defaults. The essences say where the
+two differ, and the shown forms give the values, so that a patch applies to the object as the backup has it.
+"""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cache, lru_cache, partial
+from typing import Any
+
+from jsonpatch import JsonPatch
+
+from restow import kinds
+from restow.backup.archive import Backup
+from restow.compare import ignored
+from restow.compare.defaults import builtin_schema, custom_schema, fill_defaults
+from restow.kinds.catalog import BUILT_IN, Catalog, current
+from restow.model.comparison import ChangeType, Difference
+from restow.model.errors import ItemSkipped
+from restow.model.objects import Obj, Ref, dumps, loads
+from restow.model.plan import Plan
+from restow.model.secrets import HIDDEN, is_secret
+from restow.model.spec import RestoreSpec
+from restow.run.chain import make_item
+from restow.run.context import RunContext
+from restow.run.registry import registered_actions
+from restow.sdk import Action, Item
+from restow.targets.cluster.comparison import content
+from restow.targets.offline import NullTarget
+from restow.util.globs import matches_any
+
+# The actions of a restore that a comparison runs. The others guard a target, or act on it.
+_CONVERT = frozenset({"convert-api", "convert-crd", "convert-fields"})
+_MAP = frozenset({"map-namespaces", "gitops-tracking"})
+_CLEAN = frozenset(
+    {"source-cluster", "derived-endpoints", "generated", "finished", "token-secret", "service-account"}
+    | {"service", "webhook", "autoscaler", "job", "pod", "volume"}
+)
+# Why they skip an object that no cluster makes for itself. A cluster that lacks one has lost nothing that a
+# restore could give it.
+_NEVER_BROUGHT_BACK = {"completed", "job-failed", "api-removed", "provisioned-anew"}
+
+HIDDEN_AND_CHANGED = "(hidden, changed)"
+_ABSENT: Any = object()
+
+
+@dataclass
+class _Forms:
+    stored: Obj
+    shown: Obj
+    essence: Obj
+    skips: set[str] = field(default_factory=set)  # The reasons for which a restore would leave it out.
+
+
+class Side:
+    """The objects of one backup or cluster, and the actions that are run on them."""
+
+    def __init__(self, backup: Backup, catalog: Catalog, mapping: dict[str, str] | None = None) -> None:
+        target = NullTarget(catalog.version)
+        target.catalog = catalog
+        spec = RestoreSpec(namespace_mapping=mapping or {}, preserve_node_ports=True)
+        self.backup, self._context = backup, RunContext(spec, backup, Plan(), target)
+        listed = (each.action for each in registered_actions(self._context, "") if not each.off)
+        self._actions = [action for action in listed if action.name in _CONVERT | _MAP | _CLEAN]
+        for action in self._actions:
+            action.prepare(self._context)
+        self._scoped = cache(self._scoped_to)
+
+    def forms(self, ref: Ref, obj: Obj, early: frozenset[str], late: frozenset[str]) -> _Forms:
+        """The `early` actions change both forms, and the `late` ones only the essence."""
+        item = make_item(ref, partial(loads, dumps(obj)))
+        skips = self._run(item, early)
+        if ref.namespace and early >= _MAP:
+            item.metadata["namespace"] = self._context.spec.target_namespace(ref.namespace)
+        shown = loads(dumps(item.body))
+        return _Forms(obj, shown, item.body, skips | self._run(item, late))
+
+    def _scoped_to(self, resource: str, names: frozenset[str]) -> list[Action]:
+        named = (action for action in self._actions if action.name in names)
+        return [action for action in named if matches_any(action.resources or ("*",), resource)]
+
+    def _run(self, item: Item, names: frozenset[str]) -> set[str]:
+        """Unlike a restore it carries on after a skip. An action that fails only leaves more to differ."""
+        skips, had = set(), {*item.metadata}
+        for action in self._scoped(item.resource, names):
+            with suppress(Exception):
+                try:
+                    action.apply(item, self._context)
+                except ItemSkipped as skipped:
+                    skips.add(skipped.reason)
+        for key in {"labels", "annotations"} - had:  # To read either adds it.
+            if item.metadata.get(key) == {}:
+                del item.metadata[key]
+        return skips
+
+
+@dataclass
+class Comparer:
+    old: Side
+    new: Side
+    catalog: Catalog
+    mapped: bool = False  # The old side has a namespace mapping.
+    live: bool = False  # The new side is a cluster.
+    all_fields: bool = False
+    all_objects: bool = False  # Also those that controllers make.
+
+    def __post_init__(self) -> None:
+        self._crd: Callable[[str], Obj | None] = lru_cache(64)(self._find_crd)
+
+    def added(self, ref: Ref, obj: Obj) -> Difference | None:
+        forms = self.new.forms(ref, obj, frozenset(), _CLEAN)
+        one_sided = (ignored.appears_by_itself, ignored.is_velero_snapshot)
+        if self._is_made(ref, forms) or (
+            not self.all_objects and any(f(ref.resource, obj) for f in one_sided)
+        ):
+            return None
+        return _difference(ref, "added", None, obj if self.all_fields else forms.shown)
+
+    def removed(self, ref: Ref, obj: Obj, place: Ref) -> Difference | None:
+        """`place` is where the object would be on the new side."""
+        forms = self.old.forms(ref, obj, _MAP, _CLEAN | _CONVERT if self.live else _CLEAN)
+        is_no_loss = (self.live and forms.skips) or ignored.is_velero_snapshot(ref.resource, obj)
+        if self._is_made(ref, forms) or (is_no_loss and not self.all_objects):
+            return None
+        return _difference(place, "removed", _whole(forms) if self.all_fields else forms.shown, None)
+
+    def changed(self, old_ref: Ref, old: Obj, new_ref: Ref, new: Obj) -> Difference | None:
+        if not self.all_fields and _same(content(old), content(new)):
+            return None
+        found = self._changed(old_ref, old, new_ref, new, _MAP)
+        # An object that a clone shares with its original may still point at the original.
+        if found and self.mapped and old_ref[1:] == new_ref[1:]:
+            return self._changed(old_ref, old, new_ref, new, frozenset()) and found
+        return found
+
+    def _changed(
+        self, old_ref: Ref, old: Obj, ref: Ref, new: Obj, mapping: frozenset[str]
+    ) -> Difference | None:
+        pair, nothing = ignored.Pair(old, new), frozenset[str]()
+        if self.all_fields:
+            old = _whole(self.old.forms(old_ref, old, mapping, nothing))
+            return None if _same(old, new) else _difference(ref, "changed", old, new)
+        moved = old["apiVersion"] != new["apiVersion"]
+        # Within one version a conversion repairs what a server would refuse, as the restore did.
+        repaired = pair.recreated and self.catalog.served(new["apiVersion"], new["kind"])
+        early, late = _CONVERT if moved else nothing, _CLEAN | _CONVERT if repaired and not moved else _CLEAN
+        before = self.old.forms(old_ref, old, early | mapping, late)
+        after = self.new.forms(ref, new, early, late)
+        if self._is_made(old_ref, before) or self._is_made(ref, after):
+            return None
+        essences = self._essences(current(ref.resource), before, after, pair)
+        if _same(*essences) or _same(before.shown, now := _carry(before.shown, after.shown, *essences)):
+            return None
+        if not moved:
+            return _difference(ref, "changed", before.shown, now)
+        unconverted = self.old.forms(old_ref, old, mapping, nothing).shown
+        goal = now if after.shown["apiVersion"] == new["apiVersion"] else content(new)
+        goal = goal | {"apiVersion": new["apiVersion"]}
+        return _difference(ref, "changed", before.shown, now, (unconverted, goal))
+
+    def _is_made(self, ref: Ref, forms: _Forms) -> bool:
+        """Whether the cluster or one of its controllers makes the object."""
+        made = forms.skips - _NEVER_BROUGHT_BACK or ignored.has_controller(ref.resource, forms.stored)
+        return bool(made) and not self.all_objects
+
+    def _essences(self, resource: str, before: _Forms, after: _Forms, pair: ignored.Pair) -> tuple[Obj, Obj]:
+        old, new, built_in = before.essence, after.essence, resource in BUILT_IN
+        try:
+            old, new = ignored.without_assigned(resource, old, new, pair)
+        except (AttributeError, LookupError, TypeError):  # No server has stored an object of such a shape.
+            old, new = before.shown, after.shown
+        if _same(old, new):
+            return old, new
+        if built_in or self.live:
+            old, new = (ignored.without_empty(each, lists=built_in) for each in (old, new))
+        else:
+            old, new = loads(dumps([old, new]))
+        schema = (
+            builtin_schema(resource) if built_in else custom_schema(self._crd(resource), new["apiVersion"])
+        )
+        fill_defaults(old, schema)
+        fill_defaults(new, schema)
+        return old, new
+
+    def _find_crd(self, resource: str) -> Obj | None:
+        ref = Ref(kinds.CRDS, "", resource)
+        return self.new.backup.find(ref) or self.old.backup.find(ref)
+
+
+def _whole(forms: _Forms) -> Obj:
+    metadata = forms.stored["metadata"]
+    held = {key: metadata[key] for key in kinds.SERVER_METADATA if key in metadata}
+    return {**forms.stored, **forms.shown, "metadata": held | forms.shown["metadata"]}
+
+
+def _same(one: Any, other: Any) -> bool:
+    """To Python, 1 and true are equal."""
+    return bool(one == other) and (one is other or dumps(one, sort_keys=True) == dumps(other, sort_keys=True))
+
+
+def _carry(old: Any, new: Any, old_essence: Any, new_essence: Any) -> Any:
+    """`old`, with the values of `new` wherever the essences differ."""
+    if _same(old_essence, new_essence):
+        return old
+    values = old, new, old_essence, new_essence
+    if all(isinstance(value, list) for value in values) and len({*map(len, values)}) == 1:
+        return list(map(_carry, *values))
+    if not all(isinstance(value, dict) or value is _ABSENT for value in values):
+        return new
+    maps: list[Obj] = [{} if value is _ABSENT else value for value in values]
+    carried = ((key, _carry(*(each.get(key, _ABSENT) for each in maps))) for key in maps[0] | maps[1])
+    merged = {key: value for key, value in carried if value is not _ABSENT}
+    return merged if merged or new is not _ABSENT else _ABSENT
+
+
+def _difference(
+    ref: Ref, change: ChangeType, old: Obj | None, new: Obj | None, ends: tuple[Obj, Obj] | None = None
+) -> Difference:
+    """`ends` are what the patch leads from and to, where those are not `old` and `new`."""
+    start, end = ends or (old, new)
+    if ref.resource == kinds.SECRETS or any(is_secret(each) for each in (old, new) if each):
+        old, new, start, end = hidden(old), hidden(new, old), hidden(start), hidden(end, start)
+    # Without moves, which are harder to read and would join a Secret's keys by their one placeholder.
+    patch = JsonPatch.from_diff(start, end, optimization=False).patch if change == "changed" else ()
+    return Difference(current(ref.resource), *ref[1:], change, tuple(patch), dumps(old), dumps(new))
+
+
+def hidden(secret: Obj | None, before: Obj | None = None) -> Any:
+    """A Secret with a placeholder for each value, which tells whether `before` had another.
+
+    Annotations count as values, since kubectl and others keep a copy of the whole object there.
+    """
+    if secret is None:
+        return None
+
+    def hide(values: Any, earlier: Any) -> Any:
+        if isinstance(values, dict):
+            earlier = earlier if isinstance(earlier, dict) else {}
+            return {key: hide(str(value), str(earlier.get(key, value))) for key, value in values.items()}
+        return values and (HIDDEN if earlier in (values, None) else HIDDEN_AND_CHANGED)
+
+    def within(holder: Obj, earlier: Obj, *keys: str) -> Obj:
+        return holder | {key: hide(holder[key], earlier.get(key)) for key in keys if key in holder}
+
+    metadata = within(secret["metadata"], before["metadata"] if before else {}, "annotations")
+    return within(secret, before or {}, "data", "stringData") | {"metadata": metadata}
