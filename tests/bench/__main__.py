@@ -16,6 +16,11 @@ ROWS = {
     "transform": "Transform 100,000 objects",
     "transform_large": "Transform 1,000,000 objects",
     "live_large": "Restore 30,000 objects",
+    "get": "Get one object of 100,000",
+    "diff": "Diff two backups of 100,000 objects",
+    "diff_clone": "The same where every UID differs",
+    "diff_live": "Diff 3,000 objects with the cluster at a 20 ms round trip",
+    "history": "History over 30 backups of 10,000 objects",
     "help": "restow --help",
 }
 

@@ -25,6 +25,22 @@ def generated(items):
         yield obj
 
 
+def a_day_later(items, recreated):
+    """A tenth of the Deployments are scaled and a hundredth of the Secrets gone. The other Deployments
+    have a new status. If `recreated`, each object also has the new UID and the labels that a restore gives.
+    """
+    for obj in generated(items):
+        metadata = obj["metadata"]
+        if recreated:
+            metadata["uid"] = metadata["uid"][::-1]
+            metadata["labels"] = metadata.get("labels", {}) | {"velero.io/restore-name": "again"}
+        if obj["kind"] == "Deployment":
+            obj["status"]["observedGeneration"] += 1
+            obj["spec"]["replicas"] += metadata["name"].endswith("0")
+        if not (obj["kind"] == "Secret" and int(metadata["name"].removeprefix("app-")) % 100 == 0):
+            yield obj
+
+
 def write_backup(path, objects):
     with igzip.open(path, "wb", compresslevel=2) as file:
         file.write(tar.pack("metadata/version", 0o755, b"1.1.0\n"))

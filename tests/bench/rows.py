@@ -11,12 +11,13 @@ from pathlib import Path
 from bench import floors, generator, velero
 from bench.distance import far_away
 from support.clusters import started
+from support.stores import write_stored
 
 RESTOW = Path(sys.executable).with_name("restow")
 fresh_cluster = partial(contextmanager(started), "1.34")
 
 
-def timed(*command, expect=""):
+def timed(*command, expect="", exits=0):
     """The seconds and the peak megabytes of a whole process, start-up included."""
     with floors.stopwatch() as watch:
         process = subprocess.Popen(
@@ -24,7 +25,7 @@ def timed(*command, expect=""):
         )
         said = process.stderr.read().decode()
         _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0 and expect in said, said
+    assert os.waitstatus_to_exitcode(status) == exits and expect in said, said
     return watch.seconds, usage.ru_maxrss / 1024
 
 
@@ -43,6 +44,7 @@ class Rows:
             velero_binary and partial(velero.restore, velero_binary, velero_plugins),
         )
         self._backup = cache(self._write_backup)
+        self._later = cache(self._write_later)
 
     def loopback(self):
         return self._live(self._backup(3000), kubectl=True)
@@ -76,6 +78,36 @@ class Rows:
         large, small = self._live(self._backup(30_000)), self._live(self._backup(3000))
         return large | {"a tenth": small["restow"], "floor's growth": large["floor"] / small["floor"]}
 
+    def get(self):
+        backup = self._backup(100_000)
+        seconds, megabytes = timed(RESTOW, "get", backup, "deploy/app-5000", "-n", "team-500", "-o", "yaml")
+        return {"restow": seconds, "MB": megabytes, "floor": floors.offline(backup)}
+
+    def diff(self, recreated=False):
+        old, new = self._backup(100_000), self._later(100_000, recreated)
+        seconds, megabytes = timed(RESTOW, "diff", old, new, expect="100 removed, 1,000 changed ", exits=1)
+        return {"restow": seconds, "MB": megabytes, "floor": floors.offline(old)}
+
+    def diff_clone(self):
+        return self.diff(recreated=True)
+
+    def diff_live(self):
+        backup = self._backup(3000, managed=True)
+        with fresh_cluster() as cluster, far_away(cluster, 0.02) as far:
+            command = RESTOW, "diff", backup, "--live", "--kubeconfig", far.kubeconfig
+            return {
+                "the restore": restore(backup, far),
+                "restow": timed(*command, expect="No differences")[0],
+            }
+
+    def history(self):
+        backup, store = self._backup(10_000), self._folder / "store"
+        for day in range(0 if store.exists() else 30):
+            folder = write_stored(store, f"day-{day}", age=24 * (30 - day))
+            shutil.copy(backup, folder / f"day-{day}.tar.gz")
+        seconds, megabytes = timed(RESTOW, "history", "--store", store, "deploy/app-500", "-n", "team-50")
+        return {"restow": seconds, "MB": megabytes, "floor": sum(floors.offline(backup) for _ in range(30))}
+
     def help(self):
         commands = {"restow": [RESTOW, "--help"], "python": [sys.executable, "-c", "pass"]}
         return {name: sum(timed(*command)[0] for _ in range(10)) / 10 for name, command in commands.items()}
@@ -95,6 +127,10 @@ class Rows:
         command = RESTOW, "transform", self._backup(items), "-o", self._folder / "out.tar.gz", *mappings
         seconds, megabytes = timed(*command, expect=f": {total(items):,} written.")
         return {"restow": seconds, "MB": megabytes}
+
+    def _write_later(self, items, recreated):
+        path = self._folder / f"{items}-later{'-recreated' * recreated}.tar.gz"
+        return generator.write_backup(path, generator.a_day_later(items, recreated))
 
     def _write_backup(self, items, managed=False):
         path = self._folder / f"{items}{'-managed' * managed}.tar.gz"

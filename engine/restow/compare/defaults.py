@@ -88,6 +88,9 @@ _REPLICATED = {"spec/replicas": 1, "spec/minReadySeconds": 0}
 _SELECTORS = {"matchPolicy": "Equivalent", "namespaceSelector": {}, "objectSelector": {}}
 _WEBHOOK = {**_SELECTORS, "failurePolicy": "Fail", "timeoutSeconds": 10, "reinvocationPolicy": "Never"}
 _WEBHOOK |= {"rules/*/scope": "*", "clientConfig/service/port": 443}
+_CPU_TARGET = {"type": "Utilization", "averageUtilization": 80}
+_CPU_METRIC = {"type": "Resource", "resource": {"name": "cpu", "target": _CPU_TARGET}}
+_ALL_AT_ONCE = {"type": "Percent", "value": 100, "periodSeconds": 15}
 _RBAC = "rbac.authorization.k8s.io"
 _BINDING = {
     "roleRef/apiGroup": _RBAC,
@@ -163,7 +166,13 @@ _BUILT_IN: dict[str, Defaults] = {
         "spec/limits/*",
         {"default": _same_as("max"), "defaultRequest": lambda limit: limit.get("default", limit.get("min"))},
     ),
-    "horizontalpodautoscalers.autoscaling": {"spec/minReplicas": 1},
+    "horizontalpodautoscalers.autoscaling": {
+        **_under("spec", {"minReplicas": 1, "targetCPUUtilizationPercentage": 80, "metrics": [_CPU_METRIC]}),
+        **_under("spec/behavior", {"scaleUp": {}, "scaleDown": {}, "scaleUp/stabilizationWindowSeconds": 0}),
+        **_under("spec/behavior/scaleUp spec/behavior/scaleDown", {"selectPolicy": "Max"}),
+        "spec/behavior/scaleUp/policies": [{"type": "Pods", "value": 4, "periodSeconds": 15}, _ALL_AT_ONCE],
+        "spec/behavior/scaleDown/policies": [_ALL_AT_ONCE],
+    },
     "networkpolicies.networking.k8s.io": {
         "spec/podSelector": {},
         "spec/policyTypes": lambda spec: ["Ingress", "Egress"] if spec.get("egress") else ["Ingress"],

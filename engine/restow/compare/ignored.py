@@ -1,6 +1,7 @@
 """What is no difference, beyond what a restore's own actions and `kinds.assigned` leave out."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from restow import kinds
@@ -125,9 +126,12 @@ _BY_RESOURCE: dict[str, Callable[[Obj, Obj, Pair], None]] = {
 
 def without_assigned(resource: str, old: Obj, new: Obj, pair: Pair) -> tuple[Obj, Obj]:
     """Both objects, alike in all that a server or a controller gave either. It may edit them."""
-    if adjust := _BY_RESOURCE.get(resource):
-        adjust(old, new, pair)
-    old = with_assigned(resource, old | {"apiVersion": new["apiVersion"]}, new)
+    old["apiVersion"] = new["apiVersion"]
+    with suppress(AttributeError, LookupError, TypeError):  # No server has stored an object of such a shape.
+        if adjust := _BY_RESOURCE.get(resource):
+            adjust(old, new, pair)
+    with suppress(AttributeError, LookupError, TypeError):
+        old = with_assigned(resource, old, new)
     for obj in old, new:
         obj["metadata"] = {key: value for key, value in obj["metadata"].items() if value}
     return old, new

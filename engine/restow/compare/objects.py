@@ -167,23 +167,17 @@ class Comparer:
         return bool(made) and not self.all_objects
 
     def _essences(self, resource: str, before: _Forms, after: _Forms, pair: ignored.Pair) -> tuple[Obj, Obj]:
-        old, new, built_in = before.essence, after.essence, resource in BUILT_IN
-        try:
-            old, new = ignored.without_assigned(resource, old, new, pair)
-        except (AttributeError, LookupError, TypeError):  # No server has stored an object of such a shape.
-            old, new = before.shown, after.shown
+        old, new = ignored.without_assigned(resource, before.essence, after.essence, pair)
         if _same(old, new):
             return old, new
-        if built_in or self.live:
+        if (built_in := resource in BUILT_IN) or self.live:
             old, new = (ignored.without_empty(each, lists=built_in) for each in (old, new))
-        else:
-            old, new = loads(dumps([old, new]))
         schema = (
             builtin_schema(resource) if built_in else custom_schema(self._crd(resource), new["apiVersion"])
         )
         fill_defaults(old, schema)
         fill_defaults(new, schema)
-        return old, new
+        return ignored.without_assigned(resource, old, new, pair)  # Again, for what stands below a default.
 
     def _find_crd(self, resource: str) -> Obj | None:
         ref = Ref(kinds.CRDS, "", resource)

@@ -1,7 +1,7 @@
 """The service's typed client."""
 
 import logging
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 from functools import partial
@@ -11,6 +11,7 @@ from typing import IO, Any, Self, TypedDict, Unpack
 
 import grpc
 
+from restow.model.comparison import Comparison
 from restow.model.errors import RestowError
 from restow.model.inspection import ActionInfo
 from restow.model.objects import Obj, dumps, loads
@@ -133,6 +134,47 @@ class Client:
         if restore.state == pb.STATE_FAILED:
             raise RestowError(restore.error)
         return messages.unpack_summary(restore.summary, results, restore.state == pb.STATE_CANCELLED)
+
+    def rollback(
+        self,
+        name: str,
+        *,
+        dry_run: bool = False,
+        force: bool = False,
+        allow: Collection[str] = (),
+        resource_timeout: timedelta | None = None,
+    ) -> Summary:
+        """As `restow.rollback`, for a restore of the service that has ended."""
+        request = pb.RollbackRequest(
+            name=name, dry_run=dry_run, force=force, allow=allow, resource_timeout=resource_timeout
+        )
+        results: list[Result] = []
+        for reply in self._stream(self._stub.Rollback, request):
+            results += map(messages.unpack_result, reply.results)
+        return messages.unpack_summary(reply.summary, results)
+
+    def diff(
+        self,
+        old: str,
+        new: str = "",
+        spec: RestoreSpec | None = None,
+        *,
+        live: bool = False,
+        store: str = "",
+        cluster: str = "",
+        all_fields: bool = False,
+    ) -> Comparison:
+        """As `restow.diff`, from one backup of the store to another or, with `live`, to the cluster."""
+        request = pb.DiffRequest(
+            old_backup=old,
+            new_backup=new,
+            live=live,
+            store=store,
+            cluster=cluster,
+            spec=messages.pack_spec(spec),
+            all_fields=all_fields,
+        )
+        return messages.unpack_comparison(self._stream(self._stub.Diff, request))
 
     def transform(
         self, obj: Obj, spec: RestoreSpec | None = None, *, resource: str = "", **how: Unpack[Transforming]

@@ -1,5 +1,6 @@
 """The service's methods. An error that they raise becomes a status in the interceptor."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache, partial
@@ -13,6 +14,7 @@ from grpc import ServicerContext, StatusCode
 import restow
 from restow.api.runs import DEFAULT_VERSION
 from restow.api.stores import NotFound
+from restow.compare.backups import check_only_filters
 from restow.model.errors import RestowError
 from restow.model.result import Outcome
 from restow.service import messages, runner
@@ -22,8 +24,12 @@ from restow.service.settings import Registry, Settings, backend_errors
 from restow.service.state import State
 from restow.service.transforms import CACHED, BackupTransform, Limiter, RecycledTransformer
 from restow.stores.catalog import checked_name
+from restow.targets.cluster.journal import histories
 from restow.util.cancellation import cancellable
+from restow.util.documents import validate
 from restow.v1 import restow_pb2 as pb
+
+log = logging.getLogger("restow")
 
 PAGE = 100
 HEARTBEAT = 0.25  # How soon a wait sees that its caller has left.
@@ -33,7 +39,7 @@ class Handlers:
     def __init__(self, settings: Settings, state: State, registry: Registry, restores: RestoreQueue) -> None:
         self._settings, self._state, self._registry, self._restores = settings, state, registry, restores
         self._transformer = lru_cache(CACHED)(RecycledTransformer)
-        self._previews, self._uploads, self._objects = Limiter(), Limiter(), Limiter()
+        self._previews, self._uploads, self._objects, self._diffs = (Limiter() for _ in range(4))
         self.closing = Event()
 
     def StartRestore(
@@ -95,20 +101,57 @@ class Handlers:
         if request.store and not self._state.named(request.name):
             self._remove_files(self._registry.store_name(request.store), checked_name(request.name))
             return pb.DeleteRestoreResponse()
-        id, _request, restore = self._restores.find(request.name)
-        if not messages.has_ended(restore):
-            raise ServiceError(
-                StatusCode.FAILED_PRECONDITION, f"{restore.name} has not ended: cancel it first"
-            )
-        if restore.store in self._registry.stores and not restore.dry_run:
-            self._remove_files(restore.store, restore.name)
-        self._state.remove(id)
+        with self._restores.hold(request.name) as (id, _request, restore):
+            if restore.store in self._registry.stores and not restore.dry_run:
+                self._remove_files(restore.store, restore.name)
+            self._state.remove(id)
         return pb.DeleteRestoreResponse()
 
     def _remove_files(self, store: str, name: str) -> None:
         with backend_errors(), suppress(NotFound):  # Or one whose store is gone could never be deleted.
             if not (opened := self._registry.store(store)).read_only:
                 opened.delete_restore(name)
+
+    def Rollback(
+        self, request: pb.RollbackRequest, context: ServicerContext
+    ) -> Iterator[pb.RollbackResponse]:
+        limit = {"resource_timeout": request.resource_timeout.ToNanoseconds() / 1e9}
+        given = {"allow": tuple(request.allow)} | (limit if request.HasField("resource_timeout") else {})
+        spec, cancel = validate(restow.RestoreSpec, given, ""), _ended(context)
+        with self._restores.hold(request.name) as (id, _, restore), backend_errors():
+            if not histories(folder := self._state.undo_dir(id)):
+                raise RestowError(f"the service has no record that the restore {restore.name} wrote anything")
+            summary = restow.rollback(
+                restore.name,
+                connection=self._registry.cluster(restore.cluster),
+                undo_dir=folder,
+                dry_run=request.dry_run,
+                force=request.force,
+                allow=spec.allow,
+                resource_timeout=spec.resource_timeout,
+                cancel=cancel,
+            )
+        counts = {str(outcome): count for outcome, count in summary.counts.items()}
+        log.info(
+            "rollback ended", extra={"restore": restore.name, "counts": counts, "dry_run": request.dry_run}
+        )
+        _check_wanted(context)
+        for batch in messages.batches(map(messages.pack_result, summary.results)):
+            yield pb.RollbackResponse(results=batch)
+        yield pb.RollbackResponse(summary=messages.pack_summary(summary))
+
+    def Diff(self, request: pb.DiffRequest, context: ServicerContext) -> Iterator[pb.DiffResponse]:
+        if not request.old_backup or bool(request.new_backup) == request.live:
+            raise RestowError("name the old backup, and either a new one or live")
+        if request.cluster and not request.live:
+            raise RestowError("a cluster is compared only with live")
+        names = [checked_name(name) for name in (request.old_backup, request.new_backup) if name]
+        check_only_filters(spec := messages.unpack_spec(request.spec), "namespace_mapping")
+        with self._diffs.admit(cancel := _ended(context)), backend_errors():
+            old, *new = map(self._registry.store(request.store).backup, names)
+            other = self._registry.cluster(request.cluster) if request.live else new[0]
+            found = restow.diff(old, other, spec, all_fields=request.all_fields, cancel=cancel)
+        yield from messages.pack_comparison(found)
 
     def TransformItem(
         self, request: pb.TransformItemRequest, context: ServicerContext

@@ -1,10 +1,11 @@
 """The model's types as protobuf messages, and back."""
 
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Iterator
+from typing import Any, TypeVar
 
 from google.protobuf.message import Message
 
+from restow.model.comparison import Comparison, Difference
 from restow.model.errors import RestowError
 from restow.model.inspection import ActionInfo
 from restow.model.objects import Ref, dumps, loads
@@ -14,6 +15,20 @@ from restow.util.documents import Document, validate
 from restow.v1 import restow_pb2 as pb
 
 CHUNK = 1 << 20  # The bytes to put in one message of a stream. Clients take 4 MiB unless told otherwise.
+
+M = TypeVar("M", bound=Message)
+
+
+def batches(parts: Iterable[M]) -> Iterator[list[M]]:
+    """As many at a time as suit one message. There is at least one batch."""
+    batch: list[M] = []
+    size = 0
+    for part in parts:
+        if (size := size + part.ByteSize()) > CHUNK and batch:
+            yield batch
+            batch, size = [], part.ByteSize()
+        batch.append(part)
+    yield batch
 
 
 def pack_spec(spec: RestoreSpec | None) -> str:
@@ -116,6 +131,36 @@ def unpack_summary(summary: pb.Summary, results: list[Result], interrupted: bool
         interrupted=interrupted,
         seconds=summary.seconds,
     )
+
+
+def pack_comparison(found: Comparison) -> Iterator[pb.DiffResponse]:
+    for batch in batches(map(_pack_difference, found.differences)):
+        yield pb.DiffResponse(differences=batch)
+    summary = pb.DiffSummary(**_scalars(found, pb.DiffSummary), warnings=pack_warnings(found.warnings))
+    yield pb.DiffResponse(summary=summary)
+
+
+def _pack_difference(each: Difference) -> pb.Difference:
+    return pb.Difference(
+        **each.ref._asdict(),
+        change=each.change,
+        patch=dumps(each.patch).decode(),
+        old_object=each.old_json,
+        new_object=each.new_json,
+    )
+
+
+def unpack_comparison(replies: Iterable[pb.DiffResponse]) -> Comparison:
+    differences: list[Difference] = []
+    for reply in replies:
+        differences += map(_unpack_difference, reply.differences)
+    warnings = list(unpack_warnings(reply.summary.warnings))
+    return Comparison(**_scalars(reply.summary, pb.DiffSummary), differences=differences, warnings=warnings)
+
+
+def _unpack_difference(each: pb.Difference) -> Difference:
+    fields = _scalars(each, pb.Difference) | {"patch": tuple(loads(each.patch.encode()))}
+    return Difference(**fields, old_json=each.old_object, new_json=each.new_object)
 
 
 def pack_action(action: ActionInfo) -> pb.Action:

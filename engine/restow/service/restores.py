@@ -3,8 +3,8 @@
 import gc
 import logging
 import sqlite3
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
 from threading import Condition, Thread
 
@@ -37,6 +37,7 @@ class RestoreQueue:
         self._changed = Condition()
         self._queued = [record.id for record in state.unfinished()]
         self._running: dict[int, RestoreRunner] = {}
+        self._held: set[int] = set()
         self.draining = False
         metrics.unfinished.labels("queued").set_function(lambda: len(self._queued))
         metrics.unfinished.labels("running").set_function(lambda: len(self._running))
@@ -53,6 +54,22 @@ class RestoreQueue:
         if not (record := self._state.named(name)):
             raise ServiceError(StatusCode.NOT_FOUND, f"there is no restore {name!r}")
         return record
+
+    @contextmanager
+    def hold(self, name: str) -> Iterator[Record]:
+        """A restore that has ended, for one caller to roll back or delete. Meanwhile it is not pruned."""
+        with self._changed:
+            record = self.find(name)
+            if not messages.has_ended(record.restore):
+                raise ServiceError(StatusCode.FAILED_PRECONDITION, f"{name} has not ended: cancel it first")
+            if record.id in self._held:
+                raise ServiceError(StatusCode.FAILED_PRECONDITION, f"{name} is being rolled back or deleted")
+            self._held.add(record.id)
+        try:
+            yield record
+        finally:
+            with self._changed:
+                self._held.remove(record.id)
 
     def add(self, new: Record) -> pb.Restore:
         with self._changed:
@@ -101,7 +118,7 @@ class RestoreQueue:
 
     def _prune(self) -> None:
         with suppress(sqlite3.Error):  # On a full disk, the next restore to end tries again.
-            self._state.prune(self._settings.keep)
+            self._state.prune(self._settings.keep, self._held)
 
     def _fill(self) -> None:
         """A cancelled one has next to nothing left to do, so it does not wait for its turn."""

@@ -4,7 +4,7 @@ import fcntl
 import os
 import shutil
 import sqlite3
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from threading import Condition
@@ -163,9 +163,10 @@ class State:
             self._db.execute("DELETE FROM restores WHERE id = ?", (id,))
         shutil.rmtree(self.undo_dir(id), ignore_errors=True)
 
-    def prune(self, keep: int) -> None:
+    def prune(self, keep: int, spared: Container[int] = ()) -> None:
         for record in self._records("ended IS NOT NULL ORDER BY ended DESC LIMIT -1 OFFSET ?", keep):
-            self.remove(record.id)
+            if record.id not in spared:
+                self.remove(record.id)
 
     def wait(self, version: int, timeout: float) -> None:
         with self._changed:

@@ -17,7 +17,7 @@ from restow.api.items import ItemTransformer
 from restow.api.runs import DEFAULT_VERSION
 from restow.model.errors import RestowError
 from restow.model.objects import dumps, loads
-from restow.model.result import Notice, Result
+from restow.model.result import Notice
 from restow.model.spec import RestoreSpec
 from restow.service import messages
 from restow.service.errors import ServiceError
@@ -139,19 +139,9 @@ class BackupTransform:
         self._summary.preview.target.pop("Output", None)
 
     def replies(self) -> Iterator[pb.TransformBackupResponse]:
-        yield from _batches(self._summary.results)
+        for batch in messages.batches(map(messages.pack_result, self._summary.results)):
+            yield pb.TransformBackupResponse(results=batch)
         with self._output.open("rb") as file:
             while part := file.read(messages.CHUNK):
                 yield pb.TransformBackupResponse(data=part)
         yield pb.TransformBackupResponse(summary=messages.pack_summary(self._summary))
-
-
-def _batches(results: list[Result]) -> Iterator[pb.TransformBackupResponse]:
-    batch: list[pb.Result] = []
-    size = 0
-    for result in map(messages.pack_result, results):
-        if (size := size + result.ByteSize()) > messages.CHUNK and batch:
-            yield pb.TransformBackupResponse(results=batch)
-            batch, size = [], result.ByteSize()
-        batch.append(result)
-    yield pb.TransformBackupResponse(results=batch)

@@ -134,6 +134,84 @@ class DeleteRestoreResponse(_message.Message):
     __slots__ = ()
     def __init__(self) -> None: ...
 
+class RollbackRequest(_message.Message):
+    __slots__ = ("name", "dry_run", "force", "allow", "resource_timeout")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    DRY_RUN_FIELD_NUMBER: _ClassVar[int]
+    FORCE_FIELD_NUMBER: _ClassVar[int]
+    ALLOW_FIELD_NUMBER: _ClassVar[int]
+    RESOURCE_TIMEOUT_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    dry_run: bool
+    force: bool
+    allow: _containers.RepeatedScalarFieldContainer[str]
+    resource_timeout: _duration_pb2.Duration
+    def __init__(self, name: _Optional[str] = ..., dry_run: _Optional[bool] = ..., force: _Optional[bool] = ..., allow: _Optional[_Iterable[str]] = ..., resource_timeout: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ...) -> None: ...
+
+class RollbackResponse(_message.Message):
+    __slots__ = ("results", "summary")
+    RESULTS_FIELD_NUMBER: _ClassVar[int]
+    SUMMARY_FIELD_NUMBER: _ClassVar[int]
+    results: _containers.RepeatedCompositeFieldContainer[Result]
+    summary: Summary
+    def __init__(self, results: _Optional[_Iterable[_Union[Result, _Mapping]]] = ..., summary: _Optional[_Union[Summary, _Mapping]] = ...) -> None: ...
+
+class DiffRequest(_message.Message):
+    __slots__ = ("old_backup", "new_backup", "live", "store", "cluster", "spec", "all_fields")
+    OLD_BACKUP_FIELD_NUMBER: _ClassVar[int]
+    NEW_BACKUP_FIELD_NUMBER: _ClassVar[int]
+    LIVE_FIELD_NUMBER: _ClassVar[int]
+    STORE_FIELD_NUMBER: _ClassVar[int]
+    CLUSTER_FIELD_NUMBER: _ClassVar[int]
+    SPEC_FIELD_NUMBER: _ClassVar[int]
+    ALL_FIELDS_FIELD_NUMBER: _ClassVar[int]
+    old_backup: str
+    new_backup: str
+    live: bool
+    store: str
+    cluster: str
+    spec: str
+    all_fields: bool
+    def __init__(self, old_backup: _Optional[str] = ..., new_backup: _Optional[str] = ..., live: _Optional[bool] = ..., store: _Optional[str] = ..., cluster: _Optional[str] = ..., spec: _Optional[str] = ..., all_fields: _Optional[bool] = ...) -> None: ...
+
+class DiffResponse(_message.Message):
+    __slots__ = ("differences", "summary")
+    DIFFERENCES_FIELD_NUMBER: _ClassVar[int]
+    SUMMARY_FIELD_NUMBER: _ClassVar[int]
+    differences: _containers.RepeatedCompositeFieldContainer[Difference]
+    summary: DiffSummary
+    def __init__(self, differences: _Optional[_Iterable[_Union[Difference, _Mapping]]] = ..., summary: _Optional[_Union[DiffSummary, _Mapping]] = ...) -> None: ...
+
+class Difference(_message.Message):
+    __slots__ = ("resource", "namespace", "name", "change", "patch", "old_object", "new_object")
+    RESOURCE_FIELD_NUMBER: _ClassVar[int]
+    NAMESPACE_FIELD_NUMBER: _ClassVar[int]
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    CHANGE_FIELD_NUMBER: _ClassVar[int]
+    PATCH_FIELD_NUMBER: _ClassVar[int]
+    OLD_OBJECT_FIELD_NUMBER: _ClassVar[int]
+    NEW_OBJECT_FIELD_NUMBER: _ClassVar[int]
+    resource: str
+    namespace: str
+    name: str
+    change: str
+    patch: str
+    old_object: bytes
+    new_object: bytes
+    def __init__(self, resource: _Optional[str] = ..., namespace: _Optional[str] = ..., name: _Optional[str] = ..., change: _Optional[str] = ..., patch: _Optional[str] = ..., old_object: _Optional[bytes] = ..., new_object: _Optional[bytes] = ...) -> None: ...
+
+class DiffSummary(_message.Message):
+    __slots__ = ("old", "new", "compared", "warnings")
+    OLD_FIELD_NUMBER: _ClassVar[int]
+    NEW_FIELD_NUMBER: _ClassVar[int]
+    COMPARED_FIELD_NUMBER: _ClassVar[int]
+    WARNINGS_FIELD_NUMBER: _ClassVar[int]
+    old: str
+    new: str
+    compared: int
+    warnings: _containers.RepeatedCompositeFieldContainer[Notice]
+    def __init__(self, old: _Optional[str] = ..., new: _Optional[str] = ..., compared: _Optional[int] = ..., warnings: _Optional[_Iterable[_Union[Notice, _Mapping]]] = ...) -> None: ...
+
 class TransformOptions(_message.Message):
     __slots__ = ("spec", "target_version", "ready", "diff")
     SPEC_FIELD_NUMBER: _ClassVar[int]

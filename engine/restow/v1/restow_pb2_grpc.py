@@ -67,6 +67,16 @@ class RestowServiceStub:
                 request_serializer=restow_dot_v1_dot_restow__pb2.DeleteRestoreRequest.SerializeToString,
                 response_deserializer=restow_dot_v1_dot_restow__pb2.DeleteRestoreResponse.FromString,
                 _registered_method=True)
+        self.Rollback = channel.unary_stream(
+                '/restow.v1.RestowService/Rollback',
+                request_serializer=restow_dot_v1_dot_restow__pb2.RollbackRequest.SerializeToString,
+                response_deserializer=restow_dot_v1_dot_restow__pb2.RollbackResponse.FromString,
+                _registered_method=True)
+        self.Diff = channel.unary_stream(
+                '/restow.v1.RestowService/Diff',
+                request_serializer=restow_dot_v1_dot_restow__pb2.DiffRequest.SerializeToString,
+                response_deserializer=restow_dot_v1_dot_restow__pb2.DiffResponse.FromString,
+                _registered_method=True)
         self.TransformItem = channel.unary_unary(
                 '/restow.v1.RestowService/TransformItem',
                 request_serializer=restow_dot_v1_dot_restow__pb2.TransformItemRequest.SerializeToString,
@@ -130,7 +140,22 @@ class RestowServiceServicer:
 
     def DeleteRestore(self, request, context):
         """Forgets a restore that has ended, removes its result files from the store, and frees its name.
-        What it restored stays.
+        What it restored stays, and can no longer be rolled back.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Rollback(self, request, context):
+        """Takes back a restore that has ended, in its own cluster, and then sends the results and last the summary.
+        It stops if the caller leaves. The same request again does what is left.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Diff(self, request, context):
+        """Compares a backup with another or with a cluster, and then sends the differences and last the summary.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -195,6 +220,16 @@ def add_RestowServiceServicer_to_server(servicer, server):
                     servicer.DeleteRestore,
                     request_deserializer=restow_dot_v1_dot_restow__pb2.DeleteRestoreRequest.FromString,
                     response_serializer=restow_dot_v1_dot_restow__pb2.DeleteRestoreResponse.SerializeToString,
+            ),
+            'Rollback': grpc.unary_stream_rpc_method_handler(
+                    servicer.Rollback,
+                    request_deserializer=restow_dot_v1_dot_restow__pb2.RollbackRequest.FromString,
+                    response_serializer=restow_dot_v1_dot_restow__pb2.RollbackResponse.SerializeToString,
+            ),
+            'Diff': grpc.unary_stream_rpc_method_handler(
+                    servicer.Diff,
+                    request_deserializer=restow_dot_v1_dot_restow__pb2.DiffRequest.FromString,
+                    response_serializer=restow_dot_v1_dot_restow__pb2.DiffResponse.SerializeToString,
             ),
             'TransformItem': grpc.unary_unary_rpc_method_handler(
                     servicer.TransformItem,
@@ -380,6 +415,60 @@ class RestowService:
             '/restow.v1.RestowService/DeleteRestore',
             restow_dot_v1_dot_restow__pb2.DeleteRestoreRequest.SerializeToString,
             restow_dot_v1_dot_restow__pb2.DeleteRestoreResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Rollback(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/restow.v1.RestowService/Rollback',
+            restow_dot_v1_dot_restow__pb2.RollbackRequest.SerializeToString,
+            restow_dot_v1_dot_restow__pb2.RollbackResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Diff(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/restow.v1.RestowService/Diff',
+            restow_dot_v1_dot_restow__pb2.DiffRequest.SerializeToString,
+            restow_dot_v1_dot_restow__pb2.DiffResponse.FromString,
             options,
             channel_credentials,
             insecure,

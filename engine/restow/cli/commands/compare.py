@@ -260,7 +260,9 @@ def _print(lines: Iterable["Line"], when: str = "never") -> None:
     coloured = when == "always" or (when == "auto" and sys.stdout.isatty() and not os.environ.get("NO_COLOR"))
 
     def painted(style: str, text: str) -> str:
-        return click.style(text, COLOURS[style], bold=style == "title") if coloured and style else text
+        return (
+            click.style(text, COLOURS[style], bold=style == "title" or None) if coloured and style else text
+        )
 
     with suppress(BrokenPipeError):  # As after `| head`. The exit status still says what was found.
         sys.stdout.writelines(f"{painted(style, printable(text))}\n" for style, text in lines)

@@ -1,0 +1,241 @@
+"""`diff` of two backups."""
+
+import copy
+import gzip
+import io
+import json
+import tarfile
+from base64 import b64encode
+
+import jsonpatch
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+import restow
+from restow import RestoreSpec, RestowError
+from restow.backup.opening import open_backup
+from restow.backup.skimming import skim_backup
+from support import objects as o
+from support.backups import files_of, write_tar
+
+
+@pytest.fixture
+def compared(backup_of):
+    def run(old, new, all_fields=False, **spec):
+        anchor = o.config_map("anchor")
+        old, new = backup_of([anchor, *old]), backup_of([anchor, *new])
+        return restow.diff(old, new, RestoreSpec(**spec), all_fields=all_fields)
+
+    return run
+
+
+def changes(found):
+    return {str(each.ref): each.change for each in found.differences}
+
+
+def edited(obj, *operations):
+    """Each operation is a path and a value to put there."""
+    return jsonpatch.apply_patch(obj, [{"op": "add", "path": path, "value": to} for path, to in operations])
+
+
+ANEW = ("/metadata/uid", "another")
+
+
+def test_it_names_what_was_added_removed_and_changed(compared):
+    found = compared(
+        [o.config_map("gone"), o.workload(spec={"replicas": 2})],
+        [o.config_map("new"), o.workload(spec={"replicas": 5})],
+    )
+    assert [each.to_json() for each in found.differences] == [
+        {"resource": "configmaps", "namespace": "shop", "name": "gone", "change": "removed"},
+        {"resource": "configmaps", "namespace": "shop", "name": "new", "change": "added"},
+        {
+            "resource": "deployments.apps",
+            "namespace": "shop",
+            "name": "web",
+            "change": "changed",
+            "patch": [{"op": "replace", "path": "/spec/replicas", "value": 5}],
+        },
+    ]
+    assert (found.exit_status, found.compared, compared([], []).exit_status) == (1, 4, 0)
+
+
+NODE_PORT = o.service(spec={"type": "NodePort", "ports": [{"port": 80, "nodePort": 30001}]})
+BOUND = o.claim(spec={"volumeName": "first"})
+RESTORED = ("/metadata/labels", {"velero.io/restore-name": "r", "velero.io/backup-name": "b"})
+INGRESS = o.obj("networking.k8s.io/v1", "Ingress", "front", spec={"rules": []})
+AUTOSCALED = {"manager": "kube-controller-manager", "subresource": "scale"}
+AUTOSCALED["fieldsV1"] = {"f:spec": {"f:replicas": {}}}
+
+
+@pytest.mark.parametrize(
+    ("obj", "operations"),
+    [
+        (o.workload(), [("/status", {"replicas": 1}), ("/metadata/resourceVersion", "9"), ANEW]),
+        (o.workload(), [RESTORED, ("/metadata/annotations", {"deployment.kubernetes.io/revision": "4"})]),
+        (o.workload(), [("/spec/replicas", 1), ("/spec/template/spec/dnsPolicy", "ClusterFirst")]),
+        (o.workload(), [("/spec/replicas", 6), ("/metadata/managedFields", [AUTOSCALED])]),
+        (o.service(spec={"clusterIP": "10.0.0.1"}), [("/spec/clusterIP", "10.9.9.9"), ANEW]),
+        (NODE_PORT, [("/spec/ports/0/nodePort", 30002), ANEW]),
+        (BOUND, [("/spec/volumeName", "second"), RESTORED, ANEW]),
+        (o.pod(spec={"nodeName": "a"}), [("/spec/nodeName", "b"), ANEW]),
+        (o.pod(ownerReferences=o.owned_by(o.workload())), [("/metadata/labels", {"a": "b"})]),
+        (o.widget("shop.example"), [("/apiVersion", "shop.example/v2")]),
+        (INGRESS, [("/spec/ingressClassName", "default"), ANEW]),
+    ],
+)
+def test_what_a_cluster_does_by_itself_shows_only_with_all_fields(compared, obj, operations):
+    assert changes(compared([obj], [edited(obj, *operations)])) == {}
+    assert [*changes(compared([obj], [edited(obj, *operations)], all_fields=True)).values()] == ["changed"]
+
+
+@pytest.mark.parametrize(
+    ("obj", "path", "value"),
+    [
+        (o.workload(), "/spec/replicas", 0),
+        (o.workload(), "/spec/paused", True),
+        (o.workload(), "/spec/template/spec/automountServiceAccountToken", False),
+        (o.workload(), "/spec/template/spec/nodeSelector", {"disk": "fast"}),
+        (o.config_map(), "/data/empty", ""),
+        (NODE_PORT, "/spec/ports/0/nodePort", 30002),
+        (BOUND, "/spec/volumeName", "second"),
+        (o.volume(), "/spec/persistentVolumeReclaimPolicy", "Delete"),
+        (o.widget("shop.example", spec={"on": 1}), "/spec/on", True),
+        (o.widget("shop.example", spec="odd"), "/spec", ["odder"]),
+        (o.obj("v1", "Service", "odd", spec="odd"), "/spec", 7),
+        (INGRESS, "/spec/ingressClassName", "other"),
+    ],
+)
+def test_an_edit_is_the_whole_patch_in_both_directions(compared, obj, path, value):
+    new = edited(obj, (path, value), ("/metadata/resourceVersion", "2"))
+    for pair in (([obj], [new]), ([new], [obj])):
+        [difference] = compared(*pair).differences
+        assert [operation["path"] for operation in difference.patch] == [path]
+
+
+def test_what_controllers_make_is_left_out_but_not_a_claim(compared):
+    owners = o.owned_by(o.workload("StatefulSet"))
+    made = [o.pod(ownerReferences=owners), o.config_map("kube-root-ca.crt"), o.obj("v1", "Event", "oops")]
+    found = compared([*made, o.claim(ownerReferences=owners)], [o.account("default")])
+    assert changes(found) == {"persistentvolumeclaims/shop/data": "removed"}
+    assert len(compared(made, [], all_fields=True).differences) == 3
+
+
+def test_an_object_that_moved_between_groups_is_the_same(compared):
+    old = o.obj(
+        "extensions/v1beta1", "Ingress", "front", spec={"backend": {"serviceName": "a", "servicePort": 80}}
+    )
+    backend = {"service": {"name": "a", "port": {"number": 80}}}
+    new = o.obj("networking.k8s.io/v1", "Ingress", "front", spec={"defaultBackend": backend})
+    assert changes(compared([old, o.widget("old.example")], [new, o.widget("new.example")])) == {}
+    new = edited(new, ("/spec/defaultBackend/service/name", "b"))
+    [difference] = compared([old], [new]).differences
+    assert difference.resource == "ingresses.networking.k8s.io"
+    assert difference.old["spec"] == {"defaultBackend": backend}
+    assert jsonpatch.apply_patch(old, list(difference.patch)) == new
+    namesake = edited(o.widget("new.example"), ANEW)
+    assert sorted(changes(compared([o.widget("old.example")], [namesake])).values()) == ["added", "removed"]
+
+
+def test_a_secret_shows_its_keys_and_no_value(compared):
+    def secret(name="login", **values):
+        data = {key: b64encode(value.encode()).decode() for key, value in values.items()}
+        return o.obj("v1", "Secret", name, data=data, annotations={"copy": json.dumps(values)})
+
+    old = [secret(kept="s3cret-a", turned="s3cret-b", gone="s3cret-c"), secret("lost", key="s3cret-d")]
+    new = [secret(kept="s3cret-a", turned="s3cret-e", come="s3cret-c"), secret("won", key="s3cret-f")]
+    for all_fields in (False, True):
+        found = compared(old, new, all_fields).differences
+        assert {(each["op"], each["path"]) for each in found[0].patch} == {
+            ("replace", "/data/turned"),
+            ("remove", "/data/gone"),
+            ("add", "/data/come"),
+            ("replace", "/metadata/annotations/copy"),
+        }
+        everything = str([(each.patch, each.old, each.new) for each in found])
+        assert len(found) == 3 and "s3cret" not in everything and "czNjcmV0" not in everything
+
+
+def test_filters_select_an_object_on_either_side(compared):
+    old = [o.config_map(labels={"app": "web"}), o.secret(), o.config_map(namespace="other")]
+    new = [o.config_map(labels={"app": "api"})]
+    assert changes(compared(old, new, label_selector="app=web")) == {"configmaps/shop/settings": "changed"}
+    assert changes(compared(old, new, included_resources="secret")) == {"secrets/shop/login": "removed"}
+    assert changes(compared(old, new, excluded_namespaces="shop")) == {"configmaps/other/settings": "removed"}
+    with pytest.raises(RestowError, match="did you mean 'shop'"):
+        compared(old, new, included_namespaces="shpo")
+    with pytest.raises(RestowError, match="imageMapping: only a restore takes that"):
+        compared(old, new, image_mapping="a=b")
+
+
+def test_a_mapping_compares_a_clone_with_its_original(compared):
+    def application(namespace, colour):
+        binding = o.binding("read", o.subject(namespace), kind="RoleBinding", namespace=namespace)
+        return [o.namespace(namespace), binding, o.config_map(data={"colour": colour}, namespace=namespace)]
+
+    both = [*application("prod", "teal"), *application("stage", "red"), o.secret(namespace="stage")]
+    assert changes(compared(both, both, namespace_mapping="prod:stage")) == {
+        "configmaps/stage/settings": "changed",
+        "secrets/stage/login": "added",
+    }
+
+
+def test_an_unreadable_object_is_trouble_and_the_rest_is_compared(tmp_path, backup_of):
+    files = files_of([o.secret()]) | {"resources/configmaps/namespaces/shop/settings.json": b"{"}
+    found = restow.diff(backup_of([o.config_map()]), write_tar(tmp_path / "new.tar.gz", files))
+    assert (found.exit_status, changes(found)) == (2, {"secrets/shop/login": "added"})
+    assert "configmaps/shop/settings was not compared" in found.warnings[0].message
+
+
+KEYS = st.sampled_from(["a", "b", "0", "-", "x/y", "~1", ""])
+VALUES = st.recursive(
+    st.sampled_from([None, True, False, 0, 1, 2**62, 1.5, "", "text"]),
+    lambda inner: st.lists(inner, max_size=4) | st.dictionaries(KEYS, inner, max_size=4),
+    max_leaves=10,
+)
+WIDGETS = st.builds(lambda spec: o.widget("shop.example", spec=spec), VALUES)
+WORDS = st.dictionaries(st.sampled_from(["a", "x/y", "c"]), st.sampled_from(["", "1", "2"]), min_size=1)
+CONTAINERS = st.lists(st.builds(lambda name, image: {"name": name, "image": image}, KEYS, KEYS), min_size=1)
+WORKLOADS = st.builds(
+    lambda labels, containers, replicas: o.workload(
+        spec={"replicas": replicas}, pod={"containers": containers}, labels=labels
+    ),
+    WORDS,
+    CONTAINERS,
+    st.integers(0, 2),
+)
+
+
+@settings(max_examples=60, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
+@given(st.tuples(WIDGETS, WORKLOADS), st.tuples(WIDGETS, WORKLOADS), st.booleans())
+def test_each_printed_patch_turns_the_old_object_into_the_new(compared, olds, news, all_fields):
+    printed = [
+        json.loads(json.dumps(each.to_json())) for each in compared(olds, news, all_fields).differences
+    ]
+    patches = {line["name"]: line["patch"] for line in printed}
+    for old, new in zip(olds, news, strict=True):
+        patched = jsonpatch.apply_patch(copy.deepcopy(old), patches.get(old["metadata"]["name"], []))
+        assert json.dumps(patched, sort_keys=True) == json.dumps(new, sort_keys=True)
+
+
+@pytest.mark.parametrize("form", [tarfile.USTAR_FORMAT, tarfile.GNU_FORMAT, tarfile.PAX_FORMAT])
+def test_skimming_finds_what_the_full_reader_does(tmp_path, form):
+    longest = 90 if form == tarfile.USTAR_FORMAT else 250
+    files = files_of(o.config_map(name) for name in ("a", "b" * 60, "c" * longest, "naïve"))
+    files |= {f"resources/secrets/namespaces/shop/{name}.json": b"" for name in ("empty", "void")}
+    path = write_tar(tmp_path / "backup.tar.gz", files, format=form)
+    with open_backup(path) as full, skim_backup(path) as skimmed:
+        assert len(full.entries) == 6
+        assert {ref: skimmed.find(ref) for ref in skimmed.entries} == {
+            ref: full.find(ref) for ref in full.entries
+        }
+
+
+def test_skimming_refuses_a_backup_that_is_cut_anywhere(backup_of):
+    packed = backup_of([o.config_map(), o.secret()]).read_bytes()
+    plain = gzip.decompress(packed)
+    cuts = [gzip.compress(plain[:end]) for end in range(512, len(plain.rstrip(b"\0")), 256)]
+    for data in (*cuts, packed[:-5], packed[: len(packed) // 2]):
+        with pytest.raises(RestowError, match="truncated or corrupt"):
+            restow.get(io.BytesIO(data), "cm")
