@@ -9,6 +9,7 @@ from base64 import b64encode
 
 import jsonpatch
 import pytest
+import yaml
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
@@ -16,6 +17,7 @@ import restow
 from restow import RestoreSpec, RestowError
 from restow.backup.opening import open_backup
 from restow.backup.skimming import skim_backup
+from restow.report.comparison import yaml_lines
 from support import objects as o
 from support.backups import files_of, write_tar
 
@@ -217,6 +219,15 @@ def test_each_printed_patch_turns_the_old_object_into_the_new(compared, olds, ne
     for old, new in zip(olds, news, strict=True):
         patched = jsonpatch.apply_patch(copy.deepcopy(old), patches.get(old["metadata"]["name"], []))
         assert json.dumps(patched, sort_keys=True) == json.dumps(new, sort_keys=True)
+
+
+TEXTS = st.text("an:#, \n-1/", max_size=6) | st.sampled_from(["yes", "Null", "1.10", "a: b", "a\n b\n\nc\n"])
+
+
+@settings(max_examples=200, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
+@given(st.dictionaries(TEXTS, TEXTS | st.lists(TEXTS | VALUES, max_size=3), min_size=1, max_size=3))
+def test_the_lines_of_a_diff_are_the_object_in_yaml(value):
+    assert yaml.safe_load("".join(f"{line}\n" for line in yaml_lines(value))) == value
 
 
 @pytest.mark.parametrize("form", [tarfile.USTAR_FORMAT, tarfile.GNU_FORMAT, tarfile.PAX_FORMAT])

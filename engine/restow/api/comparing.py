@@ -1,35 +1,36 @@
-"""Get, diff and history. They only read."""
+"""Get, diff and history. They only read. Each imports its own parts, as start-up is much of its time."""
 
 import logging
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import ExitStack, closing
-from functools import partial
 from os import PathLike
 from threading import Event
+from typing import TYPE_CHECKING
 
-from restow.api.stores import Store
 from restow.backup.opening import Source
 from restow.backup.skimming import skim_backup
-from restow.compare import lookup
-from restow.compare.backups import Pairing, Scope, check_only_filters, define_kinds, newest_catalog
-from restow.compare.live import compare_with_cluster
-from restow.compare.objects import hidden
+from restow.compare.lookup import (
+    Query,
+    check_only_filters,
+    define_kinds,
+    find_objects,
+    hidden,
+    newest_catalog,
+)
 from restow.kinds import SECRETS
-from restow.kube.client import Client
 from restow.model.comparison import Comparison, History
 from restow.model.errors import ItemError, RestowError, suggestion
 from restow.model.objects import Obj, Ref
 from restow.model.result import Notice
 from restow.model.secrets import is_secret
 from restow.model.spec import Connection, RestoreSpec
-from restow.stores.catalog import BackupInfo
 from restow.util.cancellation import cancellable
 from restow.util.documents import validate
 from restow.util.syntax import split_list
 from restow.velero.restore import label_value
 
-BACKUPS_AT_ONCE = 4
+if TYPE_CHECKING:
+    from restow.api.stores import BackupInfo, Store
 
 
 def _log(warning: Notice) -> None:
@@ -55,10 +56,10 @@ def get(
     check_only_filters(spec)
     if selector:
         spec = validate(RestoreSpec, {"label_selector": selector}, "").over(spec)
-    query = lookup.Query(split_list(resources), names, namespace)
+    query = Query(split_list(resources), names, namespace)
     return [
         hidden(obj) if not show_secrets and (ref.resource == SECRETS or is_secret(obj)) else obj
-        for ref, obj in lookup.find_objects(backup, query, namespace, spec, on_warning)
+        for ref, obj in find_objects(backup, query, namespace, spec, on_warning)
     ]
 
 
@@ -74,11 +75,16 @@ def diff(
 
     `spec` may have filters and a namespace mapping. Setting `cancel` makes it raise RestowError.
     """
+    from restow.compare.backups import Pairing, Scope
+
     scope, cancel = Scope(spec or RestoreSpec()), cancel or Event()
     check_only_filters(scope.spec, "namespace_mapping")
     try:
         with cancellable(cancel), ExitStack() as stack:
             if isinstance(new, Connection):
+                from restow.compare.live import compare_with_cluster
+                from restow.kube.client import Client
+
                 client = stack.enter_context(closing(Client(new, cancel)))
                 return compare_with_cluster(stack.enter_context(skim_backup(old)), client, scope, all_fields)
             before, after = stack.enter_context(skim_backup(old)), stack.enter_context(skim_backup(new))
@@ -89,7 +95,7 @@ def diff(
 
 
 def history(
-    store: Store | str | PathLike[str],
+    store: "Store | str | PathLike[str]",
     resource: str,
     name: str,
     *,
@@ -103,29 +109,17 @@ def history(
     The namespace may be left out if only one has such an object. `on_progress` gets the number of backups
     that have been read, and their total.
     """
+    from restow.api.stores import Store
+    from restow.compare.history import history_of, only_ref, read_all
+
     store = store if isinstance(store, Store) else Store.open(store)
-    query, backups = lookup.Query([resource], [name], namespace), _oldest_first(store, schedule)
-    stop = Event()
-
-    def read(info: BackupInfo) -> lookup.Sighting:
-        with cancellable(stop):
-            return lookup.sight(info, partial(store.backup, info.name), query)
-
-    with ThreadPoolExecutor(BACKUPS_AT_ONCE) as threads:
-        try:
-            readings = [threads.submit(read, info) for info in backups]
-            on_progress(0, len(readings))
-            for done, _ in enumerate(as_completed(readings), 1):
-                on_progress(done, len(readings))
-        finally:  # After Ctrl-C, no thread reads on.
-            stop.set()
-            threads.shutdown(cancel_futures=True)
-    sightings = [reading.result() for reading in readings]
-    ref = lookup.only_ref(sightings, f"{resource}/{name}") or Ref(resource, namespace, name)
-    return lookup.history_of(ref, sightings, all_fields)
+    query = Query([resource], [name], namespace)
+    sightings = read_all(_oldest_first(store, schedule), store.backup, query, on_progress)
+    ref = only_ref(sightings, f"{resource}/{name}") or Ref(resource, namespace, name)
+    return history_of(ref, sightings, all_fields)
 
 
-def _oldest_first(store: Store, schedule: str) -> Sequence[BackupInfo]:
+def _oldest_first(store: "Store", schedule: str) -> Sequence["BackupInfo"]:
     everything = store.backups()[::-1]
     own = [info for info in everything if not schedule or info.schedule in (schedule, label_value(schedule))]
     if not own:

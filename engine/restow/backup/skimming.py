@@ -2,8 +2,9 @@
 
 import io
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import IO
 
@@ -16,9 +17,7 @@ from restow.model.errors import RestowError
 from restow.model.objects import Obj, Ref, by_resource, dumps
 from restow.util.cancellation import check_cancelled
 
-Wanted = Callable[[Folder, str], bool]  # Takes an item's folder and its name.
-
-_TWIN = f"{PREFERRED}/"
+Wanted = Callable[[Folder], bool]
 
 
 class Skimmed(Backup):
@@ -40,18 +39,17 @@ class Skimmed(Backup):
 
 @contextmanager
 def skim_backup(source: Source, wanted: Wanted | None = None) -> Iterator[Skimmed]:
-    """Reads to the end, so that a damaged backup is refused. A few unwanted items are kept too."""
+    """Reads to the end, so that a damaged backup is refused. It may keep unwanted folders too."""
     with closing(Skimmed("stdin", "standard input")) as backup:
         try:
-            members = _members_of(backup, source)
-            backup.read(_only(wanted, members) if wanted else members)
+            backup.read(_members_of(backup, source, wanted))
         except OSError as error:
             cause = error.strerror or error
             raise RestowError(f"cannot read {error.filename or backup.label}: {cause}") from error
         yield backup
 
 
-def _members_of(backup: Backup, source: Source) -> Iterator[Member]:
+def _members_of(backup: Backup, source: Source, wanted: Wanted | None) -> Iterator[Member]:
     """It names the backup before the first member, and reads the manifest after the last."""
     if isinstance(source, str | os.PathLike):
         path = Path(source)
@@ -59,7 +57,7 @@ def _members_of(backup: Backup, source: Source) -> Iterator[Member]:
         backup.name, backup.label = sources.name_of(tarball or path), str(path)
         if tarball:
             with tarball.open("rb", buffering=1 << 20) as file:
-                yield from _read_stream(file, str(tarball))
+                yield from _read_stream(file, str(tarball), wanted)
         else:
             yield from sources.read_folder(path)
         folder = tarball.parent if tarball else path
@@ -69,25 +67,13 @@ def _members_of(backup: Backup, source: Source) -> Iterator[Member]:
         if not (stream := source.open_file(f"{source.name}.tar.gz")):
             raise RestowError(f"{source.label} has no tarball: the backup was never uploaded whole")
         with stream:
-            yield from _read_stream(stream, source.label)
+            yield from _read_stream(stream, source.label, wanted)
         _read_sidecars(backup, source.open_file)
     else:
-        yield from _read_stream(source, backup.label)
+        yield from _read_stream(source, backup.label, wanted)
 
 
-def _only(wanted: Wanted, members: Iterable[Member]) -> Iterator[Member]:
-    """One item of each root stays, by which a backup is told from an empty one, or from several."""
-    roots = set()
-    for member in members:
-        parent, _, file = member.path.rpartition("/")
-        if not (folder := folder_at(parent)) or wanted(folder, file[:-5]):
-            yield member
-        elif folder.root not in roots and file.endswith(".json") and not file.startswith("."):
-            roots.add(folder.root)
-            yield member
-
-
-def _read_stream(stream: IO[bytes], label: str) -> Iterator[Member]:
+def _read_stream(stream: IO[bytes], label: str, wanted: Wanted | None) -> Iterator[Member]:
     buffered = stream if isinstance(stream, io.BufferedReader) else io.BufferedReader(stream, 1 << 20)  # type: ignore[type-var]
     if not buffered.peek(1).startswith(b"\x1f"):
         yield from sources.read_stream(buffered, label)
@@ -95,7 +81,7 @@ def _read_stream(stream: IO[bytes], label: str) -> Iterator[Member]:
     inflated = gzips.inflating(buffered)
     try:
         if tar.is_header(header := inflated.read(BLOCK)):
-            yield from _read_members(inflated, header)
+            yield from _read_members(inflated, header, wanted)
         else:  # For the message that says what it is instead.
             yield from sources.read_stream(io.BytesIO(header), label)
     except tar.TooLarge:
@@ -105,33 +91,49 @@ def _read_stream(stream: IO[bytes], label: str) -> Iterator[Member]:
         raise RestowError(f"{label} is truncated or corrupt ({cause}). Fetch it again") from error
 
 
-def _read_members(stream: IO[bytes], header: bytes) -> Iterator[Member]:
+def _read_members(stream: IO[bytes], header: bytes, wanted: Wanted | None) -> Iterator[Member]:
     """Leaves each header's checksum to gzip's own, and gives only one of an item's two equal files.
 
     Whatever is not a plain file of an ordinary size goes to the full reader, as does the archive's end.
     """
-    read, room, last_path, last_data = stream.read, sources.MAX_INFLATED_SIZE, "", b""
+    roots: set[str] = set()
+
+    @lru_cache(maxsize=1024)
+    def plain_form(parent: bytes) -> str | None:
+        """What a folder and its twin have in common, or None if it is unwanted."""
+        path = parent.decode(errors="replace")
+        if not (folder := folder_at(path)):
+            return path
+        # The first folder of each root stays, by which a backup is told from an empty one, or from several.
+        if wanted and not wanted(folder) and folder.root in roots:
+            return None
+        roots.add(folder.root)
+        return path.replace(f"/{folder.version}/", "/", 1) if folder.version.endswith(PREFERRED) else path
+
+    read, room, last = stream.read, sources.MAX_INFLATED_SIZE, None
     while room > 0:
-        digits = header[124:136].rstrip(b"\0 ")
-        size = int(digits, 8) if digits and not digits.strip(b"01234567") else -1
-        if len(header) == BLOCK and header[156] == ord("0") and 0 <= size <= tar.MAX_FILE_SIZE:
+        size, padded = _sizes(header[124:136])
+        if size >= 0 and header[156:157] == b"0" and len(header) == BLOCK:
             name = header[:100].partition(b"\0")[0]
             if header[345] and header[257:263] == b"ustar\0":
                 name = header[345:500].partition(b"\0")[0] + b"/" + name
-            path, data, fault = name.decode(errors="replace"), read(size + -size % BLOCK)[:size], ""
+            data, fault = read(padded)[:size], ""
         elif member := next(tar.read_members(stream, header, room), None):
-            path, _, data, fault = member
+            name, data, fault, padded = member.path.encode(), member.data, member.fault, len(member.data)
         else:
             return
-        if data != last_data or fault or not _are_twins(path, last_path):
+        parent, _, file = name.rpartition(b"/")
+        if (place := plain_form(parent)) is not None and (this := (data, file, place, fault)) != last:
             check_cancelled()
-            yield Member(path, 0, data, fault)
-        last_path, last_data, room, header = path, data, room - len(data) - BLOCK, read(BLOCK)
+            yield Member(name.decode(errors="replace"), 0, data, fault)
+            last = this
+        room, header = room - padded - BLOCK, read(BLOCK)
     raise tar.TooLarge
 
 
-def _are_twins(one: str, other: str) -> bool:
-    """Whether one path is the other's in the folder of the preferred version."""
-    versioned, plain = (one, other) if len(one) > len(other) else (other, one)
-    head, found, tail = versioned.partition(_TWIN)
-    return bool(found) and plain == f"{head.rpartition('/')[0]}/{tail}"
+@lru_cache(maxsize=1 << 14)
+def _sizes(field: bytes) -> tuple[int, int]:
+    """A file's size without and with its padding. It is negative where the full reader must judge."""
+    digits = field.rstrip(b"\0 ")
+    size = int(digits, 8) if digits and not digits.strip(b"01234567") else -1
+    return (size, size + -size % BLOCK) if size <= tar.MAX_FILE_SIZE else (-1, 0)

@@ -5,10 +5,10 @@ from functools import cache
 
 from restow.backup.archive import Backup
 from restow.backup.skimming import Skimmed
+from restow.compare.lookup import has_filters
 from restow.compare.objects import Comparer, Side
-from restow.kinds import CRDS, NAMESPACES, SUCCESSORS
-from restow.kinds.apis import ALL_APIS, LATEST, builtin_apis
-from restow.kinds.catalog import BUILT_IN, Catalog, apis_defined_by, current
+from restow.kinds import NAMESPACES, SUCCESSORS
+from restow.kinds.catalog import BUILT_IN, Catalog, current
 from restow.kinds.paths import dig
 from restow.model.comparison import NOT_COMPARED, Comparison, Difference
 from restow.model.errors import ItemError, RestowError
@@ -19,30 +19,6 @@ from restow.plan.copies import duplicates
 from restow.plan.filters import Filters, namespace_of
 from restow.util.cancellation import check_cancelled
 from restow.util.globs import glob_matcher
-
-FILTERS = {
-    *(f"{way}_{what}" for way in ("included", "excluded") for what in ("namespaces", "resources", "names")),
-    *("include_cluster_resources", "label_selector", "or_label_selectors"),
-}
-
-
-def check_only_filters(spec: RestoreSpec, *also: str) -> None:
-    """An option that is passed over in silence would seem to have been applied."""
-    if others := spec.model_dump(exclude={*FILTERS, *also}, exclude_defaults=True, by_alias=True):
-        raise RestowError(f"{', '.join(others)}: only a restore takes that. Give filters alone")
-
-
-def newest_catalog() -> Catalog:
-    """It serves one version of each built-in kind, in which any two versions then meet."""
-    newest = {api.resource: api for api in reversed(builtin_apis(LATEST))}
-    gone = {api.resource: api for api in reversed(ALL_APIS) if api.resource in SUCCESSORS.values()}
-    return Catalog((gone | newest).values(), LATEST)
-
-
-def define_kinds(catalog: Catalog, *backups: Backup) -> None:
-    for backup in backups:
-        for crd in backup.by_resource.get(CRDS, []):
-            catalog.define(apis_defined_by(backup.find(crd) or {}))
 
 
 class Scope:
@@ -74,7 +50,7 @@ class Scope:
         return Ref(ref.resource, to(ref.namespace), to(ref.name) if ref.resource == NAMESPACES else ref.name)
 
     def select(self, backup: Backup, catalog: Catalog, has: Callable[[str], bool]) -> set[Ref]:
-        if not self._mapping and not self.spec.model_dump(include=FILTERS, exclude_defaults=True):
+        if not self._mapping and not has_filters(self.spec):
             return {*backup.entries}
         rest = {"included_namespaces": (), "excluded_namespaces": ()}
         spec = self.spec.model_copy(update=rest | {"include_cluster_resources": self.cluster_scope})

@@ -7,8 +7,9 @@ from threading import Lock
 
 from restow import kinds
 from restow.backup.skimming import Skimmed
-from restow.compare.backups import Pairing, Scope, define_kinds
+from restow.compare.backups import Pairing, Scope
 from restow.compare.coverage import Coverage
+from restow.compare.lookup import define_kinds
 from restow.kinds.apis import Api
 from restow.kinds.catalog import BUILT_IN, Catalog, current
 from restow.kube.client import Client

@@ -1,31 +1,57 @@
-"""Finds objects in a backup by the names that kubectl takes, and one object in each backup of a store."""
+"""Finds objects in a backup by the names that kubectl takes, and hides the values of Secrets."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache
+from typing import Any
 
 from restow import kinds
+from restow.backup.archive import Backup
 from restow.backup.layout import Folder
 from restow.backup.opening import Source
 from restow.backup.skimming import Skimmed, skim_backup
-from restow.compare.backups import define_kinds, newest_catalog
-from restow.compare.coverage import Coverage
-from restow.compare.objects import Comparer, Side
-from restow.kinds.apis import ALL_APIS
-from restow.kinds.catalog import BUILT_IN, Catalog, current
-from restow.model.comparison import History, Revision
-from restow.model.errors import ItemError, RestowError, listing, suggestion
+from restow.kinds import CRDS, SUCCESSORS
+from restow.kinds.apis import ALL_APIS, LATEST, builtin_apis
+from restow.kinds.catalog import BUILT_IN, Catalog, apis_defined_by
+from restow.model.errors import ItemError, RestowError, suggestion
 from restow.model.objects import Obj, Ref
 from restow.model.result import Notice
+from restow.model.secrets import HIDDEN
 from restow.model.spec import RestoreSpec
 from restow.plan.copies import duplicates
 from restow.plan.filters import Filters
-from restow.stores.catalog import BackupInfo
 from restow.util.globs import glob_matcher
 
 # What kubectl means by `all`.
 _ALL = (*kinds.PAUSABLE, kinds.SERVICES, "horizontalpodautoscalers.autoscaling")
+HIDDEN_AND_CHANGED = "(hidden, changed)"
+FILTERS = {
+    *(f"{way}_{what}" for way in ("included", "excluded") for what in ("namespaces", "resources", "names")),
+    *("include_cluster_resources", "label_selector", "or_label_selectors"),
+}
+
+
+def has_filters(spec: RestoreSpec) -> bool:
+    return bool(spec.model_dump(include=FILTERS, exclude_defaults=True))
+
+
+def check_only_filters(spec: RestoreSpec, *also: str) -> None:
+    """An option that is passed over in silence would seem to have been applied."""
+    if others := spec.model_dump(exclude={*FILTERS, *also}, exclude_defaults=True, by_alias=True):
+        raise RestowError(f"{', '.join(others)}: only a restore takes that. Give filters alone")
+
+
+def newest_catalog() -> Catalog:
+    """It serves one version of each built-in kind, in which any two versions then meet."""
+    newest = {api.resource: api for api in reversed(builtin_apis(LATEST))}
+    gone = {api.resource: api for api in reversed(ALL_APIS) if api.resource in SUCCESSORS.values()}
+    return Catalog((gone | newest).values(), LATEST)
+
+
+def define_kinds(catalog: Catalog, *backups: Backup) -> None:
+    for backup in backups:
+        for crd in backup.by_resource.get(CRDS, []):
+            catalog.define(apis_defined_by(backup.find(crd) or {}))
 
 
 class Query:
@@ -47,16 +73,12 @@ class Query:
     def run(self, source: Source) -> Iterator["Matches"]:
         resources, namespaces = set(), set()
 
-        @cache
-        def may_hold(folder: Folder) -> bool:
+        def wanted(folder: Folder) -> bool:
             """What a custom resource is called is known only once the CRDs have been read."""
             resources.add(folder.resource)
             namespaces.add(folder.namespace)
             is_wanted = folder.resource not in BUILT_IN or self._built_in(folder.resource)
-            return is_wanted and self._is_in_namespace(folder.namespace)
-
-        def wanted(folder: Folder, name: str) -> bool:
-            return (may_hold(folder) and self._has_name(name)) or folder.resource == kinds.CRDS
+            return (is_wanted and self._is_in_namespace(folder.namespace)) or folder.resource == CRDS
 
         with skim_backup(source, wanted) as backup:
             define_kinds(catalog := newest_catalog(), backup)
@@ -69,7 +91,8 @@ class Query:
             ]
             twins = duplicates(refs, backup, catalog)
             refs = [ref for ref in refs if ref not in twins]
-            yield Matches(backup, catalog, refs, resources, namespaces - {""})
+            namespaces.update(ref.namespace for ref in backup.entries)
+            yield Matches(backup, catalog, refs, {*resources, *backup.by_resource}, namespaces - {""})
 
     def _is_in_namespace(self, namespace: str) -> bool:
         return not namespace or self._has_namespace(namespace)  # As in kubectl, cluster scope is in all.
@@ -85,7 +108,7 @@ class Matches:
 
     def unknown(self, patterns: Sequence[str]) -> str:
         """What to say of a resource that neither Kubernetes nor the backup has."""
-        crds = (ref.name for ref in self.backup.by_resource.get(kinds.CRDS, ()))
+        crds = (ref.name for ref in self.backup.by_resource.get(CRDS, ()))
         known = {*self.resources, *BUILT_IN, *crds}
         for pattern in patterns:
             if not any(map(self.catalog.resource_filter([pattern]), known)):
@@ -106,7 +129,7 @@ def find_objects(
         if namespace and not found.refs and not any(map(glob_matcher([namespace]), found.namespaces)):
             hint = suggestion(namespace, found.namespaces)
             warn(Notice("pattern-unmatched", f"the backup has nothing in a namespace {namespace!r}{hint}"))
-        left_out = Filters(spec, backup, found.catalog).objections()
+        left_out = Filters(spec, backup, found.catalog).objections() if has_filters(spec) else {}
         for ref in (ref for ref in found.refs if ref not in left_out):
             try:
                 yield ref, backup.load(ref)
@@ -114,71 +137,22 @@ def find_objects(
                 warn(Notice(error.reason, f"{ref}: {error}"))
 
 
-@dataclass
-class Sighting:
-    """What was read from one backup of a store."""
+def hidden(secret: Obj | None, before: Obj | None = None) -> Any:
+    """A Secret with a placeholder for each value, which tells whether `before` had another.
 
-    info: BackupInfo
-    objects: dict[Ref, Obj | ItemError]
-    coverage: Coverage | None = None
-    fault: str = ""  # Why the backup could not be read.
-    unknown: str = ""  # Why it cannot have such a resource.
+    Annotations count as values, since kubectl and others keep a copy of the whole object there.
+    """
+    if secret is None:
+        return None
 
+    def hide(values: Any, earlier: Any) -> Any:
+        if isinstance(values, dict):
+            earlier = earlier if isinstance(earlier, dict) else {}
+            return {key: hide(str(value), str(earlier.get(key, value))) for key, value in values.items()}
+        return values and (HIDDEN if earlier in (values, None) else HIDDEN_AND_CHANGED)
 
-def sight(info: BackupInfo, source: Callable[[], Source], query: Query) -> Sighting:
-    try:
-        with query.run(source()) as found:
-            objects: dict[Ref, Obj | ItemError] = {}
-            for ref in found.refs:
-                identity = ref._replace(resource=current(ref.resource))
-                try:
-                    objects[identity] = found.backup.load(ref)
-                except ItemError as error:
-                    objects[identity] = error
-            coverage = Coverage(found.backup, found.catalog)
-            return Sighting(info, objects, coverage, unknown=found.unknown(query.resources))
-    except RestowError as error:
-        return Sighting(info, {}, fault=str(error))
+    def within(holder: Obj, earlier: Obj, *keys: str) -> Obj:
+        return holder | {key: hide(holder[key], earlier.get(key)) for key in keys if key in holder}
 
-
-def only_ref(sightings: list[Sighting], asked_for: str) -> Ref | None:
-    refs = sorted({ref for each in sightings for ref in each.objects})
-    if len(refs) > 1:
-        raise RestowError(
-            f"{asked_for} matches several objects. Name one, with its namespace and its resource's group: "
-            f"{listing(list(map(str, refs)))}"
-        )
-    read = [each for each in sightings if not each.fault]
-    if not refs and read and all(each.unknown for each in read):
-        raise RestowError(read[-1].unknown)
-    return next(iter(refs), None)
-
-
-def history_of(ref: Ref, sightings: list[Sighting], all_fields: bool) -> History:
-    """Each backup is compared with the last one before it that could tell."""
-    with closing(Skimmed("", "")) as nothing:
-        side = Side(nothing, catalog := newest_catalog())
-    comparer = Comparer(side, side, catalog, all_fields=all_fields, all_objects=True)
-    revisions: list[Revision] = []
-    last: Obj | None = None
-    for each in sightings:
-        now, name, started = each.objects.get(ref), each.info.name, each.info.started
-        labels: Obj = (last["metadata"].get("labels") if last else None) or {}
-        if each.fault or isinstance(now, ItemError):
-            revisions.append(Revision(name, started, "unreadable", message=each.fault or str(now)))
-        elif not now and not last:
-            revisions.append(Revision(name, started, "absent"))
-        elif not now and each.coverage and not each.coverage.covers(ref, labels):
-            revisions.append(
-                Revision(name, started, "not-covered", message="the backup's filters leave it out")
-            )
-        else:
-            if now and last:
-                found = comparer.changed(ref, last, ref, now)
-            else:
-                found = comparer.added(ref, now) if now else comparer.removed(ref, last or {}, ref)
-            doubt = not now and each.info.phase != "Completed"
-            message = f"the backup's phase is {each.info.phase}, so it may only have missed it" * doubt
-            revisions.append(Revision(name, started, found.change if found else "unchanged", found, message))
-            last = now
-    return History(ref, revisions)
+    metadata = within(secret["metadata"], before["metadata"] if before else {}, "annotations")
+    return within(secret, before or {}, "data", "stringData") | {"metadata": metadata}

@@ -17,18 +17,18 @@ from restow import kinds
 from restow.backup.archive import Backup
 from restow.compare import ignored
 from restow.compare.defaults import builtin_schema, custom_schema, fill_defaults
+from restow.compare.lookup import hidden
 from restow.kinds.catalog import BUILT_IN, Catalog, current
 from restow.model.comparison import ChangeType, Difference
 from restow.model.errors import ItemSkipped
 from restow.model.objects import Obj, Ref, dumps, loads
 from restow.model.plan import Plan
-from restow.model.secrets import HIDDEN, is_secret
+from restow.model.secrets import is_secret
 from restow.model.spec import RestoreSpec
 from restow.run.chain import make_item
 from restow.run.context import RunContext
 from restow.run.registry import registered_actions
 from restow.sdk import Action, Item
-from restow.targets.cluster.comparison import content
 from restow.targets.offline import NullTarget
 from restow.util.globs import matches_any
 
@@ -43,7 +43,7 @@ _CLEAN = frozenset(
 # restore could give it.
 _NEVER_BROUGHT_BACK = {"completed", "job-failed", "api-removed", "provisioned-anew"}
 
-HIDDEN_AND_CHANGED = "(hidden, changed)"
+_SERVER_METADATA = frozenset(kinds.SERVER_METADATA)
 _ABSENT: Any = object()
 
 
@@ -128,7 +128,7 @@ class Comparer:
         return _difference(place, "removed", _whole(forms) if self.all_fields else forms.shown, None)
 
     def changed(self, old_ref: Ref, old: Obj, new_ref: Ref, new: Obj) -> Difference | None:
-        if not self.all_fields and _same(content(old), content(new)):
+        if not self.all_fields and _same(_unlabelled(_content(old)), _unlabelled(_content(new))):
             return None
         found = self._changed(old_ref, old, new_ref, new, _MAP)
         # An object that a clone shares with its original may still point at the original.
@@ -157,7 +157,7 @@ class Comparer:
         if not moved:
             return _difference(ref, "changed", before.shown, now)
         unconverted = self.old.forms(old_ref, old, mapping, nothing).shown
-        goal = now if after.shown["apiVersion"] == new["apiVersion"] else content(new)
+        goal = now if after.shown["apiVersion"] == new["apiVersion"] else _content(new)
         goal = goal | {"apiVersion": new["apiVersion"]}
         return _difference(ref, "changed", before.shown, now, (unconverted, goal))
 
@@ -182,6 +182,20 @@ class Comparer:
     def _find_crd(self, resource: str) -> Obj | None:
         ref = Ref(kinds.CRDS, "", resource)
         return self.new.backup.find(ref) or self.old.backup.find(ref)
+
+
+def _content(obj: Obj) -> Obj:
+    metadata = {key: value for key, value in obj["metadata"].items() if key not in _SERVER_METADATA}
+    content = obj | {"metadata": metadata}
+    content.pop("status", None)
+    return content
+
+
+def _unlabelled(content: Obj) -> Obj:
+    """Most objects differ in no more than the labels of a restore, and then need none of the actions."""
+    labels = content["metadata"]["labels"] = dict(content["metadata"].get("labels") or ())
+    labels[kinds.BACKUP_LABEL] = labels[kinds.RESTORE_LABEL] = ""
+    return content
 
 
 def _whole(forms: _Forms) -> Obj:
@@ -220,24 +234,3 @@ def _difference(
     # Without moves, which are harder to read and would join a Secret's keys by their one placeholder.
     patch = JsonPatch.from_diff(start, end, optimization=False).patch if change == "changed" else ()
     return Difference(current(ref.resource), *ref[1:], change, tuple(patch), dumps(old), dumps(new))
-
-
-def hidden(secret: Obj | None, before: Obj | None = None) -> Any:
-    """A Secret with a placeholder for each value, which tells whether `before` had another.
-
-    Annotations count as values, since kubectl and others keep a copy of the whole object there.
-    """
-    if secret is None:
-        return None
-
-    def hide(values: Any, earlier: Any) -> Any:
-        if isinstance(values, dict):
-            earlier = earlier if isinstance(earlier, dict) else {}
-            return {key: hide(str(value), str(earlier.get(key, value))) for key, value in values.items()}
-        return values and (HIDDEN if earlier in (values, None) else HIDDEN_AND_CHANGED)
-
-    def within(holder: Obj, earlier: Obj, *keys: str) -> Obj:
-        return holder | {key: hide(holder[key], earlier.get(key)) for key in keys if key in holder}
-
-    metadata = within(secret["metadata"], before["metadata"] if before else {}, "annotations")
-    return within(secret, before or {}, "data", "stringData") | {"metadata": metadata}

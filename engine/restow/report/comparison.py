@@ -4,20 +4,25 @@ import re
 import shlex
 from collections.abc import Callable, Iterator
 from difflib import unified_diff
+from functools import lru_cache
 from itertools import groupby, islice
 from typing import Any
 
 from restow.kinds import NAMESPACES
 from restow.kinds.paths import dig, find
 from restow.model.comparison import ChangeType, Comparison, Difference, History, Revision
-from restow.model.objects import Obj, Ref, group_of, qualified, timestamp
+from restow.model.objects import Obj, Ref, dumps, group_of, qualified, timestamp
 from restow.report.text import counted, table
-from restow.util.yaml_text import to_yaml
 
 Line = tuple[str, str]  # A style, which is a key of COLOURS or empty, and the text.
 COLOURS = {"added": "green", "removed": "red", "changed": "yellow", "hunk": "cyan", "title": "reset"}
 _SIGNS = {"+": "added", "-": "removed", "@": "hunk"}
 CHANGES: tuple[ChangeType, ...] = ("removed", "changed", "added")  # What was lost comes first.
+
+_TYPED = "(?i:y|n|yes|no|on|off|true|false|null)$"
+_PLAIN = re.compile(rf"(?!{_TYPED})[A-Za-z/(]([-\w./()*=@]|[:,](?=[\w/])|,? (?=\w))*")
+_LINE = r"[^\n\r\x0b\x0c\x1c-\x1e\x85\u2028\u2029]"
+_BLOCK = re.compile(rf"(?=\S)(?:{_LINE}*\n)*{_LINE}+(\n?)")
 
 
 def _at(*paths: str) -> Callable[[Obj], Any]:
@@ -87,8 +92,30 @@ def object_tables(objects: list[Obj], with_namespaces: bool) -> Iterator[str]:
         yield from [""] * bool(position) + table([list(columns), *rows])
 
 
-def yaml_lines(obj: Obj | None) -> list[str]:
-    return to_yaml(obj).decode().removesuffix("\n").split("\n") if obj else []
+def yaml_lines(value: Any, indent: str = "") -> list[str]:
+    """A map or a list, to be read and compared. PyYAML would take half of a large comparison's time."""
+    lines, is_map = [], isinstance(value, dict)
+    for key, child in sorted(value.items()) if is_map else enumerate(value or ()):
+        head = f"{indent}{_scalar(key)}:" if is_map else f"{indent}-"
+        if not (child and isinstance(child, dict | list)):
+            block = isinstance(child, str) and "\n" in child and _BLOCK.fullmatch(child)
+            lines.append(f"{head} {'|' if block[1] else '|-'}" if block else f"{head} {_scalar(child)}")
+            lines += [f"{indent}  {line}" for line in child.splitlines()] if block else ()
+        elif is_map:
+            lines += head, *yaml_lines(child, indent if isinstance(child, list) else f"{indent}  ")
+        else:
+            first, *rest = yaml_lines(child, f"{indent}  ")
+            lines += f"{head} {first.lstrip()}", *rest
+    return lines
+
+
+@lru_cache(maxsize=4096)
+def _text(text: str) -> str:
+    return text if _PLAIN.fullmatch(text) else dumps(text).decode()
+
+
+def _scalar(value: Any) -> str:
+    return _text(value) if isinstance(value, str) else dumps(value).decode()
 
 
 def hunk_lines(difference: Difference) -> Iterator[Line]:
@@ -119,8 +146,8 @@ def comparison_lines(found: Comparison) -> Iterator[Line]:
         yield from hunk_lines(each)
 
 
-def history_lines(found: History, store: str) -> Iterator[Line]:
-    """`store` is the location as the user gave it, for the command that restores the object."""
+def history_lines(found: History, flags: list[str]) -> Iterator[Line]:
+    """`flags` name the store and the cluster as the user did, for the command that restores the object."""
     for _, run in groupby(found.revisions, lambda each: each.backup if each.difference else each.change):
         first, *rest = run
         if rest and first.change != "unreadable":
@@ -132,7 +159,7 @@ def history_lines(found: History, store: str) -> Iterator[Line]:
     if found.last_backup:
         yield "", ""
         yield "", f"The last backup that has {found.ref} is {found.last_backup}. To bring it back:"
-        yield "title", f"  {restore_command(found.ref, store, found.last_backup)}"
+        yield "title", f"  {restore_command(found.ref, flags, found.last_backup)}"
 
 
 def _revision_lines(revision: Revision) -> Iterator[Line]:
@@ -144,9 +171,9 @@ def _revision_lines(revision: Revision) -> Iterator[Line]:
         yield from ((style, f"    {text}") for style, text in hunk_lines(revision.difference))
 
 
-def restore_command(ref: Ref, store: str, backup: str) -> str:
+def restore_command(ref: Ref, flags: list[str], backup: str) -> str:
     """A Namespace comes back with all that it held."""
-    words = ["restow", "restore", "--store", store, "--from-backup", backup]
+    words = ["restow", "restore", *flags, "--from-backup", backup]
     if ref.resource == NAMESPACES:
         return shlex.join([*words, "--include-namespaces", _literal(ref.name)])
     words += ["--include-namespaces", _literal(ref.namespace)] if ref.namespace else []

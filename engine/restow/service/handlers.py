@@ -14,7 +14,7 @@ from grpc import ServicerContext, StatusCode
 import restow
 from restow.api.runs import DEFAULT_VERSION
 from restow.api.stores import NotFound
-from restow.compare.backups import check_only_filters
+from restow.compare.lookup import check_only_filters
 from restow.model.errors import RestowError
 from restow.model.result import Outcome
 from restow.service import messages, runner

@@ -159,7 +159,7 @@ def unpack_comparison(replies: Iterable[pb.DiffResponse]) -> Comparison:
 
 
 def _unpack_difference(each: pb.Difference) -> Difference:
-    fields = _scalars(each, pb.Difference) | {"patch": tuple(loads(each.patch.encode()))}
+    fields: dict[str, Any] = _scalars(each, pb.Difference) | {"patch": tuple(loads(each.patch.encode()))}
     return Difference(**fields, old_json=each.old_object, new_json=each.new_object)
 
 

@@ -59,6 +59,7 @@ def get(words: tuple[str, ...], namespace: str, format: str | None, show_secrets
       restow get backup.tar.gz secret/db-login -n shop -o yaml --show-secrets
       restow get --store s3://velero/prod nightly-20260301 '*' 'web*' -l tier=front -o name
     """
+    from restow.api import comparing
     from restow.cli.console import say
 
     count = 1 - bool(given["from_backup"] or given["from_schedule"])
@@ -70,7 +71,7 @@ def get(words: tuple[str, ...], namespace: str, format: str | None, show_secrets
             raise click.UsageError("give either RESOURCE/NAME, or RESOURCE and then names")
         resources, *names = resources.split("/", 1)
     warnings: list[Notice] = []
-    objects = restow.get(
+    objects = comparing.get(
         _sources(words[:count], given)[0],
         resources,
         *names,
@@ -133,6 +134,7 @@ def diff(backups: tuple[str, ...], live: bool, format: str, report: Path | None,
       restow diff --store s3://velero/prod --from-schedule nightly --live --context prod
       restow diff backup.tar.gz --live --include-namespaces shop --namespace-mappings shop:stage -o json
     """
+    from restow.api import comparing
     from restow.cli.console import say
     from restow.model.objects import dumps
     from restow.report.comparison import comparison_lines, verdict
@@ -144,7 +146,7 @@ def diff(backups: tuple[str, ...], live: bool, format: str, report: Path | None,
         _check_report(report, [*backups, given["kubeconfig"], given["store"], *given["files"]])
     spec, (old, *new) = _filters_from(given, "namespace_mapping"), _sources(backups, given)
     other = options.connection_from(given) if live else new[0]
-    found = restow.diff(old, other, spec, all_fields=given["all_fields"])
+    found = comparing.diff(old, other, spec, all_fields=given["all_fields"])
     if format == "json":
         _write(dumps(each.to_json()) + b"\n" for each in found.differences)
     else:
@@ -212,7 +214,9 @@ def history(words: tuple[str, ...], store: str, namespace: str, format: str, **g
     if format == "json":
         _write(dumps(found.ref._asdict() | each.to_json()) + b"\n" for each in found.revisions)
     else:
-        _print(history_lines(found, store), given["color"])
+        named = {"--store": store, "--kubeconfig": given["kubeconfig"], "--context": given["context"]}
+        flags = [word for flag, value in named.items() if value for word in (flag, str(value))]
+        _print(history_lines(found, flags), given["color"])
     if not found.last_backup:
         say([f"Error: no backup that could be read has {found.ref}"])
     return int(not found.last_backup)
@@ -239,7 +243,7 @@ def _sources(names: tuple[str, ...], given: dict[str, Any]) -> list["Source"]:
 def _filters_from(given: dict[str, Any], *also: str) -> "restow.RestoreSpec":
     """A file may be that of a restore, whose other options are named and left out."""
     from restow.cli.console import say
-    from restow.compare.backups import FILTERS
+    from restow.compare.lookup import FILTERS
 
     spec, kept = spec_from(given), {*FILTERS, *also}
     if others := spec.model_dump(exclude={*kept, "name", "uid"}, exclude_defaults=True, by_alias=True):

@@ -1,0 +1,110 @@
+"""Follows one object through the backups of a store."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import closing
+from dataclasses import dataclass
+from threading import Event
+
+from restow.backup.opening import Source
+from restow.backup.skimming import Skimmed
+from restow.compare.coverage import Coverage
+from restow.compare.lookup import Query, newest_catalog
+from restow.compare.objects import Comparer, Side
+from restow.kinds.catalog import current
+from restow.model.comparison import History, Revision
+from restow.model.errors import ItemError, RestowError, listing
+from restow.model.objects import Obj, Ref
+from restow.stores.catalog import BackupInfo
+from restow.util.cancellation import cancellable
+
+BACKUPS_AT_ONCE = 4
+
+
+@dataclass
+class Sighting:
+    """What was read from one backup of a store."""
+
+    info: BackupInfo
+    objects: dict[Ref, Obj | ItemError]
+    coverage: Coverage | None = None
+    fault: str = ""  # Why the backup could not be read.
+    unknown: str = ""  # Why it cannot have such a resource.
+
+
+def read_all(
+    backups: Sequence[BackupInfo],
+    source_of: Callable[[str], Source],
+    query: Query,
+    on_progress: Callable[[int, int], None],
+) -> list[Sighting]:
+    stop = Event()
+    with ThreadPoolExecutor(BACKUPS_AT_ONCE) as threads:
+        try:
+            readings = [threads.submit(_read, info, source_of, query, stop) for info in backups]
+            on_progress(0, len(readings))
+            for done, _ in enumerate(as_completed(readings), 1):
+                on_progress(done, len(readings))
+        finally:  # After Ctrl-C, no thread reads on.
+            stop.set()
+            threads.shutdown(cancel_futures=True)
+    return [reading.result() for reading in readings]
+
+
+def _read(info: BackupInfo, source_of: Callable[[str], Source], query: Query, stop: Event) -> Sighting:
+    try:
+        with cancellable(stop), query.run(source_of(info.name)) as found:
+            objects: dict[Ref, Obj | ItemError] = {}
+            for ref in found.refs:
+                identity = ref._replace(resource=current(ref.resource))
+                try:
+                    objects[identity] = found.backup.load(ref)
+                except ItemError as error:
+                    objects[identity] = error
+            coverage = Coverage(found.backup, found.catalog)
+            return Sighting(info, objects, coverage, unknown=found.unknown(query.resources))
+    except RestowError as error:
+        return Sighting(info, {}, fault=str(error))
+
+
+def only_ref(sightings: list[Sighting], asked_for: str) -> Ref | None:
+    refs = sorted({ref for each in sightings for ref in each.objects})
+    if len(refs) > 1:
+        raise RestowError(
+            f"{asked_for} matches several objects. Name one, with its namespace and its resource's group: "
+            f"{listing(list(map(str, refs)))}"
+        )
+    read = [each for each in sightings if not each.fault]
+    if not refs and read and all(each.unknown for each in read):
+        raise RestowError(read[-1].unknown)
+    return next(iter(refs), None)
+
+
+def history_of(ref: Ref, sightings: list[Sighting], all_fields: bool) -> History:
+    """Each backup is compared with the last one before it that could tell."""
+    with closing(Skimmed("", "")) as nothing:
+        side = Side(nothing, catalog := newest_catalog())
+    comparer = Comparer(side, side, catalog, all_fields=all_fields, all_objects=True)
+    revisions: list[Revision] = []
+    last: Obj | None = None
+    for each in sightings:
+        now, name, started = each.objects.get(ref), each.info.name, each.info.started
+        labels: Obj = (last["metadata"].get("labels") if last else None) or {}
+        if each.fault or isinstance(now, ItemError):
+            revisions.append(Revision(name, started, "unreadable", message=each.fault or str(now)))
+        elif not now and not last:
+            revisions.append(Revision(name, started, "absent"))
+        elif not now and each.coverage and not each.coverage.covers(ref, labels):
+            revisions.append(
+                Revision(name, started, "not-covered", message="the backup's filters leave it out")
+            )
+        else:
+            if now and last:
+                found = comparer.changed(ref, last, ref, now)
+            else:
+                found = comparer.added(ref, now) if now else comparer.removed(ref, last or {}, ref)
+            doubt = not now and each.info.phase != "Completed"
+            message = f"the backup's phase is {each.info.phase}, so it may only have missed it" * doubt
+            revisions.append(Revision(name, started, found.change if found else "unchanged", found, message))
+            last = now
+    return History(ref, revisions)
