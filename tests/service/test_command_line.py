@@ -51,7 +51,8 @@ def test_a_remote_restore_looks_like_a_local_one(tmp_path, cluster, store, ns):
 
     def seen(done):
         results = [json.loads(line) | {"made": None} for line in done.stdout.splitlines()]
-        return done.returncode, results, re.sub(r"\d+\.\d s", "", done.stderr)
+        # The service keeps its journals in a folder of its own, and says which.
+        return done.returncode, results, re.sub(r"\d+\.\d s| --undo-dir \S+", "", done.stderr)
 
     assert seen(served) == seen(local)
     assert served.returncode == 1
