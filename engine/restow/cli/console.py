@@ -52,7 +52,6 @@ def logging_to_stderr(verbosity: int, as_json: bool) -> Iterator[None]:
         from restow.service.logs import log_as_json
 
         log_as_json()
-        logging.getLogger().handlers[-1].setLevel("DEBUG")
     else:
         log.addHandler(handler)
         log.propagate = False

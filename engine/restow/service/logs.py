@@ -27,7 +27,6 @@ class _Json(logging.Formatter):
 def log_as_json() -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(_Json())
-    handler.setLevel(logging.INFO)
     logging.getLogger().addHandler(handler)
     logging.getLogger("restow").setLevel(logging.INFO)
     logging.captureWarnings(True)

@@ -56,7 +56,7 @@ class Metrics:
 
         def count(_: logging.LogRecord) -> bool:
             self.retries.labels("request").inc()
-            return False
+            return logging.getLogger("restow.requests").isEnabledFor(logging.DEBUG)  # Shown only with -vv.
 
         def poll(store: str) -> None:
             while not stop.is_set():

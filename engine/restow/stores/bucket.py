@@ -23,7 +23,7 @@ try:
     from restow.stores import aws, azure, gcp
 except ImportError:
     raise RestowError(
-        "a store in a bucket needs the packages obstore and botocore: install restow[buckets]"
+        "a store in a bucket needs the packages obstore and botocore: pip install obstore botocore"
     ) from None
 
 RETRIES = {

@@ -20,6 +20,7 @@ from restow.targets.cluster.edits import is_made_by_kubernetes
 from restow.targets.cluster.recreate import contents_of
 
 LONGEST_PAUSE = 1.0
+_FIRST, _CUSTOM, _BUILT_IN, _HOLDERS = range(4)
 
 
 class Live(NamedTuple):
@@ -205,16 +206,19 @@ class Deleter:
 def _in_reverse(created: list[Live]) -> Iterable[tuple[bool, list[Live]]]:
     """One resource at a time. Webhooks go first, as they could block the rest, and then custom resources."""
     groups = defaultdict(list)
-    for each in created:
-        groups[each.ref.resource].append(each)
+    for each in reversed(created):
+        groups[_band(each), each.ref.resource].append(each)
+    return [(key[0] == _CUSTOM, groups[key]) for key in sorted(groups, key=lambda key: key[0])]
 
-    def band(resource: str) -> int:
-        if kinds.traits_of(resource).holds_objects:
-            return 3
-        return 0 if resource in kinds.WEBHOOK_CONFIGURATIONS else 2 if resource in kinds.BUILT_IN else 1
 
-    latest_first = reversed(groups)
-    return [(band(resource) == 1, groups[resource]) for resource in sorted(latest_first, key=band)]
+def _band(doomed: Live) -> int:
+    resource = doomed.ref.resource
+    # Kubernetes may create an aggregated ClusterRole again if one of its parts goes at the same time.
+    if resource in kinds.WEBHOOK_CONFIGURATIONS or "aggregationRule" in doomed.body:
+        return _FIRST
+    if kinds.traits_of(resource).holds_objects:
+        return _HOLDERS
+    return _BUILT_IN if resource in kinds.BUILT_IN else _CUSTOM
 
 
 def _why_terminating(live: Obj) -> str:
