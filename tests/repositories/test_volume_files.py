@@ -13,6 +13,7 @@ from click.testing import CliRunner
 
 import restow
 from restow.cli.entry import cli
+from restow.repositories.extraction import Writer
 from restow.stores.backend import StoreUnavailable
 from restow.stores.bucket import Bucket
 from support.minio import started_minio
@@ -47,8 +48,6 @@ def fill(folder):
         os.chown(folder / "db/pages.bin", 999, 998)
     for path in sorted(folder.rglob("*"), reverse=True):
         times = seeded.randrange(10**18, 17 * 10**17)
-        if path.is_dir() and not path.is_symlink():  # kopia gives a folder the time of its newest file.
-            times = max((each.lstat().st_mtime_ns for each in path.iterdir()), default=times)
         os.utime(path, ns=(times, times), follow_symlinks=False)
 
 
@@ -86,6 +85,7 @@ def made(request, tmp_path_factory):
         uploader=uploader,
         store=top / "store",
         saved=saved,
+        edited=tree(top / "data"),
         notes="shop/notes" if name == "kopia" else "shop/web/notes",
         keywords={"password": PASSWORD, name: program},
         flags=[f"--repo-password-file={top / 'password'}", f"--{name}={program}"],
@@ -169,14 +169,14 @@ def test_a_bucket_is_read_with_its_own_credentials_and_left_as_it_was(made, mini
         ]
 
     minio.upload(made.store, made.name)
-    before, backup = objects(), monday(minio.url(made.name))
-    restow.extract_files(backup, tmp_path / "out", "shop/data", **made.keywords)
-    assert tree(tmp_path / "out/shop/db/store") == made.saved
-    assert [each.verdict for each in restow.verify_volumes(backup, **made.keywords)] == [
-        "sound",
-        "sound",
-        "no-data",
-    ]
+    before, backup = objects(), restow.Store.open(minio.url(made.name)).backup("tuesday")
+    with monkeypatch.context() as patch:
+        if made.name == "kopia":  # No file is set-user-ID any more, so kopia itself may do the writing.
+            patch.delattr(Writer, "write")
+        (result,) = restow.extract_files(backup, tmp_path / "out", "shop/data", **made.keywords)
+    assert (result.files, tree(tmp_path / "out/shop/db-2/store")) == (9, made.edited)
+    assert [path.name for path in (tmp_path / "out").iterdir()] == ["shop"]
+    assert [each.verdict for each in restow.verify_volumes(backup, **made.keywords)] == ["sound", "sound"]
     assert objects() == before
 
     def refuse(*_):
@@ -221,9 +221,9 @@ def test_one_flipped_byte_fails_its_volume_alone_and_no_part_of_the_file_is_writ
     status, out, _ = volumes("verify", *made.flags, store=copy)
     assert status == 1
     assert out.endswith("1 damaged, 1 sound, 1 without data. Cannot be restored whole: shop/db/store\n")
-    (result,) = restow.extract_files(monday(copy), tmp_path / "out", "shop/data", **made.keywords)
+    (result,) = restow.extract_files(monday(copy), tmp_path / "out", "shop/data", "db", **made.keywords)
     assert result.faults[0].startswith("db/pages.bin: ")
-    assert not (result.path / "db/pages.bin").exists()
+    assert {path.name for path in (tmp_path / "out").rglob("*") if path.is_file()} == {"empty", "holes.bin"}
 
 
 def test_a_missing_blob_is_found_though_no_file_is_sampled(made, copy):

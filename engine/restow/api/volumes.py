@@ -201,8 +201,13 @@ def _extract(
         return result
     try:
         repository = repositories.of(volume)
+        writer = Writer(result, repository.readers, advance)
+        if writer.delegate(
+            lambda into: repository.restore(volume.snapshot, path, into, advance), output, path
+        ):
+            return result
         with closing(repository.contents(volume.snapshot, path)) as contents:
-            if not Writer(result, repository.readers, advance).write(contents, output):
+            if not writer.write(contents, output):
                 raise _no_such_path(volume, path)
     except Damaged as error:
         result.fail(str(error))

@@ -6,7 +6,9 @@ is created only if nothing has its name. Nothing is ever replaced, so no path ca
 
 import errno
 import os
+import shutil
 import stat
+import tempfile
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -17,7 +19,7 @@ from pathlib import Path
 from threading import Event, Lock, local
 
 from restow.model.objects import Obj
-from restow.repositories.repository import CHUNK, Damaged, Opener, VolumeFile, is_plain_name
+from restow.repositories.repository import CHUNK, Damaged, Opener, VolumeFile, Written, is_plain_name
 from restow.util.files import write_error, writing
 
 _AHEAD = 256  # Files that may wait for a reader.
@@ -54,6 +56,27 @@ class Writer:
         self._result, self._readers, self._advance = result, readers, advance
         self._lock, self._stopped, self._thread = Lock(), Event(), local()
         self._as_root = os.geteuid() == 0
+
+    def delegate(self, restore: Callable[[Path], Written | None], output: Path, path: str) -> bool:
+        """Lets `restore` fill a private folder, which then takes its name, if nothing has that."""
+        place = self._make_parents(output, f"{self._result.volume}/{path}", make=False)
+        if os.path.lexists(place):
+            return False
+        with writing(output):
+            output.mkdir(0o700, parents=True, exist_ok=True)
+            draft = Path(tempfile.mkdtemp(prefix=".restow-", dir=output))
+            try:
+                if not (written := restore(draft / "new")):
+                    return False
+                self._make_parents(output, f"{self._result.volume}/{path}")
+                mode = (draft / "new").stat().st_mode
+                (draft / "new").chmod(mode | stat.S_IWUSR)  # Or it could not change its parent.
+                (draft / "new").rename(place)  # A folder replaces no file, link or folder with content.
+                place.chmod(mode)
+            finally:
+                _remove(draft)
+        self._result.path, (self._result.files, self._result.size) = place, written
+        return True
 
     def write(self, contents: Iterable[tuple[VolumeFile, Opener]], output: Path) -> bool:
         """False if there was nothing at all."""
@@ -102,9 +125,11 @@ class Writer:
             return None
         return place and place / name
 
-    def _make_parents(self, place: Path, path: str) -> Path:
+    def _make_parents(self, place: Path, path: str, make: bool = True) -> Path:
         if not all(map(is_plain_name, steps := path.removesuffix("/").split("/"))):
             raise Damaged(f"{path!r} is not a path that a file can have")
+        if not make:
+            return place.joinpath(*steps)
         with writing(place):
             place.mkdir(0o700, parents=True, exist_ok=True)
             try:
@@ -198,6 +223,14 @@ class Writer:
     def _fail(self, file: VolumeFile, fault: str) -> None:
         with self._lock:
             self._result.fail(f"{file.path or '.'}: {fault}")
+
+
+def _remove(folder: Path) -> None:
+    for parent, names, _ in os.walk(folder):
+        for inner in (Path(parent, name) for name in names):
+            if not inner.is_symlink():
+                inner.chmod(0o700)
+    shutil.rmtree(folder)
 
 
 def _real_folder(place: Path, mode: int) -> bool:

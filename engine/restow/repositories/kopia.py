@@ -1,24 +1,27 @@
 """A kopia repository, read through kopia.
 
-`kopia restore` trusts the names in a snapshot, and `kopia ls` prints them ambiguously. So folders and files
-are fetched from a `kopia server` on loopback, which opens the repository once, and restow does the writing.
+`kopia restore` trusts the names in a snapshot, and `kopia ls` prints them ambiguously. So folders are fetched
+from a `kopia server` on loopback. kopia may write a tree in which every name is plain, and restow any other.
 """
 
 import base64
 import os
 import re
 import secrets
+import tempfile
 import time
-from collections.abc import Generator, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Generator, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property, partial
 from http.client import HTTPConnection, HTTPException
 from io import BufferedIOBase
+from pathlib import Path
 from queue import Empty, SimpleQueue
 from subprocess import Popen
 from threading import Lock
 from typing import IO
+from unicodedata import normalize
 from urllib.parse import quote
 
 from restow.kinds.paths import dig
@@ -31,6 +34,7 @@ from restow.repositories.repository import (
     Opener,
     Repository,
     VolumeFile,
+    Written,
     is_plain_name,
     nanoseconds,
     unix_mode,
@@ -47,8 +51,12 @@ _FLAGS = (
 _SERVER = (
     "server", "start", "--address=http://127.0.0.1:0", "--insecure", "--no-grpc", "--no-control-api",
     "--no-persistent-logs", "--shutdown-on-stdin", "--server-username=restow",
+    "--disable-csrf-token-checks",
 )  # fmt: skip
+_HUNG_UP = (EOFError, HTTPException, ConnectionError)
+_MALFORMED = (ValueError, TypeError, KeyError, AttributeError)
 _MAX_LINK = 1 << 16
+_ENTRY_KEYS = {"name", "type", "mode", "size", "mtime", "uid", "gid", "obj", "summ"}
 
 
 class Kopia(Repository):
@@ -64,6 +72,8 @@ class Kopia(Repository):
         self._idle: SimpleQueue[HTTPConnection] = SimpleQueue()
         self._server: tuple[Popen[bytes], IO[bytes]] | None = None
         self._explaining, self._explained = Lock(), False
+        self._serving = ExitStack()
+        self._stack.callback(self._stop_server)
         self._flags += _FLAGS
         self._environment |= {
             "KOPIA_CONFIG_PATH": str(self._home / "kopia.config"),
@@ -121,6 +131,88 @@ class Kopia(Repository):
     def contents(self, snapshot: str, path: str) -> Generator[tuple[VolumeFile, Opener], None, None]:
         return ((file, partial(self._object, file.content)) for file in self.walk(snapshot, path))
 
+    def restore(self, snapshot: str, path: str, into: Path, advance: Callable[[int], None]) -> Written | None:
+        self._start_server()
+        with tempfile.TemporaryFile(dir=self._home) as times:
+            try:
+                written = self._survey(snapshot, path, times)
+                if not written or not self._run_restore(f"{snapshot}/{path}".rstrip("/"), into, advance):
+                    return None
+            except (Damaged, *_MALFORMED):
+                self._explained = False
+                return None
+            times.seek(0)
+            # kopia gives a folder the time of its newest file, and rounds that of a link.
+            for name, mtime_ns in map(loads, times):
+                with suppress(PermissionError):  # Below a folder that even its owner may not enter.
+                    os.utime(into / name, ns=(mtime_ns, mtime_ns), follow_symlinks=False)
+        return written
+
+    def _survey(self, snapshot: str, path: str, times: IO[bytes]) -> Written | None:
+        """None unless `path` is a folder that kopia can be trusted with. Notes folders' and links' times."""
+        top: VolumeFile | None = self._root(snapshot)
+        for step in filter(None, path.split("/")):
+            inside = self._tame_children(top) if top and top.type == "dir" else None
+            top = next((file for file in inside or () if file.path.rpartition("/")[2] == step), None)
+        if not top or top.type != "dir":
+            return None
+        pending, count, size = [replace(top, path="")], 0, 0
+        while pending:
+            if (inside := self._tame_children(folder := pending.pop())) is None:
+                return None
+            timed = folder, *(file for file in inside if file.type == "link")
+            times.writelines(dumps([file.path, file.mtime_ns]) + b"\n" for file in timed)
+            pending += (file for file in inside if file.type == "dir")
+            count += sum(file.type != "dir" for file in inside)
+            size += sum(file.size for file in inside)
+        return count, size
+
+    def _tame_children(self, folder: VolumeFile) -> list[VolumeFile] | None:
+        """None if kopia might write any of them elsewhere, or otherwise, than restow would."""
+        with self._object(folder.content) as stream:
+            text = stream.read()
+        listing = loads(text)
+        entries = listing["entries"] or []
+        files = [_child(folder.path, entry) for entry in entries]
+        # Some file systems take names that differ in case or in composition for one name.
+        names = {normalize("NFKD", file.path).casefold() for file in files}
+        is_tame = (
+            listing.keys() <= {"stream", "entries", "summary"}  # Go would take "NAME" for "name".
+            and all(entry.keys() <= _ENTRY_KEYS and isinstance(entry["obj"], str) for entry in entries)
+            and len(names) == len(files)
+            and not any(name.endswith(".kopia-entry") for name in names)  # kopia deletes these.
+            and not any(f.fault or f.type == "other" or (f.type == "file" and f.mode & 0o6000) for f in files)
+        )
+        return files if is_tame else None
+
+    def _run_restore(self, root: str, into: Path, advance: Callable[[int], None]) -> bool:
+        output = {"targetPath": str(into.absolute()), "skipOwners": os.geteuid() != 0}
+        output["ignorePermissionErrors"] = True
+        options = {"parallel": self.readers, "restoreDirEntryAtDepth": 2**31 - 1}
+        task, done = {}, 0
+        try:
+            task = self._call("restore", {"root": root, "fsOutput": output, "options": options})
+            while task["status"] == "RUNNING":
+                time.sleep(0.03)
+                task = self._call(f"tasks/{task['id']}")
+                advance((now := dig(task, "counters", "Restored Bytes", "value") or done) - done)
+                done = now
+        except BaseException:
+            self._stop_server()  # It must not go on writing.
+            raise
+        finally:
+            if task.get("status") != "SUCCESS":
+                advance(-done)
+        return bool(task["status"] == "SUCCESS")
+
+    def _call(self, path: str, body: Obj | None = None) -> Obj:
+        try:
+            with self._request(path, body) as reply:
+                answer: Obj = loads(reply.read())
+        except _HUNG_UP:
+            raise Damaged("kopia's server refused") from None
+        return answer
+
     @cached_property
     def _snapshots(self) -> dict[str, Obj]:
         listed = self._read("snapshot", "list", "--all", "--incomplete", "--json")
@@ -145,13 +237,18 @@ class Kopia(Repository):
                 # Velero saves a block volume as one file, whose name is the whole path of the device.
                 entries[0]["name"] = re.sub("^/.*/", "", entries[0].get("name", ""))
             return [_child(folder.path, entry) for entry in entries]
-        except (ValueError, TypeError, KeyError, AttributeError):
+        except _MALFORMED:
             raise Damaged("the list of its files is malformed") from None
 
     def _start_server(self) -> None:
         if not self._server:
-            self._server = self._stack.enter_context(self._started(*_SERVER))
-            self._stack.callback(self._hang_up)
+            self._server = self._serving.enter_context(self._started(*_SERVER))
+
+    def _stop_server(self) -> None:
+        while not self._idle.empty():
+            self._idle.get().close()
+        self._server = None
+        self._serving.close()
 
     def _port(self) -> int:
         """Waits until the server listens. Raises if it has ended."""
@@ -163,30 +260,32 @@ class Kopia(Repository):
             time.sleep(0.005)
         raise self._failure(process.returncode, log)
 
-    def _hang_up(self) -> None:
-        while not self._idle.empty():
-            self._idle.get().close()
-
     @contextmanager
     def _object(self, name: str) -> Iterator[BufferedIOBase]:
         """Of a damaged object, the server just hangs up, before or during its reply."""
+        try:
+            # Given a file name, the server does not read the object twice to guess its type.
+            with self._request(f"objects/{quote(name, safe='')}?fname=a.json") as reply:
+                yield reply
+        except _HUNG_UP:
+            raise self._why_unreadable(name) from None
+
+    @contextmanager
+    def _request(self, path: str, body: Obj | None = None) -> Iterator[BufferedIOBase]:
         try:
             connection = self._idle.get_nowait()
         except Empty:
             connection = HTTPConnection("127.0.0.1", self._port())
         try:
-            # Given a file name, the server does not read the object twice to guess its type.
-            url = f"/api/v1/objects/{quote(name, safe='')}?fname=a.json"
-            connection.request("GET", url, headers=self._authorization)
+            method, data = ("POST", dumps(body)) if body else ("GET", None)
+            connection.request(method, f"/api/v1/{path}", data, self._authorization)
             if (reply := connection.getresponse()).status != 200:
                 raise EOFError
             yield reply
             if reply.length:
                 raise EOFError
-        except BaseException as error:
+        except BaseException:
             connection.close()
-            if isinstance(error, EOFError | HTTPException | ConnectionError):
-                raise self._why_unreadable(name) from None
             raise
         self._idle.put(connection)
 

@@ -66,6 +66,7 @@ class VolumeFile:
         return facts | ({"target": self.target} if self.type == "link" else {})
 
 
+Written = tuple[int, int]  # Files, and their bytes.
 Opener = Callable[[], AbstractContextManager[BufferedIOBase]]  # Gives the bytes of a file.
 
 
@@ -119,6 +120,10 @@ class Repository(ABC):
     @abstractmethod
     def verify(self, snapshot: str, percent: float) -> None:
         """Raises Damaged unless every block is there, and that share of the data reads without fault."""
+
+    def restore(self, snapshot: str, path: str, into: Path, advance: Callable[[int], None]) -> Written | None:
+        """Has the program itself fill an empty folder, which is quicker. None if it may not, or failed to."""
+        return None
 
     def rewritten(self, old: str, new: str) -> set[str]:
         """The paths whose bytes differ between two snapshots, where `VolumeFile.content` does not tell."""
