@@ -19,7 +19,7 @@ def suggest(backup: str | None, **given: Any) -> int:
     The file says what the cluster lacks, and has the likeliest mapping for each. The cluster is only read.
 
     Examples:
-      restow suggest backup.tar.gz --kubeconfig target.yaml > options.yaml
+      restow suggest backup.tar.gz --kubeconfig target.yaml
       restow suggest backup.tar.gz --context dr --include-namespaces shop
     """
     source, connection = origin_of(backup, given).source, options.connection_from(given)
