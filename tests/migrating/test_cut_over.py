@@ -88,12 +88,13 @@ def test_a_missing_class_is_a_warning_that_can_fail_a_drill(restored, ns):
     )
     objects = [
         ingress,
+        o.service(),
         o.claim(spec={"storageClassName": "gone"}),
         o.claim("fine", {"storageClassName": ns}),
         o.storage_class(ns),
     ]
     run = restored(objects)
-    assert (run.codes("web"), run.codes("fine"), run.summary.exit_status) == (
+    assert (run.codes("web", "ingresses"), run.codes("fine"), run.summary.exit_status) == (
         ["ingress-class-missing"],
         [],
         0,
