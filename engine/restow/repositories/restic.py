@@ -59,7 +59,8 @@ class Restic(Repository):
         full_id = self._full_id(snapshot)
         if percent == 100 or not self._sample_is_sound(percent):
             self._lost = ""
-            with self._output("dump", full_id, "/"):
+            # `dump` alone would pass over a folder that it cannot read, in silence.
+            with self._output("ls", full_id), self._output("dump", full_id, "/"):
                 pass
 
     def _sample_is_sound(self, percent: float) -> bool:
