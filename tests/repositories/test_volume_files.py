@@ -137,10 +137,9 @@ def largest_pack(store):
     return max((path for path in store.rglob("*") if path.is_file()), key=lambda path: path.stat().st_size)
 
 
-def flip_a_byte(store):
-    pack = largest_pack(store)
+def flip_a_byte(pack, at=None):
     data = bytearray(pack.read_bytes())
-    data[len(data) // 2] ^= 1
+    data[at or len(data) // 2] ^= 1
     pack.chmod(0o600)
     pack.write_bytes(data)
 
@@ -217,13 +216,22 @@ def test_a_file_that_is_there_stays_and_the_rest_is_written(made, tmp_path):
 
 
 def test_one_flipped_byte_fails_its_volume_alone_and_no_part_of_the_file_is_written(made, copy, tmp_path):
-    flip_a_byte(copy)
+    flip_a_byte(largest_pack(copy))
     status, out, _ = volumes("verify", *made.flags, store=copy)
     assert status == 1
     assert out.endswith("1 damaged, 1 sound, 1 without data. Cannot be restored whole: shop/db/store\n")
     (result,) = restow.extract_files(monday(copy), tmp_path / "out", "shop/data", "db", **made.keywords)
     assert result.faults[0].startswith("db/pages.bin: ")
     assert {path.name for path in (tmp_path / "out").rglob("*") if path.is_file()} == {"empty", "holes.bin"}
+
+
+@pytest.mark.parametrize("made", ["restic"], indirect=True)
+def test_a_folder_that_restic_cannot_read_is_damage(made, copy):
+    """The smaller pack of the first save has its lists of files, and starts with an inner folder's."""
+    pack = sorted((copy / "restic/shop/data").glob("*/*"), key=lambda path: path.stat().st_mtime_ns)
+    pack = min(pack[:2], key=lambda path: path.stat().st_size)
+    flip_a_byte(pack, at=20)
+    assert restow.verify_volumes(monday(copy), **made.keywords)[0].verdict == "damaged"
 
 
 def test_a_missing_blob_is_found_though_no_file_is_sampled(made, copy):
@@ -259,19 +267,21 @@ def test_the_password_comes_from_a_cluster_that_is_named(made, cluster, ns):
 
 
 def test_diff_follows_a_claim_to_its_new_pod(made):
-    store = restow.Store.open(made.store)
-    changes = restow.diff_volumes(store.backup("monday"), store.backup("tuesday"), **made.keywords)
-    assert changes == [
-        ("shop/db-2/store", "db.conf", "changed", "content"),
-        ("shop/db-2/store", "gone.txt", "removed", ""),
-        ("shop/db-2/store", "new.txt", "added", ""),
-        ("shop/db-2/store", "outside", "changed", "target"),
-        ("shop/db-2/store", "run.sh", "changed", "mode"),
+    words = ["diff", "monday", "tuesday", f"--store={made.store}", "--volumes", "--include-names=data"]
+    done = CliRunner().invoke(cli, [*words, *made.flags], standalone_mode=False, catch_exceptions=False)
+    assert done.return_value == 1
+    assert done.stdout.strip().splitlines() == [
+        "Files of shop/db-2/store:",
+        "  ~ db.conf (content)",
+        "  - gone.txt",
+        "  + new.txt",
+        "  ~ outside (target)",
+        "  ~ run.sh (mode)",
     ]
 
 
 def test_a_rehearsal_has_each_claims_verdict(made, copy):
-    flip_a_byte(copy)
+    flip_a_byte(largest_pack(copy))
     told = []
     summary = restow.rehearse(monday(copy), verify_volumes=made.keywords, on_result=told.append)
     results = {

@@ -9,14 +9,14 @@ from restow.api.volumes import RepositoryKeywords, repositories_of
 from restow.api.wiring import execute
 from restow.backup.archive import Backup
 from restow.backup.opening import Source
-from restow.kinds import CLAIMS, PODS
+from restow.kinds import PODS
 from restow.model.notes import Notes
 from restow.model.objects import Ref
 from restow.model.result import Outcome, Result, Summary
 from restow.model.spec import RestoreSpec
 from restow.plan import make_plan
 from restow.report.volumes import verdict_summary
-from restow.repositories.volumes import Repositories, Verdict, Volume, volumes_of
+from restow.repositories.volumes import Repositories, Verdict, volumes_of
 from restow.run.runner import RunOptions
 from restow.run.target import Target
 
@@ -48,11 +48,11 @@ class _VerifiedVolumes:
     """
 
     def __init__(self, backup: Backup, selected: Container[Ref], repositories: Repositories) -> None:
-        chosen = [v for v in volumes_of(backup) if any(ref in selected for ref in _holders(v))]
+        chosen = [v for v in volumes_of(backup) if any(ref in selected for ref in v.holders)]
         self.verdicts = [repositories.verdict(volume, 100) for volume in chosen]
         self._of: dict[Ref, list[Verdict]] = defaultdict(list)
         for verdict in self.verdicts:
-            for ref in _holders(verdict.volume):
+            for ref in verdict.volume.holders:
                 self._of[ref].append(verdict)
         self._note_damage(backup)
 
@@ -89,9 +89,3 @@ class _VerifiedVolumes:
         left = {warning.code for result in summary.results for warning in result.warnings}
         if _NOT_CHECKED in summary.fatal_warnings and _NOT_CHECKED not in left:
             summary.fatal_warnings.remove(_NOT_CHECKED)
-
-
-def _holders(volume: Volume) -> list[Ref]:
-    namespace, *rest = volume.name.split("/")
-    claim = [Ref(CLAIMS, namespace, volume.claim)] if volume.claim else []
-    return [*claim, Ref(PODS, namespace, rest[0])] if len(rest) > 1 else claim

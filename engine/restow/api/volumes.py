@@ -9,7 +9,7 @@ from typing import IO, TypedDict, Unpack
 
 from restow.backup.opening import Source, open_backup
 from restow.model.errors import RestowError
-from restow.model.spec import Connection
+from restow.model.spec import Connection, RestoreSpec
 from restow.repositories.extraction import Extraction, Writer
 from restow.repositories.repository import CHUNK, DEFAULT_PASSWORD, Damaged, VolumeFile
 from restow.repositories.volumes import (
@@ -106,14 +106,39 @@ def verify_volumes(
 
 
 def diff_volumes(
-    old: StoredBackup, new: StoredBackup, **keywords: Unpack[RepositoryKeywords]
+    old: StoredBackup,
+    new: StoredBackup,
+    spec: RestoreSpec | None = None,
+    **keywords: Unpack[RepositoryKeywords],
 ) -> list[FileChange]:
-    """The files that were added, removed or changed from one backup to another. No file's data is read."""
+    """The files that were added, removed or changed from one backup to another. No file's data is read.
+
+    `spec` may have a namespace mapping, and filters, which select a volume by its claim or its Pod.
+    """
+    from restow.compare.lookup import check_only_filters
+
+    check_only_filters(spec := spec or RestoreSpec(), "namespace_mapping")
     with repositories_of(old, keywords) as earlier, repositories_of(new, keywords) as later:
         if old.label.removesuffix(old.name) == new.label.removesuffix(new.name):
             later = earlier
-        pairs = paired(list_volumes(old), list_volumes(new))
-        return [change for before, after in pairs for change in _compare(earlier, before, later, after)]
+        (were, chosen_then), (are, chosen_now) = _selected(old, spec), _selected(new, spec)
+        return [
+            change
+            for before, after in paired(were, are, spec.target_namespace)
+            if before in chosen_then or after in chosen_now
+            for change in _compare(earlier, before, later, after)
+        ]
+
+
+def _selected(backup: StoredBackup, spec: RestoreSpec) -> tuple[list[Volume], set[Volume]]:
+    """All its volumes, and those that the filters select."""
+    from restow.compare.lookup import define_kinds, newest_catalog
+    from restow.plan.filters import Filters
+
+    with open_backup(backup) as opened:
+        define_kinds(catalog := newest_catalog(), opened)
+        volumes, left_out = volumes_of(opened), Filters(spec, opened, catalog).objections()
+    return volumes, {volume for volume in volumes if any(ref not in left_out for ref in volume.holders)}
 
 
 @contextmanager
@@ -121,9 +146,7 @@ def repositories_of(backup: Source, keywords: RepositoryKeywords) -> Iterator[Re
     if unknown := keywords.keys() - RepositoryKeywords.__annotations__.keys():
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
     if not isinstance(backup, StoredBackup):
-        raise RestowError(
-            "volume data is in the backup's store: give --store with --from-backup or --from-schedule"
-        )
+        raise RestowError("volume data is in the backup's store: name the backup in --store")
     programs = {"kopia": keywords.get("kopia"), "restic": keywords.get("restic")}
     with closing(Repositories(backup._files, _password(keywords), programs)) as repositories:
         yield repositories

@@ -11,7 +11,7 @@ from restow.repositories.repository import VolumeFile
 from restow.repositories.volumes import FileChange, Verdict, Volume
 
 _TYPES = {"file": "-", "dir": "d", "link": "l"}
-_SIGNS = {"added": "+", "removed": "-", "changed": "~"}
+_SIGNS = {"removed": "-", "changed": "~", "added": "+"}
 
 
 def size_text(size: float) -> str:
@@ -72,11 +72,19 @@ def verdict_summary(verdicts: list[Verdict]) -> str:
     return f"Volumes: {tally or 'none'}." + (f" Cannot be restored whole: {failed}" if failed else "")
 
 
-def change_lines(changes: Iterable[FileChange]) -> Iterator[str]:
+def change_lines(changes: Iterable[FileChange]) -> Iterator[tuple[str, str]]:
+    """Each with its style, as in a comparison of objects."""
     for volume, group in groupby(changes, lambda change: change.volume):
-        yield from ("", f"Files of {volume}:")
+        yield from (("", ""), ("title", f"Files of {volume}:"))
         for _, path, change, detail in group:
             if change in _SIGNS:
-                yield f"  {_SIGNS[change]} {path}" + (f" ({detail})" if detail else "")
+                yield change, f"  {_SIGNS[change]} {path}" + (f" ({detail})" if detail else "")
             else:
-                yield f"  not compared: {detail}"
+                yield "", f"  not compared: {detail}"
+
+
+def change_summary(changes: list[FileChange]) -> str:
+    counts = Counter(each.change for each in changes)
+    tally = ", ".join(f"{counts[change]:,} {change}" for change in _SIGNS if counts[change])
+    unread = f"; {counted(counts['not-compared'], 'volume')} not compared" * bool(counts["not-compared"])
+    return f"Files in volumes: {tally or 'no differences'}{unread}."

@@ -1,6 +1,6 @@
 """The volumes of a backup, the repository that holds each, and what can be said of their data."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from os import PathLike
@@ -39,6 +39,13 @@ class Volume:
     @property
     def namespace(self) -> str:
         return self.name.partition("/")[0]
+
+    @property
+    def holders(self) -> list[Ref]:
+        """Its claim and its Pod, as far as it has them."""
+        namespace, *rest = self.name.split("/")
+        claim = [Ref(CLAIMS, namespace, self.claim)] if self.claim else []
+        return [*claim, Ref(PODS, namespace, rest[0])] if len(rest) > 1 else claim
 
     @property
     def elsewhere(self) -> str:
@@ -167,14 +174,16 @@ class Repositories:
         return Verdict(volume, "sound", read)
 
 
-def paired(old: list[Volume], new: list[Volume]) -> Iterator[tuple[Volume | None, Volume | None]]:
+def paired(
+    old: list[Volume], new: list[Volume], mapped: Callable[[str], str]
+) -> Iterator[tuple[Volume | None, Volume | None]]:
     """By claim where there is one, since the name of a Deployment's Pod changes."""
 
-    def by_identity(volumes: list[Volume]) -> dict[str, Volume]:
+    def by_identity(volumes: list[Volume], mapped: Callable[[str], str]) -> dict[tuple[str, str], Volume]:
         whole_last = sorted(volumes, key=lambda volume: not volume.fault)
-        return {f"{v.namespace}/{v.claim}" if v.claim else v.name: v for v in whole_last}
+        return {(mapped(v.namespace), v.claim or v.name.partition("/")[2]): v for v in whole_last}
 
-    before, after = by_identity(old), by_identity(new)
+    before, after = by_identity(old, mapped), by_identity(new, str)
     return ((before.get(key), after.get(key)) for key in sorted(before.keys() | after.keys()))
 
 

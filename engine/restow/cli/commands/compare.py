@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Iterable
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +13,7 @@ from cloup import option_group
 
 import restow
 from restow.cli import options
+from restow.cli.commands.volumes import changed_files, repository_options
 from restow.cli.options import FILE, Command, spec_from, switch
 from restow.cli.shared import source_of
 from restow.cli.store_options import STORE_HELP, open_store
@@ -121,6 +123,11 @@ def _print_objects(objects: list["Obj"], format: str | None, is_one: bool, with_
     click.option("--report", type=FILE, metavar="FILE.html", help="One self-contained page about it."),
     _colour_option,
 )
+@option_group(
+    "Volume data",
+    switch("--volumes", help="Also list the files that differ in the volumes of two backups in --store."),
+    repository_options,
+)
 @_store_options
 @options.spec_options(*options.SELECTION, options.MAPPINGS[0])
 @options.connection_options
@@ -139,27 +146,33 @@ def diff(backups: tuple[str, ...], live: bool, format: str, report: Path | None,
     from restow.model.objects import dumps
     from restow.report.comparison import comparison_lines, verdict
     from restow.report.text import counted
+    from restow.report.volumes import change_lines, change_summary
 
     if len(backups) + bool(given["from_backup"] or given["from_schedule"]) + live != 2:
         raise click.UsageError("give two backups, or one and --live")
+    if live and given["volumes"]:
+        raise click.UsageError("--volumes compares two backups, and cannot go with --live")
     if report:
         _check_report(report, [*backups, given["kubeconfig"], given["store"], *given["files"]])
     spec, (old, *new) = _filters_from(given, "namespace_mapping"), _sources(backups, given)
     other = options.connection_from(given) if live else new[0]
     found = comparing.diff(old, other, spec, all_fields=given["all_fields"])
+    files = changed_files(old, new[0], spec, given) if given["volumes"] else []
     if format == "json":
         _write(dumps(each.to_json()) + b"\n" for each in found.differences)
+        _write(dumps(each.to_json()) + b"\n" for each in files)
     else:
-        _print(comparison_lines(found), given["color"])
+        _print(chain(comparison_lines(found), change_lines(files)), given["color"])
     _warn(found.warnings)
     say([f"{verdict(found)} among {counted(found.compared, 'object')}."])
+    say([change_summary(files)] * given["volumes"])
     if report:
         from restow.report.comparison_page import render
         from restow.util.files import write_whole
 
         write_whole(report, render(found).encode(errors="replace"))
         say([f"The report is in {report}"])
-    return found.exit_status
+    return max([found.exit_status, *(2 if each.change == "not-compared" else 1 for each in files)])
 
 
 def _check_report(report: Path, inputs: list[Any]) -> None:

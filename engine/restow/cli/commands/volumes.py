@@ -19,6 +19,7 @@ from restow.cli.store_options import STORE_HELP, origin_of, seconds
 
 if TYPE_CHECKING:
     from restow.api.volumes import RepositoryKeywords
+    from restow.repositories.volumes import FileChange
     from restow.stores.catalog import StoredBackup
 
 repository_options = options.stacked(
@@ -65,6 +66,20 @@ def repository_keywords(given: dict[str, Any]) -> "RepositoryKeywords":
     }
 
 
+def changed_files(
+    old: Any, new: Any, spec: "restow.RestoreSpec", given: dict[str, Any]
+) -> list["FileChange"]:
+    _end_cleanly_on_signals()
+    return restow.diff_volumes(old, new, spec, **repository_keywords(given))
+
+
+def _end_cleanly_on_signals() -> None:
+    """So that no program, and no part of a file, stays behind."""
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, signal.default_int_handler)
+
+
 def _namespace_of(store: str) -> str:
     return store.removeprefix("bsl://").strip("/").rpartition("/")[0] if store.startswith("bsl://") else ""
 
@@ -72,9 +87,7 @@ def _namespace_of(store: str) -> str:
 def _backup(given: dict[str, Any]) -> "StoredBackup":
     from restow.cli.console import say
 
-    for number in (signal.SIGTERM, signal.SIGHUP):  # So that no program, and no part of a file, stays behind.
-        if signal.getsignal(number) == signal.SIG_DFL:
-            signal.signal(number, signal.default_int_handler)
+    _end_cleanly_on_signals()
     backup = cast("StoredBackup", origin_of(None, given | {"files": ()}).source)
     say(f"Warning: {warning.message}" for warning in backup.warnings)
     return backup
