@@ -19,7 +19,7 @@ class Field(NamedTuple):
     keys: str = (
         ""  # With this pattern, the path leads to labels or to a requirement, and their key must match.
     )
-    part: str = r"(?s)(.+)"  # Its group is the name, in each place where it matches the text.
+    part: str = ""  # With this pattern, its group is the name, in each place where it matches the text.
 
 
 class Place(NamedTuple):
@@ -215,10 +215,10 @@ def map_places(places: list[Place], rename: Callable[[str], str]) -> None:
         for holder, key in _selected(root, path, field.keys):
             if isinstance(text := holder[key], str) and (id(holder), key, inside) not in done:
                 done[id(holder), key, inside] = holder
-                embedded = field._replace(path=inside)
-                holder[key] = (
-                    _map_embedded(text, embedded, rename) if inside else re.sub(field.part, in_place, text)
-                )
+                if inside:
+                    holder[key] = _map_embedded(text, field._replace(path=inside), rename)
+                else:
+                    holder[key] = re.sub(field.part, in_place, text) if field.part else text and rename(text)
 
 
 def _selected(root: Any, path: str, keys: str) -> Iterator[tuple[Any, Any]]:

@@ -18,7 +18,7 @@ from restow.sdk import (
     pointer,
     rewrite,
 )
-from restow_actions.mappings.fields import FieldType
+from restow_actions.mappings.fields import FieldType, resources_with
 from restow_actions.mappings.templates import FieldMapper
 
 
@@ -35,6 +35,8 @@ class Mapping(Action):
 
     def prepare(self, context: Context) -> None:
         self.renames, self._fields = self.table(context), FieldMapper(self.subject, context)
+        if not context.spec.mapped_fields:  # Else any resource may have one. A CRD's name has two dots.
+            self.resources = (*resources_with(self.subject), "*.*.*")
         self.used = context.mapped.setdefault(self.subject, set())
 
     def apply(self, item: Item, context: Context) -> None:
