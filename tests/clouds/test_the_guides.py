@@ -10,7 +10,7 @@ import pytest
 import yaml
 
 import restow
-from restow import Connection, RestoreSpec, RestowError
+from restow import Connection, RestoreSpec
 from restow.cli.entry import cli
 from restow.sdk.testing import run_chain
 from support.backups import write_backup
@@ -23,7 +23,7 @@ def run_page(name):
     """Gives each command's exit status."""
     script = "".join(re.findall(r"```sh\n(.*?)```", (ROOT / "docs" / name).read_text(), re.DOTALL))
     statuses = []
-    for line in script.splitlines():
+    for line in script.replace("\\\n", "").splitlines():
         command, _, file = line.partition(" > ")
         with redirect_stdout(output := io.StringIO()):
             statuses.append(cli.main(shlex.split(command)[1:], standalone_mode=False))
@@ -49,22 +49,16 @@ def test_a_server_accepts_what_openshift_is_converted_to(workplace, cluster, ns)
         each for each in objects_of("openshift-to-kubernetes", ns) if each["metadata"]["name"] != "admin"
     ]
     write_backup(workplace / "openshift.tar.gz", objects, ns)
-    assert run_page("openshift.md") == [0, 0]
+    assert run_page("openshift.md") == [0]
     pod = cluster.get("deployments.apps", ns, "web")["spec"]["template"]["spec"]
     assert pod["containers"][0]["image"] == "registry.example/shop/web:7"
     assert len(cluster.list("ingresses.networking.k8s.io", ns)) == 2
 
 
-def test_the_conversion_also_goes_straight_into_a_cluster(restored, cluster, ns):
-    run = restored(objects_of("openshift-to-kubernetes", ns), enabled_actions="openshift-to-kubernetes")
-    assert [each.name for each in run.results if each.outcome == "failed"] == ["admin"]
-    assert cluster.get("deployments.apps", ns, "web")["spec"]["replicas"] == 2
-
-
-def test_options_that_would_miss_the_new_deployments_are_refused():
+def test_a_converted_deployment_can_be_paused():
     spec = RestoreSpec(enabled_actions="openshift-to-kubernetes", paused=True)
-    with pytest.raises(RestowError, match="would miss the new Deployments"):
-        run_chain(objects_of("openshift-to-kubernetes", "shop"), spec)
+    run = run_chain(objects_of("openshift-to-kubernetes", "shop"), spec)
+    assert [each["spec"]["replicas"] for each in run.objects if each["kind"] == "Deployment"] == [0]
 
 
 @pytest.fixture

@@ -146,3 +146,10 @@ def test_a_record_that_cannot_be_read_is_restored_only_without_a_mapping(transfo
         transformed([damaged], namespace_mapping="shop:stage").outcome(name)
         == "failed: helm-record-unreadable"
     )
+
+
+def test_a_rollback_would_not_make_an_internal_ingress_public(transformed):
+    ingress = o.obj("networking.k8s.io/v1", "Ingress", "admin", spec={"ingressClassName": "alb"})
+    secret = record(json.dumps(ingress))
+    run = transformed([secret], provider="gcp", ingress_class_mapping="alb:gce")
+    assert "ingress.class: gce-internal" in release_in(run.object(secret["metadata"]["name"]))["manifest"]

@@ -9,7 +9,6 @@ from restow.sdk import Action, Context, Item, Obj, Ref, dig, find, globs, kinds,
 class Cloud(NamedTuple):
     """Each field is globs, with spaces between them."""
 
-    names: str  # For --provider.
     node_ids: str
     drivers: str  # CSI drivers, in-tree provisioners and in-tree types of volume.
     node_labels: str = ""
@@ -20,7 +19,6 @@ class Cloud(NamedTuple):
 
 CLOUDS = {
     "aws": Cloud(
-        "aws",
         "aws://*",
         "*.csi.aws.com *.csi.eks.amazonaws.com kubernetes.io/aws-ebs awsElasticBlockStore",
         "eks.amazonaws.com/* alpha.eksctl.io/* karpenter.k8s.aws/* karpenter.sh/* topology.k8s.aws/* "
@@ -31,7 +29,6 @@ CLOUDS = {
         "external-attacher/*-csi-aws-com",
     ),
     "azure": Cloud(
-        "azure",
         "azure://*",
         "*.csi.azure.com kubernetes.io/azure-* azureDisk azureFile",
         "kubernetes.azure.com/* agentpool karpenter.azure.com/* karpenter.sh/* topology.disk.csi.azure.com/*",
@@ -39,7 +36,6 @@ CLOUDS = {
         finalizers="external-attacher/*-csi-azure-com",
     ),
     "gcp": Cloud(
-        "gcp gce google",
         "gce://*",
         "*.csi.storage.gke.io kubernetes.io/gce-pd gcePersistentDisk",
         "cloud.google.com/* *.gke.io/*",
@@ -48,23 +44,18 @@ CLOUDS = {
         "networking.gke.io/* gke.networking.io/* external-attacher/*-csi-storage-gke-io",
     ),
     "alibabacloud": Cloud(
-        "alibabacloud alicloud aliyun",
         "alicloud://* *.i-*",
         "*.csi.alibabacloud.com alicloud/* alibabacloud.com/*",
         "*alibabacloud.com/*",
         balancer_classes="alibabacloud.com/*",
     ),
-    "digitalocean": Cloud(
-        "digitalocean", "digitalocean://*", "*.csi.digitalocean.com", "doks.digitalocean.com/*"
-    ),
-    "ibm": Cloud("ibm", "ibm://*", "*.csi.ibm.io", "ibm-cloud.kubernetes.io/*"),
-    "openstack": Cloud("openstack", "openstack://*", "*.csi.openstack.org kubernetes.io/cinder cinder"),
-    "oracle": Cloud("oracle", "oci://* ocid1.*", "*.csi.oraclecloud.com", "*.oraclecloud.com/*"),
-    "vsphere": Cloud(
-        "vsphere", "vsphere://*", "csi.vsphere.vmware.com kubernetes.io/vsphere-volume vsphereVolume"
-    ),
+    "digitalocean": Cloud("digitalocean://*", "*.csi.digitalocean.com", "doks.digitalocean.com/*"),
+    "ibm": Cloud("ibm://*", "*.csi.ibm.io", "ibm-cloud.kubernetes.io/*"),
+    "openstack": Cloud("openstack://*", "*.csi.openstack.org kubernetes.io/cinder cinder"),
+    "oracle": Cloud("oci://* ocid1.*", "*.csi.oraclecloud.com", "*.oraclecloud.com/*"),
+    "vsphere": Cloud("vsphere://*", "csi.vsphere.vmware.com kubernetes.io/vsphere-volume vsphereVolume"),
 }
-Topic = Literal["names", "node_ids", "drivers", "node_labels", "identities", "balancer_classes", "finalizers"]
+Topic = Literal["node_ids", "drivers", "node_labels", "identities", "balancer_classes", "finalizers"]
 
 _DRIVER_FIELDS = {
     "csidrivers.storage.k8s.io": "metadata/name",
@@ -82,25 +73,6 @@ def clouds_with(topic: Topic, names: Iterable[str]) -> set[str]:
         for cloud, row in CLOUDS.items()
         if (patterns := getattr(row, topic)) and globs.matches_any(tuple(patterns.split()), name)
     }
-
-
-def target_cloud(context: Context) -> str:
-    """As --provider says, or else the target's nodes or own storage drivers. Empty if nothing tells."""
-    if given := context.spec.provider.lower().removeprefix("velero.io/"):
-        return next(iter(clouds_with("names", [given])), given)
-    found = clouds_with("node_ids", find(context.live_list("nodes", limit=50), "*/spec/providerID"))
-    return _only(
-        found
-        or clouds_with(
-            "drivers",
-            (
-                driver
-                for resource, path in _DRIVER_FIELDS.items()
-                for live in context.live_list(resource, selector=f"!{kinds.RESTORE_LABEL}") or ()
-                for driver in find(live, path)
-            ),
-        )
-    )
 
 
 def source_cloud(context: Context) -> str:
@@ -124,7 +96,7 @@ class OtherCloud(Action):
     name = "other-cloud"
 
     def idle(self, context: Context) -> str | None:
-        self._cloud = target_cloud(context)
+        self._cloud = context.provider
         return None if self._cloud else "the provider is unknown"
 
     def apply(self, item: Item, context: Context) -> None:

@@ -31,6 +31,7 @@ from restow.sdk import (
     loads,
     to_yaml,
 )
+from restow_actions.ecosystem.load_balancers import InternalLoadBalancer, LoadBalancerSettings
 from restow_actions.relatives import destination_of
 
 MAX_SIZE = 64 << 20  # Of a record, inflated.
@@ -70,6 +71,10 @@ class HelmRelease(Action):
         ]
         for action in self._actions:
             action.prepare(context)
+        self._guard = InternalLoadBalancer()
+        given = context.spec.action_settings.get(self._guard.name, {})
+        self._guard.settings = documents.validate(LoadBalancerSettings, given, self._guard.name)
+        self._guard.prepare(context)
 
     def apply(self, item: Item, context: Context) -> None:
         if not dig(item.body, "data", "release"):
@@ -133,12 +138,22 @@ class HelmRelease(Action):
             item = Item(ref, kinds.current(resource), obj, {"metadata": {}}, partial(loads, dumps(obj)))
             if not self._survives(item, context):
                 continue
+            self._keep_internal(item, record, context)
             if item.metadata.get("namespace"):
                 item.metadata["namespace"] = context.spec.target_namespace(ref.namespace)
             if _belongs_to_the_original(item, record, context):
                 shared.append(f"{obj['kind']} {ref.name}")
             else:
                 yield item.body
+
+    def _keep_internal(self, item: Item, record: Item, context: Context) -> None:
+        """`helm rollback` applies the manifest, and would undo what keeps the live object internal."""
+        if item.resource in self._guard.resources and self._guard.name not in context.spec.disabled_actions:
+            try:
+                self._guard.apply(item, context)
+            except ItemError:
+                name = f"{item.body['kind']} {item.ref.name}"
+                record.warn("load-balancer-unchecked", f"a rollback to it may make the {name} public")
 
     def _survives(self, item: Item, context: Context) -> bool:
         """False for a kind that was removed with no successor, which helm could neither read nor delete."""

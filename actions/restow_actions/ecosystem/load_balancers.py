@@ -7,7 +7,7 @@ from ipaddress import ip_address, ip_network
 from typing import NoReturn
 
 from restow.sdk import Action, Context, Item, Notes, Obj, Ref, Settings, dig, find, kinds, listing, pointer
-from restow_actions.ecosystem.clouds import clouds_with, source_cloud, target_cloud
+from restow_actions.ecosystem.clouds import clouds_with, source_cloud
 from restow_actions.mappings.clouds import INGRESS_CLASS, INGRESSES, ingress_class_of
 from restow_actions.relatives import destination_of, is_same_object
 from restow_actions.safety.guards import has_nodes
@@ -71,7 +71,7 @@ class InternalLoadBalancer(Action):
 
     def prepare(self, context: Context) -> None:
         self._context = context
-        self._cloud = target_cloud(context)
+        self._cloud = context.provider
 
     def apply(self, item: Item, context: Context) -> None:
         if item.resource == INGRESSES:

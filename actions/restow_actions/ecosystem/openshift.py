@@ -11,7 +11,6 @@ from restow.sdk import (
     Notes,
     Obj,
     Ref,
-    RestowError,
     dig,
     find,
     kinds,
@@ -108,10 +107,6 @@ _TARGET_REFERENCES = {
     "scaledobjects.keda.sh": "spec/scaleTargetRef",
     "verticalpodautoscalers.autoscaling.k8s.io": "spec/targetRef",
 }
-# The actions behind these are chosen by the kind that an item has in the backup.
-_MISSED_BY_DEPLOYMENTS = (
-    "image_mapping image_substitutions storage_class_mapping zone_mapping node_mapping paused"
-)
 
 
 class OpenShiftToKubernetes(Action):
@@ -121,14 +116,6 @@ class OpenShiftToKubernetes(Action):
 
     def idle(self, context: Context) -> str | None:
         return None if self.name in context.spec.enabled_actions else "--enable-actions does not name it"
-
-    def prepare(self, context: Context) -> None:
-        given = any(getattr(context.spec, option) for option in _MISSED_BY_DEPLOYMENTS.split())
-        if given and any(map(context.selects, context.saved_refs(_CONFIGS))):
-            raise RestowError(
-                "--paused and the mappings of images, storage classes, zones and nodes would miss the new "
-                f"Deployments. Run {self.name} in a transform to a tarball, and give them to its restore"
-            )
 
     def apply(self, item: Item, context: Context) -> None:
         if item.resource == _ROUTES:

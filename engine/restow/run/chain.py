@@ -68,7 +68,7 @@ class Chain:
         namespace = self._context.spec.target_namespace(item.ref.namespace)
         snapshot, pending = dumps(item.body), deque(self._for_resource(item.resource))
         while pending:
-            action, warnings = pending.popleft(), len(item.warnings)
+            action, warnings, resource = pending.popleft(), len(item.warnings), item.resource
             try:
                 if not (action.namespaces or action.selector) or self._admits(action, item):
                     snapshot = self._apply(action, item, progress, snapshot)
@@ -78,6 +78,9 @@ class Chain:
                     raise
                 pending.insert(len(up_to_rules), action)
                 del item.warnings[warnings:], progress.actions[-1]
+            if item.resource != resource:  # It has become another kind, which has other actions.
+                later = self._actions[self._actions.index(action) + 1 :]
+                pending = deque(each for each in self._for_resource(item.resource) if each in later)
         if namespace:
             item.metadata["namespace"] = namespace
         return item

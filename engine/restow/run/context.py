@@ -37,6 +37,7 @@ class RunContext:
     snapshotters: Mapping[str, Snapshotter] = field(default_factory=dict)
     mapped: dict[str, set[str]] = field(default_factory=dict)
     resuming: bool = False
+    provider: str = ""
 
     def __post_init__(self) -> None:
         self.version = self.target.catalog.version

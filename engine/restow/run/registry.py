@@ -50,7 +50,7 @@ def registered_actions(
     context: RunContext, provider: str, extra: Iterable[tuple[Action, str]] = ()
 ) -> list[RegisteredAction]:
     """Every installed action and the `extra` ones, in the order of running."""
-    spec, extra = context.spec, list(extra)
+    spec, extra, context.provider = context.spec, list(extra), provider
     given = {type(action) for action, _ in extra}  # A test of an installed action gives it again.
     installed = (pair for pair in _installed() if type(pair[0]) not in given)
     found = sorted([*installed, *extra], key=lambda pair: (pair[0].order, pair[0].name))

@@ -30,6 +30,7 @@ class Context(Protocol):
     version: tuple[int, int]  # Of the target's Kubernetes.
     online: bool  # Whether the target is a cluster. Offline, nothing is live.
     preview: bool  # A dry run, a rehearsal or a transform: nothing outside may be changed.
+    provider: str  # The target's cloud, as given or detected. Empty if unknown.
     backup_name: str
     mapped: dict[str, set[str]]  # The names that actions have mapped so far, by subject, such as "zone".
     snapshotters: Mapping[str, Snapshotter]  # Those of the plugins, by names such as `velero.io/aws`.
