@@ -21,7 +21,7 @@ test: .venv/installed node-packages
 
 e2e: NODE_PACKAGES += buildah mmdebstrap
 e2e: .venv/installed node-packages
-	$(BIN)/pytest -q -rfEs tests/e2e $(ARGS)
+	$(BIN)/pytest -q -rfEs -m 'slow or e2e' $(ARGS)
 
 # Only root can run the test node. Without these packages, its tests skip and say why.
 node-packages:

@@ -22,6 +22,7 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "slow: `make e2e` runs it, and `make test` does not")
+    config.addinivalue_line("markers", "e2e: it is in tests/e2e")
 
 
 def servers_of(item):
@@ -45,6 +46,8 @@ def pytest_collection_modifyitems(config, items):
         needs.setdefault(item.path, set()).update(shared - {"cluster", "minio"})
     for item in items:
         item.add_marker(pytest.mark.xdist_group(min(needs[item.path], default=item.path.stem)))
+        if "e2e" in item.path.relative_to(config.rootpath).parts:
+            item.add_marker(pytest.mark.e2e)
 
 
 @pytest.fixture(autouse=True, scope="session")

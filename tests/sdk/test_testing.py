@@ -91,7 +91,7 @@ def test_a_write_to_labels_or_annotations_sticks(key, before):
 
 
 @pytest.mark.parametrize("key", ["labels", "annotations"])
-@pytest.mark.parametrize("before", ["absent", {}, {"a": "b"}], ids=str)
+@pytest.mark.parametrize("before", ["absent", None, {}, {"a": "b"}], ids=str)
 def test_a_read_of_labels_or_annotations_adds_nothing(key, before):
     obj = o.config_map(**{} if before == "absent" else {key: before})
     read = run_action(action(lambda item, _: getattr(item, key).get("new")), obj)

@@ -257,7 +257,7 @@ def test_a_claim_fails_with_its_pod(target, ns):
 
 def test_a_pod_does_not_wait_for_a_claim_that_is_left_out(target, ns):
     run = target.restore(Saved("files", ns), excluded_resources="pvc")
-    assert (run.outcome("db"), run.codes("db")) == ("created", ["data-not-restored"])
+    assert (run.outcome("db"), run.codes("db")) == ("created", ["data-not-restored", "reference-missing"])
     assert "initContainers" not in target.cluster.get("pods", ns, "db")["spec"]
 
 

@@ -25,7 +25,7 @@ from restow.util.globs import matches_any
 
 log = logging.getLogger("restow")
 
-_NOTHING = Findings()
+_NOTHING, _ABSENT = Findings(), object()
 
 
 @dataclass(slots=True)
@@ -165,11 +165,14 @@ class Chain:
     def _call(self, action: Action, item: Item) -> None:
         """Merely reading `item.labels` or `item.annotations` must not add them to the object."""
         metadata = item.body["metadata"]
-        labels, annotations = metadata.get("labels"), metadata.get("annotations")
+        labels, annotations = metadata.get("labels", _ABSENT), metadata.get("annotations", _ABSENT)
         action.apply(item, self._context)
         for key, before in (("labels", labels), ("annotations", annotations)):
             if (after := metadata.get(key)) is not before and after == {}:
-                del metadata[key]
+                if before is None:
+                    metadata[key] = None
+                else:
+                    del metadata[key]
 
     def result(self, progress: ItemProgress) -> Result:
         written, ending, item = progress.written, progress.ending, progress.item
