@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import IO
 
 from restow.backup import gzips, sources, tar
-from restow.backup.archive import Backup
+from restow.backup.archive import MAX_ITEMS, Backup, Copy, Entry
 from restow.backup.layout import PREFERRED, Folder, folder_at
 from restow.backup.opening import Source, Stored, _read_sidecars
 from restow.backup.tar import BLOCK, Member
@@ -23,10 +23,23 @@ Wanted = Callable[[Folder], bool]
 class Skimmed(Backup):
     """A backup to look at and not to restore: it has no notes on volume data, and may lack items."""
 
-    def stored(self, ref: Ref) -> bytes:
-        """An item's file, unparsed."""
-        offset, size, _, _ = self.entries[ref].copy
-        return os.pread(self._spool.fileno(), size, offset)
+    def __init__(self, name: str, label: str) -> None:
+        super().__init__(name, label)
+        self.digests: dict[
+            Ref, int
+        ] = {}  # Of each item that has one readable file. They hold in this process.
+
+    def _add(self, ref: Ref, version: str, member: Member) -> None:
+        _, mode, data, fault = member
+        if fault or ref in self.entries or (version and not version.endswith(PREFERRED)):
+            super()._add(ref, version, member)
+            self.digests.pop(ref, None)
+        elif len(self.entries) >= MAX_ITEMS:
+            super()._add(ref, version, member)  # Which refuses it.
+        else:
+            self.entries[ref] = Entry(Copy(self._size, len(data), mode, ""), 1 if version else 2)
+            self._size += self._spool.write(data)
+            self.digests[ref] = hash(data)
 
     def add(self, ref: Ref, obj: Obj) -> None:
         """Adds an object that comes from no file. Call `seal` after the last."""

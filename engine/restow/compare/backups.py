@@ -94,6 +94,8 @@ class Pairing:
         """`is_known` tells whether the new side could have an object, and `is_news` whether the old could."""
         for old, place, new in self._pairs():
             self._found.compared += 1
+            if old and new and self._old.digests.get(old, 0) == self._new.digests.get(new):  # As for most.
+                continue
             try:
                 if difference := self._compare(old, place, new, is_known, is_news):
                     self._found.differences.append(difference)
@@ -114,8 +116,6 @@ class Pairing:
     ) -> Difference | None:
         check_cancelled()
         if old and new:
-            if (data := self._old.stored(old)) and data == self._new.stored(new):  # As most are.
-                return None
             return self._comparer.changed(old, self._old.load(old), new, self._new.load(new))
         if old:
             return self._comparer.removed(old, self._old.load(old), place) if is_known(place) else None
@@ -131,11 +131,11 @@ class Pairing:
         )
         self._check_filters(bool(olds or news))
         unpaired = self._by_identity(self._new)
-        lost = []
+        lost, mapped = [], bool(scope.spec.namespace_mapping)
         for identity, ref in self._by_identity(self._old).items():
-            if scope.spec.namespace_mapping and (home := namespace_of(ref)) and not scope.has_old(home):
+            if mapped and (home := namespace_of(ref)) and not scope.has_old(home):
                 continue
-            place = scope.place(identity)
+            place = scope.place(identity) if mapped else identity
             counterpart = unpaired.pop(place, None) or (place if place in self._new.entries else None)
             if counterpart and (ref in olds or counterpart in news):
                 yield ref, place, counterpart

@@ -19,6 +19,7 @@ from restow.compare import ignored
 from restow.compare.defaults import builtin_schema, custom_schema, fill_defaults
 from restow.compare.lookup import hidden
 from restow.kinds.catalog import BUILT_IN, Catalog, current
+from restow.kinds.diff import differences
 from restow.model.comparison import ChangeType, Difference
 from restow.model.errors import ItemSkipped
 from restow.model.objects import Obj, Ref, dumps, loads
@@ -168,8 +169,8 @@ class Comparer:
 
     def _essences(self, resource: str, before: _Forms, after: _Forms, pair: ignored.Pair) -> tuple[Obj, Obj]:
         old, new = ignored.without_assigned(resource, before.essence, after.essence, pair)
-        if _same(old, new):
-            return old, new
+        if all(isinstance(each, str | int | float) for _, *sides in differences(old, new) for each in sides):
+            return old, new  # Neither lacks anything that the other has.
         if (built_in := resource in BUILT_IN) or self.live:
             old, new = (ignored.without_empty(each, lists=built_in) for each in (old, new))
         schema = (
@@ -224,6 +225,19 @@ def _carry(old: Any, new: Any, old_essence: Any, new_essence: Any) -> Any:
     return merged if merged or new is not _ABSENT else _ABSENT
 
 
+def _trimmed(old: Any, new: Any) -> tuple[Any, Any]:
+    """Both without the keys in which they agree. The patch is the same, and takes far less time to find."""
+    if not (isinstance(old, dict) and isinstance(new, dict)):
+        return old, new
+    old, new = dict(old), dict(new)
+    for key in old.keys() & new.keys():
+        if _same(old[key], new[key]):
+            del old[key], new[key]
+        else:
+            old[key], new[key] = _trimmed(old[key], new[key])
+    return old, new
+
+
 def _difference(
     ref: Ref, change: ChangeType, old: Obj | None, new: Obj | None, ends: tuple[Obj, Obj] | None = None
 ) -> Difference:
@@ -232,5 +246,7 @@ def _difference(
     if ref.resource == kinds.SECRETS or any(is_secret(each) for each in (old, new) if each):
         old, new, start, end = hidden(old), hidden(new, old), hidden(start), hidden(end, start)
     # Without moves, which are harder to read and would join a Secret's keys by their one placeholder.
-    patch = JsonPatch.from_diff(start, end, optimization=False).patch if change == "changed" else ()
+    patch = (
+        JsonPatch.from_diff(*_trimmed(start, end), optimization=False).patch if change == "changed" else ()
+    )
     return Difference(current(ref.resource), *ref[1:], change, tuple(patch), dumps(old), dumps(new))
