@@ -18,9 +18,11 @@ if TYPE_CHECKING:
     from restow.model.errors import RestowError
     from restow.model.result import Outcome, Preview, Result, Summary
     from restow.model.spec import Connection, RestoreSpec
+    from restow.report.drills import Baseline, junit_xml
     from restow.velero.options import read_spec
 
 __all__ = [
+    "Baseline",
     "Connection",
     "Outcome",
     "Preview",
@@ -37,6 +39,7 @@ __all__ = [
     "history",
     "inspect",
     "journals",
+    "junit_xml",
     "list_files",
     "list_volumes",
     "prune_journals",
@@ -55,6 +58,7 @@ _HOMES = (
     "model.spec",
     "model.result",
     "velero.options",
+    "report.drills",
     "api.runs",
     "api.inspecting",
     "api.resuming",

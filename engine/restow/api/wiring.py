@@ -2,16 +2,25 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
+from datetime import UTC, datetime
+from importlib.metadata import version
 from os import PathLike
 from pathlib import Path
+from time import monotonic
 
+from restow import kinds
 from restow.api.options import resolve_options
 from restow.backup.archive import Backup
+from restow.kinds.catalog import current
+from restow.kinds.paths import dig
 from restow.kube import providers
 from restow.kube.errors import ApiError
 from restow.model.errors import RestowError, suggestion
+from restow.model.notes import Notes
+from restow.model.objects import Obj, Ref
 from restow.model.plan import Mode, Plan
-from restow.model.result import Summary
+from restow.model.result import Provenance, Summary
+from restow.model.secrets import HIDDEN
 from restow.model.spec import Connection, RestoreSpec
 from restow.plan import make_plan
 from restow.report.summary import target_facts
@@ -19,6 +28,7 @@ from restow.run.context import RunContext
 from restow.run.registry import Off, RegisteredAction, registered_actions
 from restow.run.runner import RunOptions, run
 from restow.run.target import Target
+from restow.util.globs import matches_any
 
 PathName = str | PathLike[str]
 
@@ -31,6 +41,7 @@ def execute(
     connection: Connection | None = None,
 ) -> Summary:
     """`connection` is the one that plugins may use."""
+    started, began = datetime.now(UTC), monotonic()
     with reading_the_cluster():
         options = resolve_options(spec or RestoreSpec(), backup, target)
         stand_ins = target.mode is not Mode.TARBALL
@@ -46,7 +57,61 @@ def execute(
     )
     with _actions_for(context, options.provider, how, connection) as actions:
         _tell_of_actions_left_off(context, options.provider, actions)
-        return run(context, actions, how, target_facts(target.destination, target.mode, options))
+        provenance, planning = _provenance(context, started), monotonic() - began
+        summary = run(context, actions, how, target_facts(target.destination, target.mode, options))
+    summary.stages["plan"] += planning
+    summary.stages = {"read the backup": backup.seconds_to_read} | summary.stages
+    summary.provenance = provenance
+    return summary
+
+
+def _provenance(context: RunContext, started: datetime) -> Provenance:
+    backup, is_lasting = context.backup, context.target.mode in (Mode.RESTORE, Mode.DRY_RUN)
+    with reading_the_cluster():
+        system = context.live(Ref(kinds.NAMESPACES, "", "kube-system")) if is_lasting else None
+    return Provenance(
+        version=version("restow"),
+        started=started,
+        backup_sha256=backup.sha256,
+        backup_taken=backup.taken,
+        cluster_uid=dig(system, "metadata", "uid") or "",
+        options=_without_secrets(context.spec),
+        volume_data_tried=_tries_volume_data(context),
+    )
+
+
+def _without_secrets(spec: RestoreSpec) -> Obj:
+    """Rules, hooks, actions' settings and annotations hold text of any kind, so only their names are told."""
+    names = {
+        "rules": [document.source for document in spec.rules],
+        "hooks": [hook.name for hook in spec.hooks.resources],
+        "actionSettings": list(spec.action_settings),
+        "annotationMapping": {_key_of(old): _key_of(new) for old, new in spec.annotation_mapping.items()},
+    }
+    options = spec.model_dump(mode="json", by_alias=True, exclude_defaults=True, exclude={"rules"})
+    return {key: value for key, value in (options | names).items() if value or key not in names}
+
+
+def _key_of(annotation: str) -> str:
+    key, equals, _ = annotation.partition("=")
+    return f"{key}={HIDDEN}" if equals else key
+
+
+def _tries_volume_data(context: RunContext) -> bool:
+    """If it does not, a remark says so. Or the run would pass for proof of the volumes' data."""
+    selected, notes = context.plan.selected, context.backup.notes
+    has_data = any(Notes(notes[ref]).volume_data for ref in notes if ref in selected)
+    if context.preview:
+        why = "this run tests only the objects"
+    elif not context.spec.restore_volumes:
+        why = "--restore-volumes is false"
+    elif not has_data:
+        why = "the backup records none for these claims"
+    else:
+        return True
+    if context.online and (has_data or not selected.isdisjoint(context.saved_refs(kinds.CLAIMS))):
+        context.remark(f"No restore of volume data was tried: {why}.")
+    return False
 
 
 def listed_actions(spec: RestoreSpec | None, target: Target, how: RunOptions) -> list[RegisteredAction]:
@@ -85,8 +150,15 @@ def reading_the_cluster() -> Iterator[None]:
 
 
 def _tell_of_actions_left_off(context: RunContext, provider: str, actions: list[RegisteredAction]) -> None:
+    resources = [*map(current, {ref.resource for ref in context.plan.selected})]
+
+    def may_have_an_item(scope: tuple[str, ...]) -> bool:
+        """A plugin that was not asked for its scope has `?`."""
+        return scope in ((), ("?",)) or any(matches_any(scope, resource) for resource in resources)
+
     def left_off(cause: Off) -> str:
-        return ", ".join(each.action.name for each in actions if each.off is cause)
+        off = (each.action for each in actions if each.off is cause)
+        return ", ".join(action.name for action in off if may_have_an_item(action.resources))
 
     if names := left_off(Off.SIDE_EFFECTS):
         context.remark(f"These may have side effects, so the preview left them out: {names}")

@@ -5,6 +5,7 @@ import re
 import tempfile
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any, NamedTuple
 
 from restow.backup import transform_manifest
@@ -43,6 +44,9 @@ class Backup:
     def __init__(self, name: str, label: str) -> None:
         self.name = name
         self.label = label  # What messages call it.
+        self.sha256 = ""  # Of its tarball. For an unpacked one, of its files' paths and contents.
+        self.taken: datetime | None = None
+        self.seconds_to_read = 0.0
         self.entries: dict[Ref, Entry] = {}
         self.by_resource: dict[str, list[Ref]] = {}
         self.notes: dict[Ref, Obj] = {}

@@ -1,17 +1,21 @@
 """Opens a backup in whichever form it is given, with the files beside its tarball."""
 
+import hashlib
 import io
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
+from datetime import UTC, datetime
 from errno import EDQUOT, EFBIG, ENOSPC
 from functools import cache, partial
 from os import PathLike
 from pathlib import Path
+from time import monotonic
 from typing import IO, Any, Protocol, runtime_checkable
 
 from restow.backup import gzips, sources
 from restow.backup.archive import Backup
+from restow.backup.tar import Member
 from restow.backup.volume_data import note_volume_data
 from restow.kinds.paths import dig
 from restow.model.errors import RestowError
@@ -41,6 +45,7 @@ Source = str | PathLike[str] | IO[bytes] | Stored
 @contextmanager
 def open_backup(source: Source) -> Iterator[Backup]:
     """Reads all of it first, so that a damaged backup is refused before any write."""
+    started = monotonic()
     with closing(Backup("stdin", "standard input")) as backup:
         try:
             if isinstance(source, str | PathLike):
@@ -48,7 +53,7 @@ def open_backup(source: Source) -> Iterator[Backup]:
             elif isinstance(source, Stored):
                 _read_stored(backup, source)
             else:
-                backup.read(sources.read_stream(source, backup.label))
+                _read_tarball(backup, source, backup.label)
             note_volume_data(backup)
         except OSError as error:
             if error.errno in (ENOSPC, EDQUOT, EFBIG):
@@ -57,7 +62,41 @@ def open_backup(source: Source) -> Iterator[Backup]:
             raise RestowError(
                 f"cannot read {error.filename or backup.label}: {error.strerror or error}"
             ) from error
+        backup.seconds_to_read = monotonic() - started
         yield backup
+
+
+class _Checksummed(io.RawIOBase):
+    """A stream that keeps the SHA-256 of what is read from it."""
+
+    def __init__(self, stream: IO[bytes]) -> None:
+        self._stream, self.digest = stream, hashlib.sha256()
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        data = self._stream.read(len(buffer))
+        self.digest.update(data)
+        buffer[: len(data)] = data
+        return len(data)
+
+
+def _read_tarball(backup: Backup, stream: IO[bytes], label: str) -> None:
+    summed = _Checksummed(stream)
+    with io.BufferedReader(summed, 1 << 20) as buffered:
+        backup.read(sources.read_stream(buffered, label))
+    while padding := stream.read(1 << 20):  # So that the sum is that of sha256sum.
+        summed.digest.update(padding)
+    backup.sha256 = summed.digest.hexdigest()
+
+
+def _folder_members(backup: Backup, folder: Path) -> Iterator[Member]:
+    digest = hashlib.sha256()
+    for member in sources.read_folder(folder):
+        digest.update(f"{member.path!a} {len(member.data)}\n".encode() + member.data)
+        yield member
+    backup.sha256 = digest.hexdigest()
 
 
 def _read_path(backup: Backup, path: Path) -> None:
@@ -65,9 +104,9 @@ def _read_path(backup: Backup, path: Path) -> None:
     backup.name, backup.label = sources.name_of(tarball or path), str(path)
     if tarball:
         with tarball.open("rb", buffering=1 << 20) as stream:
-            backup.read(sources.read_stream(stream, str(tarball)))
+            _read_tarball(backup, stream, str(tarball))
     else:
-        backup.read(sources.read_folder(path))
+        backup.read(_folder_members(backup, path))
     folder = tarball.parent if tarball else path
     _read_sidecars(backup, lambda file: (folder / file).open("rb") if (folder / file).is_file() else None)
 
@@ -78,7 +117,7 @@ def _read_stored(backup: Backup, stored: Stored) -> None:
     if not (stream := stored.open_file(f"{stored.name}.tar.gz")):
         raise RestowError(f"{stored.label} has no tarball: the backup was never uploaded whole")
     with stream:
-        backup.read(sources.read_stream(stream, stored.label))
+        _read_tarball(backup, stream, stored.label)
     _read_sidecars(backup, stored.open_file)
 
 
@@ -87,7 +126,12 @@ def _read_sidecars(backup: Backup, opener: Opener) -> None:
     backup.sidecar = cache(partial(_read_sidecar, opener, backup.label))
     manifest = backup.sidecar(sources.MANIFEST)
     phase = dig(manifest, "status", "phase")
-    if dig(manifest, "metadata", "name") == backup.name and phase not in (None, "Completed"):
+    if dig(manifest, "metadata", "name") != backup.name:
+        return
+    with suppress(TypeError, ValueError, OverflowError):
+        taken = dig(manifest, "status", "startTimestamp") or dig(manifest, "metadata", "creationTimestamp")
+        backup.taken = datetime.fromisoformat(taken).astimezone(UTC)
+    if phase not in (None, "Completed"):
         message = f"the backup's phase is {phase}, so it may lack items"
         backup.warnings.append(Notice("backup-incomplete", message))
 

@@ -1,5 +1,6 @@
 """A run as the person at the terminal sees it: the question, the progress, the summary."""
 
+import json
 import logging
 import signal
 import sys
@@ -12,6 +13,7 @@ from typing import IO, Any
 from restow.model.errors import RestowError
 from restow.model.objects import dumps
 from restow.model.result import Preview, Result, Summary
+from restow.report.drills import Baseline, junit_xml
 from restow.report.summary import preview_lines, summary_lines
 from restow.report.text import diff_lines, printable
 from restow.util.files import check_writable, discard, open_private, write_whole, writing
@@ -67,6 +69,16 @@ def logging_to_stderr(verbosity: int, as_json: bool) -> Iterator[None]:
             logging.getLogger(name).setLevel("NOTSET")
 
 
+def _as_json(summary: Summary) -> bytes:
+    return json.dumps(summary.to_json(), indent=2).encode() + b"\n"
+
+
+def _as_html(summary: Summary) -> bytes:
+    from restow.report.html import render
+
+    return render(summary).encode(errors="replace")
+
+
 class Console:
     """Follows one run: asks before it writes, shows progress, and writes the results and the report."""
 
@@ -75,6 +87,9 @@ class Console:
         *,
         results: Path | None = None,
         report: Path | None = None,
+        junit: Path | None = None,
+        summary: Path | None = None,
+        baseline: Path | None = None,
         diff: bool = False,
         question: str = "",
         notice: str = "",
@@ -83,6 +98,9 @@ class Console:
         if stdout_is_taken and results == STANDARD:
             raise RestowError("the output and the results cannot both go to standard output")
         self._results_path, self._report_path, self._diff, self._question = results, report, diff, question
+        writers = ((junit, junit_xml), (summary, _as_json), (report, _as_html))
+        self._files = {path: render for path, render in writers if path}
+        self._baseline = Baseline(baseline) if baseline else None
         self._diffs_to_stderr = stdout_is_taken or results == STANDARD
         self._stdout_is_taken = stdout_is_taken
         self._notice = [notice] if notice else []
@@ -101,7 +119,9 @@ class Console:
         with self._stack:
             diff = self._diff or bool(self._report_path)
             summary = run(confirm=self.confirm, on_result=self._record, cancel=self._cancel, diff=diff)
-        self._write_report(summary)
+        if self._baseline:
+            self._baseline.judge(summary)
+        self._write_files(summary)
         say([*summary_lines(summary), *self._faults])
         return summary.exit_status or int(bool(self._faults))
 
@@ -123,8 +143,8 @@ class Console:
 
     def _open_outputs(self) -> None:
         """Before the first write, so that a wrong path costs nothing."""
-        if self._report_path:
-            check_writable(self._report_path)
+        for path in self._files:
+            check_writable(path)
         if self._results_path == STANDARD:
             self._results = sys.stdout.buffer
         elif self._results_path:
@@ -165,12 +185,10 @@ class Console:
             self._diff = False
             self._faults.append(f"Error: the diff is incomplete: {error.strerror}")
 
-    def _write_report(self, summary: Summary) -> None:
-        if self._report_path:
-            from restow.report.html import render
-
+    def _write_files(self, summary: Summary) -> None:
+        for path, render in self._files.items():
             try:
-                write_whole(self._report_path, render(summary).encode(errors="replace"))
-                summary.remarks.append(f"The report is in {self._report_path}")
+                write_whole(path, render(summary))
+                summary.remarks += [f"The report is in {path}"] * (path == self._report_path)
             except RestowError as error:
                 self._faults.append(f"Error: {error}")

@@ -231,6 +231,9 @@ output_options = option_group(
     option("--results FILE", "A JSON line per item, as it ends. - is stdout."),
     option("--report FILE.html", "One self-contained page about the run."),
     switch("--diff", help="Show what each action changes, and how live objects differ."),
+    option("--summary FILE", "The totals, times, options and checksum, as JSON."),
+    option("--junit FILE", "A test case per item, as JUnit XML."),
+    option("--baseline RESULTS", "Exit with 1 only for what is worse than in these --results.", type=FILE),
 )
 action_option = option(
     "--action FILE.py", "Run the actions in this file too. May be repeated.", multiple=True

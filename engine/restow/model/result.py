@@ -1,12 +1,13 @@
 """What became of each item, and of a run as a whole."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
+from datetime import datetime
 from enum import StrEnum
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from restow.model.objects import Obj, Ref
+from restow.model.objects import Obj, Ref, timestamp
 
 
 class Outcome(StrEnum):
@@ -98,6 +99,45 @@ class Preview:
     warnings: tuple[Notice, ...] = ()
 
 
+class Regression(NamedTuple):
+    """Something that is worse than in a baseline."""
+
+    ref: Ref
+    kind: str  # failure, warning or missing.
+    code: str
+    message: str
+
+
+@dataclass(frozen=True, slots=True)
+class Provenance:
+    """Which backup went into which cluster, when and how."""
+
+    version: str  # Of restow.
+    started: datetime
+    backup_sha256: str
+    backup_taken: datetime | None  # A bare tarball does not say.
+    cluster_uid: str  # That of its namespace kube-system.
+    options: Obj  # Those that are set, less whatever may hold a secret.
+    volume_data_tried: bool
+
+    @property
+    def backup_age(self) -> float | None:
+        """In seconds, when the run started."""
+        return (self.started - self.backup_taken).total_seconds() if self.backup_taken else None
+
+    def to_json(self) -> Obj:
+        return {
+            "restowVersion": self.version,
+            "started": timestamp(self.started),
+            "backupSha256": self.backup_sha256,
+            "backupTaken": self.backup_taken and timestamp(self.backup_taken),
+            "backupAgeSeconds": None if self.backup_age is None else round(self.backup_age),
+            "clusterUid": self.cluster_uid or None,
+            "options": self.options,
+            "volumeDataTried": self.volume_data_tried,
+        }
+
+
 @dataclass(slots=True)
 class Summary:
     """How a run ended."""
@@ -110,6 +150,9 @@ class Summary:
     interrupted: bool = False
     seconds: float = 0.0
     kubeconfig: Path | None = None  # Of a rehearsal that was kept.
+    provenance: Provenance | None = None  # Only of a run in this process, as are the stages.
+    stages: dict[str, float] = field(default_factory=dict)  # The seconds of each, in order.
+    regressions: list[Regression] | None = None  # Once a baseline has judged the run.
 
     @property
     def counts(self) -> Counter[Outcome]:
@@ -119,4 +162,62 @@ class Summary:
     def exit_status(self) -> int:
         if self.interrupted:
             return 130
-        return 1 if self.fatal_warnings or self.counts[Outcome.FAILED] else 0
+        failures = self.counts[Outcome.FAILED] if self.regressions is None else self.regressions
+        return 1 if self.fatal_warnings or failures else 0
+
+    @property
+    def counts_by_namespace(self) -> dict[str, Counter[Outcome]]:
+        """By the namespace in the backup, which is empty at cluster scope."""
+        counts: dict[str, Counter[Outcome]] = defaultdict(Counter)
+        for result in self.results:
+            counts[result.namespace][result.outcome] += 1
+        return dict(sorted(counts.items()))
+
+    def to_json(self) -> Obj:
+        """All but the results themselves."""
+        of_items = Counter(code for result in self.results for code, _ in result.warnings)
+        worse = [each._asdict() | {"ref": each.ref._asdict()} for each in self.regressions or ()]
+        return {
+            "name": self.preview.name,
+            "backup": self.preview.backup,
+            "target": self.preview.target,
+            **(self.provenance.to_json() if self.provenance else {}),
+            "exitStatus": self.exit_status,
+            "interrupted": self.interrupted,
+            "seconds": round(sum(self.stages.values()) or self.seconds, 3),
+            "stages": [{"name": name, "seconds": round(took, 3)} for name, took in self.stages.items()],
+            "totals": _by_name(self.counts),
+            "namespaces": {name: _by_name(counts) for name, counts in self.counts_by_namespace.items()},
+            "itemWarnings": [
+                {"code": code, "count": of_items[code]} for code in sorted(sorted(of_items), key=warning_rank)
+            ],
+            "warnings": [warning._asdict() for warning in self.warnings],
+            "fatalWarnings": self.fatal_warnings,
+            "remarks": self.remarks,
+            "regressions": None if self.regressions is None else worse,
+        }
+
+
+def _by_name(counts: Counter[Outcome]) -> dict[str, int]:
+    return {outcome.value: counts[outcome] for outcome in Outcome if counts[outcome]}
+
+
+_RANKED = (
+    # Data is lost, or at risk.
+    """claim-empty data-not-restored contents-deleted snapshot-untaken volume-data-left-out volume-data-shared
+    backup-incomplete resources-incomplete sidecars-missing""",
+    # Something will not run, or acts on the original.
+    """address-in-use api-removed backend-missing claim-unbindable claim-unbound cloud-volume deleted-since
+    disk-not-moved gitops-tracked gitops-unscoped hook-failed host-in-use invalid-for-target
+    load-balancer-unchecked no-node-qualifies not-served pod-not-restored reference-missing stale-service-name
+    storage-class-missing target-group-shared volume-unmountable""",
+    "",  # All others.
+    # Bookkeeping.
+    "bootstrap-skipped managed-fields-lost owner-dropped server-warning status-dropped webhook-renamed",
+)
+_RANKS = {code: rank for rank, codes in enumerate(_RANKED) for code in codes.split()}
+
+
+def warning_rank(code: str) -> int:
+    """The lower, the sooner someone should read it."""
+    return _RANKS.get(code, _RANKED.index(""))

@@ -11,7 +11,8 @@ from typing import Any
 from jinja2 import Environment, StrictUndefined
 
 from restow.model.objects import Ref
-from restow.model.result import Outcome, Summary
+from restow.model.result import Outcome, Summary, warning_rank
+from restow.report.summary import provenance_facts, totals_text
 from restow.report.text import counted, cut, printable, sides
 
 LONGEST_TEXT = 2000
@@ -27,7 +28,11 @@ def render(summary: Summary) -> str:
     environment = Environment(
         autoescape=True, finalize=_as_text, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
-    environment.filters.update(counted=counted, number="{:,}".format, digest=_digest, sides=sides)
+    environment.filters.update(
+        counted=counted, number="{:,}".format, digest=_digest, sides=sides, totals=totals_text
+    )
+    warnings = _grouped((code, r.ref, message) for r in results for code, message in r.warnings)
+    worse = ((f"{each.kind}: {each.code}", each.ref, each.message) for each in summary.regressions or ())
     return environment.from_string(_asset("report.html")).render(
         summary=summary,
         preview=summary.preview,
@@ -35,7 +40,9 @@ def render(summary: Summary) -> str:
         totals={outcome.value: counts[outcome] for outcome in _ORDER if counts[outcome]},
         run_warnings=list(dict.fromkeys((*summary.preview.warnings, *summary.warnings))),
         failures=_grouped((r.reason, r.ref, r.message) for r in results if r.outcome == Outcome.FAILED),
-        warnings=_grouped((code, r.ref, message) for r in results for code, message in r.warnings),
+        warnings={code: warnings[code] for code in sorted(warnings, key=warning_rank)},
+        regressions=_grouped(worse),
+        provenance=provenance_facts(summary),
         results=results,
         most_changes=MOST_CHANGES,
         style=style,

@@ -1,16 +1,19 @@
 """What the commands print: the lines before and after a run, an inspection, the list of actions."""
 
+import json
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from restow.model.errors import listing
 from restow.model.inspection import ActionInfo, Inspection
+from restow.model.objects import timestamp
 from restow.model.plan import Destination, Mode, Origin, ResolvedOptions
-from restow.model.result import Notice, Outcome, Preview, Result, Summary
+from restow.model.result import Notice, Outcome, Preview, Result, Summary, warning_rank
 from restow.model.spec import RestoreSpec
 from restow.report.text import counted, shorten, table
 
 FAILURES_SHOWN, WARNINGS_SHOWN = 10, 2  # Of each cause.
+NAMESPACES_SHOWN = 10
 
 
 def target_facts(where: Destination, mode: Mode, options: ResolvedOptions | None = None) -> dict[str, str]:
@@ -46,19 +49,73 @@ def preview_lines(preview: Preview) -> list[str]:
 
 
 def summary_lines(summary: Summary) -> Iterator[str]:
+    if facts := provenance_facts(summary):
+        yield from ("", *table((f"{label}:", shorten(value, 600)) for label, value in facts.items()))
+        yield from _stage_lines(summary.stages)
+    yield from _namespace_lines(summary)
     yield from skip_lines(summary.results)
     late = [warning for warning in summary.warnings if warning not in summary.preview.warnings]
     yield from warning_lines(summary.results, late)
     yield from failure_lines(summary.results)
+    worse = (
+        (f"{each.kind}: {each.code}", f"{each.ref}: {each.message}") for each in summary.regressions or ()
+    )
+    yield from _grouped("Worse than the baseline", worse, FAILURES_SHOWN, width=220)
     if summary.remarks:
         yield from ("", *summary.remarks)
-    counts = summary.counts
-    totals = ", ".join(f"{counts[outcome]:,} {outcome}" for outcome in Outcome if counts[outcome])
     yield ""
     ending = "Interrupted after" if summary.interrupted else "Finished in"
-    yield f"{ending} {summary.seconds:.1f} s: {totals or 'nothing to do'}."
+    yield f"{ending} {summary.seconds:.1f} s: {totals_text(summary.counts) or 'nothing to do'}."
+    if summary.regressions is not None:
+        yield f"{counted(len(summary.regressions), 'regression')} against the baseline."
     if summary.fatal_warnings:
         yield f"Failing on the warnings {', '.join(summary.fatal_warnings)}, as --fail-on asks."
+
+
+def provenance_facts(summary: Summary) -> dict[str, str]:
+    """What an auditor asks of a run, by label."""
+    if not (run := summary.provenance):
+        return {}
+    taken = "unknown: there is no velero-backup.json beside the backup that says"
+    if run.backup_taken:
+        taken = f"{timestamp(run.backup_taken)}, {_age(run.backup_age or 0)} before this run"
+    facts = {
+        "Backup taken": taken,
+        "Backup SHA-256": run.backup_sha256,
+        "Cluster UID": run.cluster_uid,
+        "Options used": json.dumps(run.options, ensure_ascii=False) if run.options else "the defaults",
+        "restow version": run.version,
+        "Total time": f"{sum(summary.stages.values()):.1f} s",
+    }
+    return {label: value for label, value in facts.items() if value}
+
+
+def _age(seconds: float) -> str:
+    hours, minutes = divmod(max(0, int(seconds)) // 60, 60)
+    return f"{hours // 24:,} d {hours % 24} h" if hours >= 48 else f"{hours} h {minutes} min"
+
+
+def _stage_lines(stages: dict[str, float]) -> list[str]:
+    """Most stages take no time worth a line."""
+    slow = {name: took for name, took in stages.items() if took >= 0.1}
+    rest = [took for name, took in stages.items() if name not in slow]
+    rows = slow | ({counted(len(rest), "quicker stage"): sum(rest)} if slow and rest else {})
+    return [f"  {took:6.1f} s  {name}" for name, took in rows.items()]
+
+
+def _namespace_lines(summary: Summary) -> Iterator[str]:
+    """Those with failures come first."""
+    touched = [pair for pair in summary.counts_by_namespace.items() if pair[1].keys() != {Outcome.EXCLUDED}]
+    touched.sort(key=lambda pair: -pair[1][Outcome.FAILED])
+    if len(touched) > 1:
+        rows = ((name or "(cluster)", totals_text(counts)) for name, counts in touched[:NAMESPACES_SHOWN])
+        yield from ("", "By namespace:", *table(rows, indent="  "))
+    if len(touched) > NAMESPACES_SHOWN:
+        yield f"  and {len(touched) - NAMESPACES_SHOWN:,} more"
+
+
+def totals_text(counts: Counter[Outcome]) -> str:
+    return ", ".join(f"{counts[outcome]:,} {outcome}" for outcome in Outcome if counts[outcome])
 
 
 def skip_lines(results: list[Result]) -> Iterator[str]:
@@ -72,8 +129,8 @@ def skip_lines(results: list[Result]) -> Iterator[str]:
 
 def warning_lines(results: list[Result], of_the_run: list[Notice]) -> Iterator[str]:
     of_items = ((code, f"{result.ref}: {message}") for result in results for code, message in result.warnings)
-    yield from _grouped("Warnings", of_items, WARNINGS_SHOWN, width=220)
-    for code, message in of_the_run:
+    yield from _grouped("Warnings", of_items, WARNINGS_SHOWN, width=220, rank=warning_rank)
+    for code, message in sorted(of_the_run, key=lambda warning: warning_rank(warning.code)):
         yield f"Warning ({code}): {message}"
 
 
@@ -82,13 +139,19 @@ def failure_lines(results: list[Result]) -> Iterator[str]:
     yield from _grouped("Failed", failed, FAILURES_SHOWN, width=600)
 
 
-def _grouped(title: str, entries: Iterable[tuple[str, str]], most: int, width: int) -> Iterator[str]:
+def _grouped(
+    title: str,
+    entries: Iterable[tuple[str, str]],
+    most: int,
+    width: int,
+    rank: Callable[[str], int] = lambda _: 0,
+) -> Iterator[str]:
     groups = defaultdict(list)
     for cause, text in entries:
         groups[cause].append(text)
     if groups:
         yield from ("", f"{title}:")
-    for cause, texts in sorted(groups.items()):
+    for cause, texts in sorted(groups.items(), key=lambda group: (rank(group[0]), group[0])):
         shown = 1 if cause == "interrupted" else most
         yield f"  {cause} ({len(texts):,})"
         yield from (f"    {shorten(text, width)}" for text in sorted(texts)[:shown])

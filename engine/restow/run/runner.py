@@ -34,12 +34,13 @@ class RunOptions:
 def run(
     context: RunContext, actions: list[RegisteredAction], how: RunOptions, facts: dict[str, str]
 ) -> Summary:
-    plan, target = context.plan, context.target
+    plan, target, began = context.plan, context.target, monotonic()
     running = [each for each in actions if not each.off]
     context.warnings += check_fail_on(context.spec.fail_on, any(each.origin != "restow" for each in running))
     chain = Chain([each.action for each in running], context, how.diff)
     chain.prepare()
     preview = _preview(context, facts)
+    preparing = monotonic() - began
     if how.confirm and not how.confirm(preview):
         raise RestowError("not confirmed; nothing was written")
 
@@ -48,7 +49,8 @@ def run(
     try:
         ledger.preload(how.done or ())
         target.begin(context)
-        Scheduler(chain, context, ledger, how.cancel, how.suspend).run()
+        scheduler = Scheduler(chain, context, ledger, how.cancel, how.suspend)
+        scheduler.run()
         for result in plan.left_out:  # Last, since an action may have needed one after all.
             if result.ref not in ledger.by_ref:
                 ledger.record(result)
@@ -59,6 +61,8 @@ def run(
     summary = Summary(preview, ledger.results, context.warnings, context.remarks, interrupted=not whole)
     summary.fatal_warnings = _fatal_warnings(summary, context.spec.fail_on)
     summary.seconds = monotonic() - started
+    rest = summary.seconds - sum(scheduler.seconds.values())
+    summary.stages = {"plan": preparing, **scheduler.seconds, "finish": rest}
     return summary
 
 

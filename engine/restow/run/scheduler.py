@@ -3,6 +3,7 @@
 import logging
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import contextmanager
 from math import isinf
 from threading import Event
 from time import monotonic
@@ -22,6 +23,7 @@ HEARTBEAT = 0.1  # How soon a cancellation is seen.
 GRACE = 5.0  # How long requests under way get to end after one.
 QUIET_WAIT, REMINDER = 10.0, 30.0  # When a wait is worth a line, and when its progress is worth another.
 POLL_SHARE = 8  # While writes are left, polls get one worker in so many.
+_TASKS = "wait for data, hooks and readiness"
 
 
 class Scheduler:
@@ -44,6 +46,7 @@ class Scheduler:
         self._writing: dict[Ref, Step] = {}  # The open items whose write has not ended.
         self._waits_told: dict[str, tuple[float, str]] = {}  # When and in which words, by their reason.
         self._stopping = False
+        self.seconds: dict[str, float] = defaultdict(float)  # By stage.
 
     def run(self) -> None:
         """Ends with a result for every selected item, even when cancelled."""
@@ -64,10 +67,20 @@ class Scheduler:
     def _run_stages(self) -> None:
         for stage in self._plan.stages:
             if stage.blocks_writes:
-                self._reach(Due.GATES)
-            self._drive(self._begin(ref) for ref in stage.refs if not self._has_begun(ref))
-        self._reach(Due.END)
-        self._reach(Due.AFTERWARDS)
+                with self._timing(_TASKS):
+                    self._reach(Due.GATES)
+            resources = {ref.resource for ref in stage.refs}
+            with self._timing(resources.pop() if len(resources) == 1 else "other resources"):
+                self._drive(self._begin(ref) for ref in stage.refs if not self._has_begun(ref))
+        with self._timing(_TASKS):
+            self._reach(Due.END)
+            self._reach(Due.AFTERWARDS)
+
+    @contextmanager
+    def _timing(self, stage: str) -> Iterator[None]:
+        started = monotonic()
+        yield
+        self.seconds[stage] += monotonic() - started
 
     def _has_begun(self, ref: Ref) -> bool:
         return ref in self._open or ref in self._ledger.by_ref

@@ -19,6 +19,7 @@ from restow.cli.store_options import backup_options, open_store, origin_of
 
 if TYPE_CHECKING:
     from restow import RestoreSpec, Summary
+    from restow.cli.console import Console
 
 
 @click.command(cls=Command)
@@ -49,7 +50,21 @@ def restore(backup: str | None, yes: bool, **given: Any) -> int:
     notice = NOBODY_TO_ASK if asks and not on_terminal else ""
     spec = spec_from(given)
     run = run_on_server(spec) or _run_here(backup, spec, given)
-    return console_for(backup or "", given, question=question, notice=notice).follow(run)
+    return _console(backup, given, question=question, notice=notice).follow(run)
+
+
+def _console(backup: str | None, given: dict[str, Any], output: str = "-", **how: Any) -> "Console":
+    """No file may be written over another that the command names."""
+    drill = {key: given[key] for key in ("baseline", "junit", "summary")}
+    others = [backup, output, *map(given.get, ("kubeconfig", "results", "report")), *given["files"]]
+    taken = {Path(name).resolve() for name in (*others, *given["rules"]) if name}
+    for key, path in drill.items():
+        if str(path) == "-":
+            raise click.UsageError(f"--{key} takes a file, not -")
+        if path and path.resolve() in taken:
+            raise restow.RestowError(f"{path} is named twice, and writing it would destroy the other")
+        taken |= {path.resolve()} if path else set()
+    return console_for(backup or "", given, output, **drill, **how)
 
 
 def _run_here(backup: str | None, spec: "RestoreSpec", given: dict[str, Any]) -> Callable[..., "Summary"]:
@@ -122,7 +137,7 @@ def rehearse(backup: str | None, stop: Path | None, **given: Any) -> int:
         return 0
     plane = {key: given[key] for key in ("target_version", "binaries", "controllers", "keep")}
     plane["verify_volumes"] = given["verify_volumes"] and repository_keywords(given)
-    return console_for(backup or "", given).follow(
+    return _console(backup, given).follow(
         partial(
             restow.rehearse,
             origin_of(backup, given).source,
@@ -168,13 +183,15 @@ def transform(backup: str | None, output: str | None, publish: str | None, **giv
     else:
         assert output
         run = partial(restow.transform, origin.source, sys.stdout.buffer if output == "-" else output, spec)
-    console = console_for(backup or "", given, output or "-", stdout_is_taken=output == "-")
+    console = _console(backup, given, output or "-", stdout_is_taken=output == "-")
     return console.follow(partial(run, target_version=given["target_version"], **extensions_from(given)))
 
 
 def _check_usage(output: str | None, publish: str | None, given: dict[str, Any]) -> None:
     if bool(output) == bool(publish):
         raise click.UsageError("give either --output (-o) or --publish")
+    if publish and given["baseline"]:
+        raise click.UsageError("--baseline cannot be used with --publish, which any failure stops")
     if publish and not (given["store"] or given["to_store"]):
         raise click.UsageError("--publish needs --to-store, or a backup from --store")
     if not publish and (given["to_store"] or given["share_volume_data"]):

@@ -1,0 +1,141 @@
+"""What a CI job needs of a run: a comparison with an earlier one, and JUnit XML."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from os import PathLike
+from pathlib import Path
+from xml.etree import ElementTree
+
+from restow import kinds
+from restow.kinds.catalog import current
+from restow.model.errors import RestowError
+from restow.model.objects import Ref, decode_text, loads
+from restow.model.result import Notice, Outcome, Regression, Result, Summary
+from restow.report.text import printable
+
+# Pods, ReplicaSets and Jobs come and go, so nobody misses one.
+_MUST_STAY = {
+    kinds.CLAIMS,
+    "cronjobs.batch",
+    "daemonsets.apps",
+    "deployments.apps",
+    "statefulsets.apps",
+    "replicationcontrollers",
+    "deploymentconfigs.apps.openshift.io",
+    "rollouts.argoproj.io",
+    "virtualmachines.kubevirt.io",
+}
+# The part of a name that differs from night to night: a random suffix, a CronJob's time, a revision.
+_RANDOM = r"(-[b-df-hj-np-tv-xz24-9]{5,10}|-\d{8,})+$"
+_GENERATED = {
+    **dict.fromkeys((kinds.PODS, kinds.REPLICA_SETS, kinds.JOBS, "controllerrevisions.apps"), _RANDOM),
+    "endpointslices.discovery.k8s.io": _RANDOM,
+    kinds.SECRETS: r"(?<=^sh\.helm\.release\.v1\.)(.+\.v)\d+$",
+}
+
+
+class Baseline:
+    """The results file of an earlier run, against which a later run is judged."""
+
+    def __init__(self, path: str | PathLike[str]) -> None:
+        self._results = list(_read_results(Path(path)))
+        if not self._results:
+            raise RestowError(f"the baseline {path} is empty: give the --results file of an earlier run")
+
+    def judge(self, summary: Summary) -> None:
+        """Sets `summary.regressions`. Its `exit_status` is then 1 only for those."""
+        known: dict[Ref, set[tuple[str, str]]] = defaultdict(set)
+        for result in self._results:
+            known[_identity(result.ref)].update((kind, code) for kind, code, _ in _troubles(result))
+        worse = [
+            Regression(result.ref, kind, code, message)
+            for result in summary.results
+            for kind, code, message in _troubles(result)
+            if (kind, code) not in known[_identity(result.ref)]
+        ]
+        summary.regressions = sorted([*worse, *self._missing(summary)])
+        # Warnings about the run as a whole are in no results file, so `fail_on` still decides on them.
+        of_the_run = {warning.code for warning in summary.warnings}
+        summary.fatal_warnings = [code for code in summary.fatal_warnings if code in of_the_run]
+
+    def _missing(self, summary: Summary) -> Iterator[Regression]:
+        present = {_identity(result.ref) for result in summary.results}
+        earlier = {_identity(r.ref): r.ref for r in self._results if r.outcome != Outcome.EXCLUDED}
+        for identity, ref in earlier.items():
+            if identity.resource in _MUST_STAY and identity not in present:
+                yield Regression(ref, "missing", "left-the-backup", "it is no longer in the backup")
+
+
+def _identity(ref: Ref) -> Ref:
+    """The same for an object in another API group, and for the Pod that has replaced a Pod."""
+    resource, name = current(ref.resource), ref.name
+    if suffix := _GENERATED.get(resource):
+        name = re.sub(suffix, r"\1" if resource == kinds.SECRETS else "-", name)
+    return Ref(resource, ref.namespace, name)
+
+
+def _troubles(result: Result) -> Iterator[tuple[str, str, str]]:
+    if result.outcome == Outcome.FAILED:
+        yield "failure", result.reason, result.message
+    yield from (("warning", code, message) for code, message in result.warnings)
+
+
+def _read_results(path: Path) -> Iterator[Result]:
+    try:
+        lines = decode_text(path.read_bytes()).split("\n")
+    except (OSError, UnicodeError) as error:
+        raise RestowError(f"cannot read the baseline {path}: {getattr(error, 'strerror', error)}") from error
+    for number, line in enumerate(lines, 1):
+        try:
+            if line.strip():
+                found = loads(line.encode())
+                warnings = tuple(Notice(str(each["code"]), "") for each in found["warnings"])
+                ref = Ref(*(str(found[key]) for key in Ref._fields))
+                yield Result(*ref, Outcome(found["outcome"]), str(found["reason"]), warnings=warnings)
+        except (ValueError, LookupError, TypeError):
+            raise RestowError(f"line {number} of the baseline {path} is not a line of --results") from None
+
+
+def junit_xml(summary: Summary) -> bytes:
+    """A test suite for each namespace, and a test case for each item. It agrees with the exit status."""
+    root = ElementTree.Element("testsuites", name="restow", time=f"{summary.seconds:.3f}")
+    suites: dict[str, ElementTree.Element] = {}
+    for suite, group, name, verdict, notes in _cases(summary):
+        if suite not in suites:
+            suites[suite] = ElementTree.SubElement(root, "testsuite", name=printable(suite))
+        classname = printable(f"{suite}.{group}")
+        case = ElementTree.SubElement(suites[suite], "testcase", classname=classname, name=printable(name))
+        text = "\n".join(printable(f"{code}: {message}") for code, message in notes)
+        if verdict:
+            ElementTree.SubElement(case, verdict, message=text.partition("\n")[0]).text = text
+        elif text:
+            ElementTree.SubElement(case, "system-out").text = text
+    for element in (root, *root):
+        for attribute, tag in (("tests", "testcase"), ("failures", "failure"), ("skipped", "skipped")):
+            element.set(attribute, str(len(element.findall(f".//{tag}"))))
+        element.set("errors", "0")
+    ElementTree.indent(root)
+    return bytes(ElementTree.tostring(root, "utf-8", xml_declaration=True)) + b"\n"
+
+
+def _cases(summary: Summary) -> Iterator[tuple[str, str, str, str, list[Notice]]]:
+    """The suite, group and name of each test case, the element that says how it went, and the reasons."""
+    notes = [Notice("interrupted", "the run was stopped")] * summary.interrupted
+    notes += [Notice(code, "--fail-on names this warning") for code in summary.fatal_warnings]
+    yield "(run)", "restow", "the run as a whole", "failure" * bool(notes), [*notes, *summary.warnings]
+    worse = defaultdict(list)
+    for each in summary.regressions or ():
+        worse[each.ref].append(Notice(each.code, each.message))
+    for result in sorted(summary.results, key=lambda result: (result.namespace, result.ref)):
+        failed, new = result.outcome == Outcome.FAILED, worse.pop(result.ref, [])
+        notes = [*new, *[Notice(result.reason, result.message)] * bool(result.reason), *result.warnings]
+        if new or (failed and summary.regressions is None):
+            verdict = "failure"
+        elif failed:
+            verdict, notes = "skipped", [Notice("known", "it failed in the baseline too"), *notes]
+        else:
+            verdict = "skipped" * (result.outcome in (Outcome.SKIPPED, Outcome.EXCLUDED))
+        yield result.namespace or "(cluster)", result.resource, result.name, verdict, [*dict.fromkeys(notes)]
+    for ref, notes in worse.items():
+        yield ref.namespace, ref.resource, ref.name, "failure", notes
