@@ -221,8 +221,11 @@ def test_one_flipped_byte_fails_its_volume_alone_and_no_part_of_the_file_is_writ
     assert status == 1
     assert out.endswith("1 damaged, 1 sound, 1 without data. Cannot be restored whole: shop/db/store\n")
     (result,) = restow.extract_files(monday(copy), tmp_path / "out", "shop/data", "db", **made.keywords)
-    assert result.faults[0].startswith("db/pages.bin: ")
-    assert {path.name for path in (tmp_path / "out").rglob("*") if path.is_file()} == {"empty", "holes.bin"}
+    hit = result.faults[0].partition(": ")[0]
+    assert hit in ("db/holes.bin", "db/pages.bin")  # kopia packs the two in no fixed order.
+    written = {f"db/{name}": facts for name, facts in tree(result.path).items()}
+    assert written == {name: facts for name, facts in made.saved.items() if name[:3] == "db/" and name != hit}
+    assert [path.name for path in (tmp_path / "out").iterdir()] == ["shop"]
 
 
 @pytest.mark.parametrize("made", ["restic"], indirect=True)
