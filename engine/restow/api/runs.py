@@ -7,6 +7,7 @@ from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from threading import Event
+from time import monotonic
 from typing import IO, TYPE_CHECKING, TypedDict, Unpack
 
 from restow.api.wiring import PathName, execute
@@ -115,27 +116,44 @@ def rehearse(
     binaries: PathName | None = None,
     controllers: bool = False,
     keep: bool = False,
+    like: Connection | None = None,
     verify_volumes: "bool | RepositoryKeywords" = False,
     **keywords: Unpack[RunKeywords],
 ) -> Summary:
     """Restores a backup into a throwaway local control plane. With `keep`, see `Summary.kubeconfig`.
 
+    `like` is a cluster, only read, whose version, CRDs, classes, quotas and policies the control plane gets.
     `verify_volumes` also reads the volumes' data. It is True, or a dict of keywords for `verify_volumes()`.
     """
     from restow.api.verified import execute_verified
     from restow.rehearsal import ControlPlane
+    from restow.rehearsal.like import ClusterProfile
 
-    how = RunOptions(**keywords)
+    if like and target_version != DEFAULT_VERSION:
+        raise RestowError("give either --like or --target-version: that cluster's version is the target")
+    how, spec, began = RunOptions(**keywords), spec or RestoreSpec(), monotonic()
+    if profile := like and ClusterProfile(like, spec.velero_namespace):
+        target_version = profile.version
+        if profile.provider and not spec.provider:  # Its nodes tell that, and none is copied.
+            spec = spec.model_copy(update={"provider": profile.provider})
     plane = ControlPlane(
         target_version, binaries=Path(binaries) if binaries else None, controllers=controllers
     )
     connection = Connection(kubeconfig=plane.kubeconfig)
     with open_backup(backup) as opened, plane, closing(Client(connection, how.cancel)) as client:
+        if profile:
+            profile.give_to(client)
+            opened.warnings += profile.warnings
         target = ClusterTarget(client, Mode.REHEARSAL, plane.kubeconfig.parent)
+        starting = monotonic() - began - opened.seconds_to_read
         if verify_volumes is False:
             summary = execute(opened, spec, target, how)
         else:
             summary = execute_verified(backup, opened, spec, target, how, verify_volumes)
+        summary.stages = {"start the control plane": starting} | summary.stages
+        if profile:
+            summary.preview.target["Like"] = profile.label
+            summary.remarks.append(f"The control plane was made like {profile.label}.")
         if keep and not summary.interrupted:
             plane.keep()
             summary.kubeconfig, path = plane.kubeconfig, shlex.quote(str(plane.kubeconfig))

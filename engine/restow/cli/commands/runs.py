@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
+from click.core import ParameterSource
 from cloup import option_group
 
 import restow
@@ -110,6 +111,9 @@ def resume(name: str, named: str | None, namespaces: tuple[str, ...], yes: bool,
 @option_group(
     "Control plane",
     options.version_option,
+    option(
+        "--like KUBECONFIG", "Copy this cluster's version, CRDs, classes, quotas and policies.", type=FILE
+    ),
     option("--binaries DIR", "Take etcd and kube-apiserver from here."),
     switch("--controllers", help="Run kube-controller-manager too."),
     switch("--keep", help="Leave the control plane up, to look around with kubectl."),
@@ -126,6 +130,7 @@ def rehearse(backup: str | None, stop: Path | None, **given: Any) -> int:
 
     Examples:
       restow rehearse backup.tar.gz --target-version 1.34 --report rehearsal.html
+      restow rehearse backup.tar.gz --like dr.kubeconfig --baseline last.jsonl --junit junit.xml
       restow rehearse backup.tar.gz --controllers --keep
     """
     if stop and (backup or given["store"]):
@@ -136,8 +141,13 @@ def rehearse(backup: str | None, stop: Path | None, **given: Any) -> int:
         stop_kept(stop)
         return 0
     plane = {key: given[key] for key in ("target_version", "binaries", "controllers", "keep")}
+    if given["like"]:
+        if click.get_current_context().get_parameter_source("target_version") == ParameterSource.COMMANDLINE:
+            raise click.UsageError("give either --like or --target-version")
+        del plane["target_version"]
+        plane["like"] = restow.Connection(kubeconfig=given["like"])
     plane["verify_volumes"] = given["verify_volumes"] and repository_keywords(given)
-    return _console(backup, given).follow(
+    return _console(backup, given | {"kubeconfig": given["like"]}).follow(
         partial(
             restow.rehearse,
             origin_of(backup, given).source,
