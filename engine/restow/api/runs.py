@@ -89,12 +89,26 @@ def transform(
     spec: RestoreSpec | None = None,
     *,
     target_version: str = DEFAULT_VERSION,
+    redact: bool = False,
     **keywords: Unpack[RunKeywords],
 ) -> Summary:
-    """Writes a backup as a tarball (.tar.gz, .tgz, .tar), as YAML (a .yaml file, a stream) or as a folder."""
+    """Writes a backup as a tarball (.tar.gz, .tgz, .tar), as YAML (a .yaml file, a stream) or as a folder.
+
+    `redact` replaces the values of Secrets, and whatever else looks like a credential.
+    """
+    how = RunOptions(**keywords)
+    if redact and ((spec and spec.rules) or how.actions or how.plugin_dir):
+        raise RestowError(
+            "rules, actions and plugins could put credentials back: transform first, then --redact the result"
+        )
     target = _file_target(backup, output, parse_version(target_version))
     with open_backup(backup) as opened:
-        return execute(opened, spec, target, RunOptions(**keywords))
+        if not redact:
+            return execute(opened, spec, target, how)
+        from restow.backup.redaction import redacted
+
+        with redacted(opened) as (copy, listing):
+            return execute(copy, spec, target, replace(how, actions=[listing]))
 
 
 def _file_target(backup: Source, output: PathName | IO[bytes], version: tuple[int, int]) -> Target:

@@ -213,7 +213,7 @@ _RANKED = (
     storage-class-missing target-group-shared volume-unmountable""",
     "",  # All others.
     # Bookkeeping.
-    "bootstrap-skipped managed-fields-lost owner-dropped server-warning status-dropped webhook-renamed",
+    "bootstrap-skipped managed-fields-lost owner-dropped redacted server-warning status-dropped",
 )
 _RANKS = {code: rank for rank, codes in enumerate(_RANKED) for code in codes.split()}
 

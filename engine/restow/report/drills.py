@@ -133,7 +133,7 @@ def _cases(summary: Summary) -> Iterator[tuple[str, str, str, str, list[Notice]]
         if new or (failed and summary.regressions is None):
             verdict = "failure"
         elif failed:
-            verdict, notes = "skipped", [Notice("known", "it failed in the baseline too"), *notes]
+            verdict, notes = "skipped", [Notice(result.reason, "it failed in the baseline too"), *notes]
         else:
             verdict = "skipped" * (result.outcome in (Outcome.SKIPPED, Outcome.EXCLUDED))
         yield result.namespace or "(cluster)", result.resource, result.name, verdict, [*dict.fromkeys(notes)]

@@ -164,6 +164,7 @@ def rehearse(backup: str | None, stop: Path | None, **given: Any) -> int:
     option(
         "--output -o OUT", "A .tar.gz, a folder, a .yaml file, or -.", shell_complete=options.complete_path
     ),
+    switch("--redact", help="Replace Secrets' values, and whatever else looks like a credential."),
     option("--publish NAME", "In place of -o: make it a new backup in the store."),
     option("--to-store STORE", "Publish there, not in --store."),
     switch(
@@ -193,6 +194,7 @@ def transform(backup: str | None, output: str | None, publish: str | None, **giv
     else:
         assert output
         run = partial(restow.transform, origin.source, sys.stdout.buffer if output == "-" else output, spec)
+        run = partial(run, redact=given["redact"])
     console = _console(backup, given, output or "-", stdout_is_taken=output == "-")
     return console.follow(partial(run, target_version=given["target_version"], **extensions_from(given)))
 
@@ -200,6 +202,10 @@ def transform(backup: str | None, output: str | None, publish: str | None, **giv
 def _check_usage(output: str | None, publish: str | None, given: dict[str, Any]) -> None:
     if bool(output) == bool(publish):
         raise click.UsageError("give either --output (-o) or --publish")
+    if publish and given["redact"]:
+        raise click.UsageError(
+            "--redact needs --output (-o): a published backup has unredacted files beside it"
+        )
     if publish and given["baseline"]:
         raise click.UsageError("--baseline cannot be used with --publish, which any failure stops")
     if publish and not (given["store"] or given["to_store"]):

@@ -1,0 +1,118 @@
+"""Finds what looks like a credential in text, with the detectors of detect-secrets.
+
+Only their patterns are used. Their `verify` methods, which call each credential's issuer, never run.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from detect_secrets.core.plugins.util import get_mapping_from_secret_type_to_class
+from detect_secrets.plugins.high_entropy_strings import Base64HighEntropyString, HexHighEntropyString
+from detect_secrets.plugins.keyword import DENYLIST
+from detect_secrets.plugins.private_key import PrivateKeyDetector
+
+REDACTED = "REDACTED"
+SHORTEST = 8  # A Secret's value that is shorter is not looked for elsewhere: it would match ordinary words.
+
+_OWN_WORDS = (
+    "token",
+    "credential",
+    "passphrase",
+    "authorization",
+    "cookie",
+    r"(?<![a-z])(pass|pw|auth|salt)",
+)
+_KEYS = r"(access|secret|signing|encryption|license|master|app|session|ssh|tls)_?key"
+_WORD = "|".join((*DENYLIST, *_OWN_WORDS, _KEYS)).replace("_?", "[-_.]?")
+# `passwordFile` and `secretName` say where a credential is, and `tokenTTL` how it is used.
+_NAME = rf"(?:{_WORD})s?(?:[-_.]?(?:key|value|data|hash|base|base64|b64|string|id)|[-_.]?\d++){{0,4}}"
+_SECRET_NAME = re.compile(rf"(?:{_NAME}|(?:password|passwd)[-_.](?!file|path|name|ref|secret)\w+)$", re.I)
+_VALUE = r"""(?P<value>"(?:\\.|[^"\\])*"|'[^']*'|\S.*)"""
+_ASSIGNMENTS = [
+    re.compile(pattern, re.I | re.M)
+    for pattern in (
+        rf"""(?:{_NAME}|password[-_.]\w{{1,30}}(?<!file)(?<!path)(?<!name))\\?["'\]]{{0,2}}[ \t]*(?:=>|:=|[:=](?!//))[ \t]*{_VALUE}""",  # noqa: E501
+        rf"(?:--[\w-]{{0,40}}{_NAME}|^[ \t]*(?:\w{{0,20}}(?:password|passwd)|requirepass|masterauth))[ \t]+{_VALUE}",  # noqa: E501
+        rf"""{_NAME}["']?,?\s+["']?value["']?[ \t]*[:=][ \t]*{_VALUE}""",  # An env entry, or an XML property.
+        rf"""{_NAME}["'],[ \t]*(?P<value>"[^"]*"|'[^']*')(?=[ \t]*\))""",  # As in PHP's define().
+        rf"{_NAME}>\s*(?P<value>[^<\s][^<]*)</",
+        r"\b(?:identified by|password) (?P<value>'[^']*')",
+        r"\b(?:Bearer|Basic) (?P<value>(?=[a-z]*[^a-z\s])[\w.~+/=-]{8,})",
+        r"(?:\s-u|--user)[ =][^\s:]+:(?P<value>\S+)",
+        r":(?P<value>[^\s:]+)@(?:tcp|unix)\(",  # Go's MySQL driver.
+    )
+]
+# The library's pattern wants a user, and passes over a password that has punctuation.
+URL_PASSWORD = re.compile(r"""://[^\s:/"']*:(?!\d+/)(?P<value>[^\s"']{1,512})@""")
+_NOT_A_VALUE = re.compile(
+    r"""["']?(|true|false|yes|no|on|off|null|none|\$\(\w+\)|\$\{\w+\}|\{\}|\[\])["']?,?""", re.I
+)
+# These go on over lines whose end no pattern can tell.
+_WHOLLY_SECRET = [
+    *PrivateKeyDetector.denylist,
+    re.compile(r"""BEGIN ENCRYPTED PRIVATE KEY|\bkind\\?["']?:\s*\\?["']?Secret\b"""),
+    re.compile(
+        rf"""{_NAME}["']?[ \t]*[:=][ \t]*([|>][-+\d]*|[\[{{\\]|<<.*|\"\"\"|''')[ \t]*\r?$""", re.I | re.M
+    ),
+    re.compile(rf"""{_NAME}["']?:[ \t]*\r?\n\s*(- )?[^\s:#]+[ \t]*\r?$""", re.I | re.M),
+]
+_DETECTORS: dict[str, type] = get_mapping_from_secret_type_to_class()
+_TOKENS = [
+    pattern
+    for name, detector in _DETECTORS.items()
+    if name not in ("Public IP (ipv4)", "Basic Auth Credentials")
+    for pattern in getattr(detector, "denylist", ())
+]
+_REST_OF_TOKEN = re.compile(r"[\w.+/=-]*")
+_RANDOM = (
+    (re.compile(r"[\w+/-]{20,}=*", re.ASCII), Base64HighEntropyString()),
+    (re.compile(r"(?<!sha256:)(?<!sha512:)\b[0-9a-fA-F]{32,}\b"), HexHighEntropyString()),
+)
+
+
+def names_a_credential(key: str) -> bool:
+    return bool(_SECRET_NAME.search(key[-100:]))
+
+
+class Scanner:
+    """Replaces credentials in text: those that look like one, and the `known` values of Secrets."""
+
+    def __init__(self, known: Iterable[str]) -> None:
+        self._known: dict[str, set[str]] = defaultdict(set)  # By how they begin.
+        for value in known:
+            if len(value) >= SHORTEST:
+                self._known[value[:SHORTEST]].add(value)
+
+    def redact(self, text: str, key: str = "") -> str:
+        """`key` is the name that the text has in its object."""
+        if _NOT_A_VALUE.fullmatch(text):
+            return text
+        if names_a_credential(key) or any(pattern.search(text) for pattern in _WHOLLY_SECRET):
+            return REDACTED
+        is_digest = bool(re.search("checksum|hash|revision|digest|commit|containerID", key, re.I))
+        parts, done = [], 0
+        for start, end in sorted((*self._spans(text), *(() if is_digest else _random_spans(text)))):
+            parts += [text[done:start], REDACTED] if start >= done else []
+            done = max(done, end)
+        return "".join(parts) + text[done:]
+
+    def _spans(self, text: str) -> Iterator[tuple[int, int]]:
+        for start in range(len(text) - SHORTEST + 1 if self._known else 0):
+            for value in self._known.get(text[start : start + SHORTEST], ()):
+                if text.startswith(value, start):
+                    yield start, start + len(value)
+        for found in (each for pattern in (URL_PASSWORD, *_ASSIGNMENTS) for each in pattern.finditer(text)):
+            if not _NOT_A_VALUE.fullmatch(value := found["value"]):
+                quoted = len(value) > 1 and value[0] == value[-1] and value[0] in "\"'"
+                yield found.start("value") + quoted, found.end("value") - quoted
+        for found in (each for pattern in _TOKENS for each in pattern.finditer(text)):
+            rest = _REST_OF_TOKEN.match(text, found.end())  # Some patterns match only a token's beginning.
+            yield found.start(), rest.end() if rest else found.end()
+
+
+def _random_spans(text: str) -> Iterator[tuple[int, int]]:
+    for pattern, detector in _RANDOM:
+        for found in pattern.finditer(text):
+            if detector.calculate_shannon_entropy(found[0]) > detector.entropy_limit:
+                yield found.span()

@@ -1,0 +1,138 @@
+import gzip
+import json
+import random
+import socket
+import string
+from base64 import b64decode, b64encode
+
+import pytest
+
+import restow
+from restow.backup.credentials import Scanner
+from restow.kinds import LAST_APPLIED
+from restow.report.html import render
+from support import objects as o
+from support.backups import read_tar
+from support.runs import Run, run_restore
+
+RANDOM = "".join(random.Random(7).sample(string.ascii_letters + string.digits, 36))
+
+
+def b64(data):
+    return b64encode(data if isinstance(data, bytes) else data.encode()).decode()
+
+
+@pytest.mark.parametrize(
+    ("text", "left"),
+    [
+        ("postgres://app:p@ss!w0rd@db:5432/x", "postgres://app:REDACTED@db:5432/x"),
+        ("redis://:hunter2@cache", "redis://:REDACTED@cache"),
+        ("app:hunter2@tcp(db:3306)/x", "app:REDACTED@tcp(db:3306)/x"),
+        ("Server=db;Password=hunter2;", "Server=db;Password=REDACTED"),
+        ("port=1\ndb.password = two words\nmode=x", "port=1\ndb.password = REDACTED\nmode=x"),
+        ('{"apiKey": "a\\"b", "port": 1}', '{"apiKey": "REDACTED", "port": 1}'),
+        ("- name: DB_PASS\n  value: hunter2", "- name: DB_PASS\n  value: REDACTED"),
+        ("<password>hunter2</password>", "<password>REDACTED</password>"),
+        ("requirepass hunter2", "requirepass REDACTED"),
+        ("login --token hunter2", "login --token REDACTED"),
+        ("password: |\n  hunter2\n", "REDACTED"),
+        ("password:\n  hunter2\n", "REDACTED"),
+        ("-----BEGIN RSA PRIVATE KEY-----\nabc\n", "REDACTED"),
+        ("kind: Secret\ndata: {a: b}", "REDACTED"),
+        ("use ghp_" + "a" * 36 + " here", "use REDACTED here"),
+        ("id AKIA" + "A" * 16, "id REDACTED"),
+        (f"seed {RANDOM}", "seed REDACTED"),
+        ("say correct horse twice", "say REDACTED twice"),
+        ("http://web:80/a@b", None),
+        ("passwordFile: /etc/x\ntoken_ttl: 5\nauth: true\npassword: ${PASSWORD}", None),
+        ("app@sha256:" + "0123456789abcdef" * 4, None),
+    ],
+)
+def test_credentials_in_text_are_replaced_and_the_rest_stays(text, left):
+    assert Scanner(["correct horse"]).redact(text) == (left or text)
+
+
+def helm_record(name, release):
+    data = {"release": b64(b64(gzip.compress(json.dumps(release).encode())))}
+    return o.obj("v1", "Secret", name, type="helm.sh/release.v1", labels={"owner": "helm"}, data=data)
+
+
+def leaky(ns):
+    """Every credential has `leak` in it."""
+    env = [
+        {"name": "DB_PASSWORD", "value": "leak1"},
+        {"name": "INNOCENT", "value": "leak-of-a-secret"},
+        {"name": "MODE", "value": "fast"},
+        {"name": "TOKEN", "valueFrom": {"secretKeyRef": {"name": "login", "key": "password"}}},
+    ]
+    main = {"name": "main", "image": "app:1", "env": env, "args": ["--password", "leak2", "--port", "80"]}
+    release = {
+        "name": "app",
+        "config": {"db": {"word": "leak3"}},
+        "chart": {"values": {"word": "leak4"}, "files": [{"name": "f", "data": "leak5"}]},
+        "info": {"notes": "log in with leak6"},
+        "manifest": "---\n" + json.dumps(o.obj("v1", "Secret", "s", stringData={"a": "leak7"})),
+        "hooks": [{"manifest": json.dumps(o.pod(spec={"containers": [main]}))}],
+    }
+    pull = {".dockerconfigjson": b64('{"auths": {"r": {"auth": "leak8"}}}')}
+    data = {"url": f"pg://app:leak9@db.{ns}.svc/x", "api-key": "leak10", "colour": "teal"}
+    return [
+        o.secret("login", "leak-of-a-secret", annotations={LAST_APPLIED: "leak11", "copy": "leak12"}),
+        o.obj("v1", "Secret", "pull", type="kubernetes.io/dockerconfigjson", data=pull),
+        o.obj("v1", "Secret", "binary", data={"key": b64(b"\xff\0leak13")}),
+        o.config_map(data=data, binaryData={"store": b64(b"\xffleak14")}),
+        o.workload(pod={"containers": [main]}, annotations={LAST_APPLIED: "leak15"}),
+        helm_record("record", release),
+        helm_record("damaged", release | {"manifest": "a: [leak16"}),
+        o.crd(f"{ns}.example"),
+        o.widget(f"{ns}.example", spec={"auth": {"password": "leak17", "secretName": "login"}}),
+    ]
+
+
+def unwrapped(value):
+    """All text in a value, through any layers of base64 and gzip."""
+    if isinstance(value, dict | list):
+        return b" ".join(map(unwrapped, value.values() if isinstance(value, dict) else value))
+    data = value if isinstance(value, bytes) else str(value).encode()
+    try:
+        inner = gzip.decompress(data) if data.startswith(b"\x1f\x8b") else b64decode(data, validate=True)
+    except ValueError:
+        return data
+    return data + (inner and unwrapped(inner))
+
+
+def test_the_copy_and_its_report_hold_no_credential_and_it_restores(
+    backup_of, tmp_path, cluster, ns, monkeypatch
+):
+    copy, spec = (
+        tmp_path / "copy.tar.gz",
+        restow.RestoreSpec(namespace_mapping={"old": ns}, rewrite_service_names=True),
+    )
+    assert b"leak7" in unwrapped(leaky("old"))
+    with monkeypatch.context() as offline:
+        offline.setattr(socket, "socket", None)
+        run = Run(restow.transform(backup_of(leaky("old"), "old"), copy, spec, redact=True, diff=True))
+    files = {path: json.loads(data) for path, data in read_tar(copy).items() if path.endswith(".json")}
+    assert b"leak" not in unwrapped([files, [each.to_json() for each in run.results], render(run.summary)])
+    assert run.outcome("damaged") == "failed: undecodable" and not any("damaged" in path for path in files)
+    assert ("redacted", "replaced /binaryData/store, /data/api-key, /data/url") in run.result(
+        "settings"
+    ).warnings
+
+    assert run_restore(copy, cluster).summary.exit_status == 0
+    assert cluster.get("configmaps", ns, "settings")["data"] == {
+        "url": f"pg://app:REDACTED@db.{ns}.svc/x",
+        "api-key": "REDACTED",
+        "colour": "teal",
+    }
+    (main,) = cluster.get("deployments.apps", ns, "web")["spec"]["template"]["spec"]["containers"]
+    assert main["args"] == ["--password", "REDACTED", "--port", "80"]
+    assert [each.get("value") for each in main["env"]] == ["REDACTED", "REDACTED", "fast", None]
+    assert main["env"][3]["valueFrom"] == {"secretKeyRef": {"name": "login", "key": "password"}}
+
+
+def test_rules_cannot_put_a_credential_back(backup_of, tmp_path):
+    (tmp_path / "rules").write_text("version: v1")
+    spec = restow.RestoreSpec(rules=[tmp_path / "rules"])
+    with pytest.raises(restow.RestowError, match="transform first"):
+        restow.transform(backup_of([o.secret()]), tmp_path / "out.tar", spec, redact=True)
