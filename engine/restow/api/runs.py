@@ -8,7 +8,7 @@ from os import PathLike
 from pathlib import Path
 from threading import Event
 from time import monotonic
-from typing import IO, TYPE_CHECKING, TypedDict, Unpack
+from typing import IO, TYPE_CHECKING, Literal, TypedDict, Unpack
 
 from restow.api.wiring import PathName, execute
 from restow.backup.archive import Backup
@@ -26,6 +26,7 @@ from restow.run.target import Target
 from restow.sdk import Action
 from restow.stores.catalog import StoredBackup
 from restow.targets.cluster import ClusterTarget
+from restow.targets.kustomize import KustomizeTarget
 from restow.targets.manifests import FileTarget, FolderTarget, StreamTarget
 from restow.targets.offline import parse_version
 from restow.targets.tarball import TarballTarget
@@ -90,18 +91,29 @@ def transform(
     *,
     target_version: str = DEFAULT_VERSION,
     redact: bool = False,
+    layout: Literal["kustomize"] | None = None,
+    with_secrets: bool = False,
     **keywords: Unpack[RunKeywords],
 ) -> Summary:
     """Writes a backup as a tarball (.tar.gz, .tgz, .tar), as YAML (a .yaml file, a stream) or as a folder.
 
     `redact` replaces the values of Secrets, and whatever else looks like a credential.
+    The `layout` kustomize makes the folder one for git. It has no Secrets, unless `with_secrets` is set.
     """
     how = RunOptions(**keywords)
     if redact and ((spec and spec.rules) or how.actions or how.plugin_dir):
         raise RestowError(
             "rules, actions and plugins could put credentials back: transform first, then --redact the result"
         )
-    target = _file_target(backup, output, parse_version(target_version))
+    if layout not in (None, "kustomize"):
+        raise RestowError(f"there is no layout {layout!r}: the only one is kustomize")
+    if with_secrets and not layout:
+        raise RestowError("--with-secrets needs --layout kustomize: other outputs always have Secrets")
+    version = parse_version(target_version)
+    if layout:
+        target: Target = KustomizeTarget(_folder_for_git(backup, output), version, with_secrets)
+    else:
+        target = _file_target(backup, output, version)
     with open_backup(backup) as opened:
         if not redact:
             return execute(opened, spec, target, how)
@@ -114,12 +126,24 @@ def transform(
 def _file_target(backup: Source, output: PathName | IO[bytes], version: tuple[int, int]) -> Target:
     if not isinstance(output, str | PathLike):
         return StreamTarget(output, version)
-    path = Path(output)
-    if isinstance(backup, str | PathLike) and path.resolve().is_relative_to(Path(backup).resolve()):
-        raise RestowError(f"the output {path} would overwrite or alter the backup itself: name another")
+    path = _apart_from(backup, Path(output))
     if path.name.endswith((".tar.gz", ".tgz", ".tar")):
         return TarballTarget(path, version)
     return (FileTarget if path.suffix in (".yaml", ".yml") else FolderTarget)(path, version)
+
+
+def _folder_for_git(backup: Source, output: PathName | IO[bytes]) -> Path:
+    if not isinstance(output, str | PathLike) or str(output).endswith(
+        (".gz", ".tgz", ".tar", ".yaml", ".yml")
+    ):
+        raise RestowError("--layout kustomize writes a folder: give one to --output (-o)")
+    return _apart_from(backup, Path(output))
+
+
+def _apart_from(backup: Source, path: Path) -> Path:
+    if isinstance(backup, str | PathLike) and path.resolve().is_relative_to(Path(backup).resolve()):
+        raise RestowError(f"the output {path} would overwrite or alter the backup itself: name another")
+    return path
 
 
 def rehearse(

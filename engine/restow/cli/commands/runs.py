@@ -164,6 +164,12 @@ def rehearse(backup: str | None, stop: Path | None, **given: Any) -> int:
     option(
         "--output -o OUT", "A .tar.gz, a folder, a .yaml file, or -.", shell_complete=options.complete_path
     ),
+    option(
+        "--layout kustomize",
+        "Make the folder one for git: a file per object.",
+        type=click.Choice(["kustomize"]),
+    ),
+    switch("--with-secrets", help="Put Secrets in that folder too."),
     switch("--redact", help="Replace Secrets' values, and whatever else looks like a credential."),
     option("--publish NAME", "In place of -o: make it a new backup in the store."),
     option("--to-store STORE", "Publish there, not in --store."),
@@ -194,7 +200,7 @@ def transform(backup: str | None, output: str | None, publish: str | None, **giv
     else:
         assert output
         run = partial(restow.transform, origin.source, sys.stdout.buffer if output == "-" else output, spec)
-        run = partial(run, redact=given["redact"])
+        run = partial(run, **{key: given[key] for key in ("redact", "layout", "with_secrets")})
     console = _console(backup, given, output or "-", stdout_is_taken=output == "-")
     return console.follow(partial(run, target_version=given["target_version"], **extensions_from(given)))
 
@@ -206,6 +212,8 @@ def _check_usage(output: str | None, publish: str | None, given: dict[str, Any])
         raise click.UsageError(
             "--redact needs --output (-o): a published backup has unredacted files beside it"
         )
+    if publish and (given["layout"] or given["with_secrets"]):
+        raise click.UsageError("--layout and --with-secrets need --output (-o)")
     if publish and given["baseline"]:
         raise click.UsageError("--baseline cannot be used with --publish, which any failure stops")
     if publish and not (given["store"] or given["to_store"]):

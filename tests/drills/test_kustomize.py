@@ -1,0 +1,73 @@
+import pytest
+import yaml
+
+import restow
+from support import objects as o
+from support.runs import Run
+
+
+@pytest.fixture
+def written(backup_of, tmp_path):
+    def write(objects, namespace="shop", **options):
+        run = Run(restow.transform(backup_of(objects, namespace), folder, layout="kustomize", **options))
+        files = sorted(folder.rglob("*.yaml"))
+        return run, {str(path.relative_to(folder)): yaml.safe_load(path.read_text()) for path in files}
+
+    folder = tmp_path / "git"
+    return write
+
+
+def test_each_object_that_someone_wrote_has_a_listed_file(written):
+    web, provisioned = o.workload(), {"pv.kubernetes.io/provisioned-by": "disks.example"}
+    objects = [
+        web,
+        o.workload("ReplicaSet", "web-1", ownerReferences=o.owned_by(web)),
+        o.secret(),
+        o.account("default"),
+        o.volume(annotations=provisioned, spec={"claimRef": {"namespace": "shop", "name": "data"}}),
+        o.claim(spec={"volumeName": "disk"}),
+        *(o.binding(name) for name in ("a:b", "a-b", "A-b")),
+    ]
+    run, files = written(objects)
+    assert files["kustomization.yaml"]["resources"] == ["_cluster", "shop"]
+    assert files["shop/kustomization.yaml"]["resources"] == [
+        "deployments.apps_web.yaml",
+        "namespaces_shop.yaml",
+        "persistentvolumeclaims_data.yaml",
+    ]
+    assert len({name.lower() for name in files["_cluster/kustomization.yaml"]["resources"]}) == 3
+    assert len(files) == 9
+    assert (run.outcome("login"), run.outcome("web-1")) == ("skipped: secret", "skipped: derived")
+    assert "volumeName" not in files["shop/persistentvolumeclaims_data.yaml"]["spec"]
+    assert "claim-empty" in run.codes("data")
+
+    _, files = written([o.secret()], with_secrets=True)
+    assert {*files} == {
+        "kustomization.yaml",
+        *(f"shop/{name}.yaml" for name in ("kustomization", "namespaces_shop", "secrets_login")),
+    }
+
+
+@pytest.mark.parametrize("added", [".git", "shop/patch.yaml"])
+def test_a_folder_that_someone_added_to_is_not_replaced(written, tmp_path, added):
+    written([o.config_map()])
+    (tmp_path / "git" / added).write_text("mine")
+    with pytest.raises(restow.RestowError, match="not an earlier output"):
+        written([o.config_map()])
+
+
+def test_what_the_server_filled_in_goes_and_what_was_chosen_stays(written, cluster, ns):
+    probe = {"httpGet": {"path": "/", "port": 80}, "periodSeconds": 3}
+    main = {"name": "main", "image": "app:1", "ports": [{"containerPort": 80}], "readinessProbe": probe}
+    pod = {"containers": [main, {"name": "side", "image": "app", "imagePullPolicy": "IfNotPresent"}]}
+    objects = [
+        o.workload(pod=pod, spec={"replicas": 1, "revisionHistoryLimit": 2}),
+        o.workload("StatefulSet", "db", spec={"replicas": 1, "serviceName": "db"}),
+        o.workload("DaemonSet", "agent"),
+        o.cron_job(),
+        o.service("front"),
+        o.claim(spec={"storageClassName": "fast"}),
+    ]
+    _, files = written([cluster.create(each, ns) for each in objects], ns)
+    specs = {each["metadata"]["name"]: each.get("spec") for each in files.values() if "metadata" in each}
+    assert specs == {ns: None} | {each["metadata"]["name"]: each["spec"] for each in objects}
