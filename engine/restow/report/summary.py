@@ -76,7 +76,7 @@ def provenance_facts(summary: Summary) -> dict[str, str]:
     """What an auditor asks of a run, by label."""
     if not (run := summary.provenance):
         return {}
-    taken = "unknown: there is no velero-backup.json beside the backup that says"
+    taken = "unknown (no velero-backup.json gives the time)"
     if run.backup_taken:
         taken = f"{timestamp(run.backup_taken)}, {_age(run.backup_age or 0)} before this run"
     facts = {
