@@ -2,7 +2,7 @@
 
 from restow.sdk import Action, Order
 from restow_actions import pause, rules
-from restow_actions.cleanup import accounts, ruled, services, status, workloads
+from restow_actions.cleanup import accounts, rule_values, services, status, workloads
 from restow_actions.convert.action import ConvertApi
 from restow_actions.convert.validation import CheckFields, ConvertFields
 from restow_actions.crds.action import ConvertCrd
@@ -46,7 +46,7 @@ _IN_ORDER: dict[int, list[type[Action]]] = {
         workloads.Pod,
     ],
     310: [OpenShiftRanges],
-    399: [ruled.KeepRuled],  # It puts back what the clean-up has just taken, for the mappings to see.
+    399: [rule_values.KeepRuleValues],  # It puts back what the clean-up took, for the mappings to see.
     Order.MAP: [
         dns.RewriteServiceNames,
         namespaces.NamespaceMapping,

@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 from restow.sdk import Action, Context, Item, Obj, dig, find, kinds, listing
-from restow_actions.relatives import controller_of, in_target
+from restow_actions.related import controller_of, in_target
 
 _SUSPENDS_JOBS, _GATES_PODS = (1, 22), (1, 27)
 _PAUSED = (*kinds.PAUSABLE, *kinds.SUSPENDABLE)

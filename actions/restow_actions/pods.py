@@ -2,7 +2,7 @@
 
 from restow.sdk import Obj, dig, find, velero
 
-POD_TRANSFERS = "podvolumerestores.velero.io"
+POD_VOLUME_RESTORES = "podvolumerestores.velero.io"
 
 
 def claims_of(pod: Obj | None) -> dict[str, str]:
@@ -31,5 +31,5 @@ def is_waiting(pod: Obj) -> bool:
     return velero.WAIT_CONTAINER in find(pod, "spec/initContainers/*/name") and not released
 
 
-def is_ending(pod: Obj) -> bool:
+def is_terminating_or_done(pod: Obj) -> bool:
     return "deletionTimestamp" in pod["metadata"] or dig(pod, "status", "phase") in ("Succeeded", "Failed")

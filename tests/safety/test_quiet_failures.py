@@ -127,12 +127,17 @@ def test_a_misspelt_fail_on_is_refused_and_an_unknown_one_is_pointed_out(transfo
 
 
 def test_fail_on_knows_each_code_that_a_run_gives_and_the_docs_explain_it():
-    reports = ("placement", "maintenance", "resuming.py")  # Commands of their own, without --fail-on.
+    reports = (
+        "placement",
+        "maintenance",
+        "nodeagent",
+        "resuming.py",
+    )  # Commands of their own, without --fail-on.
     sources = [path for top in ("engine", "actions") for path in (ROOT / top).rglob("*.py")]
     calls = [
         node
         for path in sources
-        if {*reports}.isdisjoint(path.parts) and "datapath" not in path.parts
+        if {*reports}.isdisjoint(path.parts)
         for node in ast.walk(ast.parse(path.read_text()))
         if isinstance(node, ast.Call) and node.args and ast.unparse(node.func).endswith(("warn", "Notice"))
     ]

@@ -18,7 +18,7 @@ from restow.sdk import (
     remove,
     velero,
 )
-from restow_actions.relatives import will_exist
+from restow_actions.related import will_exist
 
 TOKEN = "kubernetes.io/service-account-token"
 RANDOM_SUFFIX = re.compile(r"[bcdfghjklmnpqrstvwxz2456789]{5}")

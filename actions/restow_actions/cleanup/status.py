@@ -6,7 +6,7 @@ from functools import cache, partial
 from typing import Any
 
 from restow.sdk import Action, Context, Item, dig, find, globs, kinds, listing, pointer
-from restow_actions.relatives import destination_of, schema_of
+from restow_actions.related import destination_of, schema_of
 
 # The last words of the keys under which a controller reports what it sees, and would see again.
 _OBSERVATION = re.compile(

@@ -9,7 +9,7 @@ from restow.sdk import Action, Context, Item, Obj, dig, find, kinds
 from restow_actions.convert.conversion import NOT_CONVERTED, Warn, objects_at
 from restow_actions.convert.networking import BACKENDS, PATHS, drop_invalid_secret_names
 from restow_actions.convert.references import AUTOSCALERS
-from restow_actions.relatives import in_target
+from restow_actions.related import in_target
 
 _INGRESSES, _STATEFUL_SETS = "ingresses.networking.k8s.io", "statefulsets.apps"
 _CLASS = "kubernetes.io/ingress.class"

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from restow.sdk import Action, Context, Item, Obj, Ref, dig, find, kinds, remove
-from restow_actions.relatives import destination_of, is_same_object
+from restow_actions.related import destination_of, is_same_object
 
 _BINDINGS = ("targetgroupbindings.elbv2.k8s.aws", "targetgroupbindings.eks.amazonaws.com")
 _SERVING_CERT = ("service.beta.openshift.io/", "service.alpha.openshift.io/")

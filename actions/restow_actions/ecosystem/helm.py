@@ -32,7 +32,7 @@ from restow.sdk import (
     to_yaml,
 )
 from restow_actions.ecosystem.load_balancers import InternalLoadBalancer, LoadBalancerSettings
-from restow_actions.relatives import destination_of
+from restow_actions.related import destination_of
 
 MAX_SIZE = 64 << 20  # Of a record, inflated.
 _OWNER = "meta.helm.sh/release-namespace"

@@ -9,7 +9,7 @@ from typing import NoReturn
 from restow.sdk import Action, Context, Item, Notes, Obj, Ref, Settings, dig, find, kinds, listing, pointer
 from restow_actions.ecosystem.clouds import clouds_with, source_cloud
 from restow_actions.mappings.clouds import INGRESS_CLASS, INGRESSES, ingress_class_of
-from restow_actions.relatives import destination_of, is_same_object
+from restow_actions.related import destination_of, is_same_object
 from restow_actions.safety.guards import has_nodes
 
 Lookup = Callable[[Ref], Obj | None]
@@ -159,7 +159,7 @@ class InternalLoadBalancer(Action):
         for step in place:
             holder[step] = holder.get(step) or {}
             holder = holder[step]
-        ruled = [key for key in marks if pointer((*place, key)) in Notes(item.notes).ruled]
+        ruled = [key for key in marks if pointer((*place, key)) in Notes(item.notes).rule_paths]
         if chosen := [key for key in ruled if holder.get(key, marks[key]) != marks[key]]:
             item.warn("load-balancer-unchecked", f"it was internal, but a rule has set {listing(chosen)}")
         elif not marks.items() <= holder.items():

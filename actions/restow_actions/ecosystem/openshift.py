@@ -19,7 +19,7 @@ from restow.sdk import (
     remove,
     slots,
 )
-from restow_actions.relatives import in_target
+from restow_actions.related import in_target
 
 _ROUTES = "routes.route.openshift.io"
 _CONFIGS = "deploymentconfigs.apps.openshift.io"

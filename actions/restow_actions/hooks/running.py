@@ -9,8 +9,8 @@ from time import monotonic
 
 from restow.sdk import Context, Item, ItemError, NotYet, Obj, Ref, dig, find, kinds, velero
 from restow_actions.hooks.progress import Progress
-from restow_actions.pods import POD_TRANSFERS, claims_of, status_of
-from restow_actions.relatives import in_target
+from restow_actions.pods import POD_VOLUME_RESTORES, claims_of, status_of
+from restow_actions.related import in_target
 
 EXEC_TIMEOUT = 30.0
 _RUN_AGAIN = "Run the same command again once that is mended"
@@ -108,7 +108,7 @@ class PodHooks:
         limit = max(spec.item_operation_timeout, spec.pod_volume_timeout) + 2 * spec.resource_timeout
         if dig(pod, "status", "phase") != "Pending" or monotonic() - self._began > limit:
             return False
-        transfers = [ref for ref in self._item.made if ref.resource == POD_TRANSFERS]
+        transfers = [ref for ref in self._item.made if ref.resource == POD_VOLUME_RESTORES]
         if any(dig(get(ref), "status", "phase") != "Completed" for ref in transfers):
             return True
         saved = (Ref(kinds.CLAIMS, self._item.ref.namespace, name) for name in claims_of(pod).values())

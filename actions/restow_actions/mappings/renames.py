@@ -176,4 +176,6 @@ class NodeMapping(Mapping):
         if node in self.renames:
             item.annotations[_SELECTED_NODE] = self.rename(node)
             notes = Notes(item.notes)
-            notes.ruled = sorted({*notes.ruled, pointer(("metadata", "annotations", _SELECTED_NODE))})
+            notes.rule_paths = sorted(
+                {*notes.rule_paths, pointer(("metadata", "annotations", _SELECTED_NODE))}
+            )

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from restow.sdk import Context, Item, Obj, dig, kinds
 from restow_actions.mappings.fields import Field, FieldType, Place, fields_of, map_places, topology_fields
-from restow_actions.relatives import schema_of
+from restow_actions.related import schema_of
 
 
 class Shape(NamedTuple):

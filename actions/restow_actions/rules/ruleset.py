@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cache, cached_property, partial
 
 from restow.sdk import Context, Item, Notes, Obj, Ref, dig, documents, kinds, listing
-from restow_actions.relatives import controller_of
+from restow_actions.related import controller_of
 from restow_actions.rules.files import Rule, read_rules
 from restow_actions.rules.merging import merge, merge_strategically
 from restow_actions.rules.operations import Charge
@@ -119,7 +119,7 @@ class RuleSet:
                 item.fail("rule-failed", f"{usage.name}: {error}")
         item.body.clear()
         item.body.update(unmarked(obj))
-        Notes(item.notes).ruled = sorted(marks(obj))
+        Notes(item.notes).rule_paths = sorted(marks(obj))
 
     def report(self) -> None:
         for usage in self._usages:
@@ -138,7 +138,7 @@ def _matches(usage: RuleUsage, item: Item) -> bool:
 def _working_copy(item: Item) -> Obj:
     """A copy of the body, with the marks of the rules of an earlier transform."""
     obj: Obj = copied(item.body)
-    for path in Notes(item.notes).ruled:
+    for path in Notes(item.notes).rule_paths:
         for location in locate(obj, UNKNOWN, path, wild=()):
             if location.exists:
                 location.replace(marked(location.value))
@@ -198,7 +198,7 @@ class OwnedPodCheck:
 
     def check(self, item: Item) -> None:
         """Takes each item after its rules."""
-        pointers = Notes(item.notes).ruled
+        pointers = Notes(item.notes).rule_paths
         if not pointers or item.resource not in kinds.PAUSABLE or self._context.spec.paused:
             return
         self._patched.add(item.ref)

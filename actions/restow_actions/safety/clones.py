@@ -21,7 +21,7 @@ from restow.sdk import (
     steps_of,
 )
 from restow_actions.mappings.fields import names_in, resources_with
-from restow_actions.relatives import destination_of, in_target
+from restow_actions.related import destination_of, in_target
 
 _INGRESSES, _GATEWAYS = "ingresses.networking.k8s.io", "gateways.gateway.networking.k8s.io"
 

@@ -4,7 +4,7 @@ from functools import cache
 
 from restow.sdk import Action, Context, Item, globs
 from restow_actions.ecosystem.distributions import CLUSTER_CONFIG, Owned
-from restow_actions.relatives import destination_of
+from restow_actions.related import destination_of
 
 
 class ClusterConfig(Action):

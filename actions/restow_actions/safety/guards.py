@@ -1,7 +1,7 @@
 """Checks against the target: what could harm a cluster that is in use, and what it lacks."""
 
 from restow.sdk import Action, Context, Item, Obj, Ref, dig, find, kinds, listing
-from restow_actions.relatives import in_target
+from restow_actions.related import in_target
 
 _SNAPSHOT_CLASSES = "volumesnapshotclasses.snapshot.storage.k8s.io"
 _IN_EVERY_NAMESPACE = {

@@ -18,7 +18,7 @@ from restow.sdk import (
     kinds,
     parse_quantity,
 )
-from restow_actions.relatives import claim_of, destination_of
+from restow_actions.related import claim_of, destination_of
 from restow_actions.safety.guards import has_nodes, is_default_class
 
 # The fields that name a disk, by the volume's type, and the CSI driver that has taken that type over.

@@ -1,9 +1,9 @@
 """Binds claims to their volumes again where that is safe, and says so where it is not."""
 
 from restow.sdk import Action, Context, Item, Notes, Obj, Ref, dig, find, kinds, remove, velero
-from restow_actions.relatives import claim_of, in_target, will_exist
+from restow_actions.related import claim_of, in_target, will_exist
 from restow_actions.volumes.data import RestoreData
-from restow_actions.volumes.way import unbind
+from restow_actions.volumes.method import unbind
 
 _BINDING = ("pv.kubernetes.io/bind-completed", "pv.kubernetes.io/bound-by-controller")
 _PROVISIONING = (

@@ -1,32 +1,41 @@
 """CSI snapshots. Each comes back as a static snapshot, whose content retains the original in the storage."""
 
 from restow.sdk import Item, NotYet, Obj, Ref, Task, dig, kinds, velero
-from restow_actions.relatives import destination_of
+from restow_actions.related import destination_of
+from restow_actions.volumes.method import (
+    VolumeRestoreMethod,
+    digest,
+    is_restorable,
+    made_by_this_restore,
+    not_restorable,
+    note_made,
+    provisioner_of,
+)
 from restow_actions.volumes.sizes import raise_size
-from restow_actions.volumes.verdicts import is_restorable
-from restow_actions.volumes.way import Way, digest, is_ours, note_made, obstacle, provisioner_of
 
 _GROUP = "snapshot.storage.k8s.io"
 _ERROR_PATIENCE = 60.0  # The snapshot controller reports errors that it then gets over.
 
 
-class CsiSnapshots(Way):
+class CsiSnapshots(VolumeRestoreMethod):
     def check(self, claim: Item, data: velero.VolumeData) -> None:
         self._api_version()
         provisioner = provisioner_of(claim, self.context)
         # A class may name a built-in plugin, whose work Kubernetes hands to a driver.
         if provisioner not in ("", data.driver) and not provisioner.startswith("kubernetes.io/"):
             advice = "see --storage-class-mappings"
-            raise obstacle(f"only {data.driver} can read that, and its class is of {provisioner}; {advice}")
+            raise not_restorable(
+                f"only {data.driver} can read that, and its class is of {provisioner}; {advice}"
+            )
 
-    def point(self, claim: Item, data: velero.VolumeData) -> None:
+    def set_source(self, claim: Item, data: velero.VolumeData) -> None:
         source = {"apiGroup": _GROUP, "kind": "VolumeSnapshot", "name": self._name(claim, data)}
         claim.body["spec"]["dataSource"] = source
         # The driver may have made a larger disk than was asked for, and no provisioner shrinks a snapshot.
         if size := data.details.get("restoreSize"):
             raise_size(claim, size, "the size of its snapshot")
 
-    def fill(self, claim: Item, live: Obj, data: velero.VolumeData) -> None:
+    def restore_data(self, claim: Item, live: Obj, data: velero.VolumeData) -> None:
         ref = Ref(kinds.SNAPSHOTS, live["metadata"]["namespace"], self._name(claim, data))
         if ref not in claim.made:
             self._make_content(claim, ref, data)
@@ -49,7 +58,7 @@ class CsiSnapshots(Way):
         ref = destination_of(item, self.context)
         if live := self.context.live(ref):
             item.keep_live, item.body["spec"] = True, live["spec"]
-            if not is_ours(live, self.context):
+            if not made_by_this_restore(live, self.context):
                 return
         elif not is_restorable(item, data, self._api_version, self.context):
             item.skip("no-volumes", "only a real restore makes snapshots")
@@ -65,7 +74,7 @@ class CsiSnapshots(Way):
         for version in ("v1", "v1beta1"):
             if self.context.serves(f"{_GROUP}/{version}", "VolumeSnapshot"):
                 return f"{_GROUP}/{version}"
-        raise obstacle("the target does not serve VolumeSnapshots: install the CSI snapshot controller")
+        raise not_restorable("the target does not serve VolumeSnapshots: install the CSI snapshot controller")
 
     def _make_content(self, item: Item, snapshot: Ref, data: velero.VolumeData) -> None:
         cluster, ref = self.context.cluster, Ref(kinds.SNAPSHOT_CONTENTS, "", self._name(item, data))

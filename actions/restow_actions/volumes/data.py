@@ -18,15 +18,25 @@ from restow.sdk import (
     velero,
 )
 from restow_actions.pods import is_pending
-from restow_actions.relatives import destination_of
-from restow_actions.volumes.agent import Agent
+from restow_actions.related import destination_of
 from restow_actions.volumes.csi import CsiSnapshots
-from restow_actions.volumes.files import FileSystemBackups
-from restow_actions.volumes.moved import MovedSnapshots
+from restow_actions.volumes.data_mover import DataMoverSnapshots
+from restow_actions.volumes.fs_backup import FileSystemBackups
+from restow_actions.volumes.method import (
+    VolumeRestoreMethod,
+    in_sequence,
+    is_older,
+    is_restorable,
+    kept_live,
+    made_by_this_restore,
+    may_replace,
+    resume_advice,
+    start_over_advice,
+    unbind,
+)
 from restow_actions.volumes.native import NativeSnapshots
-from restow_actions.volumes.new_volume import NewVolumes
-from restow_actions.volumes.verdicts import carry_on, is_restorable, start_over
-from restow_actions.volumes.way import Way, in_turn, is_older, is_ours, may_replace, staying, unbind
+from restow_actions.volumes.new_volumes import NewVolumes
+from restow_actions.volumes.node_agent import NodeAgent
 from restow_actions.volumes.workloads import HeldWorkloads
 
 _SOURCES = ("volumeName", "dataSource", "dataSourceRef", "selector")
@@ -46,14 +56,14 @@ class RestoreData(Action):
     restore_only = True
 
     def prepare(self, context: Context) -> None:
-        agent = Agent(context)
+        agent = NodeAgent(context)
         self._csi, self._native = CsiSnapshots(context), NativeSnapshots(context, agent)
-        self._files, self._new_volumes = FileSystemBackups(context, agent), NewVolumes(context)
-        self._ways: dict[velero.Method, Way] = {
+        self._fs_backups, self._new_volumes = FileSystemBackups(context, agent), NewVolumes(context)
+        self._methods: dict[velero.Method, VolumeRestoreMethod] = {
             "csi": self._csi,
             "native": self._native,
-            "files": self._files,
-            "moved": MovedSnapshots(context, agent),
+            "files": self._fs_backups,
+            "moved": DataMoverSnapshots(context, agent),
         }
         self._workloads = HeldWorkloads(context)
         self.resources += self._workloads.resources
@@ -62,7 +72,7 @@ class RestoreData(Action):
         note = Notes(item.notes).volume_data if context.spec.restore_volumes else None
         match item.resource:
             case kinds.PODS:
-                self._files.restore_pod(
+                self._fs_backups.restore_pod(
                     item, {name: velero.VolumeData(**data) for name, data in (note or {}).items()}
                 )
             case kinds.SNAPSHOTS | kinds.SNAPSHOT_CONTENTS if not context.spec.restore_volumes:
@@ -79,35 +89,35 @@ class RestoreData(Action):
                 )
             case kinds.CLAIMS if note:
                 self._restore_claim(item, velero.VolumeData(**note), context)
-        self._workloads.see(item)
+        self._workloads.observe(item)
 
     def _restore_claim(self, item: Item, data: velero.VolumeData, context: Context) -> None:
         unbind(item)
         remove(item.body, "spec/dataSource", "spec/dataSourceRef")
-        live, way = staying(destination_of(item, context), context), self._ways[data.method]
+        live, method = kept_live(destination_of(item, context), context), self._methods[data.method]
         # A controller may yet make the claim first, and an update would pass that one off as ours.
         item.keep_live = bool(live) or not may_replace(kinds.CLAIMS, context)
         if live:
             item.body["spec"] |= {key: live["spec"][key] for key in _SOURCES if key in live["spec"]}
-            if not (is_ours(live, context) and is_pending(live)):
-                _leave(item, live, data, context)
+            if not (made_by_this_restore(live, context) and is_pending(live)):
+                _keep_live_claim(item, live, data, context)
                 return self._workloads.release(item)
         if data.empty or not is_restorable(item, data, partial(self._check, item, live, data), context):
             return None
-        way.point(item, data)
-        if way is not self._native:  # There, the volume is whole before its claim is made.
+        method.set_source(item, data)
+        if method is not self._native:  # There, the volume is whole before its claim is made.
             item.annotations[velero.PENDING] = context.spec.name
-            item.tasks.append(self._filling(item, live, data, context))
+            item.tasks.append(self._restore_task(item, live, data, context))
         return None
 
     def _check(self, item: Item, begun: Obj | None, data: velero.VolumeData) -> None:
-        self._ways[data.method].check(item, data)
+        self._methods[data.method].check(item, data)
         if not begun and data.method != "native":
             self._new_volumes.check(item, data)
 
-    def _filling(self, item: Item, begun: Obj | None, data: velero.VolumeData, context: Context) -> Task:
+    def _restore_task(self, item: Item, begun: Obj | None, data: velero.VolumeData, context: Context) -> Task:
         """`begun` is the claim as an earlier run of this restore left it."""
-        way = self._ways[data.method]
+        method = self._methods[data.method]
 
         def claim() -> Obj:
             if not (made := item.created or begun):
@@ -116,16 +126,16 @@ class RestoreData(Action):
                 )
             return made
 
-        def settle() -> None:
-            self._new_volumes.settle(item, claim(), data)
+        def await_bound() -> None:
+            self._new_volumes.await_bound(item, claim(), data)
 
-        def arrive() -> None:
+        def mark_restored() -> None:
             context.cluster.patch(
                 destination_of(item, context), {"metadata": {"annotations": {velero.PENDING: None}}}
             )
             self._workloads.release(item)
 
-        steps = in_turn(lambda: way.fill(item, claim(), data), settle, arrive)
+        steps = in_sequence(lambda: method.restore_data(item, claim(), data), await_bound, mark_restored)
 
         def poll() -> None:
             try:
@@ -138,34 +148,35 @@ class RestoreData(Action):
         def cancel() -> None:
             self._workloads.give_up(item)
             if item.created or begun:
-                way.cancel(item, claim(), data)
+                method.cancel(item, claim(), data)
 
         self._workloads.expect(item, data)
-        return Task(poll, after=way.awaited(item, data), cancel=cancel)
+        return Task(poll, after=method.dependencies(item, data), cancel=cancel)
 
 
-def _leave(item: Item, live: Obj, data: velero.VolumeData, context: Context) -> None:
+def _keep_live_claim(item: Item, live: Obj, data: velero.VolumeData, context: Context) -> None:
     """A claim that exists is never written into."""
-    if is_pending(live) and not _has_come_since(live, data, context):
+    if is_pending(live) and not _was_restored_since(live, data, context):
         earlier = live["metadata"]["annotations"][velero.PENDING]
-        message = f"the restore {earlier} made this claim, and its data never came. {carry_on(live)}"
-        message = f"{message}. {start_over(item)}"
+        message = f"the restore {earlier} made this claim, and its data never came. {resume_advice(live)}"
+        message = f"{message}. {start_over_advice(item)}"
         item.fail(
             "data-not-restored", f"{message}, or remove its {velero.PENDING} annotation to keep it as it is"
         )
-    if not is_ours(live, context):
+    if not made_by_this_restore(live, context):
         item.warn("data-not-restored", f"the claim exists, so its data in {data} was not restored")
 
     def is_still_the_same() -> None:
         if item.created and item.created["metadata"]["uid"] != live["metadata"]["uid"]:
             item.fail(
-                "data-not-restored", f"the live claim was deleted during the restore. {start_over(item)}"
+                "data-not-restored",
+                f"the live claim was deleted during the restore. {start_over_advice(item)}",
             )
 
     item.tasks.append(Task(is_still_the_same))
 
 
-def _has_come_since(claim: Obj, data: velero.VolumeData, context: Context) -> bool:
+def _was_restored_since(claim: Obj, data: velero.VolumeData, context: Context) -> bool:
     """A volume that is made from a snapshot has its data by the time it binds, even if nobody waited."""
     if data.method == "files" or dig(claim, "status", "phase") != "Bound":
         return False

@@ -8,17 +8,23 @@ from tempfile import NamedTemporaryFile
 from uuid import UUID
 
 from restow.sdk import Context, Item, ItemError, Obj, Ref, Task, dig, kinds, rewrite, velero
-from restow_actions.relatives import claim_of, destination_of
-from restow_actions.volumes.agent import Agent
-from restow_actions.volumes.verdicts import is_restorable
-from restow_actions.volumes.way import Way, digest, is_ours, obstacle, staying
+from restow_actions.related import claim_of, destination_of
+from restow_actions.volumes.method import (
+    VolumeRestoreMethod,
+    digest,
+    is_restorable,
+    kept_live,
+    made_by_this_restore,
+    not_restorable,
+)
+from restow_actions.volumes.node_agent import NodeAgent
 
 _LOCATIONS = "volumesnapshotlocations.velero.io"
 _ORIGINAL_NAME = "velero.io/original-pv-name"
 
 
-class NativeSnapshots(Way):
-    def __init__(self, context: Context, agent: Agent) -> None:
+class NativeSnapshots(VolumeRestoreMethod):
+    def __init__(self, context: Context, agent: NodeAgent) -> None:
         super().__init__(context)
         self._agent = agent
         self._volumes: dict[str, Item] = {}  # By their names in the backup.
@@ -31,7 +37,7 @@ class NativeSnapshots(Way):
             if not self.context.preview and not self.context.restores(old):
                 raise self._missing(old.name)
 
-    def point(self, claim: Item, data: velero.VolumeData) -> None:
+    def set_source(self, claim: Item, data: velero.VolumeData) -> None:
         old, ref = _old_volume(claim), destination_of(claim, self.context)
         earlier = self._made_earlier.get((old.name, ref))
 
@@ -40,7 +46,7 @@ class NativeSnapshots(Way):
             if not (volume := earlier or (item and item.created)):
                 raise self._missing(old.name)
             if (holder := claim_of(volume)) not in (None, ref):
-                raise obstacle(f"its volume {volume['metadata']['name']} is reserved for {holder}")
+                raise not_restorable(f"its volume {volume['metadata']['name']} is reserved for {holder}")
             claim.body["spec"]["volumeName"] = volume["metadata"]["name"]
 
         if not earlier:
@@ -53,7 +59,7 @@ class NativeSnapshots(Way):
         if earlier := self._made_earlier.get((item.ref.name, claim)):
             item.body["spec"], item.metadata["name"] = earlier["spec"], earlier["metadata"]["name"]
             _note_rename(item)
-        elif claim and staying(claim, context):
+        elif claim and kept_live(claim, context):
             item.skip("claim-exists", "its claim exists and keeps the volume that it has, so no disk is made")
         elif not is_restorable(item, data, partial(self._placement, item, data), context):
             item.skip("no-volumes", "only a real restore makes a disk from its snapshot")
@@ -69,7 +75,7 @@ class NativeSnapshots(Way):
         try:
             with self._config(location) as config:
                 disk = plugin.create_volume(config, data.snapshot, kind, zone, iops)
-                item.tasks.append(_accounting_for(disk, item))
+                item.tasks.append(_orphan_disk_check(disk, item))
                 changed = plugin.set_volume_id(config, item.body, disk)
             if changed.get("spec") == item.body.get("spec"):
                 raise ItemError("plugin-error", "the plugin left the volume pointing at the original's disk")
@@ -83,7 +89,7 @@ class NativeSnapshots(Way):
 
     def _missing(self, volume: str) -> ItemError:
         cause = self._faults.get(volume) or "it has failed, or the filters leave it out"
-        return obstacle(f"its volume {volume} was not restored: {cause}")
+        return not_restorable(f"its volume {volume} was not restored: {cause}")
 
     @cached_property
     def _made_earlier(self) -> dict[tuple[str, Ref | None], Obj]:
@@ -92,28 +98,32 @@ class NativeSnapshots(Way):
         return {
             (_first_name(volume), claim_of(volume)): volume
             for volume in self.context.live_list(kinds.VOLUMES, selector=selector) or []
-            if is_ours(volume, self.context) and not self._is_spent(volume)
+            if made_by_this_restore(volume, self.context) and not self._is_stale(volume)
         }
 
-    def _is_spent(self, volume: Obj) -> bool:
+    def _is_stale(self, volume: Obj) -> bool:
         """Whether it was used by a claim that is gone or going. Its phase may not show that yet."""
         claim, uid = claim_of(volume), dig(volume, "spec", "claimRef", "uid")
-        return bool(claim and uid and dig(staying(claim, self.context), "metadata", "uid") != uid)
+        return bool(claim and uid and dig(kept_live(claim, self.context), "metadata", "uid") != uid)
 
     def _plugin(self, data: velero.VolumeData) -> tuple[velero.Snapshotter, Obj]:
         """With its location's spec. A target without Velero has none, and a lone plugin may do without."""
         plugins = self.context.snapshotters
         location = dig(self._agent.installed(_LOCATIONS), data.location, "spec")
         if not plugins:
-            raise obstacle("no VolumeSnapshotter plugin is loaded: give the provider's with --plugin-dir")
+            raise not_restorable(
+                "no VolumeSnapshotter plugin is loaded: give the provider's with --plugin-dir"
+            )
         if not location and len(plugins) == 1:
             return next(iter(plugins.values())), {}
         if not location:
             where = f"{data.location} in the namespace {self._agent.namespace!r}"
-            raise obstacle(f"the target has no VolumeSnapshotLocation {where}, to say which plugin took it")
+            raise not_restorable(
+                f"the target has no VolumeSnapshotLocation {where}, to say which plugin took it"
+            )
         provider = str(location.get("provider"))
         if not (plugin := plugins.get(name := provider if "/" in provider else f"velero.io/{provider}")):
-            raise obstacle(f"no plugin in --plugin-dir is the VolumeSnapshotter {name}")
+            raise not_restorable(f"no plugin in --plugin-dir is the VolumeSnapshotter {name}")
         return plugin, location
 
     @contextmanager
@@ -124,7 +134,7 @@ class NativeSnapshots(Way):
             return
         secret = Ref(kinds.SECRETS, self._agent.namespace, credential.get("name", ""))
         if not (value := dig(self.context.cluster.get(secret), "data", key := credential.get("key", ""))):
-            raise obstacle(f"its snapshot location needs the key {key!r} of {secret}, which is missing")
+            raise not_restorable(f"its snapshot location needs the key {key!r} of {secret}, which is missing")
         with NamedTemporaryFile(prefix="restow-", buffering=0) as file:  # Only its owner can read it.
             file.write(b64decode(value))
             yield config | {"credentialsFile": file.name}
@@ -133,7 +143,7 @@ class NativeSnapshots(Way):
         """The plugin, its location's spec and the zone. Raises ItemError if no disk can be made there."""
         zone = kinds.zone_for_disk(item.body, data.details.get("zone", ""), self.context.spec.zone_mapping)
         if len(kinds.regions_of(zone)) > 1:
-            raise obstacle(f"a regional disk cannot span the regions of {zone}: map both of its zones")
+            raise not_restorable(f"a regional disk cannot span the regions of {zone}: map both of its zones")
         return *self._plugin(data), zone
 
 
@@ -151,7 +161,7 @@ def _note_rename(item: Item) -> None:
         item.annotations[_ORIGINAL_NAME] = item.ref.name
 
 
-def _accounting_for(disk: str, item: Item) -> Task:
+def _orphan_disk_check(disk: str, item: Item) -> Task:
     """The plugin protocol has no call that deletes a disk, so one that is left over must be named."""
 
     def tell() -> None:

@@ -9,8 +9,7 @@ from typing import NamedTuple
 from uuid import uuid4
 
 from restow.sdk import Context, Item, ItemError, NotYet, Obj, Ref, dig, find, kinds, velero
-from restow_actions.volumes.verdicts import RERUN
-from restow_actions.volumes.way import digest, note_made
+from restow_actions.volumes.method import RERUN, digest, note_made
 
 _PROMPTED = "restow.io/prompted-after"
 _CONFIG_MAP: Obj = {"apiVersion": "v1", "kind": "ConfigMap"}
@@ -25,7 +24,7 @@ class _Seen(NamedTuple):
     since: float
 
 
-class Requests:
+class TransferRequests:
     def __init__(self, context: Context) -> None:
         self._context, self.namespace = context, context.spec.velero_namespace
         self._followed: dict[Key, Ref] = {}  # The request that this run has made or taken up for each.
@@ -39,11 +38,11 @@ class Requests:
         owner = cluster.get(Ref("restores.velero.io", self.namespace, spec.name)) if spec.uid else None
         if owner and owner["metadata"]["uid"] == spec.uid:
             return _reference_to(owner)
-        return self._stand_in("restore", [])
+        return self._owner_config_map("restore", [])
 
     def new_owner(self) -> Obj:
         """For a second Pod on the same volumes, which must not take the first one's mark for its own."""
-        return self._stand_in(str(uuid4()), [self.owner])
+        return self._owner_config_map(str(uuid4()), [self.owner])
 
     def owner_with(self, uid: str) -> Obj | None:
         if uid == self.owner["uid"]:
@@ -54,7 +53,7 @@ class Requests:
             (_reference_to(_CONFIG_MAP | each) for each in found if each["metadata"]["uid"] == uid), None
         )
 
-    def _stand_in(self, purpose: str, owners: list[Obj]) -> Obj:
+    def _owner_config_map(self, purpose: str, owners: list[Obj]) -> Obj:
         metadata = self._metadata(self._name(purpose), {}, owners)
         return _reference_to(self._context.cluster.create(_CONFIG_MAP | {"metadata": metadata}))
 

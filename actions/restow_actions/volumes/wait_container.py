@@ -7,8 +7,8 @@ from typing import Any
 import yaml
 
 from restow.sdk import Obj, dig, find, kinds, parse_quantity, velero
-from restow_actions.volumes.agent import Agent
-from restow_actions.volumes.way import obstacle
+from restow_actions.volumes.method import not_restorable
+from restow_actions.volumes.node_agent import NodeAgent
 
 NAMES = (velero.WAIT_CONTAINER, "restic-wait")
 _ROOT = "/restores/"
@@ -33,7 +33,7 @@ _SECURITY_KEYS: dict[str, tuple[str, Any]] = {
 class WaitContainer:
     """As the target's Velero is set up to make it. Bad settings raise ItemError."""
 
-    def __init__(self, agent: Agent) -> None:
+    def __init__(self, agent: NodeAgent) -> None:
         self._config, self._source = _config(agent)
         self._image = self._choose_image(agent)
         self._security, self._resources = self._security_context(), self._amounts()
@@ -55,18 +55,18 @@ class WaitContainer:
             "volumeMounts": [{"name": name, "mountPath": _ROOT + name} for name in sorted(volumes)],
         }
 
-    def _choose_image(self, agent: Agent) -> str:
+    def _choose_image(self, agent: NodeAgent) -> str:
         image, advice = agent.image, f"give the wait container's image in a ConfigMap for {_PLUGIN}"
         (name, tag, _), chosen = _parts(image), self._config.get("image", "")
         if "/" in chosen:  # Velero passes over any other.
             return f"{chosen}:{tag}" if tag and not any(_parts(chosen)[1:]) else chosen
         if not image:
-            raise obstacle(f"Velero's image is unknown: {advice}")
+            raise not_restorable(f"Velero's image is unknown: {advice}")
         if release := release_of(image):  # Velero's digest is not the helper's, so only the tag is kept.
             return f"{name}-restore-helper:{tag}" if release < _IN_VELERO_S_IMAGE else image
         if _has_crds_before_1_16(agent):
             cause = f"Velero before v1.16 has no restore helper in its image, and {image} names no release"
-            raise obstacle(f"{cause}: {advice}")
+            raise not_restorable(f"{cause}: {advice}")
         return image
 
     def _amounts(self) -> Obj:
@@ -78,7 +78,7 @@ class WaitContainer:
                     if parse_quantity(amount):  # Zero stands for no bound.
                         amounts[side][resource] = amount
                 except ValueError:
-                    raise obstacle(f"{key} of {self._source} is not a quantity: {amount!r}") from None
+                    raise not_restorable(f"{key} of {self._source} is not a quantity: {amount!r}") from None
         return amounts
 
     def _security_context(self) -> Obj:
@@ -90,7 +90,7 @@ class WaitContainer:
                 except yaml.YAMLError:
                     value = None
                 if not isinstance(value, kind) or (kind is int and isinstance(value, bool)):
-                    raise obstacle(f"{key} of {self._source} cannot be read: {text!r}")
+                    raise not_restorable(f"{key} of {self._source} cannot be read: {text!r}")
                 context |= {field: value} if field else value
         return context
 
@@ -110,7 +110,7 @@ def release_of(image: str) -> tuple[int, int] | None:
     return (1, int(found[2])) if found else None
 
 
-def _has_crds_before_1_16(agent: Agent) -> bool:
+def _has_crds_before_1_16(agent: NodeAgent) -> bool:
     """A digest does not tell the release. DataDownloads came with v1.12, and their nodeOS with v1.16."""
     if (crds := agent.installed(kinds.CRDS)) is None:
         return False
@@ -125,7 +125,7 @@ def _parts(image: str) -> tuple[str, str, str]:
     return (found["name"], found["tag"] or "", found["digest"] or "") if found else (image, "", "")
 
 
-def _config(agent: Agent) -> tuple[dict[str, str], str]:
+def _config(agent: NodeAgent) -> tuple[dict[str, str], str]:
     found = {
         name: config_map.get("data") or {}
         for name, config_map in (agent.installed("configmaps") or {}).items()
@@ -133,5 +133,7 @@ def _config(agent: Agent) -> tuple[dict[str, str], str]:
         and labels.get(_PLUGIN) == "RestoreItemAction"
     }
     if len(found) > 1:
-        raise obstacle(f"the ConfigMaps {' and '.join(sorted(found))} both configure {_PLUGIN}; keep one")
+        raise not_restorable(
+            f"the ConfigMaps {' and '.join(sorted(found))} both configure {_PLUGIN}; keep one"
+        )
     return next(((data, f"the ConfigMap {agent.namespace}/{name}") for name, data in found.items()), ({}, ""))

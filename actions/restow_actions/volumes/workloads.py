@@ -11,8 +11,8 @@ from functools import cache, cached_property, partial
 from math import inf
 
 from restow.sdk import Context, Item, ItemError, Notes, NotYet, Obj, Ref, dig, find, kinds, velero
-from restow_actions.pods import claims_of, is_ending, is_pending
-from restow_actions.relatives import controller_of, destination_of, in_target
+from restow_actions.pods import claims_of, is_pending, is_terminating_or_done
+from restow_actions.related import controller_of, destination_of, in_target
 from restow_actions.volumes.wait_container import waited_for
 
 _STATEFUL_SETS = "statefulsets.apps"
@@ -29,23 +29,24 @@ class HeldWorkloads:
             for claim in filter(self._has_data, context.saved_refs(kinds.CLAIMS)):
                 self._name(claim, claim.name)
         self._selected = set(filter(context.restores, self._names))
-        self._coming: dict[Ref, tuple[Item, velero.VolumeData]] = {}
-        self._has_come: dict[Ref, bool] = {}  # Ahead of the claim's result, which may wait for a workload.
+        self._in_progress: dict[Ref, tuple[Item, velero.VolumeData]] = {}
+        # Known ahead of the claim's result, which may wait for a workload.
+        self._data_restored: dict[Ref, bool] = {}
         self._dependents: dict[Ref, list[Ref]] = defaultdict(list)  # Those that wait, by their controller.
         self._waits_for: dict[Ref, Ref] = {}  # From a Pod to the one that brings the files of its claim.
         self._operated = self._claims_of_custom_resources() if self._names else {}
         self.resources = (*kinds.PAUSABLE, *{ref.resource for ref in self._operated}) if self._names else ()
 
     def expect(self, claim: Item, data: velero.VolumeData) -> None:
-        self._coming[claim.ref] = claim, data
+        self._in_progress[claim.ref] = claim, data
 
     def release(self, claim: Item) -> None:
-        self._has_come[claim.ref] = True
+        self._data_restored[claim.ref] = True
 
     def give_up(self, claim: Item) -> None:
-        self._has_come.setdefault(claim.ref, False)
+        self._data_restored.setdefault(claim.ref, False)
 
-    def see(self, item: Item) -> None:
+    def observe(self, item: Item) -> None:
         """Takes note of a claim, and has a workload wait for its claims."""
         if item.ref in self._names:
             self._name(item.ref, item.metadata["name"])
@@ -78,8 +79,8 @@ class HeldWorkloads:
         live = self._context.live(destination_of(item, self._context))
         if not live or "deletionTimestamp" in live["metadata"]:
             return False
-        is_spent = item.resource == kinds.PODS and is_ending(live)
-        return not is_spent and (item.keep_live or self._context.policy_for(item.resource) == "none")
+        is_stale = item.resource == kinds.PODS and is_terminating_or_done(live)
+        return not is_stale and (item.keep_live or self._context.policy_for(item.resource) == "none")
 
     def _await(self, item: Item, claims: list[Ref]) -> None:
         self._waits_for.pop(item.ref, None)
@@ -90,12 +91,12 @@ class HeldWorkloads:
             self._refuse_deadlock(item, claim)
             awaited = f"the data of its claim {self._names[claim]}"
             # The claim has the time limit. A look costs no request, so a few workloads can look often.
-            pause = min(2.0, 0.1 + len(self._coming) / 200)
+            pause = min(2.0, 0.1 + len(self._in_progress) / 200)
             raise NotYet("held-back", awaited, at_end=True, patience=inf, progress=awaited, interval=pause)
 
     def _why_without_data(self, item: Item, claim: Ref) -> str:
         context, rerun = self._context, "Once that is mended, run the same command again"
-        if self._has_come.get(claim, context.restores(claim)):
+        if self._data_restored.get(claim, context.restores(claim)):
             return ""
         live = context.live(in_target(claim._replace(name=self._names[claim]), context))
         if live and not is_pending(live) and "deletionTimestamp" not in live["metadata"]:
@@ -111,15 +112,15 @@ class HeldWorkloads:
         return ""  # A Pod stays Pending for as long as its claim is missing.
 
     def _is_awaited(self, claim: Ref) -> bool:
-        if claim in self._has_come or claim not in self._coming:
+        if claim in self._data_restored or claim not in self._in_progress:
             return False
-        item, data = self._coming[claim]
+        item, data = self._in_progress[claim]
         made = item.created or self._context.live(destination_of(item, self._context)) or item.body
         # Such a claim gets its volume only for a Pod, and Kubernetes starts none before it has.
         return data.method == "files" or kinds.storage_class_of(made) in self._bound_at_once
 
     def _refuse_deadlock(self, item: Item, claim: Ref) -> None:
-        if item.resource != kinds.PODS or (data := self._coming[claim][1]).method != "files":
+        if item.resource != kinds.PODS or (data := self._in_progress[claim][1]).method != "files":
             return
         pod: Ref | None = Ref(kinds.PODS, claim.namespace, data.holder)
         self._waits_for[item.ref] = Ref(kinds.PODS, claim.namespace, data.holder)
@@ -189,7 +190,9 @@ class LiveWorkloads:
     def _running(self, namespace: str) -> Iterator[tuple[Ref, Obj]]:
         for resource in kinds.PAUSABLE:
             for live in self._context.live_list(resource, namespace) or []:
-                ended = is_ending(live) or {"Complete", "Failed"} & {*find(live, "status/conditions/*/type")}
+                ended = is_terminating_or_done(live) or {"Complete", "Failed"} & {
+                    *find(live, "status/conditions/*/type")
+                }
                 if not (ended or dig(live, "spec", "suspend") or dig(live, "spec", "replicas") == 0):
                     yield Ref(resource, namespace, live["metadata"]["name"]), live
 

@@ -1,6 +1,6 @@
-"""The only way in which this package reaches a restore."""
+"""The entry point that an environment installed from an older checkout still names."""
 
-from restow.datapath.carrying import DataPathMapping
-from restow.datapath.placement.check import PlacementCheck
+from restow.nodeagent.config_mapping import DataPathMapping
+from restow.placement.check import PlacementCheck
 
 ACTIONS = [DataPathMapping, PlacementCheck]

@@ -30,7 +30,7 @@ class Notes:
     # Where the data of a claim, a volume or a snapshot is. A Pod has one entry for each volume, by its name.
     volume_data = _Note("volumeData", dict)
     no_volume_data = _Note("noVolumeData", bool)  # The files beside the tarball were seen, and record none.
-    ruled = _Note("ruled", list)  # The JSON pointers of the values that rules set.
+    rule_paths = _Note("ruled", list)  # The JSON pointers of the values that rules set.
     source_namespace = _Note("sourceNamespace", str)  # Where the item was before a mapping moved it.
     pointed_at = _Note("pointedAt", list)  # The mapped namespaces that an item which stays referred to.
     moved_subjects = _Note("movedSubjects", list)  # The subjects of a binding that a mapping changed.

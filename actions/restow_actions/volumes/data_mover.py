@@ -1,0 +1,67 @@
+"""Snapshots that a data mover copied into a repository, and copies back on a DataDownload."""
+
+from restow.sdk import Context, Item, Obj, velero
+from restow_actions.related import destination_of
+from restow_actions.volumes.method import MOVER_LABEL, VolumeRestoreMethod, digest, provisioner_of
+from restow_actions.volumes.node_agent import NodeAgent
+from restow_actions.volumes.requests import Key
+
+_DOWNLOADS = "datadownloads.velero.io"
+_TYPE = {"apiVersion": "velero.io/v2alpha1", "kind": "DataDownload"}
+
+
+class DataMoverSnapshots(VolumeRestoreMethod):
+    def __init__(self, context: Context, agent: NodeAgent) -> None:
+        super().__init__(context)
+        self._agent, self._requests = agent, agent.requests
+
+    def check(self, claim: Item, data: velero.VolumeData) -> None:
+        self._agent.check(*_TYPE.values(), runs_it=data.driver in ("", "velero"))
+        self._agent.location(data)
+        provisioner_of(claim, self.context)
+
+    def set_source(self, claim: Item, data: velero.VolumeData) -> None:
+        _, namespace, name = destination_of(claim, self.context)
+        mark = velero.label_value(f"{namespace}.{name}.{digest(self.context, namespace, name)[:5]}")
+        selector = claim.body["spec"].get("selector") or {}
+        labels = (selector.get("matchLabels") or {}) | {MOVER_LABEL: mark}
+        claim.body["spec"]["selector"] = selector | {"matchLabels": labels}
+
+    def restore_data(self, claim: Item, live: Obj, data: velero.VolumeData) -> None:
+        if state := self._requests.follow(claim, _key(live), lambda: self._download(claim, live, data)):
+            limit = self.context.spec.item_operation_timeout
+            raise self._requests.not_yet([_key(live)], "its data", state, limit, "--item-operation-timeout")
+
+    def cancel(self, claim: Item, live: Obj, data: velero.VolumeData) -> None:
+        self._requests.cancel(_key(live))
+
+    def _download(self, claim: Item, live: Obj, data: velero.VolumeData) -> Obj:
+        operation = f"dd-{velero.restore_uid(self.context.spec)}.{claim.held['metadata'].get('uid', '')}"
+        optional = {
+            "datamover": data.driver,
+            "snapshotSize": data.details.get("size"),
+            "nodeOS": data.details.get("os"),
+            "dataMoverConfig": self._agent.uploader_settings,
+        }
+        spec = {
+            "targetVolume": {
+                "pvc": live["metadata"]["name"],
+                "namespace": live["metadata"]["namespace"],
+                "pv": "",
+            },
+            "backupStorageLocation": self._agent.location(data),
+            "snapshotID": data.snapshot,
+            "sourceNamespace": data.namespace,
+            "operationTimeout": data.details.get("timeout") or "10m0s",
+            **{key: value for key, value in optional.items() if value},
+        }
+        labels = {"velero.io/async-operation-id": velero.label_value(operation)}
+        return {
+            **_TYPE,
+            "metadata": {"labels": labels, "ownerReferences": [self._requests.owner]},
+            "spec": spec,
+        }
+
+
+def _key(claim: Obj) -> Key:
+    return _DOWNLOADS, claim["metadata"]["uid"]

@@ -1,0 +1,233 @@
+"""File-system backups: which of a Pod's volumes get their files back, and how their claims learn of it."""
+
+from functools import cached_property, partial
+
+from restow.sdk import Context, Item, ItemError, Notes, NotYet, Obj, Ref, Task, dig, find, kinds, velero
+from restow_actions.pods import claims_of, is_pending, is_terminating_or_done, is_waiting
+from restow_actions.related import destination_of, in_target
+from restow_actions.volumes.method import (
+    RERUN,
+    VolumeRestoreMethod,
+    is_restorable,
+    kept_live,
+    made_by_this_restore,
+    may_replace,
+    not_restorable,
+    resume_advice,
+    start_over_advice,
+)
+from restow_actions.volumes.node_agent import NodeAgent
+from restow_actions.volumes.pod_volume_restores import PodVolumeRestores
+from restow_actions.volumes.wait_container import NAMES, WaitContainer, wait_containers, waited_for
+from restow_actions.volumes.workloads import LiveWorkloads
+
+Volumes = dict[str, velero.VolumeData]  # By their names in a Pod.
+
+# Any other kind of volume, such as `nfs`, names storage that the Pod had before.
+_MADE_FOR_THE_POD = {"emptyDir", "ephemeral", "csi", "gitRepo"}
+
+
+class FileSystemBackups(VolumeRestoreMethod):
+    def __init__(self, context: Context, agent: NodeAgent) -> None:
+        super().__init__(context)
+        self._agent, self._transfers = agent, PodVolumeRestores(context, agent)
+        self._claims: set[Ref] = set()  # Those that were to be filled.
+        self._pods: dict[Ref, Item] = {}
+        self._live = LiveWorkloads(context)
+
+    def check(self, claim: Item, data: velero.VolumeData) -> None:
+        self._claims.add(claim.ref)
+        context, [pod] = self.context, self.dependencies(claim, data)
+        saved = context.saved(pod)
+        if not context.restores(pod) or dig(saved, "status", "phase") in ("Succeeded", "Failed"):
+            raise not_restorable(f"that comes back only through the Pod {pod.name}, which is not restored")
+        live = self._kept_live(in_target(pod, context))
+        # What an earlier run brought through that Pod is not in a claim that is made now.
+        if live and not (self._is_adopted(live) and kept_live(destination_of(claim, context), context)):
+            raise not_restorable(f"that comes back only through a new Pod {pod.name}: delete the live one")
+        if lost := self._lost_claim(pod, saved):
+            advice = f"to restore the rest, create {lost} empty"
+            raise not_restorable(
+                f"the Pod {pod.name} also needs the claim {lost}, whose data is lost; {advice}"
+            )
+        if not live and (user := self._live.user_of(destination_of(claim, context), in_target(pod, context))):
+            raise not_restorable(
+                f"the live {user} would start on the claim before its files came: delete that first"
+            )
+        self._check_target(pod, data)
+
+    def _kept_live(self, pod: Ref) -> Obj | None:
+        live = kept_live(pod, self.context)
+        return None if live and self._is_stale(live) else live
+
+    def _is_stale(self, pod: Obj) -> bool:
+        """One that was evicted while it waited has never run, and never will."""
+        return self._is_adopted(pod) and is_waiting(pod) and is_terminating_or_done(pod)
+
+    def _lost_claim(self, pod: Ref, saved: Obj | None) -> str:
+        """The name of a claim that will not be there, which keeps the Pod from starting."""
+        context = self.context
+        claims = (Ref(kinds.CLAIMS, pod.namespace, name) for name in claims_of(saved).values())
+        lost = (ref for ref in claims if dig(Notes(context.saved_notes(ref)).volume_data, "fault"))
+        return next((ref.name for ref in lost if not kept_live(in_target(ref, context), context)), "")
+
+    def set_source(self, claim: Item, data: velero.VolumeData) -> None:
+        self._transfers.allow(claim)
+
+    def dependencies(self, claim: Item, data: velero.VolumeData) -> list[Ref]:
+        return [Ref(kinds.PODS, claim.ref.namespace, data.holder)]
+
+    def restore_data(self, claim: Item, live: Obj, data: velero.VolumeData) -> None:
+        context, [ref] = self.context, self.dependencies(claim, data)
+        item = self._pods.get(ref)
+        pod = (item and item.created) or self._kept_live(
+            destination_of(item, context) if item else in_target(ref, context)
+        )
+        volumes = [name for name in waited_for(pod) if claims_of(pod).get(name) == live["metadata"]["name"]]
+        if not (pod and volumes and made_by_this_restore(pod, context)):
+            message = f"it is empty: its files come back through the Pod {ref.name}, which was not restored"
+            raise ItemError("data-not-restored", f"{message}. {RERUN}")
+        self._transfers.poll(claim, pod, {volumes[0]: data})
+
+    def restore_pod(self, item: Item, volumes: Volumes) -> None:
+        """An old wait container always goes: it would wait for the mark of an earlier restore."""
+        _put_first(item, [])
+        volumes = {name: data for name, data in volumes.items() if self._restores_through(item, name)}
+        if volumes and (live := self._kept_live(destination_of(item, self.context))):
+            self._keep_live_pod(item, live, volumes)
+        else:
+            self._hold_back(
+                item, {n: data for n, data in volumes.items() if self._is_to_be_filled(item, n, data)}
+            )
+
+    def _restores_through(self, item: Item, volume: str) -> bool:
+        """A claim that was saved through several Pods comes back through one, and the others wait for it."""
+        claim = Ref(kinds.CLAIMS, item.ref.namespace, claims_of(item.original()).get(volume, ""))
+        return dig(Notes(self.context.saved_notes(claim)).volume_data, "holder") in (None, item.ref.name)
+
+    def _hold_back(self, item: Item, volumes: Volumes) -> None:
+        context = self.context
+        lost = _lost_without_claim(item.body, volumes) if context.online else {}
+        wanted = {
+            name: data
+            for name, data in volumes.items()
+            if name not in lost
+            and is_restorable(item, data, partial(self._check_target, item.ref, data), context)
+        }
+        if not wanted:
+            return _fail_for(item, lost)
+        item.keep_live = not may_replace(kinds.PODS, context)  # Its controller may yet make it first.
+        claims = (
+            self._live_claim(item, name) for volume, name in claims_of(item.body).items() if volume in wanted
+        )
+        begun = [claim for claim in claims if claim]
+        owner = self._agent.requests.new_owner() if begun else self._agent.requests.owner
+        _put_first(item, [self._wait_container.for_pod(item.body, wanted, owner["uid"])])
+        item.conditions += [partial(self._transfers.end_earlier, claim) for claim in begun]
+        if (live := context.live(destination_of(item, context))) and self._is_stale(live):
+            item.conditions.append(partial(self._remove, destination_of(item, context)))
+        return self._follow(item, None, wanted, lost)
+
+    def _remove(self, pod: Ref) -> None:
+        self.context.cluster.delete(pod)
+        if self.context.cluster.get(pod):
+            raise NotYet("terminating", "the Pod that an earlier run left has not gone yet", at_end=True)
+
+    def _live_claim(self, pod: Item, name: str) -> Obj | None:
+        return kept_live(in_target(Ref(kinds.CLAIMS, pod.ref.namespace, name), self.context), self.context)
+
+    def _keep_live_pod(self, item: Item, live: Obj, volumes: Volumes) -> None:
+        """A live Pod is never written into, unless this very restore left it waiting."""
+        item.keep_live = True
+        _put_first(item, wait_containers(live))
+        if self._is_adopted(live):
+            begun = {name: volumes[name] for name in waited_for(live) if name in volumes}
+            self._follow(item, live, begun, _lost_without_claim(live, volumes))
+        elif is_waiting(live):
+            message = f"the live Pod waits for the files of another restore. {resume_advice(live)}"
+            item.fail("data-not-restored", f"{message}. {start_over_advice(item)}")
+        else:
+            item.warn(
+                "data-not-restored", f"the Pod exists, so no files were restored in {', '.join(volumes)}"
+            )
+
+    def _is_adopted(self, pod: Obj) -> bool:
+        return made_by_this_restore(pod, self.context) and bool(waited_for(pod))
+
+    def _is_to_be_filled(self, item: Item, volume: str, data: velero.VolumeData) -> bool:
+        live = (name := claims_of(item.body).get(volume)) and self._live_claim(item, name)
+        if live and made_by_this_restore(live, self.context) and not is_pending(live):
+            return False  # An earlier run has filled it.
+        if why := self._why_left_alone(item, volume, data):
+            item.warn("data-not-restored", f"no files were restored in {volume}: {why}")
+        return not why
+
+    def _why_left_alone(self, item: Item, volume: str, data: velero.VolumeData) -> str:
+        context = self.context
+        if not (source := _volume(item.body, volume)):
+            return "the Pod no longer has that volume"
+        if not (name := claims_of(item.body).get(volume)):
+            is_new = _MADE_FOR_THE_POD & source.keys() or source != _volume(item.original(), volume)
+            return "" if is_new else "that is the original's own storage. A rule can point it elsewhere"
+        live = self._live_claim(item, name)
+        if live and not (made_by_this_restore(live, context) and is_pending(live)):
+            return f"its claim {name} exists"
+        saved = Ref(kinds.CLAIMS, item.ref.namespace, claims_of(item.original()).get(volume, name))
+        if context.restores(saved) or data.fault:
+            return ""
+        if saved in self._claims:
+            item.fail(
+                "data-not-restored", f"it would start without its files, as its claim {name} has failed"
+            )
+        return f"its claim {name} is not restored"
+
+    def _check_target(self, pod: Ref, data: velero.VolumeData) -> WaitContainer:
+        if self.context.spec.paused or dig(self.context.saved(pod), "metadata", "labels", kinds.PAUSED):
+            raise not_restorable("that comes back only into a Pod that starts, and this restore is paused")
+        self._transfers.check(data)
+        return self._wait_container
+
+    @cached_property
+    def _wait_container(self) -> WaitContainer:
+        return WaitContainer(self._agent)
+
+    def _follow(self, item: Item, begun: Obj | None, volumes: Volumes, lost: Volumes) -> None:
+        """`begun` is the Pod as an earlier run of this restore left it."""
+
+        def poll() -> None:
+            if not (pod := item.created or begun):
+                raise ItemError("data-not-restored", "something else made the Pod first, without its files")
+            self._transfers.poll(item, pod, volumes)
+            _fail_for(item, lost)
+
+        def cancel() -> None:
+            if pod := item.created or begun:
+                self._transfers.cancel(pod, volumes)
+
+        self._pods[item.ref] = item
+        claims = [Ref(kinds.CLAIMS, item.ref.namespace, name) for name in claims_of(item.original()).values()]
+        item.tasks.append(Task(poll, after=claims, cancel=cancel))
+
+
+def _lost_without_claim(pod: Obj, volumes: Volumes) -> Volumes:
+    """A Pod can start without these, so they fail it only once its other volumes have their files."""
+    return {name: data for name, data in volumes.items() if data.fault and name not in claims_of(pod)}
+
+
+def _fail_for(pod: Item, lost: Volumes) -> None:
+    if lost:
+        causes = (f"the files of its volume {name} are lost: {data.fault}" for name, data in lost.items())
+        pod.fail("data-lost", "; ".join(causes))
+
+
+def _volume(pod: Obj, name: str) -> Obj | None:
+    return next((volume for volume in find(pod, "spec/volumes/*") if volume.get("name") == name), None)
+
+
+def _put_first(pod: Item, waiting: list[Obj]) -> None:
+    present = find(pod.body, "spec/initContainers/*")
+    containers = waiting + [container for container in present if container.get("name") not in NAMES]
+    if containers:
+        pod.body["spec"]["initContainers"] = containers
+    elif present:
+        del pod.body["spec"]["initContainers"]

@@ -1,0 +1,74 @@
+"""How a Job ended, and the record of that in its repository's status."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+from restow.kinds.paths import dig, find
+from restow.model.objects import Obj, timestamp
+from restow.nodeagent.versions import MinVersion, Version
+
+SUCCEEDED, FAILED = "Succeeded", "Failed"
+_ERROR_MARK = "Repo maintenance error: "
+
+
+def now() -> str:
+    return timestamp(datetime.now(UTC))
+
+
+def result_of(job: Obj) -> str:
+    """Empty while it runs. A Job can fail without a failed pod, as at a deadline."""
+    conditions = _conditions(job)
+    if dig(job, "status", "failed") or "Failed" in conditions:
+        return FAILED
+    return SUCCEEDED if dig(job, "status", "succeeded") or "Complete" in conditions else ""
+
+
+def failure(started: str, message: str) -> Obj:
+    return {"result": FAILED, "startTimestamp": started, "message": message}
+
+
+def entry_of(job: Obj, pods: Sequence[Obj]) -> Obj:
+    started = job["metadata"]["creationTimestamp"]
+    if result_of(job) == FAILED:
+        return failure(started, _error_of(job, pods))
+    # The count of succeeded pods goes up a moment before the time is set.
+    completed = dig(job, "status", "completionTime") or now()
+    return {"result": SUCCEEDED, "startTimestamp": started, "completeTimestamp": completed}
+
+
+def status_with(status: Obj, entries: Sequence[Obj], version: Version) -> Obj:
+    """The fields of a status that these entries change. Velero's server may have recorded them already."""
+    wanted: Obj = {}
+    times = [*find(status, "lastMaintenanceTime"), *find(list(entries), "*/completeTimestamp")]
+    if times:
+        wanted["lastMaintenanceTime"] = max(times, key=datetime.fromisoformat)
+    if entries and version >= MinVersion.HISTORY:
+        recorded = find(status, "recentMaintenance/*")
+        seen = set(map(_identity, recorded))
+        merged = recorded + [entry for entry in entries if _identity(entry) not in seen]
+        length = 25 if version >= MinVersion.LONG_HISTORY else 3
+        wanted["recentMaintenance"] = sorted(merged, key=lambda entry: _identity(entry)[0])[-length:]
+    elif entries:
+        wanted["message"] = entries[-1].get("message")
+    return {name: value for name, value in wanted.items() if status.get(name) != value}
+
+
+def _identity(entry: Obj) -> tuple[str, str]:
+    return entry.get("startTimestamp") or "", entry.get("result") or ""
+
+
+def _conditions(job: Obj) -> dict[str, Obj]:
+    return {each["type"]: each for each in find(job, "status/conditions/*") if each["status"] == "True"}
+
+
+def _error_of(job: Obj, pods: Sequence[Obj]) -> str:
+    """Velero's own words, else whatever tells why there are none, such as OOMKilled."""
+    endings = find(list(pods), "*/status/containerStatuses/*/state/terminated")
+    for ending in endings:
+        if words := ending.get("message", "").partition(_ERROR_MARK)[2].strip():
+            return str(words)
+    for ending in (ending for ending in endings if ending.get("exitCode")):
+        how = f"{ending.get('reason') or 'Error'}, exit code {ending['exitCode']}"
+        return ": ".join(filter(None, (how, ending.get("message", "").strip())))
+    said = find(list(pods), "*/status/message") + find(_conditions(job), "Failed/message")
+    return next(filter(None, said), "the Job failed, and left no message")

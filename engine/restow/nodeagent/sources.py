@@ -1,0 +1,81 @@
+"""Objects to read, whether a cluster, a backup or a file holds them."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+from restow.kinds.paths import dig
+from restow.model.errors import RestowError
+from restow.model.objects import Obj, Ref
+
+CONFIG_MAPS = "configmaps"
+NODES = "nodes"
+EVENTS = "events"
+DEPLOYMENTS = "deployments.apps"
+DAEMON_SETS = "daemonsets.apps"
+ATTACHMENTS = "volumeattachments.storage.k8s.io"
+REPOSITORIES = "backuprepositories.velero.io"
+LOCATIONS = "backupstoragelocations.velero.io"
+UPLOADS = "datauploads.velero.io"
+DOWNLOADS = "datadownloads.velero.io"
+
+Warn = Callable[[str, str], None]  # Takes a code and a message.
+
+
+class Forbidden(RestowError):
+    """The account may not read this."""
+
+
+class Source(ABC):
+    label: str  # What messages call it.
+    namespace: str  # Velero's, in this source.
+
+    @abstractmethod
+    def list(self, resource: str, namespace: str = "") -> list[Obj]: ...
+
+    def get(self, resource: str, namespace: str, name: str) -> Obj | None:
+        return next((obj for obj in self.list(resource, namespace) if name_of(obj) == name), None)
+
+
+@dataclass
+class OfflineSource(Source):
+    label: str
+    namespace: str
+    refs: Callable[[str], Iterable[Ref]]
+    load: Callable[[Ref], Obj | None]
+
+    def list(self, resource: str, namespace: str = "") -> list[Obj]:
+        refs = (ref for ref in self.refs(resource) if namespace in ("", ref.namespace))
+        return list(filter(None, map(self.load, refs)))
+
+    def get(self, resource: str, namespace: str, name: str) -> Obj | None:
+        return self.load(Ref(resource, namespace, name))
+
+
+def name_of(obj: Obj) -> str:
+    return str(dig(obj, "metadata", "name") or "")
+
+
+def namespace_of(obj: Obj) -> str:
+    return str(dig(obj, "metadata", "namespace") or "")
+
+
+def labels_of(obj: Obj) -> Obj:
+    return dig(obj, "metadata", "labels") or {}
+
+
+def warning_events(events: Iterable[Obj], obj: Obj) -> list[Obj]:
+    """Oldest first."""
+    uid = dig(obj, "metadata", "uid")
+    own = [e for e in events if e.get("type") == "Warning" and dig(e, "involvedObject", "uid") == uid]
+    return sorted(own, key=lambda event: event.get("lastTimestamp") or event.get("eventTime") or "")
+
+
+def parse_time(text: Any, where: str) -> datetime | None:
+    try:
+        found = datetime.fromisoformat(text) if text else None
+    except (ValueError, TypeError):
+        raise RestowError(f"{where}: {text!r} is not a time such as 2026-01-31T12:00:00Z") from None
+    return found and (found if found.tzinfo else found.replace(tzinfo=UTC))

@@ -1,0 +1,79 @@
+"""Refuses a restore whose data movers could run nowhere, before it writes anything."""
+
+import re
+
+from restow import kinds
+from restow.kinds.paths import dig
+from restow.model.notes import Notes
+from restow.sdk import Action, Context, Item, ItemError, Obj, Order, Ref, RestowError
+
+_NO_NODE = "no-node-qualifies"
+_ADVICE = "See `restow placement`. To go ahead all the same: --disable-actions check-placement"
+
+
+class PlacementCheck(Action):
+    """Checks that some node can run each data mover that the restore will need."""
+
+    name = "check-placement"
+    order = Order.CHECK
+    resources = (kinds.CLAIMS,)
+    restore_only = True
+
+    def idle(self, context: Context) -> str | None:
+        if not context.online:
+            return "the target is not a cluster"
+        fills = context.spec.restore_volumes and "volume-data" not in context.spec.disabled_actions
+        return None if fills else "volumes are not restored"
+
+    def prepare(self, context: Context) -> None:
+        self._forecast = None
+        if not (systems := _downloads(context)):
+            return
+
+        from restow.placement.forecast import Forecast  # Most restores move no data.
+
+        try:
+            self._forecast = Forecast(context)
+        except (RestowError, ItemError) as error:  # What cannot be seen or read is no ground for a refusal.
+            context.warn("placement-unchecked", f"there is no telling whether data movers can run: {error}")
+            return
+        faults = list(self._forecast.faults(systems, any_class=_rules_speak_of_classes(context)))
+        if faults and not context.preview:
+            raise RestowError("\n".join([*faults, _ADVICE]))
+        for fault in faults:
+            context.warn(_NO_NODE, fault)
+
+    def apply(self, item: Item, context: Context) -> None:
+        """Rules and other actions have had their say by now, and may have changed the class."""
+        if not self._forecast or not (os := _system_of_mover(item.notes)):
+            return
+        claim = item.ref._replace(name=item.metadata["name"])
+        if not _stays(claim, context) and (fault := self._forecast.fault_of(item.body, os)):
+            if not context.preview:
+                item.fail(_NO_NODE, f"{fault}. {_ADVICE}")
+            item.warn(_NO_NODE, fault)
+
+
+def _downloads(context: Context) -> dict[Ref, str]:
+    """Each claim that Velero's own mover is to fill, and the operating system that it needs."""
+    systems = ((ref, _system_of_mover(context.saved_notes(ref))) for ref in context.saved_refs(kinds.CLAIMS))
+    return {ref: os for ref, os in systems if os and context.restores(ref) and not _stays(ref, context)}
+
+
+def _system_of_mover(notes: Obj) -> str:
+    """Empty for a claim that Velero's own mover has no data for."""
+    data = Notes(notes).volume_data
+    is_moved = dig(data, "method") == "moved" and dig(data, "driver") in (None, "velero")
+    is_there = dig(data, "snapshot") and not dig(data, "fault")
+    return (dig(data, "details", "os") or "linux") if is_moved and is_there else ""
+
+
+def _rules_speak_of_classes(context: Context) -> bool:
+    return any(re.search("storage-?class", rules.text, re.IGNORECASE) for rules in context.spec.rules)
+
+
+def _stays(claim: Ref, context: Context) -> bool:
+    """A claim that is in the target already keeps its data."""
+    live = context.live(claim._replace(namespace=context.spec.target_namespace(claim.namespace)))
+    replaced = "delete-claims" in context.spec.allow and context.policy_for(kinds.CLAIMS) == "recreate"
+    return bool(live) and not replaced

@@ -1,0 +1,121 @@
+"""Whether the target, as a restore will leave it, has a node for each data mover."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+
+from restow import kinds
+from restow.kinds.paths import dig
+from restow.nodeagent.config_mapping import backup_of, mapped_values, saved_components
+from restow.nodeagent.installation import AGENT, Component, component, config_map_of
+from restow.nodeagent.settings import Config, agent_settings
+from restow.nodeagent.sources import CONFIG_MAPS, NODES, Forbidden, Source, name_of, namespace_of
+from restow.placement.movers import DataMovers
+from restow.placement.nodes import NodeSet, agents_among, summary, without_agents
+from restow.sdk import Context, Obj, Ref, RestowError
+
+
+@dataclass
+class _Target(Source):
+    context: Context
+    namespace: str
+    label: str = "the target"
+
+    def list(self, resource: str, namespace: str = "") -> list[Obj]:
+        if (found := self.context.live_list(resource, namespace)) is None:
+            raise Forbidden(f"this account may not list {resource}{namespace and ' in ' + namespace}")
+        return found
+
+
+class Forecast:
+    """The target as it will be: the node agent, its ConfigMap and the classes may come with the restore."""
+
+    def __init__(self, context: Context) -> None:
+        self._context, self._spec, self._backup = context, context.spec, backup_of(context)
+        self._target = _Target(context, context.spec.velero_namespace)
+        self._movers, nodes = self._expected_state()
+        self._node_fits = cache(lambda name, os: nodes.evaluate(self._movers.download(name, os)))
+
+    def faults(self, systems: dict[Ref, str], any_class: bool) -> Iterator[str]:
+        """`systems` has the backup's claims that a mover is to fill, and the operating system of each.
+
+        `any_class` says that they may yet get other classes. One that has a node is then enough.
+        """
+        claims: dict[tuple[str, str], list[Ref]] = {}
+        for ref, os in systems.items():
+            name = self._class_of(self._context.saved(ref) or {}, self._spec.storage_class_mapping)
+            claims.setdefault((name, os), []).append(ref)
+        for (name, os), (first, *others) in claims.items():
+            if not any(self._fits(each, os) for each in (name, *(self._movers.classes if any_class else ()))):
+                names = f"{first.namespace}/{first.name}" + (f" and {len(others)} more" if others else "")
+                yield self._fault(f"the data mover for the claim {names}", name, os)
+
+    def fault_of(self, claim: Obj, os: str) -> str:
+        """For a claim as it will be written. Empty if some node can run its mover."""
+        if not self._fits(name := self._class_of(claim, {}), os):
+            return self._fault("its data mover", name, os)
+        if bare := [fit.node for fit in self._node_fits(name, os) if fit.lacks_only_an_agent]:
+            self._context.warn("node-agent-missing", without_agents(bare))
+        return ""
+
+    def _fits(self, storage_class: str, os: str) -> bool:
+        return any(not fit.reasons for fit in self._node_fits(storage_class, os))
+
+    def _fault(self, mover: str, storage_class: str, os: str) -> str:
+        why = summary(self._node_fits(storage_class, os))
+        if not self._movers.agent.workload:
+            why += f". The namespace {self._target.namespace} has no node agent: see --velero-namespace"
+        return f"no node can run {mover} (storage class {storage_class or 'none'}). {why}"
+
+    def _expected_state(self) -> tuple[DataMovers, NodeSet]:
+        if not self._target.namespace:
+            raise RestowError("Velero's namespace is not given")
+        if not (machines := self._target.list(NODES)):
+            raise RestowError("the cluster has no nodes yet")
+        live, coming = component(self._target, AGENT), self._restored_agent()
+        agent = coming if coming and (not live.workload or self._replaces(AGENT.resource)) else live
+        pods = self._target.list(kinds.PODS, self._target.namespace)
+        nodes = NodeSet(machines, agents_among(pods) if agent is live else None)
+        config = self._config(agent, restarts=agent is not live)
+        return DataMovers(agent_settings(config, self._context.warn), agent, self._classes()), nodes
+
+    def _is_restored(self, resource: str, obj: Obj) -> bool:
+        ref = Ref(resource, namespace_of(obj), name_of(obj))
+        at_home = not ref.namespace or self._spec.target_namespace(ref.namespace) == self._target.namespace
+        return at_home and self._context.restores(ref)
+
+    def _replaces(self, resource: str) -> bool:
+        return self._context.policy_for(resource) != "none"
+
+    def _restored_agent(self) -> Component | None:
+        saved = saved_components(self._context, AGENT)
+        return next((agent for agent in saved if self._is_restored(AGENT.resource, agent.workload)), None)
+
+    def _config(self, agent: Component, restarts: bool) -> Config | None:
+        """An agent reads its ConfigMap only as it starts."""
+        refs = [ref for ref in self._backup.refs(CONFIG_MAPS) if ref.name == agent.config_name]
+        coming = [
+            obj for obj in filter(None, map(self._context.saved, refs)) if self._is_restored(CONFIG_MAPS, obj)
+        ]
+        live = config_map_of(self._target, agent, (lambda *_: None) if coming else self._context.warn)
+        if coming and (not live or (restarts and self._replaces(CONFIG_MAPS))):
+            config = Config.of(coming[0], self._backup.label)
+            return config._replace(data=mapped_values(config.data, self._context, lambda *_: None))
+        return Config.of(live, self._target.label) if live else None
+
+    def _classes(self) -> dict[str, Obj]:
+        """One that comes with the restore counts for its binding mode. Its zones are yet to be mapped."""
+        saved = self._backup.list(kinds.STORAGE_CLASSES)
+        coming: list[Obj] = [each for each in saved if self._is_restored(kinds.STORAGE_CLASSES, each)]
+        coming = [each | {"allowedTopologies": []} for each in coming]
+        return {name_of(each): each for each in (*coming, *self._target.list(kinds.STORAGE_CLASSES))}
+
+    def _class_of(self, claim: Obj, mapping: dict[str, str]) -> str:
+        name = kinds.storage_class_of(claim)
+        if name or dig(claim, "spec", "storageClassName") == "":
+            return mapping.get(name, name)
+        mark = ("metadata", "annotations", "storageclass.kubernetes.io/is-default-class")
+        defaults = [each for each in self._movers.classes.values() if dig(each, *mark) == "true"]
+        return name_of(
+            max(defaults, key=lambda each: dig(each, "metadata", "creationTimestamp") or "", default={})
+        )
