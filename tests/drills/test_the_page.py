@@ -14,7 +14,8 @@ from support.clusters import started
 from support.runs import EXAMPLES, ROOT
 
 PAGE = (ROOT / "docs/drills.md").read_text().replace("\\\n", "")
-COMMANDS = re.findall(r"^restow (.*)", PAGE, re.MULTILINE)
+SCRIPT = "".join(re.findall(r"```sh\n(.*?)```", PAGE, re.DOTALL))
+COMMANDS = re.findall(r"^restow (.*)", SCRIPT, re.MULTILINE)
 
 
 @pytest.fixture(autouse=True)
