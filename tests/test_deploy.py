@@ -1,11 +1,15 @@
 """The kustomize base, against a real API server and the commands that it runs."""
 
+import json
 from pathlib import Path
 
+import jsonpatch
 import pytest
 import yaml
 
 from restow.cli.entry import cli
+from restow.controller.job_template import JobOptions
+from restow.maintenance.jobs import resources_of
 from support.clusters import eventually
 
 DEPLOY = Path(__file__).parent.parent / "deploy"
@@ -76,6 +80,18 @@ def test_the_probes_ask_where_the_command_answers(container, option):
 
     assert {f"0.0.0.0:{ports[probe['port']]}" for probe in probes} == {options_of(container)[option]}
     assert [probe["path"] for probe in probes] == ["/healthz", "/healthz", "/readyz"]
+
+
+def test_the_component_for_jobs_gives_the_controller_flags_that_it_takes():
+    component = yaml.safe_load((DEPLOY / "jobs/kustomization.yaml").read_text())
+    [settings] = (yaml.safe_load((DEPLOY / "jobs" / name).read_text()) for name in component["resources"])
+    patch = jsonpatch.JsonPatch(yaml.safe_load(component["patches"][0]["patch"]))
+    given = options_of(patch.apply(BASE["Deployment"])["spec"]["template"]["spec"]["containers"][1])
+
+    assert (given["run_as"], given["config_map"]) == ("jobs", settings["metadata"]["name"])
+    assert JobOptions().deployment == BASE["Deployment"]["metadata"]["name"]
+    resources = json.loads(settings["data"]["global"])["podResources"]
+    assert resources_of(resources) == POD["containers"][0]["resources"]
 
 
 def test_the_controller_calls_the_service_through_a_volume_that_both_have():

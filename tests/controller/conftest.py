@@ -9,6 +9,7 @@ from restow.controller.loop import Controller
 from restow.service import Client
 from support.clusters import eventually
 from support.services import Obstacle, put_backup, serving, thing
+from support.stores import unzipped
 
 ENDS = ("Completed", "PartiallyFailed", "Failed", "FailedValidation")
 
@@ -46,6 +47,17 @@ class Velero:
 
     def half_way(self, name):
         eventually(lambda: self.status(name).get("progress", {}).get("itemsRestored") == Obstacle.FIRST)
+
+    def assert_whole(self, store, ns):
+        """The Restore `one` of the backup `held` completes, and has created each object once."""
+        status, total = self.ended("one"), len(Obstacle.names)
+        assert status["phase"] == "Completed"
+        assert status["progress"] == {"totalItems": total, "itemsRestored": total}
+        listed = unzipped((store / "restores/one/restore-one-resource-list.json.gz").read_bytes())
+        assert sorted(line for lines in listed.values() for line in lines) == [
+            f"{ns}/{name}(created)" for name in Obstacle.names
+        ]
+        assert len(self._cluster.list("resourcequotas", ns)) == 5
 
 
 @pytest.fixture(scope="session")

@@ -7,25 +7,12 @@ from restow.controller.election import NAME
 from restow.kube import watch
 from support.clusters import eventually
 from support.services import Daemon, put_backup, serve_command, serving
-from support.stores import SETTINGS, unzipped
+from support.stores import SETTINGS
 
 
 def holder(cluster, velero):
     lease = cluster.get("leases.coordination.k8s.io", velero.namespace, NAME)
     return lease and lease["spec"].get("holderIdentity")
-
-
-def assert_whole(velero, cluster, store, ns, obstacle):
-    status, total = velero.ended("one"), len(obstacle.names)
-    assert (status["phase"], status["progress"]) == (
-        "Completed",
-        {"totalItems": total, "itemsRestored": total},
-    )
-    listed = unzipped((store / "restores/one/restore-one-resource-list.json.gz").read_bytes())
-    assert sorted(line for lines in listed.values() for line in lines) == [
-        f"{ns}/{name}(created)" for name in obstacle.names
-    ]
-    assert len(cluster.list("resourcequotas", ns)) == 5
 
 
 def test_a_restore_completes_though_the_service_is_killed_half_way(
@@ -41,7 +28,7 @@ def test_a_restore_completes_though_the_service_is_killed_half_way(
             assert velero.status("one")["phase"] == "InProgress"
             obstacle.clear()
             with serving(tmp_path, cluster, listen=address):
-                assert_whole(velero, cluster, store, ns, obstacle)
+                velero.assert_whole(store, ns)
 
 
 def test_a_standby_takes_over_when_the_controller_is_killed_half_way(
@@ -58,7 +45,7 @@ def test_a_standby_takes_over_when_the_controller_is_killed_half_way(
     assert velero.status("one")["phase"] == "InProgress"
 
     with controlling(service.address, lease_duration=3) as standby:
-        assert_whole(velero, cluster, store, ns, obstacle)
+        velero.assert_whole(store, ns)
         assert holder(cluster, velero) == standby.election.identity
     assert velero.status("one")["startTimestamp"] == started
 
@@ -116,4 +103,4 @@ def test_a_restart_of_velero_does_not_fail_a_running_restore(
     eventually(lambda: velero.status("one")["phase"] == "InProgress")
     assert not {"failureReason", "completionTimestamp"} & velero.status("one").keys()
     obstacle.clear()
-    assert_whole(velero, cluster, store, ns, obstacle)
+    velero.assert_whole(store, ns)

@@ -1,26 +1,30 @@
-"""The Dockerfile's image, run by the kustomize base, carries out a Restore."""
+"""The Dockerfile's image, run by the kustomize base, carries out Restores in its service and as Jobs."""
 
 import json
+import re
 import shutil
 import subprocess
 import sys
 import tomllib
+from contextlib import contextmanager
 from os.path import relpath
 
 import pytest
 
+from restow.controller.job_template import LABEL
+from restow.controller.reconciler import is_deleted
 from restow.rehearsal import cache
 from support import objects as o
 from support.clusters import eventually
 from support.hooks import command, hooks
 from support.node import SHELL_IMAGE
 from support.runs import ROOT
-from support.stores import write_stored
+from support.stores import unzipped, write_stored
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(1200)]
 
-HOME, IMAGE = "restow-deployed", "restow.test/restow"
-RESTORES = "restores.velero.io"
+IMAGE = "restow.test/restow"
+RESTORES, JOBS = "restores.velero.io", "jobs.batch"
 
 # In place of the python images, which no registry can be asked for. The build finds its wheels in the base.
 BASE = """
@@ -85,63 +89,180 @@ def definitions(node, pytestconfig):
     node.kubectl("wait", "--for=condition=Established", *(f"crd/{crd['metadata']['name']}" for crd in crds))
 
 
-@pytest.fixture(scope="module")
-def deployed(node, image, definitions, tmp_path_factory):
-    node.create(o.namespace(HOME, labels={"pod-security.kubernetes.io/enforce": "restricted"}))
-    for obj in node.minio.location(HOME, HOME):
-        node.create(obj)
-    overlay = tmp_path_factory.mktemp("overlay")
-    kustomization = {
-        "namespace": HOME,
-        "resources": [relpath(ROOT / "deploy", overlay)],
-        "images": [{"name": "restow", "newName": IMAGE, "newTag": "1"}],
-    }
-    (overlay / "kustomization.yaml").write_text(json.dumps(kustomization))
-    node.kubectl("apply", "-k", overlay)
-    try:
-        node.kubectl("rollout", "status", "deployment/restow", "-n", HOME, "--timeout=180s")
-        yield
-    finally:
-        print(node.kubectl("logs", "deployment/restow", "-n", HOME, "--all-containers", check=False))
-        node.kubectl("delete", "deployment/restow", "-n", HOME)
+class Deployed:
+    """restow in a namespace of its own, with a backup `nightly` of ConfigMaps and two Pods."""
+
+    MAPS = 40
+
+    def __init__(self, node, home, source, folder):
+        self.node, self.home, self._source = node, home, source
+        node.create(o.namespace(home, labels={"pod-security.kubernetes.io/enforce": "restricted"}))
+        for obj in node.minio.location(home, home):
+            node.create(obj)
+        shell, wait = {"image": SHELL_IMAGE}, ["sh", "-c", "until test -e /go; do sleep 0.1; done"]
+        late = shell | {"initContainers": [{"name": "hold", "command": wait, **shell}]}
+        maps = [o.config_map(f"map-{number}") for number in range(self.MAPS)]
+        write_stored(folder / "store", "nightly", [*maps, o.pod("early", shell), o.pod("late", late)], source)
+        node.minio.upload(folder / "store", home)
+
+    def kubectl(self, *arguments, **options):
+        return self.node.kubectl(*arguments, "-n", self.home, **options)
+
+    def target(self, name):
+        return f"{self._source}-{name}"
+
+    def restore(self, name, **spec):
+        spec |= {"backupName": "nightly", "namespaceMapping": {self._source: self.target(name)}}
+        self.node.create(o.obj("velero.io/v1", "Restore", name, spec=spec), self.home)
+
+    def restore_with_hooks(self, name):
+        both = hooks(command("sh", "-c", "echo ran >>/tmp/ran"), command("false"), name="all")
+        self.restore(name, hooks=both)
+
+    def status(self, name):
+        return self.node.get(RESTORES, self.home, name).get("status", {})
+
+    def ended(self, name):
+        eventually(lambda: self.status(name).get("completionTimestamp"), 300, pause=0.5)
+        return {key: value for key, value in self.status(name).items() if not key.endswith("Timestamp")}
+
+    def half_way(self, name):
+        """The hooks of the Pod `early` have run, and `late` has not started."""
+
+        def annotations():
+            pod = self.node.get("pods", self.target(name), "early") or {"metadata": {}}
+            return pod["metadata"].get("annotations", {})
+
+        eventually(lambda: "failed" in annotations().values(), 180, pause=0.2)
+        assert self.status(name)["phase"] == "InProgress"
+
+    def release(self, name):
+        self.node.exec(self.target(name), "late", "touch /go", "hold")
+
+    def files(self, name):
+        return [each["path"] for each in self.node.minio.client(self.home).list(f"restores/{name}").collect()]
+
+    def assert_ends_right(self, name):
+        target, total = self.target(name), self.MAPS + 2
+        assert self.ended(name) == {
+            "phase": "Completed",
+            "progress": {"itemsRestored": total, "totalItems": total},
+            "warnings": 2,
+            "hookStatus": {"hooksAttempted": 4, "hooksFailed": 2},
+        }
+        for pod in ("early", "late"):
+            assert self.node.exec(target, pod, "cat /tmp/ran", "main") == "ran\n"
+        file = self.node.minio.client(self.home).get(f"restores/{name}/restore-{name}-resource-list.json.gz")
+        assert unzipped(bytes(file.bytes())) == {
+            "v1/ConfigMap": sorted(f"{target}/map-{number}(created)" for number in range(self.MAPS)),
+            "v1/Pod": [f"{target}/early(created)", f"{target}/late(created)"],
+        }
 
 
-def test_the_pod_carries_out_a_restore_with_hooks_though_it_is_replaced_on_the_way(
-    deployed, node, ns, tmp_path
-):
-    def status():
-        return node.get(RESTORES, HOME, "drill").get("status", {})
+@pytest.fixture
+def deploying(node, image, definitions, ns, tmp_path):
+    """Applies an overlay that has these fields too."""
 
-    def annotations(pod):
-        return (node.get("pods", ns, pod) or {"metadata": {}})["metadata"].get("annotations", {})
+    @contextmanager
+    def deploy(**fields):
+        deployed = Deployed(node, f"{ns}-home", ns, tmp_path)
+        kustomization = {
+            "namespace": deployed.home,
+            "resources": [relpath(ROOT / "deploy", tmp_path)],
+            "images": [{"name": "restow", "newName": IMAGE, "newTag": "1"}],
+        }
+        (tmp_path / "kustomization.yaml").write_text(json.dumps(kustomization | fields))
+        node.kubectl("apply", "-k", tmp_path)
+        try:
+            deployed.kubectl("rollout", "status", "deployment/restow", "--timeout=180s")
+            yield deployed
+        finally:
+            print(deployed.kubectl("get", "jobs,pods,pvc,events", check=False))
+            print(deployed.kubectl("logs", "deployment/restow", "--all-containers", check=False))
+            deployed.kubectl("delete", "deployment/restow")
 
-    hold = {
-        "name": "hold",
-        "image": SHELL_IMAGE,
-        "command": ["sh", "-c", "until test -e /go; do sleep 0.1; done"],
-    }
-    shell = {"image": SHELL_IMAGE}
-    objects = [o.config_map(), o.pod("early", shell), o.pod("late", shell | {"initContainers": [hold]})]
-    write_stored(tmp_path / "store", "nightly", objects, ns)
-    node.minio.upload(tmp_path / "store", HOME)
-    spec = {
-        "backupName": "nightly",
-        "hooks": hooks(command("sh", "-c", "echo ran >>/tmp/ran"), command("false")),
-    }
-    spec["hooks"]["resources"][0]["name"] = "all"
-    node.create(o.obj("velero.io/v1", "Restore", "drill", spec=spec), HOME)
+    return deploy
 
-    eventually(lambda: "failed" in annotations("early").values(), 120)
-    assert status()["phase"] == "InProgress"
-    node.kubectl("delete", "pods", "--all", "-n", HOME)
-    node.exec(ns, "late", "touch /go", "hold")
-    eventually(lambda: status().get("completionTimestamp"), 180, pause=0.5)
 
-    assert {key: value for key, value in status().items() if not key.endswith("Timestamp")} == {
-        "phase": "Completed",
-        "progress": {"itemsRestored": 3, "totalItems": 3},
-        "warnings": 2,
-        "hookStatus": {"hooksAttempted": 4, "hooksFailed": 2},
-    }
-    assert [node.exec(ns, pod, "cat /tmp/ran", "main") for pod in ("early", "late")] == ["ran\n"] * 2
-    assert node.minio.client(HOME).head("restores/drill/restore-drill-results.gz")["size"]
+@pytest.fixture
+def as_jobs(deploying, tmp_path):
+    """With the component `jobs`, four at once, and requests that fit on a small node."""
+    limit = {"op": "add", "path": "/spec/template/spec/containers/1/args/-", "value": "--max-jobs=4"}
+    here = {"nodeSelector": {"matchLabels": {"kubernetes.io/os": "linux"}}}
+    settings = json.dumps({"podResources": {"cpuRequest": "50m"}, "loadAffinity": [here]})
+    small = {"op": "replace", "path": "/data/global", "value": settings}
+    patches = [
+        {"target": {"kind": kind}, "patch": json.dumps([patch])}
+        for kind, patch in (("Deployment", limit), ("ConfigMap", small))
+    ]
+    with deploying(components=[relpath(ROOT / "deploy/jobs", tmp_path)], patches=patches) as deployed:
+        yield deployed
+
+
+def test_the_pod_carries_out_a_restore_with_hooks_though_it_is_replaced_on_the_way(deploying):
+    with deploying() as deployed:
+        deployed.restore_with_hooks("drill")
+        deployed.half_way("drill")
+        deployed.kubectl("delete", "pods", "--all")
+        deployed.release("drill")
+        deployed.assert_ends_right("drill")
+
+
+def test_ten_restores_run_as_jobs_though_their_pods_and_the_controller_are_deleted(as_jobs, node):
+    def all_have_gone():
+        jobs = node.list(JOBS, as_jobs.home)
+        seen.update((job["metadata"]["labels"][LABEL], job["metadata"]["uid"]) for job in jobs)
+        running.append(sum(bool(job["status"].get("active")) for job in jobs))
+        return not jobs
+
+    seen, running = set(), []
+    held, plain = {"deleted": 30, "killed": 1}, [f"plain-{number}" for number in range(8)]
+    for name in held:
+        as_jobs.restore_with_hooks(name)
+    for name in plain:
+        as_jobs.restore(name, includedResources=["configmaps"])
+    eventually(lambda: not all_have_gone() and len(seen) == 10)
+    for name, grace in held.items():  # One second is too short to drain, so that Pod gets SIGKILL.
+        as_jobs.half_way(name)
+        as_jobs.kubectl("delete", "pods", f"-l{LABEL}={name}", f"--grace-period={grace}", "--wait=false")
+    as_jobs.kubectl("delete", "pods", "-lapp.kubernetes.io/name=restow", "--wait=false")
+    old = [f"pod/{pod['metadata']['name']}" for pod in node.list("pods", as_jobs.home) if is_deleted(pod)]
+    as_jobs.kubectl("wait", "--for=delete", "--timeout=120s", *old)
+    for name in held:
+        assert as_jobs.status(name)["phase"] == "InProgress"
+        as_jobs.release(name)
+    eventually(all_have_gone, 600, pause=0.2)
+
+    assert sorted(name for name, _ in seen) == [*held, *plain]
+    assert 1 < max(running) <= 4
+    for name in held:
+        as_jobs.assert_ends_right(name)
+    progress = {"itemsRestored": as_jobs.MAPS, "totalItems": as_jobs.MAPS}
+    for name in plain:
+        assert as_jobs.ended(name) == {"phase": "Completed", "progress": progress, "hookStatus": {}}
+        assert len(as_jobs.files(name)) == 5
+    eventually(lambda: len(node.list("persistentvolumeclaims", as_jobs.home)) == 1)
+
+
+def test_a_job_is_cancelled_with_its_restore_and_one_that_cannot_run_says_why(as_jobs, node):
+    def leftovers():
+        return as_jobs.kubectl("get", "jobs,pods,pvc", f"-l{LABEL}", "-oname")
+
+    for cascade in ("background", "foreground"):
+        as_jobs.restore_with_hooks(cascade)
+    for cascade in ("background", "foreground"):
+        as_jobs.half_way(cascade)
+        as_jobs.kubectl("delete", RESTORES, cascade, f"--cascade={cascade}", "--timeout=120s")
+    eventually(lambda: not leftovers(), 120, pause=0.5)
+    assert as_jobs.files("background") == as_jobs.files("foreground") == []
+
+    as_jobs.kubectl("delete", "backupstoragelocations.velero.io", "default")
+    as_jobs.restore("doomed")
+    [job] = eventually(lambda: node.list(JOBS, as_jobs.home))
+    node.patch(JOBS, as_jobs.home, job["metadata"]["name"], {"spec": {"backoffLimit": 1}})  # To save minutes.
+    status = as_jobs.ended("doomed")
+    assert status["phase"] == "Failed"
+    assert re.search("backoff limit.*exit code 2: Error: .*default", status["failureReason"])
+    assert leftovers().count("pod/") == 2
+    as_jobs.kubectl("delete", RESTORES, "doomed", "--timeout=120s")
+    eventually(lambda: not leftovers(), 120, pause=0.5)

@@ -8,8 +8,10 @@ from time import monotonic
 from typing import Self
 
 from restow.controller.election import Election
-from restow.controller.reconciler import Reconciler, is_in_progress, is_settled
-from restow.controller.specs import RESTORES, VeleroObjects
+from restow.controller.job_template import JobOptions
+from restow.controller.jobs import JobReconciler, Jobs, restore_of
+from restow.controller.reconciler import Reconciler, is_deleted, is_in_progress, is_settled
+from restow.controller.specs import JOBS, RESTORES, VeleroObjects
 from restow.kube import client as kube
 from restow.kube.errors import ApiError
 from restow.kube.watch import watch
@@ -26,6 +28,7 @@ POLL = 0.5  # Seconds between two looks at a running restore, and so between two
 MAX_BACKOFF = 10.0  # After faults.
 RESYNC_EVERY = 600.0
 RESYNC = ""  # In the queue, in place of a name: look at everything.
+ADMIT = "/"  # Likewise: start the Jobs that there is room for.
 
 
 class Controller:
@@ -42,11 +45,14 @@ class Controller:
         cluster: str = "",
         lease_duration: float = 15.0,
         health: str = "",
+        jobs: JobOptions | None = None,
     ) -> None:
         self._stop, self._queue, self._health = Event(), WorkQueue(), health
         self._client = kube.Client(connection, self._stop)
         self._namespace = namespace
-        self._reconciler = Reconciler(VeleroObjects(self._client, namespace), service, cluster)
+        parts = VeleroObjects(self._client, namespace), service, cluster
+        self._jobs = Jobs(self._client, namespace, cluster, jobs) if jobs else None
+        self._reconciler = JobReconciler(*parts, self._jobs) if self._jobs else Reconciler(*parts)
         self.election = Election(self._client, namespace, lease_duration)
         self._backoff: dict[str, float] = {}
 
@@ -55,7 +61,8 @@ class Controller:
             stack.enter_context(closing(self._client))
             self._elector = _thread(lambda: self.election.run(self._stop, lambda: self._queue.add(RESYNC)))
             self._workers = [_thread(self._work) for _ in range(WORKERS)]
-            self._threads = [self._elector, *self._workers, _thread(self._watch)]
+            watches = [self._watch, self._watch_jobs] if self._jobs else [self._watch]
+            self._threads = [self._elector, *self._workers, *map(_thread, watches)]
             for thread in self._threads:
                 thread.start()
             stack.callback(self._shut_down)
@@ -87,15 +94,21 @@ class Controller:
 
     def _watch(self) -> None:
         for event, restore in watch(self._client, RESTORES, self._namespace, self._stop):
-            metadata = restore["metadata"]
-            if event == "DELETED" or not is_settled(restore):
+            may_free_a_job = self._jobs and event == "MODIFIED"
+            if event == "DELETED" or may_free_a_job or not is_settled(restore):
                 # Our own patches come back as events, and must not set the pace.
-                polled = is_in_progress(restore) and not metadata.get("deletionTimestamp")
-                self._queue.add(metadata["name"], POLL if polled else 0)
+                polled = is_in_progress(restore) and not is_deleted(restore)
+                self._queue.add(restore["metadata"]["name"], POLL if polled else 0)
+
+    def _watch_jobs(self) -> None:
+        for _, job in watch(self._client, JOBS, self._namespace, self._stop):
+            if name := restore_of(job):
+                self._queue.add(name)
+                self._queue.add(ADMIT, POLL)  # One list serves a burst of events.
 
     def _work(self) -> None:
         while (name := self._queue.take()) is not None:
-            current_restore.set(name)
+            current_restore.set("" if name == ADMIT else name)
             if self.election.leading and (pause := self._attempt(name)) is not None:
                 self._queue.add(name, pause)
             self._queue.done(name)
@@ -103,7 +116,7 @@ class Controller:
     def _attempt(self, name: str) -> float | None:
         """Reconciles, and returns the delay until the next attempt, if one is needed."""
         try:
-            pause = self._resync() if name == RESYNC else None if self._reconciler.reconcile(name) else POLL
+            pause = self._handle(name)
         except Exception as error:
             if isinstance(error, ApiError) and error.status == 409:  # The object has changed meanwhile.
                 return 0.1
@@ -114,6 +127,14 @@ class Controller:
             self._backoff.pop(name, None)
         return pause
 
+    def _handle(self, name: str) -> float | None:
+        if name == RESYNC:
+            return self._resync()
+        if name == ADMIT and self._jobs:
+            self._jobs.admit()
+            return None
+        return None if self._reconciler.reconcile(name) else POLL
+
     def _resync(self) -> float:
         """Queues the Restores that came while another replica led, and the runs of deleted ones."""
         restores = {obj["metadata"]["name"]: obj for obj in self._client.list(RESTORES, self._namespace)}
@@ -122,6 +143,9 @@ class Controller:
                 self._queue.add(name)
         for name in self._reconciler.runs():
             if name not in restores:
+                self._queue.add(name)
+        if self._jobs:
+            for name in (*self._jobs.restores(), ADMIT):
                 self._queue.add(name)
         return RESYNC_EVERY
 

@@ -21,7 +21,9 @@ from restow.v1 import restow_pb2 as pb
 log = logging.getLogger("restow")
 
 FINALIZER = "restores.velero.io/external-resources-finalizer"
+STORE = "restow.io/store"  # An annotation: where the result files are, once no service remembers the run.
 _DEFAULT_LIMIT = go_duration(RestoreSpec().item_operation_timeout)
+_LOST = "the service does not know this restore: its state was lost, or Velero began it"
 
 # The service's verdicts on a request. After its other answers, the same request may yet work.
 _REFUSALS = (
@@ -39,8 +41,10 @@ _PHASES = {
 
 
 def is_settled(restore: Obj) -> bool:
-    if restore["metadata"].get("deletionTimestamp") or FINALIZER not in _finalizers(restore):
-        return False
+    return not is_deleted(restore) and FINALIZER in _finalizers(restore) and has_final_phase(restore)
+
+
+def has_final_phase(restore: Obj) -> bool:
     return not (is_new(restore) or is_in_progress(restore) or _was_failed_by_velero(restore))
 
 
@@ -57,12 +61,10 @@ class Reconciler:
 
     def reconcile(self, name: str) -> bool:
         """Returns whether nothing is left to do until the object changes."""
-        restore = self._objects.restore(name)
-        if (
-            restore
-            and not restore["metadata"].get("deletionTimestamp")
-            and FINALIZER not in _finalizers(restore)
-        ):
+        return self._step(name, self._objects.restore(name))
+
+    def _step(self, name: str, restore: Obj | None) -> bool:
+        if restore and not is_deleted(restore) and FINALIZER not in _finalizers(restore):
             restore = self._set_finalizers(restore, [*_finalizers(restore), FINALIZER])
         run = self._run(name)
         if run and run.owner.startswith(self._ours) and not (restore and _belongs(run, restore)):
@@ -70,23 +72,28 @@ class Reconciler:
             return False
         if not restore:
             return True
-        if restore["metadata"].get("deletionTimestamp"):
+        if is_deleted(restore):
             return self._finalize(restore, run)
         if is_settled(restore):
             return True
         if run and _belongs(run, restore):
             return self._report(restore, run)
         if is_new(restore):
-            return self._start(restore)
+            return self._validate_and_start(restore)
         if is_in_progress(restore):
-            self._set_status(restore, _lost())
+            self._set_status(restore, failed(_LOST))
         return True
 
-    def _start(self, restore: Obj) -> bool:
+    def _validate_and_start(self, restore: Obj) -> bool:
+        try:
+            spec, origin = self._objects.with_modifiers(spec_of(restore)), self._objects.origin(restore)
+        except RestowError as error:
+            return self._refuse(restore, error)
+        return self._start(restore, spec, origin)
+
+    def _start(self, restore: Obj, spec: RestoreSpec, origin: BackupSource) -> bool:
         """Starts the run before it sets the phase, so an InProgress Restore has had exactly one run."""
         try:
-            spec = self._objects.with_modifiers(spec_of(restore))
-            origin = self._objects.origin(restore)
             run = self._service.start(
                 spec,
                 backup=origin.backup,
@@ -98,26 +105,30 @@ class Reconciler:
         except RestowError as error:
             if isinstance(error, ServiceError) and error.code not in _REFUSALS:
                 raise
-            self._set_status(restore, _failed_validation(str(error)))
-            return True
+            return self._refuse(restore, error)
         return self._report(restore, run)
+
+    def _refuse(self, restore: Obj, error: RestowError) -> bool:
+        self._set_status(restore, {"phase": "FailedValidation", "validationErrors": str(error).splitlines()})
+        return True
 
     def _report(self, restore: Obj, run: pb.Restore) -> bool:
         summarised = has_ended(run) and run.state != pb.STATE_FAILED
         new = _status_of(run, self._service.wait(run.name) if summarised else None)
         if any(dig(restore, "status", key) != value for key, value in new.items()):
-            self._set_status(restore, new, self._completed_spec(restore, run) if is_new(restore) else {})
+            self._set_status(restore, new, self._filled_in(restore, run) if is_new(restore) else {})
         return has_ended(run)
 
-    def _completed_spec(self, restore: Obj, run: pb.Restore) -> Obj:
+    def _filled_in(self, restore: Obj, run: pb.Restore) -> Obj:
         """Velero finds the result files by way of the backup's name, and shows the limit that it finds."""
         schedule = dig(restore, "spec", "scheduleName") or self._objects.origin(restore).schedule
         limit = dig(restore, "spec", "itemOperationTimeout")
-        return {
+        spec = {
             "backupName": run.backup,
             "scheduleName": schedule or None,
             "itemOperationTimeout": _DEFAULT_LIMIT if limit in (None, "0s") else limit,
         }
+        return {"spec": spec, "metadata": {"annotations": {STORE: run.store}}}
 
     def _finalize(self, restore: Obj, run: pb.Restore | None) -> bool:
         if run and _belongs(run, restore):
@@ -131,13 +142,12 @@ class Reconciler:
 
     def _remove_old_files(self, restore: Obj) -> None:
         """Deletes the result files of a restore that Velero ran, or that the service has forgotten."""
-        backup = dig(restore, "spec", "backupName")
-        origin = (
-            self._objects.origin(restore) if backup and isinstance(backup, str) else BackupSource("", "", "")
-        )
+        store, backup = dig(restore, "metadata", "annotations", STORE), dig(restore, "spec", "backupName")
+        if not store and backup and isinstance(backup, str):
+            store = self._objects.origin(restore).store
         try:
-            if origin.store:
-                self._service.delete(restore["metadata"]["name"], origin.store)
+            if store:
+                self._service.delete(restore["metadata"]["name"], store)
         except ServiceError as error:
             if error.code not in _REFUSALS:
                 raise
@@ -163,10 +173,11 @@ class Reconciler:
     def _set_finalizers(self, restore: Obj, finalizers: list[str]) -> Obj:
         return self._objects.patch(restore, {"metadata": {"finalizers": finalizers}})
 
-    def _set_status(self, restore: Obj, new: Obj, spec: Obj | None = None) -> None:
-        self._objects.patch(restore, {"status": new, **({"spec": spec} if spec else {})})
+    def _set_status(self, restore: Obj, new: Obj, more: Obj | None = None) -> Obj:
+        patched = self._objects.patch(restore, {"status": new, **(more or {})})
         if new["phase"] != dig(restore, "status", "phase"):
             log.info("phase changed", extra={"phase": new["phase"]})
+        return patched
 
 
 def _belongs(run: pb.Restore, restore: Obj) -> bool:
@@ -175,6 +186,10 @@ def _belongs(run: pb.Restore, restore: Obj) -> bool:
 
 def _finalizers(restore: Obj) -> list[str]:
     return restore["metadata"].get("finalizers") or []
+
+
+def is_deleted(obj: Obj) -> bool:
+    return bool(obj["metadata"].get("deletionTimestamp"))
 
 
 def is_new(restore: Obj) -> bool:
@@ -216,13 +231,5 @@ def _progress(run: pb.Restore, summary: Summary | None) -> Obj:
     }
 
 
-def _failed_validation(message: str) -> Obj:
-    return {"phase": "FailedValidation", "validationErrors": message.splitlines()}
-
-
-def _lost() -> Obj:
-    return {
-        "phase": "Failed",
-        "failureReason": "the service does not know this restore: its state was lost, or Velero began it",
-        "completionTimestamp": timestamp(datetime.now(UTC)),
-    }
+def failed(reason: str) -> Obj:
+    return {"phase": "Failed", "failureReason": reason, "completionTimestamp": timestamp(datetime.now(UTC))}

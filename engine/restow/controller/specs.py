@@ -22,6 +22,10 @@ from restow.velero.restore import VELERO_FIELDS, label_value
 RESTORES = Api("restores.velero.io", "velero.io/v1", "Restore", namespaced=True)
 BACKUPS = Api("backups.velero.io", "velero.io/v1", "Backup", namespaced=True)
 CONFIG_MAPS = Api("configmaps", "v1", "ConfigMap", namespaced=True)
+CLAIMS = Api("persistentvolumeclaims", "v1", "PersistentVolumeClaim", namespaced=True)
+PODS = Api("pods", "v1", "Pod", namespaced=True)
+DEPLOYMENTS = Api("deployments.apps", "apps/v1", "Deployment", namespaced=True)
+JOBS = Api("jobs.batch", "batch/v1", "Job", namespaced=True)
 
 SOURCES = ("backupName", "scheduleName")
 

@@ -107,14 +107,17 @@ def _container(server: Component, repository: Repository, resources: Obj) -> Obj
             f"--log-format={server.flag('log-format') or 'text'}",
         ],
         "imagePullPolicy": "IfNotPresent",
-        "resources": _filled(
-            {"requests": _bounds(resources, "Request"), "limits": _bounds(resources, "Limit")}
-        ),
+        "resources": resources_of(resources),
         "terminationMessagePolicy": "FallbackToLogsOnError"
         if server.version >= MinVersion.ALLOW_LISTS
         else "",
     }
     return _filled(own) | _inherited(server.container, _OF_THE_CONTAINER, server.version)
+
+
+def resources_of(block: Obj) -> Obj:
+    """A container's `resources`, from `podResources`."""
+    return _filled({"requests": _bounds(block, "Request"), "limits": _bounds(block, "Limit")})
 
 
 def _bounds(resources: Obj, ending: str) -> Obj:

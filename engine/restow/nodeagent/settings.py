@@ -186,7 +186,7 @@ class Config(NamedTuple):
     def read(self, key: str, model: type[S], warn: Warn) -> S:
         value = self.value(key)
         settings = validate(model, {} if value is None else value, self.where(key))
-        for path, unknown in _unknown_keys(settings, ""):
+        for path, unknown in unknown_keys(settings):
             place = ": ".join(filter(None, (self.where(key), path.lstrip("."))))
             warn("field-unknown", f"{place}: Velero ignores the field {unknown}")
         return settings
@@ -199,13 +199,13 @@ def agent_settings(config: Config | None, warn: Warn) -> AgentSettings:
     return config.read(next(iter(config.data)), AgentSettings, warn) if config else AgentSettings()
 
 
-def _unknown_keys(value: Any, path: str) -> Iterator[tuple[str, str]]:
+def unknown_keys(value: Any, path: str = "") -> Iterator[tuple[str, str]]:
     if isinstance(value, Settings):
         yield from ((path, unknown) for unknown in value.unknown)
         value = {field.alias: getattr(value, name) for name, field in type(value).model_fields.items()}
     if isinstance(value, dict):
         for key, child in value.items():
-            yield from _unknown_keys(child, f"{path}.{key}")
+            yield from unknown_keys(child, f"{path}.{key}")
     elif isinstance(value, tuple):
         for index, child in enumerate(value):
-            yield from _unknown_keys(child, f"{path}[{index}]")
+            yield from unknown_keys(child, f"{path}[{index}]")

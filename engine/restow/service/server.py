@@ -49,10 +49,10 @@ class Service:
     address: Address
     metrics_address: Address | None = None
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, hurry: Event | None = None) -> None:
         self._settings = settings
         self._health = health.HealthServicer()
-        self.hurry = Event()
+        self.hurry = hurry or Event()
 
     def __enter__(self) -> Self:
         settings, metrics = self._settings, Metrics()

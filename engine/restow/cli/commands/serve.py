@@ -19,6 +19,7 @@ from restow.cli.remote import client_from, server_options
 from restow.cli.store_options import seconds
 
 if TYPE_CHECKING:
+    from restow.controller.job_template import JobOptions
     from restow.service.settings import Settings
 
 
@@ -43,19 +44,23 @@ if TYPE_CHECKING:
 @option("--max-restores 4", "Restores at once.", type=click.IntRange(1), default=4)
 @option("--keep 200", "Ended restores to remember.", type=click.IntRange(1), default=200)
 @option("--drain-timeout 15s", "How long restores may go on after SIGTERM.", default="15s", callback=seconds)
-def serve(**given: Any) -> int:
+@option("--job-for RESTORE", "Run one Velero Restore, and exit. The controller sets this in its Jobs.")
+def serve(job_for: str | None, **given: Any) -> int:
     """Serve restores and transforms over gRPC.
 
     Examples:
       restow serve --store bsl://velero/default --state /var/lib/restow
       restow serve --listen unix:/run/restow.sock --store ./backups --cluster dr --metrics 9090
     """
+    from restow.controller.job_pod import run_job
     from restow.service.server import Service, limit_malloc_arenas
 
     limit_malloc_arenas()
-    service, stop = Service(_settings(given)), Event()
-    _on_signals(stop, service.hurry)
-    with service:
+    settings, stop, hurry = _settings(given), Event(), Event()
+    _on_signals(stop, hurry)
+    if job_for is not None:
+        return run_job(settings, job_for, stop, hurry)
+    with Service(settings, hurry):
         stop.wait()
     return 0
 
@@ -98,6 +103,18 @@ def _named(flag: str, values: tuple[str, ...], name_of: Callable[[str], str]) ->
 @options.cluster_group
 @option("--health [HOST:]PORT", "Serve /healthz and /readyz.", default="")
 @option("--lease-duration 15s", "How long a dead leader is waited for.", default="15s", callback=seconds)
+@option_group(
+    "Jobs",
+    option(
+        "--run-as service|jobs",
+        "Run Restores in the service, or each as a Job.",
+        type=click.Choice(["service", "jobs"]),
+        default="service",
+    ),
+    option("--max-jobs 10", "Jobs at once.", type=click.IntRange(1)),
+    option("--job-configmap config_map NAME", "The ConfigMap with their affinity and resources."),
+    option("--job-deployment deployment restow", "The service's Deployment, whose Pod they copy."),
+)
 def controller(namespace: str, health: str, lease_duration: float, **given: Any) -> int:
     """Carry out Velero's Restore objects through a service.
 
@@ -105,6 +122,7 @@ def controller(namespace: str, health: str, lease_duration: float, **given: Any)
 
     Examples:
       restow controller --server 127.0.0.1:50051 --namespace velero
+      restow controller --server 127.0.0.1:50051 --run-as jobs --max-jobs 20
     """
     from restow.controller.loop import Controller
 
@@ -112,7 +130,7 @@ def controller(namespace: str, health: str, lease_duration: float, **given: Any)
         raise click.UsageError("name the service with --server")
     if lease_duration < 1:
         raise click.UsageError("--lease-duration must be at least 1s")
-    connection, stop = connection_from(given), Event()
+    jobs, connection, stop = _job_options(given), connection_from(given), Event()
     with client_from(given, patience=0) as service:
         running = Controller(
             connection,
@@ -121,11 +139,23 @@ def controller(namespace: str, health: str, lease_duration: float, **given: Any)
             cluster=given["cluster"] or "",
             lease_duration=lease_duration,
             health=health,
+            jobs=jobs,
         )
         _on_signals(stop)
         with running:
             stop.wait()
     return 0
+
+
+def _job_options(given: dict[str, Any]) -> "JobOptions | None":
+    from restow.controller.job_template import JobOptions
+
+    chosen = {name: given[name] for name in JobOptions.__dataclass_fields__ if given[name]}
+    if given["run_as"] == "jobs":
+        return JobOptions(**chosen)
+    if chosen:
+        raise click.UsageError("--max-jobs, --job-configmap and --job-deployment need --run-as jobs")
+    return None
 
 
 def _on_signals(*events: Event) -> None:

@@ -1,0 +1,73 @@
+"""What a Job's Pod runs: the service and the reconciler in one process, for one Restore."""
+
+import logging
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from threading import Event
+
+from restow.controller import loop
+from restow.controller.job_template import SUSPENDED
+from restow.controller.reconciler import Reconciler
+from restow.controller.specs import VeleroObjects
+from restow.kube import client as kube
+from restow.kube.errors import ApiError
+from restow.model.errors import RestowError
+from restow.model.objects import Obj
+from restow.model.spec import Connection
+from restow.service import Client
+from restow.service.logs import current_restore
+from restow.service.server import Service
+from restow.service.settings import Settings
+
+log = logging.getLogger("restow")
+
+
+def run_job(settings: Settings, job_for: str, stop: Event, hurry: Event) -> int:
+    """Returns the exit status. A Restore that ends as Failed is no failure of the Job, so that is 0 too."""
+    parts = job_for.split("/", 3)
+    if len(parts) < 3 or not all(parts):
+        raise RestowError(f"--job-for takes NAMESPACE/NAME/UID[/CLUSTER], not {job_for!r}")
+    namespace, name, uid, cluster = (*parts, "")[:4]
+    current_restore.set(name)
+    with TemporaryDirectory() as folder, closing(kube.Client(settings.home or Connection(), stop)) as home:
+        objects = _OneRestore(home, namespace, uid)
+        service = Service(_private(settings, Path(folder, "socket")), hurry)
+        with service, Client(str(service.address), patience=0) as client:
+            return 0 if _reconcile(Reconciler(objects, client, cluster), name, stop) else SUSPENDED
+
+
+def _private(settings: Settings, socket: Path) -> Settings:
+    """Nobody else may call it, so it needs no credentials of callers."""
+    return replace(settings, listen=f"unix:{socket}", tls_cert=None, tls_key=None, client_ca=None, token=None)
+
+
+def _reconcile(reconciler: Reconciler, name: str, stop: Event) -> bool:
+    """Whether it is done. After `stop` it looks once more, since the Restore may have been deleted too."""
+    pause = loop.POLL
+    while True:
+        stopping = stop.is_set()
+        try:
+            if reconciler.reconcile(name):
+                return True
+            pause = loop.POLL
+        except (ApiError, RestowError) as error:
+            if not (isinstance(error, ApiError) and error.status == 409):
+                log.warning("will try again", extra={"error": str(error)})
+                pause = min(2 * pause, loop.MAX_BACKOFF)
+        if stopping:
+            return False
+        stop.wait(pause)
+
+
+class _OneRestore(VeleroObjects):
+    """A later Restore of the same name has a Job of its own, so here it does not exist."""
+
+    def __init__(self, client: kube.Client, namespace: str, uid: str) -> None:
+        super().__init__(client, namespace)
+        self._uid = uid
+
+    def restore(self, name: str) -> Obj | None:
+        found = super().restore(name)
+        return found if found and found["metadata"]["uid"] == self._uid else None

@@ -1,0 +1,160 @@
+"""Builds a Restore's Job and PVC. Its Pod is the service's own, so it has the same stores and credentials."""
+
+from dataclasses import dataclass
+
+from restow.controller.specs import CLAIMS, CONFIG_MAPS, DEPLOYMENTS, RESTORES, BackupSource
+from restow.kinds.apis import Api
+from restow.kinds.paths import dig, find
+from restow.kube.client import Client
+from restow.kube.errors import ApiError
+from restow.maintenance.jobs import resources_of
+from restow.model.errors import RestowError
+from restow.model.objects import Obj
+from restow.nodeagent.affinity import terms_of, to_affinity
+from restow.nodeagent.installation import GLOBAL
+from restow.nodeagent.settings import Config, PodSettings, unknown_keys
+from restow.nodeagent.versions import NEWEST
+from restow.util.documents import validate
+from restow.velero.restore import label_value
+
+LABEL = "restow.io/restore"
+QUEUED_SINCE = "restow.io/queued-since"
+CONTAINER, STATE_VOLUME = "service", "state"
+SUSPENDED = 75  # The exit status of a Pod that was told to stop, and has left the rest to the next one.
+
+_RETRIES = {
+    "backoffLimit": 4,  # One more, and the service would give up first, without knowing what killed it.
+    # With a policy, a Pod is also not replaced until it has stopped.
+    "podFailurePolicy": {
+        "rules": [
+            {"action": "Ignore", "onPodConditions": [{"type": "DisruptionTarget", "status": "True"}]},
+            {
+                "action": "Ignore",
+                "onExitCodes": {"containerName": CONTAINER, "operator": "In", "values": [SUSPENDED]},
+            },
+        ]
+    },
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class JobOptions:
+    max_jobs: int = 10
+    deployment: str = "restow"
+    config_map: str = ""
+
+
+def job_name(restore: Obj) -> str:
+    """Its PVC's name too. It is the same for every replica, so a Restore cannot get two Jobs."""
+    metadata = restore["metadata"]
+    return f"restore-{metadata['name'][:40].replace('.', '-')}-{metadata['uid'][:8]}"
+
+
+class JobTemplate:
+    """Reads the Deployment and the ConfigMap each time, so that a change to them holds for the next Job."""
+
+    def __init__(self, client: Client, namespace: str, cluster: str, options: JobOptions) -> None:
+        self._client, self._namespace, self._cluster, self._options = client, namespace, cluster, options
+
+    def check(self) -> None:
+        self._claim_spec()
+        self._settings()
+
+    def job_for(self, restore: Obj, source: BackupSource) -> Obj:
+        """It is suspended until there is room for it."""
+        name, uid, created = (restore["metadata"][key] for key in ("name", "uid", "creationTimestamp"))
+        entries, deployment = self._settings(), self._deployment()
+        settings: Obj = {}
+        for key in (GLOBAL, source.schedule, source.backup):
+            settings |= entries.get(key, {})
+        labels = {LABEL: label_value(name), "velero.io/exclude-from-backup": "true"}
+        owner = {"apiVersion": RESTORES.api_version, "kind": RESTORES.kind, "name": name, "uid": uid}
+        flag = "--job-for=" + "/".join(filter(None, (self._namespace, name, uid, self._cluster)))
+        template = {
+            "metadata": _pod_metadata(deployment, settings, labels),
+            "spec": _pod_spec(deployment["template"]["spec"], settings, flag, job_name(restore)),
+        }
+        return {
+            "metadata": {
+                "name": job_name(restore),
+                "labels": labels,
+                "annotations": {QUEUED_SINCE: created},
+                "ownerReferences": [owner],
+            },
+            "spec": {"suspend": True, "template": template, **_RETRIES},
+        }
+
+    def claim_for(self, job: Obj) -> Obj:
+        metadata = {key: job["metadata"][key] for key in ("name", "labels", "ownerReferences")}
+        return {"metadata": metadata, "spec": self._claim_spec()}
+
+    def _claim_spec(self) -> Obj:
+        name = _state_claim(self._deployment()["template"]["spec"])
+        spec = self._read(CLAIMS, name)["spec"]
+        return {key: spec[key] for key in ("accessModes", "resources", "storageClassName") if key in spec}
+
+    def _deployment(self) -> Obj:
+        spec: Obj = self._read(DEPLOYMENTS, self._options.deployment)["spec"]
+        pod = spec["template"]["spec"]
+        where = f"the Deployment {self._namespace}/{self._options.deployment}"
+        if "serve" not in _service(pod).get("command", []) + _service(pod).get("args", []):
+            raise RestowError(f"{where} has no container {CONTAINER!r} that runs `restow serve`")
+        if not _state_claim(pod):
+            raise RestowError(f"{where} has no PVC as its volume {STATE_VOLUME!r}, to copy for each Job")
+        return spec
+
+    def _settings(self) -> dict[str, Obj]:
+        if not self._options.config_map:
+            return {}
+        config = Config.of(self._read(CONFIG_MAPS, self._options.config_map), self._client.context)
+        return {key: _entry(config, key) for key in config.data}
+
+    def _read(self, api: Api, name: str) -> Obj:
+        try:
+            return self._client.request("GET", api.path(self._namespace, name)).body
+        except ApiError as error:
+            raise RestowError(f"Jobs need the {api.kind} {self._namespace}/{name}: {error}") from error
+
+
+def _entry(config: Config, key: str) -> Obj:
+    settings = validate(PodSettings, config.value(key), config.where(key))
+    for path, unknown in unknown_keys(settings):
+        raise RestowError(f"{config.where(key)}{path}: there is no field {unknown}")
+    if any(entry.storage_class for entry in settings.load_affinity):
+        raise RestowError(f"{config.where(key)}.loadAffinity: storageClass means nothing to a Restore's Job")
+    return settings.to_json()
+
+
+def _service(pod: Obj) -> Obj:
+    return next((each for each in pod["containers"] if each["name"] == CONTAINER), {})
+
+
+def _state_claim(pod: Obj) -> str:
+    volume = next((each for each in find(pod, "volumes/*") if each["name"] == STATE_VOLUME), None)
+    return dig(volume, "persistentVolumeClaim", "claimName") or ""
+
+
+def _pod_metadata(deployment: Obj, settings: Obj, ours: Obj) -> Obj:
+    """Without the Deployment's selector labels, or a Service would send its callers to the Job."""
+    metadata, selected = deployment["template"]["metadata"], dig(deployment, "selector", "matchLabels") or {}
+    labels = {key: value for key, value in metadata.get("labels", {}).items() if key not in selected}
+    return {
+        "labels": labels | settings.get("podLabels", {}) | ours,
+        "annotations": metadata.get("annotations", {}) | settings.get("podAnnotations", {}),
+    }
+
+
+def _pod_spec(pod: Obj, settings: Obj, flag: str, claim: str) -> Obj:
+    container = _service(pod) | {"terminationMessagePolicy": "FallbackToLogsOnError"}
+    container["args"] = [*container.get("args", ()), flag]
+    if "podResources" in settings:
+        container["resources"] = resources_of(settings["podResources"])
+    state = {"name": STATE_VOLUME, "persistentVolumeClaim": {"claimName": claim}}
+    terms = [term for entry in settings.get("loadAffinity", ()) for term in terms_of(entry, NEWEST)]
+    return pod | {
+        "containers": [container],
+        "volumes": [state if volume["name"] == STATE_VOLUME else volume for volume in pod["volumes"]],
+        "restartPolicy": "Never",
+        "affinity": to_affinity(terms) or pod.get("affinity"),
+        "priorityClassName": settings.get("priorityClassName") or pod.get("priorityClassName"),
+    }

@@ -1,0 +1,148 @@
+"""The controller's side of `--run-as jobs`: it makes, admits and removes Jobs. Their Pods report the rest."""
+
+import logging
+
+from restow.controller.job_template import LABEL, QUEUED_SINCE, JobOptions, JobTemplate, job_name
+from restow.controller.reconciler import (
+    Reconciler,
+    failed,
+    has_final_phase,
+    is_deleted,
+    is_in_progress,
+    is_new,
+)
+from restow.controller.specs import CLAIMS, JOBS, PODS, BackupSource, VeleroObjects
+from restow.kinds.apis import Api
+from restow.kinds.paths import dig, find
+from restow.kube.client import Client
+from restow.kube.errors import ApiError
+from restow.model.objects import Obj
+from restow.model.spec import RestoreSpec
+from restow.service import Client as ServiceClient
+from restow.velero.restore import label_value
+
+log = logging.getLogger("restow")
+
+
+class Jobs:
+    """The Jobs of one namespace's Restores. The suspended ones are the queue, so it survives a restart."""
+
+    def __init__(self, client: Client, namespace: str, cluster: str, options: JobOptions) -> None:
+        self._client, self._namespace, self._limit = client, namespace, options.max_jobs
+        self._template = JobTemplate(client, namespace, cluster, options)
+        self._template.check()
+
+    def of(self, restore: Obj) -> Obj | None:
+        return self._client.get(JOBS.path(self._namespace, job_name(restore)))
+
+    def restores(self) -> list[str]:
+        return [name for job in self._client.list(JOBS, self._namespace, LABEL) if (name := restore_of(job))]
+
+    def pods_of(self, name: str) -> list[Obj]:
+        """Oldest first, with those of an earlier Restore of that name."""
+        pods = self._client.list(PODS, self._namespace, f"{LABEL}={label_value(name)}")
+        return sorted(pods, key=lambda pod: pod["metadata"]["creationTimestamp"])
+
+    def enqueue(self, restore: Obj, source: BackupSource) -> None:
+        self._create(JOBS, self._template.job_for(restore, source))
+        log.info("job queued", extra={"job": job_name(restore)})
+
+    def admit(self) -> None:
+        """Resumes the Jobs of the oldest Restores, up to the limit. Only one thread may do so at a time."""
+        jobs = [job for job in self._client.list(JOBS, self._namespace, LABEL) if not _condition(job)]
+        waiting = [job for job in jobs if job["spec"].get("suspend")]
+        room = max(0, self._limit - (len(jobs) - len(waiting)))
+        waiting.sort(key=lambda job: dig(job, "metadata", "annotations", QUEUED_SINCE) or "")
+        for job in [job for job in waiting if restore_of(job) and not is_deleted(job)][:room]:
+            name = job["metadata"]["name"]
+            self._create(CLAIMS, self._template.claim_for(job))  # Not before now: hundreds may be waiting.
+            self._client.request("PATCH", JOBS.path(self._namespace, name), {"spec": {"suspend": False}})
+            log.info("job started", extra={"job": name, "restore": restore_of(job)})
+
+    def remove(self, restore: Obj) -> None:
+        """The Job goes last, since it is what brings the next leader back here."""
+        for api in (CLAIMS, JOBS):
+            path = api.path(self._namespace, job_name(restore))
+            self._request("DELETE", path, {"propagationPolicy": "Background"}, done_if=404)
+
+    def _create(self, api: Api, obj: Obj) -> None:
+        self._request("POST", api.path(self._namespace), obj, done_if=409)
+
+    def _request(self, method: str, path: str, body: Obj, done_if: int) -> None:
+        try:
+            self._client.request(method, path, body)
+        except ApiError as error:
+            if error.status != done_if:
+                raise
+
+
+class JobReconciler(Reconciler):
+    """Keeps away from a Restore while its Job runs. The service only removes the files of deleted ones."""
+
+    def __init__(self, objects: VeleroObjects, service: ServiceClient, cluster: str, jobs: Jobs) -> None:
+        super().__init__(objects, service, cluster)
+        self._jobs = jobs
+
+    def reconcile(self, name: str) -> bool:
+        if not (restore := self._objects.restore(name)):
+            return self._step(name, None)
+        job = self._jobs.of(restore)
+        if job and not _condition(job):
+            # Neither waits for the Job, which a sidecar or a Pod without a node may keep from ending.
+            if has_final_phase(restore) or (is_deleted(restore) and is_new(restore)):
+                self._jobs.remove(restore)
+            return True
+        pods = self._jobs.pods_of(name)
+        if any(dig(pod, "status", "phase") not in ("Succeeded", "Failed") for pod in pods):
+            return False  # A Pod outlives its Job for a while, and may still write.
+        if self._is_abandoned(restore, job):
+            restore = self._set_status(restore, failed(_why_unfinished(job, pods)))
+        if has_final_phase(restore) and not (job and _condition(job)["type"] == "Failed"):
+            self._jobs.remove(restore)  # A failed one stays, for its logs.
+        return self._step(name, restore)
+
+    def _is_abandoned(self, restore: Obj, ended_job: Obj | None) -> bool:
+        if is_deleted(restore) or has_final_phase(restore):
+            return False
+        # One that began in the service, before the controller was switched to Jobs, ends there.
+        return bool(ended_job) or (is_in_progress(restore) and not self._run(restore["metadata"]["name"]))
+
+    def _start(self, restore: Obj, spec: RestoreSpec, origin: BackupSource) -> bool:
+        self._jobs.enqueue(restore, origin)
+        return True
+
+
+def restore_of(job: Obj) -> str:
+    """The name of the Restore that a Job is for. Empty for anybody else's Job."""
+    ours = dig(job, "metadata", "labels", LABEL)
+    owners = (owner for owner in find(job, "metadata/ownerReferences/*") if owner["kind"] == "Restore")
+    return next((owner["name"] for owner in owners if ours), "")
+
+
+def _condition(job: Obj) -> Obj:
+    """The one that says how it ended. Empty until it has."""
+    true = (each for each in find(job, "status/conditions/*") if each["status"] == "True")
+    return next((each for each in true if each["type"] in ("Complete", "Failed")), {})
+
+
+def _why_unfinished(job: Obj | None, pods: list[Obj]) -> str:
+    if not job:
+        return "its Job was deleted before it ended, or Velero began it"
+    name, condition = job["metadata"]["name"], _condition(job)
+    if condition["type"] == "Complete":
+        return f"the Job {name} completed without reporting: does its service use this cluster?"
+    last = [f"its last Pod, {pod['metadata']['name']}: {_ending(pod)}" for pod in pods[-1:]]
+    return "; ".join([f"the Job {name} failed: {condition.get('message') or condition.get('reason')}", *last])
+
+
+def _ending(pod: Obj) -> str:
+    """Why it was evicted, or else how a container ended, with what it printed after its last JSON line."""
+    if message := dig(pod, "status", "message"):
+        return str(message)
+    for key in ("initContainerStatuses", "containerStatuses"):
+        for ending in find(pod, f"status/{key}/*/state/terminated"):
+            if ending["exitCode"]:
+                how = f"{ending.get('reason') or 'Error'}, exit code {ending['exitCode']}"
+                printed = ending.get("message", "").rpartition("}\n")[2].strip()
+                return f"{how}: {printed}" if printed else how
+    return "it left no message"
