@@ -77,6 +77,7 @@ AUTOSCALED["fieldsV1"] = {"f:spec": {"f:replicas": {}}}
         (o.workload(), [("/status", {"replicas": 1}), ("/metadata/resourceVersion", "9"), ANEW]),
         (o.workload(), [RESTORED, ("/metadata/annotations", {"deployment.kubernetes.io/revision": "4"})]),
         (o.workload(), [("/spec/replicas", 1), ("/spec/template/spec/dnsPolicy", "ClusterFirst")]),
+        (o.workload(), [("/spec/template/metadata/creationTimestamp", None), ANEW]),
         (o.workload(), [("/spec/replicas", 6), ("/metadata/managedFields", [AUTOSCALED])]),
         (o.service(spec={"clusterIP": "10.0.0.1"}), [("/spec/clusterIP", "10.9.9.9"), ANEW]),
         (NODE_PORT, [("/spec/ports/0/nodePort", 30002), ANEW]),

@@ -43,8 +43,11 @@ def application(ns):
     }
     target = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"}
     eager = {"scaleTargetRef": target | {"name": "none"}, "maxReplicas": 3, "behavior": {"scaleUp": {}}}
+    stored = o.workload(name="stored")  # As Kubernetes wrote it before 1.34.
+    stored["spec"]["template"]["metadata"]["creationTimestamp"] = None
     return [
         o.namespace(ns),
+        stored,
         o.account(),
         o.secret(),
         o.config_map(),

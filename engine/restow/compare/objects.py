@@ -19,7 +19,6 @@ from restow.compare import ignored
 from restow.compare.defaults import builtin_schema, custom_schema, fill_defaults
 from restow.compare.lookup import hidden
 from restow.kinds.catalog import BUILT_IN, Catalog, current
-from restow.kinds.diff import differences
 from restow.model.comparison import ChangeType, Difference
 from restow.model.errors import ItemSkipped
 from restow.model.objects import Obj, Ref, dumps, loads
@@ -169,8 +168,8 @@ class Comparer:
 
     def _essences(self, resource: str, before: _Forms, after: _Forms, pair: ignored.Pair) -> tuple[Obj, Obj]:
         old, new = ignored.without_assigned(resource, before.essence, after.essence, pair)
-        if all(isinstance(each, str | int | float) for _, *sides in differences(old, new) for each in sides):
-            return old, new  # Neither lacks anything that the other has.
+        if _same_shape(old, new):  # No default can make up for what differs.
+            return old, new
         if (built_in := resource in BUILT_IN) or self.live:
             old, new = (ignored.without_empty(each, lists=built_in) for each in (old, new))
         schema = (
@@ -208,6 +207,17 @@ def _whole(forms: _Forms) -> Obj:
 def _same(one: Any, other: Any) -> bool:
     """To Python, 1 and true are equal."""
     return bool(one == other) and (one is other or dumps(one, sort_keys=True) == dumps(other, sort_keys=True))
+
+
+def _same_shape(one: Any, other: Any) -> bool:
+    """Whether they differ in plain values alone. A null that one has and the other lacks is not such."""
+    if one == other:
+        return True
+    if isinstance(one, dict) and isinstance(other, dict):
+        return one.keys() == other.keys() and all(_same_shape(one[key], other[key]) for key in one)
+    if isinstance(one, list) and isinstance(other, list):
+        return len(one) == len(other) and all(map(_same_shape, one, other))
+    return isinstance(one, str | int | float) and isinstance(other, str | int | float)
 
 
 def _carry(old: Any, new: Any, old_essence: Any, new_essence: Any) -> Any:
