@@ -49,12 +49,12 @@ def of_object(obj: Obj, beside: list[Obj], connection: Connection, source: str) 
         for other in beside
         if other.get("kind") == "Secret" and dig(other, "metadata", "namespace") in (None, namespace)
     }
-    location = from_object(obj, partial(_secret_value, secrets, namespace, connection, source), source)
+    location = from_object(obj, partial(secret_value, secrets, namespace, connection, source), source)
     name = dig(obj, "spec", "credential", "name")
     return replace(location, credential_from_cluster=name is not None and str(name).strip() not in secrets)
 
 
-def _secret_value(
+def secret_value(
     secrets: dict[str, Obj], namespace: str, connection: Connection, source: str, name: str, key: str
 ) -> bytes:
     what = f"the Secret {namespace}/{name}"

@@ -148,20 +148,18 @@ def repositories_of(backup: Source, keywords: RepositoryKeywords) -> Iterator[Re
     if not isinstance(backup, StoredBackup):
         raise RestowError("volume data is in the backup's store: name the backup in --store")
     programs = {"kopia": keywords.get("kopia"), "restic": keywords.get("restic")}
-    with closing(Repositories(backup._files, _password(keywords), programs)) as repositories:
+    with closing(Repositories(backup.files, _password(keywords), programs)) as repositories:
         yield repositories
 
 
 def _password(keywords: RepositoryKeywords) -> str:
     """Velero drops the white space around it."""
     if (password := keywords.get("password")) is None and (connection := keywords.get("connection")):
-        from restow.api.locations import _secret_value
+        from restow.api.locations import secret_value
 
         namespace, secret = keywords.get("velero_namespace") or "velero", "velero-repo-credentials"
         reader = "Without --repo-password-file, restow"
-        password = os.fsdecode(
-            _secret_value({}, namespace, connection, reader, secret, "repository-password")
-        )
+        password = os.fsdecode(secret_value({}, namespace, connection, reader, secret, "repository-password"))
     if password is not None and (not password.strip() or "\0" in password):
         raise RestowError("the repository's password is empty, or is not text")
     return (password or DEFAULT_PASSWORD).strip()
@@ -204,8 +202,8 @@ def _counting(on_progress: Progress | None, volumes: list[Volume]) -> Callable[[
 
 
 def _keep_out_of_the_store(backup: StoredBackup, output: Path, volumes: list[Volume]) -> None:
-    if isinstance(backup._files, Folder):
-        store = backup._files.root.resolve()
+    if isinstance(backup.files, Folder):
+        store = backup.files.root.resolve()
         for place in (output.resolve() / volume.name for volume in volumes):
             if place.is_relative_to(store) or store.is_relative_to(place):
                 raise RestowError(

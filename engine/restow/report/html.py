@@ -3,7 +3,7 @@
 import base64
 import hashlib
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
 from importlib.resources import files
 from typing import Any
@@ -24,19 +24,14 @@ _ORDER = sorted(Outcome, key=lambda outcome: (outcome != Outcome.FAILED, outcome
 
 def render(summary: Summary) -> str:
     results = sorted(summary.results, key=lambda result: (_ORDER.index(result.outcome), result.ref))
-    counts, style, script = summary.counts, _asset("report.css"), _asset("report.js")
-    environment = Environment(
-        autoescape=True, finalize=_as_text, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
-    environment.filters.update(
-        counted=counted, number="{:,}".format, digest=_digest, sides=sides, totals=totals_text
-    )
+    counts = summary.counts
     warnings = _grouped((code, r.ref, message) for r in results for code, message in r.warnings)
     worse = ((f"{each.kind}: {each.code}", each.ref, each.message) for each in summary.regressions or ())
-    return environment.from_string(_asset("report.html")).render(
+    return page(
+        "report",
+        {"sides": sides, "totals": totals_text},
         summary=summary,
         preview=summary.preview,
-        now=datetime.now(UTC),
         totals={outcome.value: counts[outcome] for outcome in _ORDER if counts[outcome]},
         run_warnings=list(dict.fromkeys((*summary.preview.warnings, *summary.warnings))),
         failures=_grouped((r.reason, r.ref, r.message) for r in results if r.outcome == Outcome.FAILED),
@@ -45,8 +40,18 @@ def render(summary: Summary) -> str:
         provenance=provenance_facts(summary),
         results=results,
         most_changes=MOST_CHANGES,
-        style=style,
-        script=script,
+    )
+
+
+def page(name: str, filters: dict[str, Callable[..., Any]], /, **values: Any) -> str:
+    """Fills in page/NAME.html, with the report's style and script, and any style of its own."""
+    environment = Environment(
+        autoescape=True, finalize=_as_text, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.filters.update(filters, counted=counted, number="{:,}".format, digest=_digest)
+    style = "".join(_asset(f"{each}.css") for each in dict.fromkeys(("report", name)))
+    return environment.from_string(_asset(f"{name}.html")).render(
+        values, now=datetime.now(UTC), style=style, script=_asset("report.js")
     )
 
 

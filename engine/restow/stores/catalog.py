@@ -87,12 +87,12 @@ class StoredBackup:
     name: str
     label: str
     info: BackupInfo
-    _files: Backend = field(repr=False)
+    files: Backend = field(repr=False)  # Of its whole store.
     warnings: list[Notice] = field(default_factory=list)
     location: str = ""  # The name of the BackupStorageLocation that it is read through, if any.
 
     def open_file(self, file: str) -> IO[bytes] | None:
-        return self._files.open(f"backups/{self.name}/{file}")
+        return self.files.open(f"backups/{self.name}/{file}")
 
 
 def checked_name(name: str) -> str:
