@@ -1,6 +1,5 @@
 """Restore, then rollback, leaves the cluster with the objects and contents that it had."""
 
-import json
 import random
 import signal
 import stat
@@ -14,24 +13,8 @@ import restow
 from support import objects as o
 from support.clusters import eventually
 from support.proxy import faulty
-from support.runs import COMMAND, Run, command, run_restore
-
-RESOURCES = ("configmaps", "secrets", "serviceaccounts", "services", "deployments.apps", "jobs.batch")
-VOLATILE = ("uid", "resourceVersion", "creationTimestamp", "generation", "managedFields")
-
-
-def roll_back(cluster, name="drill", **options):
-    connection = restow.Connection(kubeconfig=cluster.kubeconfig)
-    return Run(restow.rollback(name, connection=connection, **{"resource_timeout": 0} | options))
-
-
-def contents(cluster, ns):
-    """A recreated Job has a new UID in its labels, so UIDs are replaced by names."""
-    found = [obj for resource in RESOURCES for obj in cluster.list(resource, ns)]
-    text = json.dumps(found)
-    for obj in found:
-        text = text.replace(obj["metadata"]["uid"], obj["metadata"]["name"])
-    return json.loads(text, object_hook=lambda each: {k: v for k, v in each.items() if k not in VOLATILE})
+from support.rollbacks import contents, roll_back
+from support.runs import COMMAND, command, run_restore
 
 
 @pytest.fixture

@@ -1,11 +1,13 @@
 """Takes a restore back, from its journal and its undo files."""
 
+import shutil
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
+from functools import cache, partial
 from pathlib import Path
 from threading import Event
 from time import monotonic
@@ -18,7 +20,9 @@ from restow.backup.opening import open_backup
 from restow.backup.tar import Member
 from restow.kinds.paths import dig
 from restow.kube.client import Client
-from restow.model.errors import RestowError, suggestion
+from restow.kube.discovery import apis_of
+from restow.kube.errors import ApiError
+from restow.model.errors import ItemError, RestowError, suggestion
 from restow.model.objects import Obj, Ref, dumps
 from restow.model.plan import Mode
 from restow.model.result import Notice, Outcome, Preview, Result, Summary
@@ -26,10 +30,12 @@ from restow.model.spec import Connection, RestoreSpec
 from restow.report.summary import target_facts
 from restow.run.runner import RunOptions
 from restow.targets.cluster import ClusterTarget
-from restow.targets.cluster.deletion import Deleter, Live
-from restow.targets.cluster.edits import digests, edit_since, is_made_by_kubernetes
+from restow.targets.cluster.deletion import Deleter
+from restow.targets.cluster.dependents import Dependents
+from restow.targets.cluster.edits import digests, edit_since, fingerprint, is_made_by_kubernetes, presumed
 from restow.targets.cluster.journal import Change, History, Journal, histories
-from restow.targets.cluster.undo import undo_folder
+from restow.targets.cluster.ownership import Live
+from restow.targets.cluster.undo import UndoFile, undo_folder
 from restow.util.documents import validate
 from restow.velero.restore import label_value
 
@@ -71,6 +77,8 @@ def prune_journals(older_than: timedelta, *, undo_dir: PathName | None = None) -
     pruned = []
     for history in histories(undo_folder(undo_dir)):
         if (info := _info(history)).started < datetime.now(UTC) - older_than and not history.is_running():
+            with suppress(FileNotFoundError):
+                shutil.rmtree(history.rollback_folder)
             for path in (*history.undo_files(), *history.paths):
                 path.unlink(missing_ok=True)
             pruned.append(info)
@@ -133,7 +141,8 @@ class _Rollback:
         self._client, self._spec, self._cancel, self._on_result = client, spec, cancel, on_result
         self._target = ClusterTarget(client, mode, folder, verbatim=True)
         history = self._history(folder)
-        self._changes = history.changes()
+        self._changes, self._copies = history.changes(), history.rollback_folder
+        self._apis_of = cache(partial(apis_of, client))
         self._saved = dict(_saved_objects(self._changes))
         homes = {ref.namespace for ref in self._changes} - {""}
         facts = target_facts(self._target.destination, mode)
@@ -158,72 +167,122 @@ class _Rollback:
     def take_back(self, force: bool) -> None:
         with ThreadPoolExecutor(self._client.concurrency) as threads:
             found = dict(zip(self._changes, threads.map(self._read, self._changes), strict=True))
-        created, kept, changed, to_put_back = [], [], [], []
-        for ref, live in found.items():
-            if result := self._settled(ref, live, force):
-                self._tell(result)
-                kept += [live] if live and result.outcome == Outcome.SKIPPED else []
-            elif ref in self._saved:
-                to_put_back.append(ref)
-                changed += [live] if live else []
-            elif live:
-                created.append(live)
-        allow, dry_run = self._spec.allow, self._target.mode is Mode.DRY_RUN
+        due, kept = self._sort_out(found, force)
+        created = [live for ref, live in due.items() if live and ref not in self._saved]
+        changed = [live for ref, live in due.items() if live and ref in self._saved]
         deleter = Deleter(
-            self._client, self._target.catalog, self._tell, self._cancel, allow=allow, dry_run=dry_run
+            self._client,
+            self._target.catalog,
+            self._tell,
+            self._cancel,
+            allow=self._spec.allow,
+            dry_run=self._dry_run,
+            timeout=self._spec.resource_timeout,
         )
-        deleter.delete(created, kept, changed, self._spec.resource_timeout)
-        self._put_back(to_put_back)
+        # A claim stays as long as a Pod uses it, so workloads are put back before the wait.
+        self._put_back([ref for ref in due if ref in self._saved], deleter.delete(created, kept, changed))
+        self._link_orphans()
+        deleter.finish()
 
-    def _read(self, ref: Ref) -> Live | None:
-        """In the version in which it was written, which its fingerprint is of."""
-        versions = self._target.catalog.versions(ref.resource)
-        same = [api for api in versions if api.api_version == self._changes[ref].api_version]
+    def _sort_out(
+        self, found: dict[Ref, Live | Result | None], force: bool
+    ) -> tuple[dict[Ref, Live | None], list[Live]]:
+        """What is to be taken back, and what someone has edited and stays. All but the first get a result."""
+        due, edited = {}, []
+        for ref, live in found.items():
+            if isinstance(live, Result):
+                self._tell(live)
+            elif result := self._needing_nothing(ref, live):
+                self._tell(result)
+            else:
+                edit = self._what_happened(ref, live)
+                edited += [live] if live and edit else []
+                if force or not edit:
+                    due[ref] = live
+                    continue
+                message = f"{edit} since the restore, so it was left alone. --force takes it back too"
+                self._tell(Result(*ref, Outcome.SKIPPED, "edited", message, (Notice("edited", message),)))
+        self._keep_copies(edited if force else [])
+        return due, [] if force else edited
+
+    @property
+    def _dry_run(self) -> bool:
+        return self._target.mode is Mode.DRY_RUN
+
+    def _read(self, ref: Ref) -> Live | Result | None:
+        """In the version in which it was written, which its fingerprint is of. A Result says why not."""
+        versions, written = self._target.catalog.versions(ref.resource), self._changes[ref].api_version
+        same = [api for api in versions if api.api_version == written]
         api = next(iter(same + versions), None) or self._target.catalog.best(ref.resource)
-        body = api and self._client.get(api.path(ref.namespace, ref.name))
+        if not api and written and self._apis_of(written) is None:
+            return Result(*ref, Outcome.FAILED, "not-served", f"the API {written} does not answer")
+        try:
+            body = api and self._client.get(api.path(ref.namespace, ref.name))
+        except ApiError as error:
+            if error.status in (0, 401):
+                raise
+            return Result(*ref, Outcome.FAILED, error.reason, f"it cannot be read: {error}")
         return Live(ref, api, body) if api and body else None
 
-    def _settled(self, ref: Ref, live: Live | None, force: bool) -> Result | None:
-        """The result of an object that is not to be touched."""
+    def _needing_nothing(self, ref: Ref, live: Live | None) -> Result | None:
+        """The result of an object that is as it was before the restore."""
         change, old = self._changes[ref], self._saved.get(ref)
-        if not live and not old:
-            return Result(*ref, Outcome.UNCHANGED, "absent", "it is not in the cluster")
-        if live and old and digests(old) == digests(live.body) and not change.with_status:
-            return None if self._has_our_label(live) else Result(*ref, Outcome.UNCHANGED)
-        if live and not old and not change.uids and not self._has_our_label(live):
-            return Result(*ref, Outcome.UNCHANGED, "not-created", "the restore did not get to create it")
-        if live and live.uid not in change.uids and not self._has_our_label(live) and _is_made_again(live):
-            return None if old else Result(*ref, Outcome.UNCHANGED, "absent", "Kubernetes has made it anew")
-        if force or not (what := self._what_happened(change, live)):
+        if not live:
+            return None if old else Result(*ref, Outcome.UNCHANGED, "absent", "it is not in the cluster")
+        if self._has_our_label(live):
             return None
-        message = f"{what} since the restore, so it was left alone. --force takes it back too"
-        return Result(*ref, Outcome.SKIPPED, "edited", message, (Notice("edited", message),))
+        if old:
+            is_same = digests(old) == digests(live.body) and not change.with_status
+            return Result(*ref, Outcome.UNCHANGED) if is_same else None
+        if not change.uids:
+            return Result(*ref, Outcome.UNCHANGED, "not-created", "the restore did not get to create it")
+        if live.uid not in change.uids and _is_made_again(live):
+            return Result(*ref, Outcome.UNCHANGED, "absent", "Kubernetes has made it anew")
+        return None
 
-    def _what_happened(self, change: Change, live: Live | None) -> str:
+    def _what_happened(self, ref: Ref, live: Live | None) -> str:
+        """What someone has done to the object since, or the empty string."""
+        change, old = self._changes[ref], self._saved.get(ref)
         if not live:
             return "" if change.deleted and not change.written else "it has been deleted"
-        is_unrecorded = not change.written and self._has_our_label(live)
-        if live.uid not in change.uids and not is_unrecorded:
-            return "it has been replaced"
-        writer = dig(live.body, "metadata", "labels", kinds.RESTORE_LABEL)
-        if change.written and writer and not self._has_our_label(live) and not change.with_status:
+        is_ours = self._has_our_label(live)
+        if live.uid not in change.uids and (change.written or not is_ours):
+            return "it has been replaced" if is_ours or not _is_made_again(live) else ""
+        writer, earlier = (dig(each, "metadata", "labels", kinds.RESTORE_LABEL) for each in (live.body, old))
+        if writer and writer != earlier and not is_ours:
             return f"the restore {writer} has changed it"
-        if "deletionTimestamp" in live.body["metadata"] or (change.saved_in and not change.written):
+        if "deletionTimestamp" in live.body["metadata"]:
             return ""
-        editor = edit_since(change.written, live.body)
+        written = change.written or (fingerprint(old) if old and not is_ours else presumed(live.body, old))
+        editor = edit_since(written, live.body)
         return editor and f"{editor} has edited it"
+
+    def _keep_copies(self, edited: list[Live]) -> None:
+        """No backup has what --force is about to destroy."""
+        if edited and not self._dry_run:
+            try:
+                (undo := UndoFile(self._copies, self._spec.name)).save({e.ref: e.body for e in edited})
+            except ItemError as error:
+                raise RestowError(f"nothing was changed, as {self._copies} cannot be written") from error
+            self.summary.remarks.append(f"The objects that someone had edited were saved in {undo.path}")
+
+    def _link_orphans(self) -> None:
+        """A restore that was killed while it recreated an object has left its dependents without an owner."""
+        unfinished = [ref for ref, change in self._changes.items() if change.deleted and not change.written]
+        dependents = Dependents(self._client, self._target.catalog, {r.namespace for r in unfinished} - {""})
+        for ref in () if self._dry_run or self._cancel.is_set() else unfinished:
+            try:
+                if isinstance(owner := self._read(ref), Live):
+                    dependents.adopt(owner.body)
+            except ApiError as error:
+                self.summary.warnings.append(Notice("owner-not-linked", f"what {ref} owned: {error}"))
 
     def _has_our_label(self, live: Live) -> bool:
         return bool(dig(live.body, "metadata", "labels", kinds.RESTORE_LABEL) == label_value(self._spec.name))
 
-    def _put_back(self, refs: list[Ref]) -> None:
+    def _put_back(self, refs: list[Ref], deleted: set[Ref]) -> None:
         """An update does the least harm. Only what the restore recreated may be recreated again."""
-        going = (Outcome.DELETED, "terminating")
-        gone = {
-            r.name
-            for r in self.summary.results
-            if r.resource == kinds.NAMESPACES and {*going} & {r.outcome, r.reason}
-        }
+        gone = {ref.name for ref in deleted if ref.resource == kinds.NAMESPACES}
         for ref in (ref for ref in refs if ref.namespace in gone):
             self._tell(Result(*ref, Outcome.DELETED, "with-namespace", "it went with its namespace"))
         refused = []
@@ -249,7 +308,7 @@ class _Rollback:
         with closing(Backup(self._spec.name, "the undo files")) as backup:
             backup.read(_member(ref, self._saved[ref]) for ref in refs)
             spec = validate(RestoreSpec, fields, "").over(self._spec)
-            target = ClusterTarget(self._client, self._target.mode, self._target.undo_dir, verbatim=True)
+            target = ClusterTarget(self._client, self._target.mode, self._copies, verbatim=True)
             results = execute(backup, spec, target, RunOptions(cancel=self._cancel)).results
         return [replace(result, actions=()) for result in results]
 

@@ -3,12 +3,11 @@
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from threading import Event
 from time import monotonic
-from typing import NamedTuple
 
 from restow import kinds
-from restow.kinds.apis import Api
 from restow.kinds.catalog import Catalog
 from restow.kinds.paths import dig, find
 from restow.kube.client import Client
@@ -17,26 +16,10 @@ from restow.model.errors import ItemError, listing
 from restow.model.objects import Obj, Ref
 from restow.model.result import Outcome, Result
 from restow.targets.cluster.edits import is_made_by_kubernetes
-from restow.targets.cluster.recreate import contents_of
+from restow.targets.cluster.ownership import Live, Ownership, listed, owned_near, worth_listing
 
 LONGEST_PAUSE = 1.0
 _FIRST, _CUSTOM, _BUILT_IN, _HOLDERS = range(4)
-
-
-class Live(NamedTuple):
-    """An object in the cluster, and where it is served."""
-
-    ref: Ref
-    api: Api
-    body: Obj
-
-    @property
-    def path(self) -> str:
-        return self.api.path(self.ref.namespace, self.ref.name)
-
-    @property
-    def uid(self) -> str:
-        return str(self.body["metadata"]["uid"])
 
 
 class Deleter:
@@ -51,80 +34,65 @@ class Deleter:
         *,
         allow: Collection[str],
         dry_run: bool,
+        timeout: float,
     ) -> None:
         self._client, self._catalog, self._tell, self._cancel = client, catalog, tell, cancel
-        self._allow, self._dry_run = allow, dry_run
-        self._doomed: set[str] = set()  # UIDs.
+        self._allow, self._dry_run, self._deadline = allow, dry_run, monotonic() + timeout
+        self._going: set[str] = set()  # UIDs, with those that the garbage collector is to take.
         self._staying: list[Live] = []
         self._changed: set[Ref] = set()
         self._refusals: dict[str, ItemError] = {}  # By UID.
         self._terminating: list[Live] = []
 
-    def delete(self, created: list[Live], kept: list[Live], changed: list[Live], timeout: float) -> None:
-        """`created` is in the order of creation. `kept` is to stay as it is, and `changed` to be put back."""
-        deadline = monotonic() + timeout
-        self._doomed, self._changed = {each.uid for each in created}, {each.ref for each in changed}
-        self._spare_storage(created)
-        self._staying = kept + [each for each in created if each.uid in self._refusals]
+    def delete(self, created: list[Live], kept: list[Live], changed: list[Live]) -> set[Ref]:
+        """Gives those that have gone or are going. `finish` waits for the latter.
+
+        `created` is in the order of creation. `kept` is to stay as it is, and `changed` to be put back.
+        """
+        self._survey(created, kept, changed)
         with ThreadPoolExecutor(self._client.concurrency) as threads:
-            list(threads.map(self._disown, kept + changed))
             for is_custom, group in _in_reverse(created):
                 if not is_custom and any(
                     each.api.resource not in kinds.BUILT_IN for each in self._terminating
                 ):
                     # Their finalizers may need an operator that is deleted next.
-                    self._await(threads, (monotonic() + deadline) / 2, is_final=False)
+                    self._await(threads, (monotonic() + self._deadline) / 2, is_final=False)
                 for each, result in zip(group, threads.map(self._delete, group), strict=True):
                     self._tell(result) if result else self._terminating.append(each)
-            self._await(threads, deadline, is_final=True)
+        return {each.ref for each in created} - {each.ref for each in self._staying}
 
-    def _spare_storage(self, created: list[Live]) -> None:
-        """A claim or a volume needs an opt-in, and so does whatever would take a claim with it."""
+    def finish(self) -> None:
+        with ThreadPoolExecutor(self._client.concurrency) as threads:
+            self._await(threads, self._deadline, is_final=True)
+
+    def _survey(self, created: list[Live], kept: list[Live], changed: list[Live]) -> None:
+        """Finds all that needs an opt-in before anything is deleted."""
+        owned = owned_near(self._client, self._catalog, [each.ref for each in created])
+        self._ownership = Ownership(owned, _uids(created), _uids(kept + changed))
         for each in created:
-            traits = kinds.traits_of(each.ref.resource)
-            if not traits.holds_objects and traits.delete_needs and traits.delete_needs not in self._allow:
-                self._refuse(each.uid, "deleting it may delete data", traits.delete_needs)
-        api, opt_in = self._catalog.best(kinds.CLAIMS), kinds.traits_of(kinds.CLAIMS).delete_needs
-        homes = {each.ref.namespace for each in created} - {""} if api and opt_in not in self._allow else ()
-        for claim in (claim for home in homes if api for claim in self._list(api, home)):
-            name = "{namespace}/{name}".format(**claim["metadata"])
-            for uid in self._doomed.intersection(self._ancestors(claim, set())):
-                self._refuse(uid, f"deleting it would delete the PersistentVolumeClaim {name}", opt_in)
-        self._doomed -= self._refusals.keys()
+            if not kinds.traits_of(each.ref.resource).holds_objects and (opt_in := self._lacking(each)):
+                self._refusals[each.uid] = _needs(opt_in, "deleting it may delete data")
+            elif refusal := self._refusal_for(self._ownership.taken_with(each)):
+                self._refusals[each.uid] = refusal
+        self._ownership.staying |= self._refusals.keys()
+        for each in (each for each in created if each.uid not in self._refusals):
+            self._going |= _uids([each, *self._ownership.taken_with(each)])
+        self._staying = kept + [each for each in created if each.uid in self._refusals]
+        self._changed = {each.ref for each in changed}
 
-    def _refuse(self, uid: str, cause: str, opt_in: str) -> None:
-        self._refusals[uid] = ItemError("needs-opt-in", f"{cause}, which needs --allow {opt_in}")
+    def _lacking(self, doomed: Live) -> str:
+        opt_in = kinds.traits_of(doomed.ref.resource).delete_needs
+        return "" if opt_in in self._allow else opt_in
 
-    def _list(self, api: Api, namespace: str) -> list[Obj]:
-        try:
-            return list(self._client.list(api, namespace))
-        except ApiError as error:
-            if error.status != 403:  # Such an account cannot have made anything that owns a claim.
-                raise
-            return []
-
-    def _ancestors(self, obj: Obj, seen: set[str]) -> Iterator[str]:
-        """The UIDs of its owners, and of theirs. A Pod's own ephemeral claim is meant to go with it."""
-        for owner in find(obj, "metadata/ownerReferences/*"):
-            if owner["uid"] not in seen and owner["kind"] != "Pod":
-                seen.add(owner["uid"])
-                yield owner["uid"]
-                if api := self._catalog.served(owner["apiVersion"], owner["kind"]):
-                    path = api.path(obj["metadata"].get("namespace", ""), owner["name"])
-                    yield from self._ancestors(self._client.get(path) or {}, seen)
-
-    def _disown(self, staying: Live) -> None:
-        owners = find(staying.body, "metadata/ownerReferences/*")
-        if (
-            left := [each for each in owners if each["uid"] not in self._doomed]
-        ) != owners and not self._dry_run:
-            self._client.request(
-                "PATCH", staying.path, {"metadata": {"uid": staying.uid, "ownerReferences": left}}
-            )
+    def _refusal_for(self, taken: Iterable[Live]) -> ItemError | None:
+        """Of a deletion that takes these with it. A Pod's own ephemeral claim is meant to go with it."""
+        for each in taken:
+            if (opt_in := self._lacking(each)) and not any(owner["kind"] == "Pod" for owner in each.owners):
+                return _needs(opt_in, f"deleting it would delete {each.ref}")
+        return None
 
     def _delete(self, doomed: Live) -> Result | None:
         """None while the object is terminating."""
-        options = {"propagationPolicy": "Background", "preconditions": {"uid": doomed.uid}}
         try:
             if self._cancel.is_set():
                 raise ItemError(
@@ -134,16 +102,46 @@ class Deleter:
                 raise refusal
             if "deletionTimestamp" not in doomed.body["metadata"]:
                 self._check_contents(doomed)
-                reply = self._client.request(
-                    "DELETE", doomed.path, options | {"dryRun": ["All"] * self._dry_run}
-                )
-                if reply.body.get("kind") == "Status":
+                if self._send_deletion(doomed):
                     return Result(*doomed.ref, Outcome.DELETED)
         except ItemError as error:
-            if not (isinstance(error, ApiError) and error.status == 404):
-                self._staying.append(doomed)
-                return Result(*doomed.ref, Outcome.FAILED, error.reason, str(error))
+            self._staying.append(doomed)
+            return Result(*doomed.ref, Outcome.FAILED, error.reason, str(error))
         return Result(*doomed.ref, Outcome.DELETED) if self._dry_run else None
+
+    def _send_deletion(self, doomed: Live) -> bool:
+        """Whether it has gone at once."""
+        orphans = self._ownership.shelters(doomed)
+        options = {
+            "propagationPolicy": "Orphan" if orphans else "Background",
+            "preconditions": {"uid": doomed.uid},
+            "dryRun": ["All"] * self._dry_run,
+        }
+        reply = self._request("DELETE", doomed, options)
+        if reply and orphans and not self._dry_run:
+            self._let_go(doomed, reply["metadata"])
+        return not reply or reply.get("kind") == "Status"
+
+    def _let_go(self, owner: Live, metadata: Obj) -> None:
+        """Orphans what has to stay, and deletes the rest. A terminating owner adopts nothing again."""
+        for each in self._ownership.dependents(owner):
+            left = [reference for reference in each.owners if reference["uid"] not in self._going]
+            self._request("PATCH", each, {"metadata": {"uid": each.uid, "ownerReferences": left}})
+            if not (left or each.uid in self._ownership.created or self._ownership.outlives(each, owner)):
+                self._send_deletion(each)
+        finalizers = [name for name in metadata.get("finalizers", ()) if name != "orphan"]
+        with suppress(ApiError):  # The garbage collector does the same, and may have been quicker.
+            patch = {"resourceVersion": metadata.get("resourceVersion"), "finalizers": finalizers}
+            self._request("PATCH", owner, {"metadata": patch})
+
+    def _request(self, method: str, subject: Live, body: Obj) -> Obj | None:
+        """None if the object has gone."""
+        try:
+            return self._client.request(method, subject.path, body).body
+        except ApiError as error:
+            if error.status != 404 and self._remains(subject):
+                raise
+            return None
 
     def _check_contents(self, holder: Live) -> None:
         traits, (resource, _, name) = kinds.traits_of(holder.ref.resource), holder.ref
@@ -152,25 +150,37 @@ class Deleter:
         place = 1 if resource == kinds.NAMESPACES else 0
         if kept := sorted(str(each.ref) for each in self._staying if each.ref[place] == name):
             raise ItemError("not-empty", f"it holds {listing(kept)}, which has to stay")
-        if traits.delete_needs in self._allow:
-            return
-        contents = contents_of(self._client, self._catalog, holder.ref)
-        if foreign := sorted(str(ref) for ref, obj in contents if self._is_foreign(ref, obj, bool(place))):
-            message = f"it holds {listing(foreign)}, which the restore did not make"
-            raise ItemError("needs-opt-in", f"{message}. Deleting it needs --allow {traits.delete_needs}")
+        foreign = [each for each in self._inside(holder) if self._is_foreign(each, in_namespace=bool(place))]
+        if foreign and (opt_in := self._lacking(holder)):
+            names = listing(sorted(str(each.ref) for each in foreign))
+            message = f"it holds {names}, which the restore did not make"
+            raise ItemError("needs-opt-in", f"{message}. Deleting it needs --allow {opt_in}")
+        if refusal := self._refusal_for(each for one in foreign for each in self._ownership.family(one)):
+            raise refusal
 
-    def _is_foreign(self, ref: Ref, obj: Obj, in_namespace: bool) -> bool:
+    def _inside(self, holder: Live) -> Iterator[Live]:
+        """What the server deletes along with a Namespace or a CRD, as far as that may need an opt-in."""
+        resource, _, name = holder.ref
+        for api in worth_listing(self._catalog):
+            if resource != kinds.NAMESPACES:
+                yield from listed(self._client, api, "") if api.resource == name else ()
+            elif api.namespaced and (self._lacking(holder) or api.resource == kinds.CLAIMS):
+                yield from listed(self._client, api, name)
+
+    def _is_foreign(self, found: Live, in_namespace: bool) -> bool:
         """What a controller has made of the restore's objects counts as theirs, unless it may hold data."""
-        if obj["metadata"]["uid"] in self._doomed or "deletionTimestamp" in obj["metadata"]:
+        ref = found.ref
+        if found.uid in self._going or "deletionTimestamp" in found.body["metadata"]:
             return False
         if ref.resource == kinds.CLAIMS:
             return True
-        if owners := find(obj, "metadata/ownerReferences/*"):
+        if found.owners:
             return not all(
-                each["uid"] in self._doomed or (in_namespace and self._is_inside(each)) for each in owners
+                each["uid"] in self._going or (in_namespace and self._is_inside(each))
+                for each in found.owners
             )
         was_merged = ref in self._changed and (ref.resource, ref.name) == (kinds.SERVICE_ACCOUNTS, "default")
-        return not (was_merged or is_made_by_kubernetes(ref, obj))
+        return not (was_merged or is_made_by_kubernetes(ref, found.body))
 
     def _is_inside(self, owner: Obj) -> bool:
         """Such an owner is among the namespace's contents itself, or has gone."""
@@ -201,6 +211,14 @@ class Deleter:
         except ApiError:
             return doomed.body
         return live if dig(live, "metadata", "uid") == doomed.uid else None
+
+
+def _uids(objects: Iterable[Live]) -> set[str]:
+    return {each.uid for each in objects}
+
+
+def _needs(opt_in: str, cause: str) -> ItemError:
+    return ItemError("needs-opt-in", f"{cause}, which needs --allow {opt_in}")
 
 
 def _in_reverse(created: list[Live]) -> Iterable[tuple[bool, list[Live]]]:

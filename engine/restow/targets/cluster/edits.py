@@ -1,18 +1,24 @@
 """Tells whether someone has edited an object since a restore wrote it, without keeping a copy of it."""
 
 import re
+from collections.abc import Iterable
 from hashlib import blake2b
 from typing import Any, NamedTuple
 
 from restow import kinds
 from restow.kinds.paths import dig, find
 from restow.model.objects import Obj, Ref, dumps
+from restow.targets.cluster.owners import OUR_MANAGER
 
 # Field managers that only carry out what an object asks for. A GitOps tool carries out what a person asks.
 _KUBERNETES = re.compile(r"kube-(controller-manager|scheduler|apiserver)|kubelet|k3s|rke2|openshift-.*")
 _CONTROLLER = re.compile(r"restow|calico|multus.*|csi-.*|.*(controller|operator|cainjector|provisioner).*")
 _GITOPS = re.compile(r"argocd.*|(kustomize|helm)-controller")
-_OUR_KEYS = ("restow.io/", kinds.BACKUP_LABEL, kinds.RESTORE_LABEL)
+_NO_EDITS = (
+    *("restow.io/", kinds.BACKUP_LABEL, kinds.RESTORE_LABEL),
+    # In autoscaling/v1, these hold the status.
+    *("autoscaling.alpha.kubernetes.io/conditions", "autoscaling.alpha.kubernetes.io/current-metrics"),
+)
 
 
 class Fingerprint(NamedTuple):
@@ -29,10 +35,8 @@ def fingerprint(obj: Obj) -> Fingerprint:
     metadata = obj["metadata"]
     entries = metadata.get("managedFields") or ()
     time = max((entry.get("time", "") for entry in entries), default=metadata.get("creationTimestamp", ""))
-    managers = [entry.get("manager", "") for entry in entries if entry.get("time") == time]
-    return Fingerprint(
-        metadata["uid"], digests(obj), time, managers, kinds.PAUSED in (metadata.get("labels") or ())
-    )
+    paused = kinds.PAUSED in (metadata.get("labels") or ())
+    return Fingerprint(metadata["uid"], digests(obj), time, _managers_at(time, entries), paused)
 
 
 def digests(obj: Obj) -> dict[str, str]:
@@ -40,7 +44,7 @@ def digests(obj: Obj) -> dict[str, str]:
     metadata, salt = obj["metadata"], obj["metadata"].get("uid", "").encode()[:64]
     parts: dict[str, Any] = {
         marks: {
-            key: value for key, value in (metadata.get(marks) or {}).items() if not key.startswith(_OUR_KEYS)
+            key: value for key, value in (metadata.get(marks) or {}).items() if not key.startswith(_NO_EDITS)
         }
         for marks in ("labels", "annotations")
     }
@@ -54,29 +58,38 @@ def digests(obj: Obj) -> dict[str, str]:
     }
 
 
-def edit_since(written: Fingerprint | None, live: Obj) -> str:
-    """Who has edited the object, or the empty string. Without a fingerprint, only its field managers tell."""
-    created = live["metadata"].get("creationTimestamp", "")
-    first = [
-        entry.get("manager", "")
-        for entry in find(live, "metadata/managedFields/*")
-        if entry.get("time") == created
-    ]
-    time, known = (written.time, written.managers) if written else (created, first[:1])
+def presumed(live: Obj, old: Obj | None) -> Fingerprint:
+    """Of a write whose reply was never recorded. Without digests, only field managers tell of an edit."""
+    uid, time = live["metadata"]["uid"], live["metadata"].get("creationTimestamp", "")
+    entries = find(live, "metadata/managedFields/*")
+    if old and old["metadata"]["uid"] == uid:  # The write was an update.
+        time = max([time, *(each.get("time", "") for each in entries if each.get("manager") == OUR_MANAGER)])
+        entries = find(old, "metadata/managedFields/*")
+        return Fingerprint(uid, {}, time, _managers_at(time, entries), False)
+    return Fingerprint(uid, {}, time, _managers_at(time, entries)[:1], False)
+
+
+def _managers_at(time: str, entries: Iterable[Obj]) -> list[str]:
+    return [entry.get("manager", "") for entry in entries if entry.get("time") == time]
+
+
+def edit_since(written: Fingerprint, live: Obj) -> str:
+    """Who has edited the object, or the empty string."""
+    time, known = written.time, written.managers
     later = [
         entry
         for entry in find(live, "metadata/managedFields/*")
         if (when := entry.get("time") or "9") > time or (when == time and entry.get("manager") not in known)
     ]
     for part, digest in digests(live).items():
-        if written and written.digests.get(part) == digest:
+        if written.digests.get(part) == digest:
             continue
         managers = {str(entry.get("manager")) for entry in later if _manages(entry, part)}
         if people := sorted(manager for manager in managers if not _is_controller(manager, live)):
             return ", ".join(people)
         # Removing a field leaves no entry. `restow resume` does that too.
         if (
-            written
+            written.digests
             and not managers
             and not (written.paused and not dig(live, "metadata", "labels", kinds.PAUSED))
         ):

@@ -75,7 +75,7 @@ class Journal:
 
     def around(self, ref: Ref, send: Callable[[], Reply], creates: bool) -> Reply:
         """Makes one write. An update has its entry already, from when the old object was saved."""
-        if creates:
+        if creates := creates and bool(ref.name):  # With generateName, only the reply has the name.
             self.record("create", ref)
         try:
             reply = send()
@@ -83,7 +83,7 @@ class Journal:
             if creates and 400 <= error.status < 500 and not error.maybe_applied:
                 self.record("refused", ref)
             raise
-        self.written(ref, reply.body)
+        self.written(ref._replace(name=reply.body["metadata"]["name"]), reply.body)
         return reply
 
     def close(self) -> None:
@@ -115,6 +115,10 @@ class Change:
     api_version: str = ""
     with_status: bool = False
 
+    def is_other_than(self, uid: str) -> bool:
+        """Whether a later run found someone else's object under this name. That one is to be put back."""
+        return uid not in self.uids and bool(self.written or not self.saved_in)
+
 
 @dataclass
 class History:
@@ -132,11 +136,18 @@ class History:
                 changes.pop(ref, None)
             elif entry["op"] != "refused":
                 saved_in = path.with_name(entry["savedIn"]) if "savedIn" in entry else None
+                if saved_in and ref in changes and changes[ref].is_other_than(entry["uid"]):
+                    del changes[ref]
                 _note(changes.setdefault(ref, Change(saved_in)), entry)
         return changes
 
     def undo_files(self) -> set[Path]:
         return {path.with_name(entry["savedIn"]) for path, entry in self._entries() if "savedIn" in entry}
+
+    @property
+    def rollback_folder(self) -> Path:
+        """Where a rollback keeps its own undo files."""
+        return self.paths[0].with_suffix(".rollback")
 
     def is_running(self) -> bool:
         for path in self.paths:
