@@ -11,7 +11,9 @@ import yaml
 from restow.cli import entry
 from restow.cli.commands.serve import _settings, serve
 from restow.model.errors import RestowError
+from restow.service import Client
 from restow.v1 import restow_pb2 as pb
+from support.objects import pod
 from support.runs import COMMAND, command
 from support.services import put_backup, serving, thing
 
@@ -70,6 +72,7 @@ def restoring(tmp_path, cluster, store, ns, monkeypatch, capsys):
         return entry._run(), capsys.readouterr().err
 
     with serving(tmp_path, cluster) as (service, _):
+        run.address = str(service.address)
         yield run
 
 
@@ -87,6 +90,30 @@ def test_a_remote_dry_run_leaves_its_name_to_the_real_restore(restoring, cluster
         status, said = restoring("--from-backup", "b", "--name", "one", *flags)
         assert status == 0, said
     assert cluster.get("configmaps", ns, "a")
+
+
+def test_the_same_remote_command_finishes_a_failed_restore_and_a_rollback_covers_both_runs(
+    restoring, obstacle, cluster, ns
+):
+    flags = "--from-backup", "held", "--name", "one", "--resource-timeout", "0.1s"
+    assert restoring(*flags)[0] == 1
+    assert restoring(*flags, "--dry-run")[0] == 2
+    obstacle.clear()
+    status, said = restoring(*flags)
+    assert (status, "1 created, 10 unchanged" in said) == (0, True), said
+    assert "1 created, 10 unchanged" in restoring(*flags)[1]  # It has completed, so it is only followed.
+    with Client(restoring.address) as client:
+        assert client.rollback("one", dry_run=True).counts["deleted"] == len(obstacle.names)
+
+
+def test_a_remote_restore_without_a_name_carries_on_an_unfinished_one(restoring, store, cluster, ns):
+    put_backup(store, "pods", [pod()], ns)
+    marks = {"velero.io/backup-name": "pods"}, {"restow.io/hooks-pending": "first"}
+    cluster.create(pod(labels=marks[0], annotations=marks[1]), ns)
+    status, said = restoring("--from-backup", "pods")
+    with Client(restoring.address) as client:
+        assert (status, [each.name for each in client.restores()]) == (0, ["first"]), said
+    assert "carries on the restore first" in said
 
 
 def test_ctrl_c_cancels_a_remote_restore(tmp_path, cluster, obstacle):

@@ -5,7 +5,7 @@ from threading import Event
 import pytest
 
 from support.objects import claim, cron_job, job, obj, owned_by, pod, storage_class, volume, workload
-from support.volumes import CLAIMS, DOWNLOADS, POD_RESTORES, Saved, Storage, name_of
+from support.volumes import CLAIMS, DOWNLOADS, POD_RESTORES, SNAPSHOT_API, Saved, Storage, name_of
 
 PENDING = "restow.io/data-pending"
 MOUNTS = {"volumes": [{"name": "store", "persistentVolumeClaim": {"claimName": "data"}}]}
@@ -78,7 +78,9 @@ def test_a_failed_transfer_holds_them_back_until_a_rerun_has_brought_the_data(ta
     run = target.restore(folder, way, "Failed", wait=True, resource_timeout=0.5)
     assert (outcomes(run), started(target)) == ([HELD] * 3, [])
     assert "its claim data did not get its data" in run.result("web").message
-    assert outcomes(target.restore(folder, name="another")) == [HELD] * 3
+    other = target.restore(folder, name="another")
+    assert outcomes(other) == [HELD] * 3
+    assert f"restore the backup nightly again with --name {ns}" in other.result("data").message
     run = target.restore(folder, way)
     assert (outcomes(run), run.summary.exit_status) == (["created"] * 3, 0)
     assert sorted(each["status"]["phase"] for each in target.requests(REQUESTS[way])) == [
@@ -189,6 +191,24 @@ def test_a_custom_resource_is_held_back_with_the_pods_that_it_controls(target, n
     saved, operated = Saved("moved", ns), obj("velero.io/v1", "VolumeSnapshotLocation", "cluster")
     saved.objects += [operated, pod("member", MOUNTS, ownerReferences=owned_by(operated))]
     assert target.restore(saved, "moved", "Failed").outcome("cluster") == HELD
+
+
+@pytest.mark.parametrize("scoped", [True, False], ids=["namespaced", "cluster-scoped"])
+def test_a_custom_resource_is_held_back_with_its_stateful_set_in_a_backup_without_pods(target, ns, scoped):
+    saved = stateful(ns, failed=True)
+    kind = ("velero.io/v1", "VolumeSnapshotLocation") if scoped else (SNAPSHOT_API, "VolumeSnapshotClass")
+    operated = obj(*kind, f"{ns}-cluster")
+    saved.objects[-1]["metadata"]["ownerReferences"] = owned_by(operated)
+    saved.objects.append(operated)
+    assert target.restore(saved).outcome(f"{ns}-cluster") == HELD
+
+
+def test_a_claim_whose_name_ends_in_a_digit_is_not_taken_for_the_one_without(target, ns):
+    saved = Saved("csi", ns, failed=True)
+    saved.claim["metadata"]["name"] = saved.info["pvcName"] = "data2"
+    saved.objects += [claim("data"), workload(pod=MOUNTS)]
+    run = target.restore(saved)
+    assert (run.outcome("data2"), run.outcome("web")) == ("failed: data-lost", "created")
 
 
 def test_a_snapshot_s_claim_that_binds_only_for_a_pod_gets_its_workloads_first(target, ns):

@@ -45,6 +45,15 @@ def test_a_clone_beside_its_original_gets_another_name_and_its_claim_follows(tar
     assert (target.volume(name)["spec"]["claimRef"]["namespace"], target.volume(ns)) == (home, original)
 
 
+def test_a_rerun_without_a_name_makes_no_second_disk_for_a_claim_that_was_refused(target, ns):
+    plugin, saved = target.install_plugin(), Saved("native", ns)
+    saved.claim["spec"]["accessModes"] = ["Sometimes"]
+    assert target.restore(saved, name="first").result("data").outcome == "failed"
+    saved.claim["spec"]["accessModes"] = ["ReadWriteOnce"]
+    assert target.restore(saved, name="").outcome("data") == "created"
+    assert len(plugin.calls("CreateVolumeFromSnapshot")) == 1
+
+
 def test_a_later_run_gives_the_claim_the_disk_that_an_earlier_one_made(target, ns):
     plugin, saved = target.install_plugin(rename=f"{ns}-renamed"), Saved("native", ns)
     target.restore(saved, excluded_resources="pvc")

@@ -34,9 +34,8 @@ class Progress:
         self.ref, self.uid, self._marks = _ref_of(pod), pod["metadata"].get("uid"), _marks_of(pod)
         has_begun = not self._marks.keys().isdisjoint(self._keys())
         if item.created and self.uid != dig(live, "metadata", "uid") and not has_begun:
-            if self._marks and self._marks != {
-                velero.HOOKS_PENDING: name
-            }:  # Those of the Pod that it replaces.
+            # Any other marks are those of the Pod that it replaces.
+            if self._marks and self._marks != {velero.HOOKS_PENDING: name}:
                 self._annotate(dict.fromkeys(self._marks) | {velero.HOOKS_PENDING: name})
             return True
         if self.pending_for:

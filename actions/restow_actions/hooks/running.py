@@ -47,7 +47,10 @@ class PodHooks:
         if self._inits or self._execs:
             self._advance()
         if self._inits or self._execs:
-            raise NotYet("hooks-running", "its hooks have not ended", patience=inf, progress="its hooks")
+            # The Pod serves from the moment it starts, so its hooks must not lag far behind.
+            raise NotYet(
+                "hooks-running", "its hooks have not ended", patience=inf, progress="its hooks", interval=0.5
+            )
         if not isinstance(self._failure, NotRun):
             self._keep(self._progress.close)
         if self._failure:

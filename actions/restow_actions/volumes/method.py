@@ -46,8 +46,10 @@ def start_over_advice(item: Item) -> str:
 
 
 def resume_advice(live: Obj) -> str:
-    name = dig(live, "metadata", "labels", kinds.RESTORE_LABEL) or "NAME"
-    return f"To finish that restore, run it again with --name {name}"
+    """It names the backup too, since a schedule's newest may be another by now."""
+    labels = dig(live, "metadata", "labels") or {}
+    name, backup = (labels.get(key, "NAME") for key in (kinds.RESTORE_LABEL, kinds.BACKUP_LABEL))
+    return f"To finish that restore, restore the backup {backup} again with --name {name}"
 
 
 def is_restorable(item: Item, data: velero.VolumeData, check: Callable[[], object], context: Context) -> bool:

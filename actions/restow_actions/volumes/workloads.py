@@ -5,6 +5,7 @@ wherever a restore is cut off, no controller is there to make a Pod or an empty 
 to undo.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache, cached_property, partial
@@ -61,7 +62,7 @@ class HeldWorkloads:
             return
         item.needs += [*filter(context.restores, claims), *dependents]
         item.conditions.append(partial(self._await, item, sorted(claims)))
-        if controller := controller_of(item.held, ref.namespace, context):
+        if controller := self._controller_of(item.held, ref.namespace):
             self._dependents[controller].append(item.ref)
 
     def _claims_awaited_by(self, item: Item) -> set[Ref]:
@@ -155,22 +156,27 @@ class HeldWorkloads:
         return {claim for claim in found if keys & {self._names[claim], _stem(self._names[claim])}}
 
     def _claims_of_custom_resources(self) -> dict[Ref, set[Ref]]:
-        """An operator's object names no claim, but it controls the Pods that do."""
+        """An operator's object names no claim, but it controls the workloads that do."""
         found: dict[Ref, set[Ref]] = defaultdict(set)
-        for pod in self._context.saved_refs(kinds.PODS):
-            if claims := self._claims_of(pod, self._context.saved(pod)):
-                for owner in self._controllers_above(pod):
+        for ref in (ref for resource in kinds.PAUSABLE for ref in self._context.saved_refs(resource)):
+            workload = ref._replace(resource=kinds.current(ref.resource))
+            if claims := self._claims_of(workload, self._context.saved(ref)):
+                for owner in self._controllers_above(ref):
                     if owner.resource not in kinds.PAUSABLE:
                         found[owner] |= claims
         return found
 
     def _controllers_above(self, ref: Ref) -> list[Ref]:
-        chain, context = [ref], self._context
-        while (
-            owner := controller_of(context.saved(chain[-1]), ref.namespace, context)
-        ) and owner not in chain:
+        chain, saved = [ref], self._context.saved
+        while (owner := self._controller_of(saved(chain[-1]), ref.namespace)) and owner not in chain:
             chain.append(owner)
         return chain[1:]
+
+    def _controller_of(self, obj: Obj | None, namespace: str) -> Ref | None:
+        """An owner reference does not say whether the owner is cluster-scoped."""
+        owner = controller_of(obj, namespace, self._context)
+        unscoped = owner and owner._replace(namespace="")
+        return unscoped if unscoped and self._context.saved(unscoped) else owner
 
 
 class LiveWorkloads:
@@ -206,7 +212,7 @@ def _keys_of(resource: str, workload: Obj | None) -> set[str]:
 
 def _stem(claim: str) -> str:
     """The name without its ordinal. No claim's name ends in a hyphen, as a StatefulSet's stem does."""
-    return claim.rstrip("0123456789")
+    return re.sub(r"(?<=-)[0-9]+$", "", claim)
 
 
 def _held_back(cause: str) -> ItemError:

@@ -88,9 +88,13 @@ def _restore(
 ) -> "Summary":
     from restow.service.messages import unpack_preview
 
-    spec, request = _named(spec, request["backup"] or request["schedule"]), request | {"diff": diff}
+    find_name = not (spec.name or request["dry_run"])
+    spec = _named(spec, request["backup"] or request["schedule"])
+    request = request | {"diff": diff, "rerun": True}
     with client_from(given, timeout=spec.resource_timeout + 60) as client:
-        found = client.start(spec, **request | {"preview_only": True})
+        found = client.start(spec, **request | {"preview_only": True, "find_name": find_name})
+        if find_name:
+            spec = spec.model_copy(update={"name": found.summary.preview.name})
         if found.HasField("create_time"):
             log.info("The service has this restore already. To restore again, give it another --name.")
         if not confirm(unpack_preview(found.summary.preview)):
@@ -110,7 +114,7 @@ def _restore(
 
 
 def _named(spec: "RestoreSpec", source: str) -> "RestoreSpec":
-    """As a local run names itself. Known before the first call, the name makes it safe to repeat."""
+    """Every request needs one. The name makes a call safe to repeat."""
     from restow.velero.restore import default_restore_name
 
     return spec.model_copy(update={"name": spec.name or default_restore_name(source)})

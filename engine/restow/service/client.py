@@ -48,6 +48,8 @@ class Starting(TypedDict, total=False):
     diff: bool
     owner: str
     preview_only: bool
+    rerun: bool
+    find_name: bool
 
 
 class Transforming(TypedDict, total=False):

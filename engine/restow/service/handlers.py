@@ -19,7 +19,7 @@ from restow.model.errors import RestowError
 from restow.model.result import Outcome
 from restow.service import messages, runner
 from restow.service.errors import ServiceError
-from restow.service.restores import RestoreQueue, check_same, normalize_request, resolve_backup
+from restow.service.restores import RestoreQueue, normalize_request, resolve_backup
 from restow.service.settings import Registry, Settings, backend_errors
 from restow.service.state import State
 from restow.service.transforms import CACHED, BackupTransform, Limiter, RecycledTransformer
@@ -47,8 +47,11 @@ class Handlers:
     ) -> pb.StartRestoreResponse:
         with cancellable(cancel := _ended(context)):
             request = normalize_request(given, self._registry)
-        if found := self._state.named(request.name):
-            check_same(found, request)
+        if find_name := given.preview_only and given.find_name:
+            request.spec = messages.pack_spec(
+                messages.unpack_spec(request.spec).model_copy(update={"name": ""})
+            )
+        found = None if find_name else self._restores.answer_to(request, given.rerun)
         record = found or resolve_backup(request, self._registry)
         restore = record.restore
         if given.preview_only and not (messages.has_begun(restore) or messages.has_ended(restore)):
@@ -57,7 +60,7 @@ class Handlers:
             restore.summary.preview.CopyFrom(messages.pack_preview(preview))
         elif not found:
             _check_wanted(context)
-            restore = self._restores.add(record)
+            restore = self._restores.add(record, given.rerun)
         return pb.StartRestoreResponse(restore=restore)
 
     def WatchRestore(

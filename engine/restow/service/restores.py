@@ -62,8 +62,7 @@ class RestoreQueue:
             record = self.find(name)
             if not messages.has_ended(record.restore):
                 raise ServiceError(StatusCode.FAILED_PRECONDITION, f"{name} has not ended: cancel it first")
-            if record.id in self._held:
-                raise ServiceError(StatusCode.FAILED_PRECONDITION, f"{name} is being rolled back or deleted")
+            self._check_free(record)
             self._held.add(record.id)
         try:
             yield record
@@ -71,18 +70,32 @@ class RestoreQueue:
             with self._changed:
                 self._held.remove(record.id)
 
-    def add(self, new: Record) -> pb.Restore:
+    def _check_free(self, record: Record) -> None:
+        if record.id in self._held:
+            message = f"{record.restore.name} is being rolled back or deleted"
+            raise ServiceError(StatusCode.FAILED_PRECONDITION, message)
+
+    def answer_to(self, request: pb.StartRestoreRequest, rerun: bool) -> Record | None:
+        """The restore that the request has started before. None if there is one to start."""
+        found = self._state.named(request.name)
+        if not found or (rerun and _may_rerun(found.restore, request)):
+            return None
+        _check_same(found, request)
+        return found
+
+    def add(self, new: Record, rerun: bool) -> pb.Restore:
         with self._changed:
-            if found := self._state.named(new.restore.name):  # Another call was quicker.
-                check_same(found, new.request)
+            if found := self.answer_to(new.request, rerun):  # Another call was quicker.
                 return found.restore
+            if earlier := self._state.named(new.restore.name):
+                self._check_free(earlier)
             if self.draining:
                 raise ServiceError(StatusCode.UNAVAILABLE, "the service is stopping")
             if len(self._queued) >= MAX_QUEUED:
                 raise ServiceError(StatusCode.RESOURCE_EXHAUSTED, f"{MAX_QUEUED:,} restores are waiting")
             new.restore.state = pb.STATE_QUEUED
             new.restore.create_time.GetCurrentTime()
-            self._queued.append(self._state.add(new.request, new.restore).id)
+            self._queued.append(self._state.add(new.request, new.restore, earlier).id)
             log.info("restore queued", extra={"restore": new.restore.name, "owner": new.restore.owner})
             self._fill()
         return new.restore
@@ -159,7 +172,8 @@ def normalize_request(given: pb.StartRestoreRequest, registry: Registry) -> pb.S
     request = pb.StartRestoreRequest()
     request.CopyFrom(given)
     request.store, request.cluster = registry.store_name(given.store), registry.cluster_name(given.cluster)
-    request.spec, request.preview_only = messages.pack_spec(_spec_of(given)), False
+    request.spec = messages.pack_spec(_spec_of(given))
+    request.preview_only = request.rerun = request.find_name = False
     return request
 
 
@@ -196,7 +210,14 @@ def resolve_backup(request: pb.StartRestoreRequest, registry: Registry) -> Recor
     return Record(0, request, restore)
 
 
-def check_same(found: Record, request: pb.StartRestoreRequest) -> None:
+def _may_rerun(restore: pb.Restore, request: pb.StartRestoreRequest) -> bool:
+    """A dry run must not take the place of a real restore's record."""
+    is_same = (restore.owner, restore.cluster) == (request.owner, request.cluster)
+    is_incomplete = messages.has_ended(restore) and restore.state != pb.STATE_COMPLETED
+    return is_same and is_incomplete and not request.dry_run
+
+
+def _check_same(found: Record, request: pb.StartRestoreRequest) -> None:
     then, now = (_fields(each, found.restore.backup) for each in (found.request, request))
     if differing := [name for name in then if then[name] != now[name]]:
         message = f"there is a restore {request.name!r} already, with another {' and '.join(differing)}"

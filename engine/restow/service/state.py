@@ -96,11 +96,19 @@ class State:
                 self._marker(id).touch(0o600)
                 return self._records("id = ?", id)[0].restore
 
-    def add(self, request: pb.StartRestoreRequest, restore: pb.Restore) -> Record:
+    def add(
+        self, request: pb.StartRestoreRequest, restore: pb.Restore, earlier: Record | None = None
+    ) -> Record:
+        """It takes the place of an `earlier` restore of that name, and keeps what rolls that back."""
         with self._transaction():
+            if earlier:
+                self._db.execute("DELETE FROM restores WHERE id = ?", (earlier.id,))
             row = restore.name, request.SerializeToString(), restore.SerializeToString()
             cursor = self._db.execute("INSERT INTO restores (name, request, restore) VALUES (?, ?, ?)", row)
-        return Record(cursor.lastrowid or 0, request, restore)
+        record = Record(cursor.lastrowid or 0, request, restore)
+        if earlier and self.undo_dir(earlier.id).exists():
+            self.undo_dir(earlier.id).rename(self.undo_dir(record.id))
+        return record
 
     def named(self, name: str) -> Record | None:
         return next(iter(self._records("name = ?", name)), None)

@@ -31,7 +31,7 @@ STATE_FAILED: State
 STATE_CANCELLED: State
 
 class StartRestoreRequest(_message.Message):
-    __slots__ = ("name", "backup", "schedule", "allow_partially_failed", "max_age", "store", "cluster", "spec", "dry_run", "diff", "owner", "preview_only")
+    __slots__ = ("name", "backup", "schedule", "allow_partially_failed", "max_age", "store", "cluster", "spec", "dry_run", "diff", "owner", "preview_only", "rerun", "find_name")
     NAME_FIELD_NUMBER: _ClassVar[int]
     BACKUP_FIELD_NUMBER: _ClassVar[int]
     SCHEDULE_FIELD_NUMBER: _ClassVar[int]
@@ -44,6 +44,8 @@ class StartRestoreRequest(_message.Message):
     DIFF_FIELD_NUMBER: _ClassVar[int]
     OWNER_FIELD_NUMBER: _ClassVar[int]
     PREVIEW_ONLY_FIELD_NUMBER: _ClassVar[int]
+    RERUN_FIELD_NUMBER: _ClassVar[int]
+    FIND_NAME_FIELD_NUMBER: _ClassVar[int]
     name: str
     backup: str
     schedule: str
@@ -56,7 +58,9 @@ class StartRestoreRequest(_message.Message):
     diff: bool
     owner: str
     preview_only: bool
-    def __init__(self, name: _Optional[str] = ..., backup: _Optional[str] = ..., schedule: _Optional[str] = ..., allow_partially_failed: _Optional[bool] = ..., max_age: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., store: _Optional[str] = ..., cluster: _Optional[str] = ..., spec: _Optional[str] = ..., dry_run: _Optional[bool] = ..., diff: _Optional[bool] = ..., owner: _Optional[str] = ..., preview_only: _Optional[bool] = ...) -> None: ...
+    rerun: bool
+    find_name: bool
+    def __init__(self, name: _Optional[str] = ..., backup: _Optional[str] = ..., schedule: _Optional[str] = ..., allow_partially_failed: _Optional[bool] = ..., max_age: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., store: _Optional[str] = ..., cluster: _Optional[str] = ..., spec: _Optional[str] = ..., dry_run: _Optional[bool] = ..., diff: _Optional[bool] = ..., owner: _Optional[str] = ..., preview_only: _Optional[bool] = ..., rerun: _Optional[bool] = ..., find_name: _Optional[bool] = ...) -> None: ...
 
 class StartRestoreResponse(_message.Message):
     __slots__ = ("restore",)
