@@ -150,7 +150,7 @@ class Summary:
     interrupted: bool = False
     seconds: float = 0.0
     kubeconfig: Path | None = None  # Of a rehearsal that was kept.
-    provenance: Provenance | None = None  # Only of a run in this process, as are the stages.
+    provenance: Provenance | None = None
     stages: dict[str, float] = field(default_factory=dict)  # The seconds of each, in order.
     regressions: list[Regression] | None = None  # Once a baseline has judged the run.
 

@@ -4,12 +4,13 @@ from collections.abc import Iterable, Iterator
 from typing import Any, TypeVar
 
 from google.protobuf.message import Message
+from pydantic import TypeAdapter
 
 from restow.model.comparison import Comparison, Difference
 from restow.model.errors import RestowError
 from restow.model.inspection import ActionInfo
 from restow.model.objects import Ref, dumps, loads
-from restow.model.result import Change, Notice, Operation, Outcome, Preview, Result, Summary
+from restow.model.result import Change, Notice, Operation, Outcome, Preview, Provenance, Result, Summary
 from restow.model.spec import RestoreSpec
 from restow.util.documents import Document, validate
 from restow.v1 import restow_pb2 as pb
@@ -118,6 +119,8 @@ def pack_summary(summary: Summary) -> pb.Summary:
         remarks=summary.remarks,
         fatal_warnings=summary.fatal_warnings,
         seconds=summary.seconds,
+        provenance=TypeAdapter(Provenance).dump_json(summary.provenance) if summary.provenance else b"",
+        stages=[pb.StageTime(name=name, seconds=seconds) for name, seconds in summary.stages.items()],
     )
 
 
@@ -130,6 +133,8 @@ def unpack_summary(summary: pb.Summary, results: list[Result], interrupted: bool
         fatal_warnings=list(summary.fatal_warnings),
         interrupted=interrupted,
         seconds=summary.seconds,
+        provenance=TypeAdapter(Provenance).validate_json(summary.provenance) if summary.provenance else None,
+        stages={stage.name: stage.seconds for stage in summary.stages},
     )
 
 

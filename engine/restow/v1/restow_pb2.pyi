@@ -364,18 +364,30 @@ class Fact(_message.Message):
     def __init__(self, label: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
 
 class Summary(_message.Message):
-    __slots__ = ("preview", "warnings", "remarks", "fatal_warnings", "seconds")
+    __slots__ = ("preview", "warnings", "remarks", "fatal_warnings", "seconds", "provenance", "stages")
     PREVIEW_FIELD_NUMBER: _ClassVar[int]
     WARNINGS_FIELD_NUMBER: _ClassVar[int]
     REMARKS_FIELD_NUMBER: _ClassVar[int]
     FATAL_WARNINGS_FIELD_NUMBER: _ClassVar[int]
     SECONDS_FIELD_NUMBER: _ClassVar[int]
+    PROVENANCE_FIELD_NUMBER: _ClassVar[int]
+    STAGES_FIELD_NUMBER: _ClassVar[int]
     preview: Preview
     warnings: _containers.RepeatedCompositeFieldContainer[Notice]
     remarks: _containers.RepeatedScalarFieldContainer[str]
     fatal_warnings: _containers.RepeatedScalarFieldContainer[str]
     seconds: float
-    def __init__(self, preview: _Optional[_Union[Preview, _Mapping]] = ..., warnings: _Optional[_Iterable[_Union[Notice, _Mapping]]] = ..., remarks: _Optional[_Iterable[str]] = ..., fatal_warnings: _Optional[_Iterable[str]] = ..., seconds: _Optional[float] = ...) -> None: ...
+    provenance: bytes
+    stages: _containers.RepeatedCompositeFieldContainer[StageTime]
+    def __init__(self, preview: _Optional[_Union[Preview, _Mapping]] = ..., warnings: _Optional[_Iterable[_Union[Notice, _Mapping]]] = ..., remarks: _Optional[_Iterable[str]] = ..., fatal_warnings: _Optional[_Iterable[str]] = ..., seconds: _Optional[float] = ..., provenance: _Optional[bytes] = ..., stages: _Optional[_Iterable[_Union[StageTime, _Mapping]]] = ...) -> None: ...
+
+class StageTime(_message.Message):
+    __slots__ = ("name", "seconds")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    SECONDS_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    seconds: float
+    def __init__(self, name: _Optional[str] = ..., seconds: _Optional[float] = ...) -> None: ...
 
 class Result(_message.Message):
     __slots__ = ("resource", "namespace", "name", "outcome", "reason", "message", "warnings", "actions", "destination", "made", "changes", "api_version", "kind", "operations")
