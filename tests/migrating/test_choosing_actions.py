@@ -12,6 +12,8 @@ from click.testing import CliRunner
 
 import restow
 from restow.cli.entry import cli
+from restow.sdk import Action
+from restow.sdk.testing import run_action
 from support import objects as o
 from support.runs import ROOT, command
 
@@ -133,6 +135,25 @@ def test_only_verbose_shows_an_actions_traceback(action_file, backup_of, words):
     assert "the action owner raised KeyError" in quiet
     assert "Traceback" not in quiet
     assert re.search(r'owner.py", line 14, in apply\n +item.body\["data"\]', verbose)
+
+
+@pytest.mark.parametrize(
+    "scope",
+    [{"resources": each} for each in ("deployments.apps", ("deployments",), ["Deployment"], ("deploy",))],
+    ids=str,
+)
+def test_a_scope_may_be_a_lone_string_or_have_kubectl_s_names(scope):
+    members = {"name": "mine", "namespaces": "default", "apply": lambda _, item, __: item.warn("seen", "")}
+    mine = type("Mine", (Action,), members | scope)
+    assert [run_action(mine(), each).warnings for each in (o.workload(), o.service())] == [["seen"], []]
+
+
+def test_a_malformed_selector_is_named(tmp_path):
+    (path := tmp_path / "mine.py").write_text(
+        "import restow.sdk as s\nclass Mine(s.Action): selector = 'a in ('"
+    )
+    with pytest.raises(restow.RestowError, match=r"Mine\.selector: 'a in \(' is not a label requirement"):
+        in_process("actions", "--action", path)
 
 
 def test_an_action_file_cannot_come_from_an_options_file_or_go_to_a_service(action_file, tmp_path):

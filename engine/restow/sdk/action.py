@@ -3,9 +3,12 @@
 from abc import ABC, abstractmethod
 from enum import IntEnum
 
+from restow.kinds.apis import ALL_APIS
+from restow.kinds.catalog import BUILT_IN, current
+from restow.model.selectors import LabelSelector
 from restow.sdk.context import Context
 from restow.sdk.item import Item
-from restow.util.documents import Model
+from restow.util.documents import Model, validate
 
 
 class Order(IntEnum):
@@ -44,6 +47,18 @@ class Action(ABC):
     # True says that `apply` acts on the outside. Previews then leave it out, unless asked.
     effects: bool = False
 
+    def __init_subclass__(cls, **keywords: object) -> None:
+        """Reads the scope as it was meant, or the action would pass over its objects without a word."""
+        super().__init_subclass__(**keywords)
+        own = vars(cls)
+        for field in ("resources", "namespaces", "providers"):
+            if (text := own.get(field)) and isinstance(text, str):
+                setattr(cls, field, (text,))
+        if isinstance(own.get("resources"), tuple | list):
+            cls.resources = tuple(full for name in cls.resources for full in _full_names(name))
+        if (selector := own.get("selector")) and isinstance(selector, str):
+            validate(LabelSelector, selector, f"{cls.__name__}.selector")
+
     def idle(self, context: Context) -> str | None:
         """Why this restore has no use for the action, if so. It is then not run at all."""
         return None
@@ -57,3 +72,15 @@ class Action(ABC):
 
     def finish(self, context: Context) -> None:  # noqa: B027
         """Runs once after the last item, to add to the summary."""
+
+
+def _full_names(name: str) -> list[str]:
+    """Those of the built-in kinds that kubectl knows by this name, such as `deployments` or `Service`."""
+    if name in BUILT_IN or "." in name:
+        return [name]
+    found = {
+        current(api.resource)
+        for api in ALL_APIS
+        if name.lower() in (api.resource.partition(".")[0], api.kind.lower(), *api.short_names)
+    }
+    return sorted(found) or [name]
