@@ -2,7 +2,7 @@
 
 from restow.sdk import Action, Order
 from restow_actions import pause, rules
-from restow_actions.cleanup import accounts, rule_values, services, status, workloads
+from restow_actions.cleanup import accounts, services, status, workloads
 from restow_actions.convert.action import ConvertApi
 from restow_actions.convert.validation import CheckFields, ConvertFields
 from restow_actions.crds.action import ConvertCrd
@@ -14,10 +14,10 @@ from restow_actions.ecosystem.openshift import OpenShiftRanges, OpenShiftToKuber
 from restow_actions.hooks.action import Hooks
 from restow_actions.mappings import dns, namespaces, renames
 from restow_actions.mappings.clouds import AnnotationMapping, IngressClassMapping, LabelMapping
-from restow_actions.safety import clones, cluster_config, guards, storage
+from restow_actions.safety import clones, guards, storage
 from restow_actions.skip import source_cluster
 from restow_actions.skip.workloads import ControlledWorkload, Finished
-from restow_actions.volumes import binding, data, sizes
+from restow_actions.volumes import binding, data, new_volumes
 
 # Those in one list do not depend on each other, and run by name. Other people's actions are placed between
 # these numbers, so the numbers stay as they are.
@@ -46,7 +46,7 @@ _IN_ORDER: dict[int, list[type[Action]]] = {
         workloads.Pod,
     ],
     310: [OpenShiftRanges],
-    399: [rule_values.KeepRuleValues],  # It puts back what the clean-up took, for the mappings to see.
+    399: [rules.KeepRuleValues],  # It puts back what the clean-up took, for the mappings to see.
     Order.MAP: [
         dns.RewriteServiceNames,
         namespaces.NamespaceMapping,
@@ -59,10 +59,10 @@ _IN_ORDER: dict[int, list[type[Action]]] = {
     # A Helm record runs the conversions and the mappings above on its own manifests.
     410: [clones.GitOpsTracking, HelmRelease],
     # These change objects in ways that a rule may overrule.
-    Order.ADAPT: [Hooks, IdleVelero, sizes.MinimumDiskSize],
+    Order.ADAPT: [Hooks, IdleVelero, new_volumes.MinimumDiskSize],
     Order.RULES: [rules.Rules],
     # The rest judge the object as the rules have left it. These three may end it, so nothing is begun yet.
-    680: [cluster_config.ClusterConfig, ConvertFields, storage.VolumeInUse],
+    680: [guards.ClusterConfig, ConvertFields, storage.VolumeInUse],
     685: [InternalLoadBalancer, OtherCloud],  # They go by the one ingress class that is left.
     690: [data.RestoreData],  # It sets a claim's source, which the checks below read.
     Order.CHECK: [

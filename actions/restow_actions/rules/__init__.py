@@ -1,6 +1,8 @@
 """Velero's resource modifiers, with typed values, wildcards and regular expressions."""
 
-from restow.sdk import Action, Context, Item
+from typing import Any
+
+from restow.sdk import Action, Context, Item, Notes, kinds, steps_of
 
 
 class Rules(Action):
@@ -21,3 +23,32 @@ class Rules(Action):
 
     def finish(self, context: Context) -> None:
         self._rules.report()
+
+
+class KeepRuleValues(Action):
+    """Puts back the values that the transform which wrote the backup had set on purpose."""
+
+    # Rules come after clean-up. When a tarball is restored, clean-up runs again, and must not undo them.
+    name = "keep-ruled"
+    resources = (kinds.PODS, kinds.JOBS, kinds.SERVICES, kinds.SECRETS, kinds.CLAIMS, kinds.VOLUMES)
+
+    def apply(self, item: Item, context: Context) -> None:
+        if pointers := Notes(item.notes).rule_paths:
+            original = item.original()
+            for pointer in pointers:
+                if not pointer.startswith(
+                    ("/status", *(f"/metadata/{key}" for key in kinds.SERVER_METADATA))
+                ):
+                    _put_back(item.body, original, steps_of(pointer))
+
+
+def _put_back(body: Any, original: Any, steps: tuple[str, ...]) -> None:
+    step, rest = steps[0], steps[1:]
+    if isinstance(body, list) and isinstance(original, list):
+        if rest and int(step) < min(len(body), len(original)):
+            _put_back(body[int(step)], original[int(step)], rest)
+    elif isinstance(body, dict) and isinstance(original, dict) and step in original:
+        if rest and step in body:
+            _put_back(body[step], original[step], rest)
+        else:
+            body[step] = original[step]

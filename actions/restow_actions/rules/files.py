@@ -102,6 +102,8 @@ class StrategicPatch(MergePatch):
 
 
 class Rule(documents.Model):
+    """One entry of `resourceModifierRules`: conditions, and the patches for what meets them."""
+
     conditions: Conditions
     patches: tuple[Operation, ...] = ()
     merge_patches: tuple[MergePatch, ...] = ()
@@ -115,6 +117,8 @@ class Rule(documents.Model):
 
 
 class _Modifiers(documents.Model):
+    """A whole file of rules."""
+
     version: str
     resource_modifier_rules: Annotated[list[Any], Field(min_length=1)]
 

@@ -131,6 +131,8 @@ class Match(documents.Model):
 
 
 class Operation(Match):
+    """One operation of a JSON Patch, as a rule file spells it."""
+
     operation: str
     source: str = Field(default="", alias="from")
     pattern: Regex = ""

@@ -86,6 +86,8 @@ def _items(count: int) -> str:
 
 
 class RuleSet:
+    """All the rules of a restore, with a record of which ones have matched."""
+
     def __init__(self, context: Context) -> None:
         self._context = context
         self._usages = [RuleUsage(name, rule) for name, rule in read_rules(context.spec.rules)]

@@ -1,1 +1,12 @@
 """Guards: each keeps a restore from harming the target, or from failing in silence."""
+
+from restow.sdk import Action, Context
+
+
+class ClusterCheck(Action):
+    """Base class of the guards that look at the live cluster, and so are idle without one."""
+
+    restore_only = True
+
+    def idle(self, context: Context) -> str | None:
+        return None if context.online else "the target is not a cluster"

@@ -22,6 +22,7 @@ from restow.sdk import (
 )
 from restow_actions.mappings.fields import names_in, resources_with
 from restow_actions.related import destination_of, in_target
+from restow_actions.safety import ClusterCheck
 
 _INGRESSES, _GATEWAYS = "ingresses.networking.k8s.io", "gateways.gateway.networking.k8s.io"
 
@@ -82,15 +83,11 @@ GITOPS_MARKS = {
 _INSTANCE = "app.kubernetes.io/instance"  # Argo CD's mark before 3.0, but selectors use it too.
 
 
-class AddressInUse(Action):
+class AddressInUse(ClusterCheck):
     """Takes from a clone the pinned addresses that a live object has, and warns of shared host names."""
 
     name = "address-in-use"
     resources = tuple({*PINNED_ADDRESSES, *resources_with("host")})
-    restore_only = True
-
-    def idle(self, context: Context) -> str | None:
-        return None if context.online else "the target is not a cluster"
 
     def prepare(self, context: Context) -> None:
         self._live = cache(partial(context.live_list))

@@ -1,9 +1,12 @@
 """Checks against the target: what could harm a cluster that is in use, and what it lacks."""
 
-from restow.sdk import Action, Context, Item, Obj, Ref, dig, find, kinds, listing
-from restow_actions.related import in_target
+from functools import cache
 
-_SNAPSHOT_CLASSES = "volumesnapshotclasses.snapshot.storage.k8s.io"
+from restow.sdk import Action, Context, Item, Obj, Ref, dig, find, globs, kinds, listing
+from restow_actions.ecosystem.distributions import CLUSTER_CONFIG, Owned
+from restow_actions.related import destination_of, in_target
+from restow_actions.safety import ClusterCheck
+
 _IN_EVERY_NAMESPACE = {
     (kinds.SERVICE_ACCOUNTS, "default"),
     ("configmaps", "kube-root-ca.crt"),
@@ -15,7 +18,7 @@ _DEFAULT_MARKS = {
         "storageclass.beta.kubernetes.io/is-default-class",
     ),
     kinds.INGRESS_CLASSES: ("ingressclass.kubernetes.io/is-default-class",),
-    _SNAPSHOT_CLASSES: ("snapshot.storage.kubernetes.io/is-default-class",),
+    kinds.SNAPSHOT_CLASSES: ("snapshot.storage.kubernetes.io/is-default-class",),
     kinds.PRIORITY_CLASSES: (),
 }
 
@@ -68,15 +71,11 @@ class ScaleDown(Action):
                 item.fail("needs-opt-in", f"{message}. That needs --allow delete-claims")
 
 
-class DefaultClass(Action):
+class DefaultClass(ClusterCheck):
     """Keeps a restored class from becoming a second default beside the target's own."""
 
     name = "default-class"
     resources = tuple(_DEFAULT_MARKS)
-    restore_only = True
-
-    def idle(self, context: Context) -> str | None:
-        return None if context.online else "the target is not a cluster"
 
     def prepare(self, context: Context) -> None:
         guarded = "second-default-class" not in context.spec.allow and has_nodes(context)
@@ -107,15 +106,11 @@ def is_default_class(resource: str, obj: Obj) -> bool:
     return "true" in marks or bool(obj.get("globalDefault"))
 
 
-class MissingClass(Action):
+class MissingClass(ClusterCheck):
     """Warns of storage and ingress classes that the target lacks."""
 
     name = "missing-class"
     resources = (kinds.CLAIMS, "statefulsets.apps", "ingresses.networking.k8s.io")
-    restore_only = True
-
-    def idle(self, context: Context) -> str | None:
-        return None if context.online else "the target is not a cluster"
 
     def prepare(self, context: Context) -> None:
         listed = {
@@ -150,15 +145,11 @@ class MissingClass(Action):
         return bool(ref.name) and known is not None and ref.name not in known and not context.restores(ref)
 
 
-class MissingBackend(Action):
+class MissingBackend(ClusterCheck):
     """Warns of a webhook or APIService whose backend is not restored. Where there are nodes, skips it."""
 
     name = "missing-backend"
     resources = (*kinds.WEBHOOK_CONFIGURATIONS, kinds.API_SERVICES)
-    restore_only = True
-
-    def idle(self, context: Context) -> str | None:
-        return None if context.online else "the target is not a cluster"
 
     def prepare(self, context: Context) -> None:
         self._in_use = any(map(context.saved_refs, self.resources)) and has_nodes(context)
@@ -183,15 +174,11 @@ class MissingBackend(Action):
         return f"the workload behind {there} needs --allow system-workloads" if guarded else ""
 
 
-class MissingReference(Action):
+class MissingReference(ClusterCheck):
     """Warns of a ServiceAccount, ConfigMap, Secret, claim or Service that is neither live nor restored."""
 
     name = "missing-reference"
     resources = tuple(kinds.REFERENCES)
-    restore_only = True
-
-    def idle(self, context: Context) -> str | None:
-        return None if context.online else "the target is not a cluster"
 
     def apply(self, item: Item, context: Context) -> None:
         if dig(item.held, "metadata", "ownerReferences") and kinds.traits_of(item.resource).made_again:
@@ -206,3 +193,31 @@ class MissingReference(Action):
             names = listing([f"{ref.resource}/{ref.name}" for ref in missing])
             advice = "; --with-dependencies brings what the backup has" * any(map(context.saved, missing))
             item.warn("reference-missing", f"it needs {names}, which is neither live nor restored{advice}")
+
+
+class ClusterConfig(Action):
+    """Skips what a distribution or installer keeps for itself, such as aws-auth and bootstrap tokens."""
+
+    name = "cluster-config"
+    restore_only = True
+
+    def idle(self, context: Context) -> str | None:
+        return "the cluster's own configuration is allowed" if self.name in context.spec.allow else None
+
+    def apply(self, item: Item, context: Context) -> None:
+        ref = destination_of(item, context)
+        for owner, row in _rows_for(ref.resource, ref.namespace):
+            if row.covers(ref, item.body) and not context.undoes(ref):
+                advice = "--allow cluster-config restores it anyway"
+                item.skip("cluster-config", f"each {owner} cluster has its own; {advice}")
+
+
+@cache
+def _rows_for(resource: str, namespace: str) -> list[tuple[str, Owned]]:
+    return [
+        (owner, row)
+        for owner, rows in CLUSTER_CONFIG.items()
+        for row in rows
+        if globs.matches_any(tuple(row.namespaces.split(" ")), namespace)
+        and globs.matches_any(tuple(row.resources.split(" ")), resource)
+    ]

@@ -6,7 +6,6 @@ from functools import cache, partial
 from typing import Any
 
 from restow.sdk import (
-    Action,
     Context,
     Item,
     LabelSelector,
@@ -19,6 +18,7 @@ from restow.sdk import (
     parse_quantity,
 )
 from restow_actions.related import claim_of, destination_of
+from restow_actions.safety import ClusterCheck
 from restow_actions.safety.guards import has_nodes, is_default_class
 
 # The fields that name a disk, by the volume's type, and the CSI driver that has taken that type over.
@@ -42,15 +42,11 @@ _REMOVED_TYPES = {"scaleIO": 22, "flocker": 25, "quobyte": 25, "storageos": 25, 
 _REMOVED_TYPES |= {"cephfs": 31, "rbd": 31}
 
 
-class VolumeInUse(Action):
+class VolumeInUse(ClusterCheck):
     """Keeps a live volume with its claim, and a disk that a live volume uses from getting a second one."""
 
     name = "volume-in-use"
     resources = (kinds.VOLUMES,)
-    restore_only = True
-
-    def idle(self, context: Context) -> str | None:
-        return None if context.online else "the target is not a cluster"
 
     def prepare(self, context: Context) -> None:
         live = context.live_list(kinds.VOLUMES) if context.saved_refs(kinds.VOLUMES) else None
@@ -100,15 +96,11 @@ def _is_same_disk(one: Obj, other: Obj) -> bool:
     return in_one_place and not is_share and modes != {"ReadOnlyMany"}
 
 
-class UnusableStorage(Action):
+class UnusableStorage(ClusterCheck):
     """Warns of a volume that no node can mount, and of a claim that can never bind."""
 
     name = "unusable-storage"
     resources = (kinds.VOLUMES, kinds.CLAIMS)
-    restore_only = True
-
-    def idle(self, context: Context) -> str | None:
-        return None if context.online else "the target is not a cluster"
 
     def prepare(self, context: Context) -> None:
         self._context, self._live = context, cache(partial(context.live_list))

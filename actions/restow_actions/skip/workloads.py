@@ -2,7 +2,7 @@
 
 from restow.sdk import Action, Context, Item, Notes, Obj, Ref, dig, find, kinds
 from restow_actions.ecosystem.finished import ENDINGS
-from restow_actions.hooks.sources import has_hooks
+from restow_actions.hooks.action import has_hooks
 from restow_actions.related import controller_of, in_target
 
 

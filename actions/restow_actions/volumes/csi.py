@@ -11,7 +11,7 @@ from restow_actions.volumes.method import (
     note_made,
     provisioner_of,
 )
-from restow_actions.volumes.sizes import raise_size
+from restow_actions.volumes.new_volumes import raise_size
 
 _GROUP = "snapshot.storage.k8s.io"
 _ERROR_PATIENCE = 60.0  # The snapshot controller reports errors that it then gets over.

@@ -28,6 +28,8 @@ _MADE_FOR_THE_POD = {"emptyDir", "ephemeral", "csi", "gitRepo"}
 
 
 class FileSystemBackups(VolumeRestoreMethod):
+    """Restores files through the Pod that they were saved from, which a wait container holds back."""
+
     def __init__(self, context: Context, agent: NodeAgent) -> None:
         super().__init__(context)
         self._agent, self._transfers = agent, PodVolumeRestores(context, agent)

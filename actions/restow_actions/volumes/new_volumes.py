@@ -1,17 +1,33 @@
-"""The volume that a claim is given for its data. It gets the old one's reclaim policy and labels."""
+"""The volume that a claim is given: its size, and the old one's reclaim policy and labels."""
 
 import re
 from functools import cached_property
 
-from restow.sdk import Context, Item, ItemError, NotYet, Obj, Ref, dig, kinds, parse_quantity, velero
+from restow.sdk import (
+    Action,
+    Context,
+    Item,
+    ItemError,
+    NotYet,
+    Obj,
+    Ref,
+    dig,
+    kinds,
+    parse_quantity,
+    slots,
+    velero,
+)
 from restow_actions.pods import claims_of
 from restow_actions.related import claim_of, destination_of
 from restow_actions.volumes.method import MOVER_LABEL, is_older, not_restorable, start_over_advice
 
+_SIZES = ("spec/capacity/storage", "spec/resources/requests/storage", "spec/resources/limits/storage")
 _PLACE = re.compile(r"(.*/)?(zone|region|hostname)")  # True of the old disk alone.
 
 
 class NewVolumes:
+    """Sees to it that a claim binds to a new PersistentVolume, and gives that the old one's settings."""
+
     def __init__(self, context: Context) -> None:
         self._context = context
 
@@ -105,3 +121,21 @@ def _settings_patch(volume: Obj | None, settings: Obj) -> Obj | None:
     wanted = settings.get("reclaimPolicy") or policy
     patch = {"metadata": {"labels": labels}, "spec": {"persistentVolumeReclaimPolicy": wanted}}
     return patch if labels or wanted != policy else None
+
+
+class MinimumDiskSize(Action):
+    """Raises volumes and claims to 20Gi, the smallest disk that Alibaba Cloud makes."""
+
+    name = "minimum-disk-size"
+    resources = (kinds.VOLUMES, kinds.CLAIMS)
+    providers = ("alibabacloud",)
+
+    def apply(self, item: Item, context: Context) -> None:
+        raise_size(item, "20Gi", "Alibaba Cloud's smallest disk")
+
+
+def raise_size(item: Item, minimum: str, why: str) -> None:
+    for holder, key in (slot for path in _SIZES for slot in slots(item.body, path)):
+        if parse_quantity(holder[key]) < parse_quantity(minimum):
+            item.warn("disk-size-raised", f"{holder[key]} was raised to {minimum}, {why}")
+            holder[key] = minimum

@@ -18,6 +18,8 @@ _WITHOUT_RESTIC = (1, 19)
 
 
 class PodVolumeRestores:
+    """Requests the files of a waiting Pod, and tells what keeps them from coming."""
+
     def __init__(self, context: Context, agent: NodeAgent) -> None:
         self._context, self._agent, self._requests = context, agent, agent.requests
         self._claims: dict[tuple[str, str], Item] = {}  # By their old namespace and their new name.

@@ -19,12 +19,16 @@ Key = tuple[str, ...]  # What a transfer is known by: the resource of its reques
 
 
 class _Seen(NamedTuple):
+    """An unfinished request as it was last read, and since when it has been in that phase."""
+
     phase: str
     node: str
     since: float
 
 
 class TransferRequests:
+    """Creates, follows and cancels requests, under names by which a rerun finds them."""
+
     def __init__(self, context: Context) -> None:
         self._context, self.namespace = context, context.spec.velero_namespace
         self._followed: dict[Key, Ref] = {}  # The request that this run has made or taken up for each.

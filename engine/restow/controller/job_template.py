@@ -11,9 +11,8 @@ from restow.maintenance.jobs import resources_of
 from restow.model.errors import RestowError
 from restow.model.objects import Obj
 from restow.nodeagent.affinity import terms_of, to_affinity
-from restow.nodeagent.installation import GLOBAL
+from restow.nodeagent.installation import GLOBAL, NEWEST
 from restow.nodeagent.settings import Config, PodSettings, unknown_keys
-from restow.nodeagent.versions import NEWEST
 from restow.util.documents import validate
 from restow.velero.restore import label_value
 

@@ -6,6 +6,8 @@ from urllib.parse import quote
 
 
 class Api(NamedTuple):
+    """One version of one resource, as discovery lists it."""
+
     resource: str  # `plural.group`
     api_version: str
     kind: str

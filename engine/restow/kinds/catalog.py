@@ -34,6 +34,8 @@ def apis_defined_by(crd: Obj) -> Iterator[Api]:
 
 
 class Catalog:
+    """The APIs that the target serves, and those that are only known from the built-in table or a CRD."""
+
     def __init__(self, served: Iterable[Api], version: tuple[int, int]) -> None:
         self.version = version
         self._served: dict[tuple[str, str], Api] = {}

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 from restow.kinds.paths import dig, find
 from restow.model.objects import Obj, timestamp
-from restow.nodeagent.versions import MinVersion, Version
+from restow.nodeagent.installation import MinVersion, Version
 
 SUCCEEDED, FAILED = "Succeeded", "Failed"
 _ERROR_MARK = "Repo maintenance error: "

@@ -8,9 +8,8 @@ from restow.maintenance.repositories import Repository
 from restow.model.errors import RestowError
 from restow.model.objects import Obj
 from restow.nodeagent.affinity import terms_of, to_affinity
-from restow.nodeagent.installation import Component
+from restow.nodeagent.installation import Component, MinVersion, Version, format_version
 from restow.nodeagent.settings import RESOURCES, amount
-from restow.nodeagent.versions import MinVersion, Version, format_version
 
 REPOSITORY_LABEL = "velero.io/repo-name"
 

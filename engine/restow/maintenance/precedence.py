@@ -4,10 +4,9 @@ from typing import Any, NamedTuple
 
 from restow.model.errors import RestowError
 from restow.model.objects import Obj
-from restow.nodeagent.installation import GLOBAL, Component
+from restow.nodeagent.installation import GLOBAL, Component, MinVersion, Version, format_version
 from restow.nodeagent.settings import Config, JobSettings, PodResources
 from restow.nodeagent.sources import Warn
-from restow.nodeagent.versions import MinVersion, Version, format_version
 from restow.util.documents import validate
 
 DEFAULT = "default"
@@ -15,11 +14,15 @@ KEEP = "keepLatestMaintenanceJobs"
 
 
 class Setting(NamedTuple):
+    """A value, and where it comes from."""
+
     value: Any
     source: str  # A key of the ConfigMap, a flag of the server, or DEFAULT.
 
 
 class _Field(NamedTuple):
+    """How Velero reads one field of the ConfigMap."""
+
     since: Version
     global_wins: bool
     default: Any
@@ -43,6 +46,8 @@ _KEEP_FLAG = "keep-latest-maintenance-jobs"
 
 
 class Precedence:
+    """Chooses between a repository's own key, `global`, the server's flags and the defaults."""
+
     def __init__(self, config: Config | None, server: Component, warn: Warn) -> None:
         self._version, self._warn = server.version, warn
         given = {key: config.read(key, JobSettings, warn).to_json() for key in config.data} if config else {}

@@ -11,10 +11,9 @@ from restow.model.errors import RestowError, suggestion
 from restow.model.objects import Obj, timestamp
 from restow.model.result import Notice
 from restow.nodeagent.inputs import Inputs
-from restow.nodeagent.installation import GLOBAL
+from restow.nodeagent.installation import GLOBAL, MinVersion, format_version
 from restow.nodeagent.settings import Config
 from restow.nodeagent.sources import CONFIG_MAPS, LOCATIONS, REPOSITORIES, name_of, parse_time
-from restow.nodeagent.versions import MinVersion, format_version
 from restow.util.syntax import parse_duration
 
 _FREQUENCY_FLAG = "default-repo-maintain-frequency"
@@ -24,6 +23,8 @@ _FULL_INTERVALS = {"normalGC": "24h", "fastGC": "12h", "eagerGC": "6h"}
 
 @dataclass(frozen=True)
 class Repository:
+    """One BackupRepository."""
+
     body: Obj
     repository_set: "RepositorySet"
 

@@ -34,6 +34,8 @@ def maintain(
 
 @dataclass
 class _Maintenance:
+    """One repository's Job, from the checks before it to the pruning after it."""
+
     cluster: ClusterSource
     repository: Repository
     tell: Callable[[str], None]

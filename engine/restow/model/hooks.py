@@ -39,6 +39,8 @@ class ExecHook(Model):
 
 
 class PostHook(Model):
+    """One entry of `postHooks`: an init hook or an exec hook."""
+
     init: InitHook | None = None
     exec: ExecHook | None = None
 

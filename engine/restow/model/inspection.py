@@ -17,6 +17,8 @@ class Conversion(NamedTuple):
 
 @dataclass(frozen=True)
 class Inspection:
+    """What `restow inspect` has found in a backup."""
+
     backup: str
     target_version: str
     resources: dict[str, int]  # How many items each has.
@@ -47,6 +49,8 @@ class Inspection:
 
 @dataclass(frozen=True)
 class ActionInfo:
+    """One line of `restow actions`."""
+
     name: str
     order: int
     description: str

@@ -19,6 +19,8 @@ _FORMS = {
 
 
 class Requirement(Model):
+    """One entry of `matchExpressions`."""
+
     key: str
     operator: Literal["In", "NotIn", "Exists", "DoesNotExist"]
     values: tuple[str, ...] = ()

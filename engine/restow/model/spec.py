@@ -55,6 +55,8 @@ Renames = Annotated[dict[Name, Name], _PAIRS]
 
 
 class StatusFilter(Model):
+    """The resources whose status is restored."""
+
     included_resources: Globs = ()
     excluded_resources: Globs = ()
 
@@ -81,6 +83,8 @@ class MappedField(Model):
 
 
 class RestoreSpec(Model):
+    """The options of a restore or a transform, with the keys of an options file."""
+
     name: Annotated[str, AfterValidator(_restore_name)] = ""
     uid: str = ""  # Of the Velero Restore that this carries out, if there is one.
 

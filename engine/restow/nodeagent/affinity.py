@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 
 from restow.kinds.paths import dig, find
 from restow.model.objects import Obj
+from restow.nodeagent.installation import MinVersion, Version
 from restow.nodeagent.sources import labels_of, name_of
-from restow.nodeagent.versions import MinVersion, Version
 
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 _COMPARISONS = {"Gt": operator.gt, "Lt": operator.lt}

@@ -12,10 +12,17 @@ from restow.model.errors import RestowError
 from restow.model.objects import Obj
 from restow.model.result import Notice
 from restow.model.spec import Connection
-from restow.nodeagent import versions
 from restow.nodeagent.cluster import ClusterSource, open_cluster
 from restow.nodeagent.config_files import ConfigFiles
-from restow.nodeagent.installation import Component, VeleroRole, component, components, config_map_of
+from restow.nodeagent.installation import (
+    Component,
+    VeleroRole,
+    component,
+    components,
+    config_map_of,
+    format_version,
+    parse_version,
+)
 from restow.nodeagent.settings import Config
 from restow.nodeagent.sources import CONFIG_MAPS, REPOSITORIES, Forbidden, OfflineSource, Source, namespace_of
 
@@ -50,7 +57,7 @@ class Inputs:
     def report(self, **parts: object) -> Obj:
         return {
             "config": self.config and self.config.source,
-            "veleroVersion": versions.format_version(self.owner.version),
+            "veleroVersion": format_version(self.owner.version),
             **parts,
             "warnings": [warning._asdict() for warning in self.warnings],
         }
@@ -67,7 +74,7 @@ def open_inputs(
     namespace: str = "velero",
     version: str = "",
 ) -> Iterator[Inputs]:
-    stated, files = versions.parse(version) if version else None, ConfigFiles()
+    stated, files = parse_version(version) if version else None, ConfigFiles()
     files.read(paths, namespace)
     with ExitStack() as stack:
         archive = stack.enter_context(opening.open_backup(backup) if backup else closing(Backup("", "")))
@@ -126,5 +133,5 @@ def _warn_about_component(inputs: Inputs) -> None:
         absent = f"{owner.role.resource}/{source.namespace}/{owner.role.name}"
         inputs.warn("velero-missing", f"{source.label} has no {absent} (see --velero-namespace)")
     elif owner.workload and not owner.known_version:
-        assumed = f"{versions.format_version(owner.version)} is assumed (see --velero-version)"
+        assumed = f"{format_version(owner.version)} is assumed (see --velero-version)"
         inputs.warn("version-unknown", f"the image of {owner} names no release of Velero, so {assumed}")

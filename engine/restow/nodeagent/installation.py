@@ -1,4 +1,4 @@
-"""Velero's server and node agent: their workloads, their flags, and the ConfigMaps that those name."""
+"""Velero's server and node agent: their workloads, versions and flags, and the ConfigMaps that those name."""
 
 import re
 from collections.abc import Callable
@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 from restow.kinds.paths import dig, find
 from restow.model.errors import RestowError
 from restow.model.objects import Obj, loads
-from restow.nodeagent import versions
 from restow.nodeagent.sources import (
     CONFIG_MAPS,
     DAEMON_SETS,
@@ -19,8 +18,13 @@ from restow.nodeagent.sources import (
     name_of,
     namespace_of,
 )
-from restow.nodeagent.versions import MinVersion, Version
 from restow.util.syntax import parse_duration
+
+Version = tuple[int, int, int]
+
+NEWEST: Version = (1, 19, 0)
+_LAST_PATCH = 99
+
 
 GLOBAL = "global"
 REPOSITORY_KEY = re.compile(r"(.+-.+)-(kopia|restic)")
@@ -38,6 +42,40 @@ _AGENT_FIELDS = {
 
 # The tolerations that Velero hands on to the pods that it makes.
 _TOLERATED = ("kubernetes.azure.com/scalesetpriority", "CriticalAddonsOnly")
+
+
+class MinVersion:
+    """The release of Velero that each feature came with, according to its code."""
+
+    MAINTENANCE_JOBS = LOAD_AFFINITY = (1, 14, 0)
+    CONFIG_FLAGS = (1, 15, 0)
+    ALLOW_LISTS = HISTORY = FULL_INTERVAL = WINDOWS = (1, 16, 0)
+    PULL_SECRETS = (1, 16, 2)
+    AFFINITY_BY_CLASS = MOVER_TOLERATIONS = SECURITY_CONTEXTS = PRIORITY = KEEP_IN_CONFIG = (1, 17, 0)
+    JOB_TOLERATIONS = FAST_CLONES = (1, 17, 1)
+    ONE_JOB_AFFINITY = POD_METADATA = (1, 18, 0)
+    TOPOLOGY = EPHEMERAL_STORAGE = (1, 18, 1)
+    LONG_HISTORY = KOPIA_ONLY = (1, 19, 0)
+
+
+def parse_version(text: str) -> Version:
+    if not (version := _leading_version(text)):
+        raise RestowError(f"{text!r} is not a release of Velero from 1.10 on, such as 1.17 or 1.18.1")
+    return version
+
+
+def _version_of_image(image: str) -> Version | None:
+    return _leading_version(image.partition("@")[0].rpartition("/")[2].partition(":")[2])
+
+
+def format_version(version: Version) -> str:
+    return ".".join(map(str, version[:2] if version[2] == _LAST_PATCH or version == NEWEST else version))
+
+
+def _leading_version(tag: str) -> Version | None:
+    """There was no node agent before 1.10, so a lower number is that of some product that bundles Velero."""
+    found = re.match(r"v?1\.([1-9]\d)(?:\.(\d+))?(?![\d.])", tag)
+    return (1, int(found[1]), int(found[2] or _LAST_PATCH)) if found else None
 
 
 def fields_in(value: Any) -> set[str]:
@@ -66,6 +104,8 @@ def _is_for_the_agent(data: Obj) -> bool:
 
 
 class VeleroRole(NamedTuple):
+    """How to recognise the server or the node agent, and its ConfigMap."""
+
     title: str  # Of its ConfigMap.
     resource: str
     name: str  # That Velero's code knows the workload by.
@@ -84,6 +124,8 @@ SERVER = VeleroRole(
 
 @dataclass(frozen=True)
 class Component:
+    """The server's Deployment or the node agent's DaemonSet."""
+
     role: VeleroRole
     workload: Obj  # Empty where it is not to be found.
     stated: Version | None = None  # Wins over the image's tag.
@@ -101,11 +143,11 @@ class Component:
 
     @property
     def known_version(self) -> Version | None:
-        return self.stated or versions.of_image(str(self.container.get("image")))
+        return self.stated or _version_of_image(str(self.container.get("image")))
 
     @property
     def version(self) -> Version:
-        return self.known_version or versions.NEWEST
+        return self.known_version or NEWEST
 
     @property
     def config_name(self) -> str:

@@ -106,6 +106,8 @@ class PodResources(Settings):
 
 
 class PodSettings(Settings):
+    """The fields that both ConfigMaps have."""
+
     load_affinity: tuple[LoadAffinity, ...] = ()
     pod_resources: PodResources | None = None
     priority_class_name: Name = ""
@@ -114,10 +116,14 @@ class PodSettings(Settings):
 
 
 class JobSettings(PodSettings):
+    """One key of the maintenance ConfigMap."""
+
     keep_latest_maintenance_jobs: Annotated[StrictInt, Field(ge=0)] | None = None
 
 
 class NodeLoad(Settings):
+    """One entry of `perNodeConfig`."""
+
     node_selector: NodeSelector | None = None
     number: StrictInt = 0
 
@@ -145,6 +151,8 @@ class CacheClaim(Settings):
 
 
 class AgentSettings(PodSettings):
+    """The node agent's ConfigMap."""
+
     load_concurrency: LoadConcurrency | None = None
     backup_claims: dict[str, BackupClaim] = Field(default={}, alias="backupPVC")
     restore_claim: RestoreClaim | None = Field(default=None, alias="restorePVC")

@@ -29,6 +29,8 @@ class Forbidden(RestowError):
 
 
 class Source(ABC):
+    """Lists and gets objects."""
+
     label: str  # What messages call it.
     namespace: str  # Velero's, in this source.
 
@@ -41,6 +43,8 @@ class Source(ABC):
 
 @dataclass
 class OfflineSource(Source):
+    """The objects of a backup or of files."""
+
     label: str
     namespace: str
     refs: Callable[[str], Iterable[Ref]]

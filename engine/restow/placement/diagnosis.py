@@ -38,6 +38,8 @@ _PULL_FAULTS = ("ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "Invali
 
 @dataclass
 class Diagnosis:
+    """Finds the cause of each wait in the transfer's Pod, its claim and the nodes."""
+
     cluster: Source
     movers: DataMovers
     nodes: NodeSet

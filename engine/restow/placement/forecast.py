@@ -17,6 +17,8 @@ from restow.sdk import Context, Obj, Ref, RestowError
 
 @dataclass
 class _Target(Source):
+    """The restore's target cluster as a Source."""
+
     context: Context
     namespace: str
     label: str = "the target"

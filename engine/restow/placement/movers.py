@@ -6,9 +6,8 @@ from dataclasses import dataclass, field, replace
 from restow.kinds.paths import dig, find
 from restow.model.objects import Obj
 from restow.nodeagent.affinity import narrowed, requirement, terms_of, to_affinity
-from restow.nodeagent.installation import Component
+from restow.nodeagent.installation import Component, MinVersion, format_version
 from restow.nodeagent.settings import AgentSettings, BackupClaim
-from restow.nodeagent.versions import MinVersion, format_version
 
 OS_LABEL = "kubernetes.io/os"
 _FAST_CLONE = "csi.vsphere.volume/fast-provisioning"

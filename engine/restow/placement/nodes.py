@@ -18,6 +18,8 @@ _NOT_READY = "node.kubernetes.io/not-ready"
 
 
 class NodeFit(NamedTuple):
+    """Whether one node can run a mover."""
+
     node: str
     reasons: list[Notice]  # Empty if it qualifies.
 
@@ -44,6 +46,8 @@ def agents_among(pods: Iterable[Obj]) -> dict[str, str]:
 
 @dataclass(frozen=True)
 class NodeSet:
+    """The cluster's nodes, and the state of the node agent on each."""
+
     nodes: Sequence[Obj]
     agents: dict[str, str] | None  # None while the agents are yet to come.
 

@@ -19,6 +19,8 @@ from restow.util.globs import matches_any
 
 
 class _Case(NamedTuple):
+    """One entry of the report: the movers of a storage class or of a volume."""
+
     storage_class: str
     volume: str | None
     movers: tuple[str, ...]

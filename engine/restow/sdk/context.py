@@ -26,6 +26,8 @@ class Cluster(Protocol):
 
 
 class Context(Protocol):
+    """What an action can read of its run: the options, the backup and the target."""
+
     spec: RestoreSpec
     version: tuple[int, int]  # Of the target's Kubernetes.
     online: bool  # Whether the target is a cluster. Offline, nothing is live.

@@ -12,6 +12,8 @@ PathName = str | PathLike[str]
 
 
 class Address(NamedTuple):
+    """A host and a port, or a Unix socket."""
+
     host: str = ""
     port: int = 0
     socket: Path | None = None

@@ -6,6 +6,8 @@ from restow.model.errors import RestowError
 
 
 class ServiceError(RestowError):
+    """A refusal, with its gRPC status."""
+
     def __init__(self, code: StatusCode, message: str) -> None:
         super().__init__(message)
         self.code = code

@@ -36,6 +36,8 @@ HEARTBEAT = 0.25  # How soon a wait sees that its caller has left.
 
 
 class Handlers:
+    """One method for each RPC of restow.proto."""
+
     def __init__(self, settings: Settings, state: State, registry: Registry, restores: RestoreQueue) -> None:
         self._settings, self._state, self._registry, self._restores = settings, state, registry, restores
         self._transformer = lru_cache(CACHED)(RecycledTransformer)

@@ -18,6 +18,8 @@ DEFAULT = "default"  # The store or cluster that a request gets if it names none
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
+    """The flags of `restow serve`."""
+
     listen: str
     state: Path
     stores: Mapping[str, str] = field(default_factory=dict)  # Locations, by name.

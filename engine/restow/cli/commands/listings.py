@@ -1,4 +1,4 @@
-"""The commands that only read and list: a backup, the actions, a store."""
+"""The commands that only read: a backup, the actions, a store, and what a cluster lacks for a backup."""
 
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
@@ -95,4 +95,22 @@ def _lines(found: list["BackupInfo"]) -> Iterator[str]:
         yield from table([[column.upper() for column in _COLUMNS], *cells])
 
 
-COMMANDS = [inspect, actions, backups]
+@click.command(cls=Command)
+@backup_options
+@options.cluster_group
+@options.spec_options(*options.SELECTION, *(flag for flag in options.ACTIONS if flag.key == "provider"))
+def suggest(backup: str | None, **given: Any) -> int:
+    """Compare a backup with a cluster, and print an options file for -f.
+
+    The file says what the cluster lacks, and has the likeliest mapping for each. The cluster is only read.
+
+    Examples:
+      restow suggest backup.tar.gz --kubeconfig target.yaml
+      restow suggest backup.tar.gz --context dr --include-namespaces shop
+    """
+    source, connection = origin_of(backup, given).source, options.connection_from(given)
+    click.echo(restow.suggest(source, spec_from(given), connection=connection), nl=False)
+    return 0
+
+
+COMMANDS = [inspect, actions, backups, suggest]
