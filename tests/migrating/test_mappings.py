@@ -29,6 +29,35 @@ def test_the_longest_prefix_that_ends_at_a_boundary_is_replaced(transformed, map
     assert image_after(transformed, before, image_mapping=mapping) == after
 
 
+@pytest.mark.parametrize(
+    ("registry", "mapping", "before", "after"),
+    [
+        ("hub.example", "hub.example=m.example", "nginx:1", "m.example/library/nginx:1"),
+        ("hub.example", "hub.example=m.example", "team/app@sha256:0a", "m.example/team/app@sha256:0a"),
+        ("hub.example", "hub.example/library=m.example", "hub.example/nginx", "m.example/nginx"),
+        ("hub.example", "hub.example=m.example,hub.example/nginx=n.example/web", "nginx", "n.example/web"),
+        ("hub.example", "nginx=m.example/web", "hub.example/library/nginx:1", "m.example/web:1"),
+        ("hub.example", "team=m.example", "hub.example/team/app", "m.example/app"),
+        ("hub.example", "hub.example/team/app=m.example/app,team=n.example", "team/app", "n.example/app"),
+        ("hub.example", "hub.example=m.example", "localhost/app", None),
+        ("hub.example", "hub.example=m.example", "other:5000/app", None),
+        ("hub.example", "nginx=m.example/web", "other.example/library/nginx", None),
+        ("hub.example", "team.example=m.example", "hub.example/team.example/app", None),
+        ("", "library=m.example/library", "nginx", "m.example/library/nginx"),
+        ("", "nginx=m.example/web", "library/nginx", "m.example/web"),
+        ("", "hub.example=m.example", "nginx", None),
+    ],
+)
+def test_short_names_match_as_the_runtime_reads_them(transformed, registry, mapping, before, after):
+    options = {"image_mapping": mapping, "default_registry": registry}
+    assert image_after(transformed, before, **options) == (after or before)
+
+
+def test_a_default_registry_is_a_host():
+    with pytest.raises(ValueError, match="without a scheme or a path"):
+        restow.RestoreSpec(default_registry="https://hub.example")
+
+
 def test_a_mapping_of_a_tag_is_refused(transformed):
     with pytest.raises(restow.RestowError, match="has a tag or digest"):
         image_after(transformed, "x", image_mapping="r.example/a:1=r.example/a:2")

@@ -63,6 +63,7 @@ class StorageClassMapping(Mapping):
 
 
 _REGISTRY_WITH_PORT = re.compile(r"[^/@]+:\d+")
+_STARTS_WITH_A_HOST = re.compile(r"(localhost|[^/]*[.:A-Z][^/]*)/")
 
 
 class ImageMapping(Mapping):
@@ -77,6 +78,7 @@ class ImageMapping(Mapping):
     def prepare(self, context: Context) -> None:
         super().prepare(context)
         self._substitutions = context.spec.image_substitutions
+        self._default_registry = context.spec.default_registry
         self._prefixes = {old.rstrip("/"): old for old in context.spec.image_mapping}
         for side in (*context.spec.image_mapping, *context.spec.image_mapping.values()):
             if _split(side)[1] and not _REGISTRY_WITH_PORT.fullmatch(side):
@@ -86,15 +88,42 @@ class ImageMapping(Mapping):
 
     def rename(self, image: str) -> str:
         name, version = _split(image)
-        steps = name.split("/")
-        for length in range(len(steps), 0, -1):
-            if old := self._prefixes.get("/".join(steps[:length])):
-                return _checked("/".join((super().rename(old).rstrip("/"), *steps[length:])), old) + version
+        if found := self._match(name):
+            return self._replaced(*found) + version
         for old, new in self._substitutions.items():
             if old in image:
                 self.used.add(old)
                 return image.replace(old, new)
-        return image
+        prefixed, whole = _other_spellings(name, self._default_registry)
+        matches = [*filter(None, map(self._match, prefixed))]
+        matches += [(self._prefixes[each], []) for each in whole if each in self._prefixes]
+        return self._replaced(*min(matches, key=lambda match: len(match[1]))) + version if matches else image
+
+    def _match(self, name: str) -> tuple[str, list[str]] | None:
+        """The entry with the longest prefix, and the steps after that."""
+        steps = name.split("/")
+        for length in range(len(steps), 0, -1):
+            if old := self._prefixes.get("/".join(steps[:length])):
+                return old, steps[length:]
+        return None
+
+    def _replaced(self, old: str, rest: list[str]) -> str:
+        return _checked("/".join((super().rename(old).rstrip("/"), *rest)), old)
+
+
+def _other_spellings(name: str, default_registry: str) -> tuple[list[str], list[str]]:
+    """The names that containerd and Docker take for this one: with `library/`, and without it.
+
+    The latter count only whole, or a registry's mirror would be asked for an image without its `library/`.
+    """
+    path = name.removeprefix(f"{default_registry}/")
+    if _STARTS_WITH_A_HOST.match(path):
+        return [], []
+    hosts = ["", f"{default_registry}/"] if default_registry else [""]
+    short = path.removeprefix("library/")
+    if "/" in short:
+        return [host + path for host in hosts], []
+    return [f"{host}library/{short}" for host in hosts], [host + short for host in hosts]
 
 
 def _checked(name: str, prefix: str) -> str:

@@ -53,6 +53,7 @@ MAPPINGS = (
     Flag("--rewrite-service-names", "Map the namespaces in DNS names such as db.shop.svc too."),
     Flag("--storage-class-mappings OLD:NEW,...", "Change storage classes.", "storage_class_mapping"),
     Flag("--image-mappings OLD=NEW,...", "Replace the longest prefix of each image.", "image_mapping"),
+    Flag("--default-registry HOST", "Where the source's runtime pulled images that name no registry."),
     Flag("--zone-mappings OLD:NEW,...", "Change zones in selectors and volumes.", "zone_mapping"),
     Flag("--node-mappings OLD:NEW,...", "Change node names in selectors and volumes.", "node_mapping"),
     Flag("--ingress-class-mappings OLD:NEW,...", "Change ingress classes.", "ingress_class_mapping"),

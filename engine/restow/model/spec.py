@@ -40,6 +40,12 @@ def _restore_name(name: str) -> str:
     return name
 
 
+def _registry(host: str) -> str:
+    if not re.fullmatch(r"([-\w.]+(:\d+)?)?", host, re.ASCII):
+        raise ValueError(f"{host!r} is not a registry's host: give it without a scheme or a path")
+    return host
+
+
 def _document(value: Any) -> Any:
     return Document.read(value) if isinstance(value, PathLike) else value
 
@@ -110,6 +116,7 @@ class RestoreSpec(Model):
     image_mapping: Annotated[dict[Name, Name], from_text(lambda text: split_pairs(text, "="))] = Field(
         default_factory=dict
     )
+    default_registry: Annotated[str, AfterValidator(_registry)] = ""
     image_substitutions: dict[Name, Name] = Field(default_factory=dict)
     mapped_fields: tuple[MappedField, ...] = ()
     rewrite_service_names: bool = False
