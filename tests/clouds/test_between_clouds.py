@@ -147,3 +147,11 @@ def test_selectors_follow_a_label_and_never_widen():
 def test_a_malformed_entry_is_refused(entry):
     with pytest.raises(RestowError, match="is not valid"):
         moved(ALB, label_mapping=entry)
+
+
+@pytest.mark.parametrize("finalizer", ["aga.k8s.aws/resources", "multiproject.networking.gke.io/neg-cleanup"])
+def test_a_finalizer_of_another_clouds_controller_is_dropped(finalizer):
+    service = make("Service")
+    service["metadata"]["finalizers"] = [finalizer, "shop.example/keep"]
+    body, codes = moved(service, provider="azure")
+    assert (body["metadata"]["finalizers"], codes) == (["shop.example/keep"], ["cloud-finalizer"])

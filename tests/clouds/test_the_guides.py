@@ -1,6 +1,7 @@
 """The commands of the pages on changing cloud and on OpenShift work as typed."""
 
 import io
+import json
 import re
 import shlex
 from contextlib import contextmanager, redirect_stdout
@@ -13,10 +14,11 @@ import restow
 from restow import Connection, RestoreSpec
 from restow.cli.entry import cli
 from restow.sdk.testing import run_chain
-from support.backups import write_backup
+from support import objects as o
+from support.backups import files_of, write_backup, write_tar
 from support.clusters import started
 from support.objects import claim, config_map, obj, pod, pod_spec, storage_class
-from support.runs import ROOT
+from support.runs import ROOT, run_transform
 
 
 def run_page(name):
@@ -121,3 +123,17 @@ def test_a_file_with_nothing_to_map_is_still_an_options_file(backup_of, cluster,
     assert not restow.read_spec(tmp_path / "options.yaml").paused
     assert "does not serve things.nowhere.example" in text
     assert "lacks priorityclasses.scheduling.k8s.io/a\\npaused: true" in text
+
+
+def test_the_accounts_of_a_security_context_constraint_follow_their_namespace(tmp_path):
+    def granted(namespace):
+        users = [f"system:serviceaccount:{namespace}:shop", "system:serviceaccount:shopping:a", "shop"]
+        return {"users": users, "groups": [f"system:serviceaccounts:{namespace}", "system:serviceaccounts"]}
+
+    scc = o.obj("security.openshift.io/v1", "SecurityContextConstraints", "root", **granted("shop"))
+    path = "resources/securitycontextconstraints.security.openshift.io/cluster/root.json"
+    backup = write_tar(tmp_path / "b.tar.gz", files_of([]) | {path: json.dumps(scc).encode()})
+    assert (
+        run_transform(backup, namespace_mapping="shop:stage").object("root").items()
+        >= granted("stage").items()
+    )

@@ -36,3 +36,23 @@ def test_syncing_and_scaling_are_suspended_and_resumed(restored, cluster, ns):
     for kind, (_, spec) in KINDS.items():
         assert (live(kind)["spec"], live(kind)["metadata"].get("annotations")) == (spec, None)
     assert live("HelmRelease", "held")["spec"] == {"suspend": True}
+
+
+def test_an_application_set_aims_at_the_copy_or_says_that_it_may_not(transformed):
+    def spec(namespace, destination):
+        template = {
+            "destination": {"namespace": destination},
+            "source": {"kustomize": {"namespace": namespace}},
+        }
+        return {
+            "generators": [{"list": {"elements": [{"namespace": namespace}]}}],
+            "template": {"spec": template},
+        }
+
+    objects = [
+        o.obj("argoproj.io/v1alpha1", "ApplicationSet", name, spec=spec("shop", destination))
+        for name, destination in (("fixed", "shop"), ("generated", "{{path.basename}}"))
+    ]
+    run = transformed(objects, namespace_mapping="shop:stage")
+    assert run.object("fixed")["spec"] == spec("stage", "stage")
+    assert ["gitops-unscoped" in run.codes(name) for name in ("fixed", "generated")] == [False, True]

@@ -25,7 +25,7 @@ CLOUDS = {
         "topology.ebs.csi.*",
         "eks.amazonaws.com/role-arn iam.amazonaws.com/role",
         "service.k8s.aws/* eks.amazonaws.com/*",
-        "{service,ingress,group.ingress,gateway,elbv2}.k8s.aws/* *.eks.amazonaws.com/* "
+        "{service,ingress,group.ingress,gateway,elbv2,aga}.k8s.aws/* *.eks.amazonaws.com/* "
         "external-attacher/*-csi-aws-com",
     ),
     "azure": Cloud(
@@ -41,7 +41,7 @@ CLOUDS = {
         "cloud.google.com/* *.gke.io/*",
         "iam.gke.io/gcp-service-account",
         "networking.gke.io/*",
-        "networking.gke.io/* gke.networking.io/* external-attacher/*-csi-storage-gke-io",
+        "*networking.gke.io/* gke.networking.io/* external-attacher/*-csi-storage-gke-io",
     ),
     "alibabacloud": Cloud(
         "alicloud://* *.i-*",

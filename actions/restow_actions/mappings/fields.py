@@ -85,8 +85,21 @@ _CSI_USES = ("controller-publish", "controller-expand", "node-stage", "node-publ
 _CSI_SECRETS = ("controllerPublish", "controllerExpand", "nodeStage", "nodePublish", "nodeExpand")
 _GATEWAY = "gateway.networking.k8s.io"
 _ROUTES = tuple(f"{kind}routes.{_GATEWAY}" for kind in ("http", "grpc", "tls", "tcp", "udp"))
-_SOURCES, _TOOLS = ("source", "sources/*"), ("helm", "kustomize")
-_FLUX_REFERENCES = ("sourceRef", "chartRef", "chart/spec/sourceRef", "dependsOn/*", "healthChecks/*")
+_FILTERS = ("spec/rules/*/filters/*", "spec/rules/*/backendRefs/*/filters/*")
+_APPLICATION = (
+    "spec/destination/namespace",
+    "spec/ignoreDifferences/*/namespace",
+    *(
+        f"spec/{source}/{tool}/namespace"
+        for source in ("source", "sources/*", "sourceHydrator/drySource")
+        for tool in ("helm", "kustomize")
+    ),
+)
+_GENERATORS = (
+    "list", "clusters", "git", "matrix", "merge", "scmProvider", "pullRequest", "plugin",
+    "clusterDecisionResource",
+)  # fmt: skip
+_ACCOUNT_NAMESPACE = r"^system:serviceaccounts?:([^:]+)"
 _BEFORE_SLASH = r"^([^/]+)"
 _CLASS_FIELDS = ("spec/storageClassName", _annotation(kinds.STORAGE_CLASS_ANNOTATION))
 _NETWORKS = "annotations/k8s.v1.cni.cncf.io~1networks|*/namespace"
@@ -106,7 +119,7 @@ FIELDS: dict[FieldType, list[dict[str, list[Field]]]] = {
         _in(
             (kinds.ROLE_BINDINGS, kinds.CLUSTER_ROLE_BINDINGS),
             "subjects/*/namespace",
-            Field("subjects/*/name", part=r"^system:serviceaccounts?:([^:]+)"),
+            Field("subjects/*/name", part=_ACCOUNT_NAMESPACE),
         ),
         _in(kinds.WEBHOOK_CONFIGURATIONS, "webhooks/*/clientConfig/service/namespace"),
         _in(kinds.NAMESPACES, "metadata/name", "metadata/labels/kubernetes.io~1metadata.name"),
@@ -135,20 +148,46 @@ FIELDS: dict[FieldType, list[dict[str, list[Field]]]] = {
         ),
         _in("validatingadmissionpolicybindings.admissionregistration.k8s.io", "spec/paramRef/namespace"),
         _in(_ROUTES, "spec/parentRefs/*/namespace", "spec/rules/*/backendRefs/*/namespace"),
-        _in(f"gateways.{_GATEWAY}", "spec/listeners/*/tls/certificateRefs/*/namespace"),
+        _in(_ROUTES[:2], *(f"{filters}/requestMirror/backendRef/namespace" for filters in _FILTERS)),
+        _in(_ROUTES[0], *(f"{filters}/externalAuth/backendRef/namespace" for filters in _FILTERS)),
+        _in(
+            f"gateways.{_GATEWAY}",
+            "spec/listeners/*/tls/certificateRefs/*/namespace",
+            "spec/tls/backend/clientCertificateRef/namespace",
+            "spec/tls/frontend/default/validation/caCertificateRefs/*/namespace",
+            "spec/tls/frontend/perPort/*/tls/validation/caCertificateRefs/*/namespace",
+        ),
         _in(f"referencegrants.{_GATEWAY}", "spec/from/*/namespace"),
-        _in("applications.argoproj.io", "spec/destination/namespace"),
         _in(
-            "applications.argoproj.io",
-            *(f"spec/{source}/{tool}/namespace" for source in _SOURCES for tool in _TOOLS),
+            "securitycontextconstraints.security.openshift.io",
+            *(Field(f"{who}/*", part=_ACCOUNT_NAMESPACE) for who in ("users", "groups")),
         ),
-        _in("applicationsets.argoproj.io", "spec/template/spec/destination/namespace"),
-        _in("appprojects.argoproj.io", "spec/destinations/*/namespace", "spec/sourceNamespaces/*"),
+        _in("applications.argoproj.io", *_APPLICATION),
         _in(
-            kinds.FLUX_RECONCILERS,
-            *(f"spec/{key}Namespace" for key in ("target", "storage")),
-            *(f"spec/{reference}/namespace" for reference in _FLUX_REFERENCES),
+            "applicationsets.argoproj.io",
+            *(f"spec/template/{path}" for path in _APPLICATION),
+            *(f"spec/generators/*/{each}/template/spec/destination/namespace" for each in _GENERATORS),
+            "spec/generators/*/list/elements/*/namespace",
         ),
+        _in(
+            "appprojects.argoproj.io",
+            *(f"spec/{key}/*/namespace" for key in ("destinations", "destinationServiceAccounts")),
+            "spec/sourceNamespaces/*",
+            "spec/syncWindows/*/namespaces/*",
+        ),
+        _in(kinds.FLUX_RECONCILERS[:2], "spec/targetNamespace", "spec/dependsOn/*/namespace"),
+        _in(
+            "kustomizations.kustomize.toolkit.fluxcd.io",
+            *(f"spec/{key}/namespace" for key in ("sourceRef", "healthChecks/*", "ignore/*/target")),
+        ),
+        _in(
+            "helmreleases.helm.toolkit.fluxcd.io",
+            "spec/storageNamespace",
+            *(f"spec/{key}/namespace" for key in ("chartRef", "chart/spec/sourceRef")),
+            "spec/driftDetection/ignore/*/target/namespace",
+            "spec/postRenderers/*/kustomize/patches/*/target/namespace",
+        ),
+        _in("imageupdateautomations.image.toolkit.fluxcd.io", "spec/sourceRef/namespace"),
         _in("alerts.notification.toolkit.fluxcd.io", "spec/eventSources/*/namespace"),
         _in("receivers.notification.toolkit.fluxcd.io", "spec/resources/*/namespace"),
         _in("imagepolicies.image.toolkit.fluxcd.io", "spec/imageRepositoryRef/namespace"),

@@ -158,6 +158,9 @@ class GitOpsTracking(Action):
         if item.resource == kinds.FLUX_RECONCILERS[0] and not dig(item.body, "spec", "targetNamespace"):
             advice = "so Flux applies its manifests to the namespaces that they name, the original's too"
             item.warn("gitops-unscoped", f"it has no targetNamespace, {advice}. A rule can set one")
+        if item.resource == "applicationsets.argoproj.io" and (template := _generated_namespace(item.body)):
+            advice = "so its Applications may go to the original's namespace. A rule can change it"
+            item.warn("gitops-unscoped", f"its generators fill in the namespace {template}, {advice}")
         tracked = False
         for tool, keys in GITOPS_MARKS.items():
             if dropped := [
@@ -169,6 +172,11 @@ class GitOpsTracking(Action):
         if not tracked and not owned and (application := item.labels.get(_INSTANCE)) in self._applications:
             advice = f"If Argo CD tracks by label, change {_INSTANCE} with a rule"
             item.warn("gitops-tracked", f"Argo CD's Application {application} may prune it. {advice}")
+
+
+def _generated_namespace(application_set: Obj) -> str:
+    namespace = str(dig(application_set, "spec", "template", "spec", "destination", "namespace"))
+    return namespace if "{{" in namespace else ""
 
 
 class SharedObject(Action):
