@@ -43,6 +43,20 @@ def b64(data):
         ("id AKIA" + "A" * 16, "id REDACTED"),
         (f"seed {RANDOM}", "seed REDACTED"),
         ("say correct horse twice", "say REDACTED twice"),
+        ("STRIPE_KEY=hunter2\nsort_key=name", "STRIPE_KEY=REDACTED\nsort_key=name"),
+        ("bindPW: hunter2", "bindPW: REDACTED"),
+        ("AccountName=a;AccountKey=hunter2", "AccountName=a;AccountKey=REDACTED"),
+        ("https://a1b2c3d4e5@errors.example/1", "https://REDACTED@errors.example/1"),
+        ("https://blob.example/c?sv=1&sig=hunter2%3D&se=2", "https://blob.example/c?sv=1&sig=REDACTED&se=2"),
+        ("jdbc:oracle:thin:app/hunter2@db:1521:x", "jdbc:oracle:thin:app/REDACTED@db:1521:x"),
+        ("db:5432:*:app:hunter2\n", "db:5432:*:app:REDACTED\n"),
+        ("machine a.example login me password hunter2", "machine a.example login me password REDACTED"),
+        ("mysqldump -uroot -phunter2 shop", "mysqldump -uroot -pREDACTED shop"),
+        ("redis-cli -h db -a 'two words' ping", "redis-cli -h db -a 'REDACTED' ping"),
+        ("sshpass -p hunter2 ssh db", "sshpass -p REDACTED ssh db"),
+        ("admin:$apr1$saltsalt$" + "a" * 22, "admin:REDACTED"),
+        ('"app" "md5' + "0a" * 16 + '"', '"app" "REDACTED"'),
+        ("mysql -p shop\nmkdir -p /data\nssh://git@git.example/a", None),
         ("http://web:80/a@b", None),
         ("passwordFile: /etc/x\ntoken_ttl: 5\nauth: true\npassword: ${PASSWORD}", None),
         ("app@sha256:" + "0123456789abcdef" * 4, None),
@@ -74,6 +88,7 @@ def leaky(ns):
         "manifest": "---\n" + json.dumps(o.obj("v1", "Secret", "s", stringData={"a": "leak7"})),
         "hooks": [{"manifest": json.dumps(o.pod(spec={"containers": [main]}))}],
     }
+    git = {"name": "code", "gitRepo": {"repository": "https://app:leak18@git.example/a"}}
     pull = {".dockerconfigjson": b64('{"auths": {"r": {"auth": "leak8"}}}')}
     data = {"url": f"pg://app:leak9@db.{ns}.svc/x", "api-key": "leak10", "colour": "teal"}
     return [
@@ -81,7 +96,7 @@ def leaky(ns):
         o.obj("v1", "Secret", "pull", type="kubernetes.io/dockerconfigjson", data=pull),
         o.obj("v1", "Secret", "binary", data={"key": b64(b"\xff\0leak13")}),
         o.config_map(data=data, binaryData={"store": b64(b"\xffleak14")}),
-        o.workload(pod={"containers": [main]}, annotations={LAST_APPLIED: "leak15"}),
+        o.workload(pod={"containers": [main], "volumes": [git]}, annotations={LAST_APPLIED: "leak15"}),
         helm_record("record", release),
         helm_record("damaged", release | {"manifest": "a: [leak16"}),
         o.crd(f"{ns}.example"),

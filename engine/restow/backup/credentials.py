@@ -22,13 +22,16 @@ _OWN_WORDS = (
     "authorization",
     "cookie",
     r"(?<![a-z])(pass|pw|auth|salt)",
+    "(bind|root)pw",
+    "(?-i:(?<=[A-Z]_)KEY)",  # An environment variable.
 )
-_KEYS = r"(access|secret|signing|encryption|license|master|app|session|ssh|tls)_?key"
+_KEYS = r"(access|secret|signing|encryption|license|master|app|session|ssh|tls|user|account)_?key"
 _WORD = "|".join((*DENYLIST, *_OWN_WORDS, _KEYS)).replace("_?", "[-_.]?")
 # `passwordFile` and `secretName` say where a credential is, and `tokenTTL` how it is used.
 _NAME = rf"(?:{_WORD})s?(?:[-_.]?(?:key|value|data|hash|base|base64|b64|string|id)|[-_.]?\d++){{0,4}}"
 _SECRET_NAME = re.compile(rf"(?:{_NAME}|(?:password|passwd)[-_.](?!file|path|name|ref|secret)\w+)$", re.I)
 _VALUE = r"""(?P<value>"(?:\\.|[^"\\])*"|'[^']*'|\S.*)"""
+_WORD_OF_A_COMMAND = r"""(?P<value>"[^"]*"|'[^']*'|\S+)"""
 _ASSIGNMENTS = [
     re.compile(pattern, re.I | re.M)
     for pattern in (
@@ -41,6 +44,14 @@ _ASSIGNMENTS = [
         r"\b(?:Bearer|Basic) (?P<value>(?=[a-z]*[^a-z\s])[\w.~+/=-]{8,})",
         r"(?:\s-u|--user)[ =][^\s:]+:(?P<value>\S+)",
         r":(?P<value>[^\s:]+)@(?:tcp|unix)\(",  # Go's MySQL driver.
+        r"\bhttps?://(?P<value>[\w.~%+=-]{8,512})@",  # A token in the user's place.
+        r"[?&](?:sig|signature|x-(?:amz|goog)-signature)=(?P<value>[^\s&\"']+)",  # A signed URL.
+        r"\bjdbc:oracle:\w+:[^\s/@]+/(?P<value>[^\s@]+)@",
+        r"^[\w.*-]+:(?:\d+|\*):[\w*-]+:[\w*.@-]+:(?P<value>\S+)$",  # A line of .pgpass.
+        r"\blogin \S+\s+password (?P<value>\S+)",  # An entry of .netrc.
+        rf"\b(?:(?:mysql|mariadb)[\w-]{{0,20}}\b[^\n]{{0,200}}? -p(?! )|sshpass -p ?|redis-cli\b[^\n]{{0,200}}? -a ){_WORD_OF_A_COMMAND}",  # noqa: E501
+        # Hashes of passwords: those of crypt and htpasswd, and of PostgreSQL.
+        r"(?P<value>\$(?:apr1|2[abxy]|[156y]|argon2\w*)\$[\w./$=,+]{20,}|\bmd5[0-9a-f]{32}\b|SCRAM-SHA-256\$[\w+/=:$]+)",
     )
 ]
 # The library's pattern wants a user, and passes over a password that has punctuation.

@@ -32,7 +32,8 @@ MAX_RECORD_SIZE = 64 << 20  # Of Helm's record of a release, inflated.
 _BUILT_IN_GROUPS = {group_of(api.api_version) for api in ALL_APIS}
 # In a built-in kind, people write free text only below these keys. In a custom one they may do so anywhere.
 _FREE_TEXT = re.compile(
-    "annotations|args|command|data|env|httpGet|message|mountOptions|options|parameters|url|volumeAttributes"
+    "annotations|args|command|data|env|httpGet|message|mountOptions|options|parameters|repository|url"
+    "|volumeAttributes"
 )
 # Names of other things, which must still match.
 _REFERENCE = re.compile(
