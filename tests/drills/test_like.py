@@ -1,6 +1,9 @@
 import logging
 
+import pytest
+
 import restow
+from restow.rehearsal import settings
 from support import objects as o
 from support.clusters import eventually, started
 from support.runs import Run, run_restore
@@ -77,3 +80,31 @@ def test_what_fails_there_fails_here_and_nothing_is_written_there(backup_of, cap
     theirs = requests[: [n for n, line in enumerate(requests) if line.startswith("GET /version")][2]]
     assert any("resourcequotas" in line for line in theirs)
     assert all(line.startswith("GET ") and "secrets" not in line for line in theirs)
+
+
+@pytest.mark.slow
+def test_a_pod_needs_its_account_as_it_does_there_and_a_missing_api_is_named(backup_of, monkeypatch):
+    def pod(name, **fields):
+        made = o.pod(name, **fields)
+        made["spec"]["serviceAccountName"] = name
+        return made
+
+    with monkeypatch.context() as patch:  # It is a beta API, which no cluster serves unless asked.
+        flags = [
+            "--runtime-config=admissionregistration.k8s.io/v1beta1=true",
+            "--feature-gates=MutatingAdmissionPolicy=true",
+        ]
+        usual = settings.api_server
+        patch.setattr(settings, "api_server", lambda *given, **named: [*usual(*given, **named), *flags])
+        for there in started("1.34", controllers=True):
+            patch.undo()
+            there.create(o.namespace("shop"))
+            there.create(o.account("theirs"), "shop")
+            backup = backup_of([pod("theirs"), pod("nobody"), pod("default", namespace="new")])
+            spec = restow.RestoreSpec(resource_timeout=5)
+            here = Run(restow.rehearse(backup, spec, like=restow.Connection(kubeconfig=there.kubeconfig)))
+            real = run_restore(backup, there, resource_timeout=5)
+    for name, outcome in (("theirs", "created"), ("nobody", "failed"), ("default", "created")):
+        assert here.outcome(name) == real.outcome(name) and here.result(name).outcome == outcome
+    ((code, message),) = here.summary.warnings
+    assert code == "like-incomplete" and "mutatingadmissionpolicies" in message

@@ -175,7 +175,10 @@ def rehearse(
         if profile.provider and not spec.provider:  # Its nodes tell that, and none is copied.
             spec = spec.model_copy(update={"provider": profile.provider})
     plane = ControlPlane(
-        target_version, binaries=Path(binaries) if binaries else None, controllers=controllers
+        target_version,
+        binaries=Path(binaries) if binaries else None,
+        controllers=controllers,
+        accounts=bool(profile and profile.requires_accounts),
     )
     connection = Connection(kubeconfig=plane.kubeconfig)
     with open_backup(backup) as opened, plane, closing(Client(connection, how.cancel)) as client:

@@ -34,6 +34,7 @@ class ControlPlane:
 
     `version` is a minor or an exact release. With `binaries`, a folder that holds the programs, nothing is
     fetched and their own version counts. Once started, `.version` is the exact release that runs.
+    With `accounts`, Pods need their ServiceAccounts even though no other controller runs.
     """
 
     _binaries: Binaries
@@ -41,11 +42,16 @@ class ControlPlane:
     _port: int
 
     def __init__(
-        self, version: str = "1.34", *, binaries: Path | None = None, controllers: bool = False
+        self,
+        version: str = "1.34",
+        *,
+        binaries: Path | None = None,
+        controllers: bool = False,
+        accounts: bool = False,
     ) -> None:
         self._wanted = parse_version(version)
         self._binaries_folder = binaries
-        self._controllers = controllers
+        self._controllers, self._accounts_only = controllers or accounts, not controllers
         self._processes = Processes()
         self._started = self._kept = False
         self.version = spell(self._wanted)
@@ -125,7 +131,7 @@ class ControlPlane:
 
     def _start_controllers(self) -> None:
         if program := self._binaries.controller_manager:
-            flags = settings.controller_manager(self._binaries.version)
+            flags = settings.controller_manager(self._binaries.version, accounts_only=self._accounts_only)
             self._processes.start("kube-controller-manager", program, flags)
             self._wait("kube-controller-manager", lambda: self._serves(_CONTROLLERS_READY))
 

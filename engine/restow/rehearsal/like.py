@@ -41,7 +41,7 @@ Copy = tuple[Api, Obj]
 
 
 class ClusterProfile:
-    """A cluster's version, CRDs, namespaces, classes, quotas and policies. It is read with GETs alone."""
+    """A cluster's version, CRDs, namespaces, accounts, classes, quotas and policies, read with GETs alone."""
 
     def __init__(self, connection: Connection, velero_namespace: str) -> None:
         self.warnings: list[Notice] = []
@@ -55,6 +55,12 @@ class ClusterProfile:
         self._crds, self._namespaces = self._list(kinds.CRDS), self._list(kinds.NAMESPACES)
         self._settings = [copy for resource in _CLASSES for copy in self._list(resource)]
         self._settings += self._list("configmaps", velero_namespace, LABEL) if velero_namespace else []
+        accounts = self._list(kinds.SERVICE_ACCOUNTS)
+        for _, account in accounts:
+            account.pop("secrets", None)  # Its tokens are not copied.
+        self._settings += accounts
+        # A bare API server has no default account, and so cannot ask for one.
+        self.requires_accounts = any(account["metadata"]["name"] == "default" for _, account in accounts)
         self._policies: list[Copy] = []
         bindings = []
         for resources in zip(_POLICIES, _BINDINGS, strict=True):
@@ -122,6 +128,12 @@ class ClusterProfile:
         for crd in self._create_all(plane, served, self._crds):
             if _established(plane, crd):
                 served.serve(apis_defined_by(crd))
+        if absent := [
+            api.resource
+            for api in self._catalog.resources()
+            if api.creatable and not served.best(api.resource)
+        ]:
+            self._lacks(f"its APIs {listing(sorted(absent))}, which are aggregated or switched off here")
         for copies in (self._namespaces, self._settings, self._limits):
             self._create_all(plane, served, copies)
         if self._create_all(plane, served, self._policies):

@@ -102,10 +102,11 @@ def api_server(version: Version, port: int, *, controllers: bool) -> list[str]:
     return flags
 
 
-def controller_manager(version: Version) -> list[str]:
+def controller_manager(version: Version, *, accounts_only: bool = False) -> list[str]:
+    all_but_storage = "*," + ",".join(f"-{name}" for name in _STORAGE_CONTROLLERS)
     flags = [
         f"--kubeconfig={KUBECONFIG}",
-        "--controllers=*," + ",".join(f"-{name}" for name in _STORAGE_CONTROLLERS),
+        "--controllers=" + ("serviceaccount,serviceaccount-token" if accounts_only else all_but_storage),
         "--secure-port=0",
         "--leader-elect=false",
         "--service-account-private-key-file=signing.key",
