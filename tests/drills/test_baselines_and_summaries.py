@@ -25,6 +25,10 @@ def result(name, reason="", *codes, resource="pods"):
     return Result(resource, "shop", name, outcome, reason, "why", tuple(Notice(code, "x") for code in codes))
 
 
+def claim(name):
+    return result(name, resource="persistentvolumeclaims")
+
+
 @pytest.fixture
 def judged(tmp_path):
     def judge(before, summary):
@@ -46,6 +50,8 @@ def judged(tmp_path):
         (result("a", "refused"), result("b", "refused"), ["refused"]),
         (result("web-5d8f7c9b6-x7k2q", "refused"), result("web-7b9d4f6c8-m4zpt", "refused"), []),
         (result("db-0", "refused"), result("db-1", "refused"), ["refused"]),
+        (claim("web-5d8f7c9b6-x7k2q-cache"), claim("web-7b9d4f6c8-m4zpt-cache"), []),
+        (claim("data-pgsql-0"), claim("data-mssql-0"), ["left-the-backup"]),
         (result("a", resource="statefulsets.apps"), result("b"), ["left-the-backup"]),
         (result("a", resource="deployments.extensions"), result("a", resource="deployments.apps"), []),
     ],
@@ -144,3 +150,15 @@ def test_remarks_on_volumes_come_only_with_volumes(restored, cluster):
     assert not any("volume data" in remark or "disk-size" in remark for remark in plain.remarks)
     assert any("No restore of volume data was tried" in remark for remark in with_claim.remarks)
     assert plain.provenance.cluster_uid == cluster.get("namespaces", "", "kube-system")["metadata"]["uid"]
+
+
+def test_every_output_gives_the_same_time_for_the_whole_run():
+    summary = summary_of(result("a"), seconds=2.0, stages={"start the control plane": 3.0, "pods": 2.0})
+    assert all("Finished in 5.0 s" in text for text in ("".join(summary_lines(summary)), render(summary)))
+    assert summary.to_json()["seconds"] == float(ElementTree.XML(restow.junit_xml(summary)).get("time")) == 5
+
+
+def test_what_will_not_run_in_another_cloud_stands_above_lesser_warnings():
+    codes = ["cloud-finalizer", "cloud-identity", "cloud-node-pool", "claim-empty"]
+    ranked = [each["code"] for each in summary_of(result("a", "", *codes)).to_json()["itemWarnings"]]
+    assert ranked == ["claim-empty", "cloud-identity", "cloud-node-pool", "cloud-finalizer"]

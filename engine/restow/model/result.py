@@ -159,6 +159,11 @@ class Summary:
         return Counter(result.outcome for result in self.results)
 
     @property
+    def total_seconds(self) -> float:
+        """Unlike `seconds`, with what comes before the first write, such as reading the backup."""
+        return sum(self.stages.values()) or self.seconds
+
+    @property
     def exit_status(self) -> int:
         if self.interrupted:
             return 130
@@ -184,7 +189,7 @@ class Summary:
             **(self.provenance.to_json() if self.provenance else {}),
             "exitStatus": self.exit_status,
             "interrupted": self.interrupted,
-            "seconds": round(sum(self.stages.values()) or self.seconds, 3),
+            "seconds": round(self.total_seconds, 3),
             "stages": [{"name": name, "seconds": round(took, 3)} for name, took in self.stages.items()],
             "totals": _by_name(self.counts),
             "namespaces": {name: _by_name(counts) for name, counts in self.counts_by_namespace.items()},
@@ -207,8 +212,9 @@ _RANKED = (
     """claim-empty data-not-restored contents-deleted snapshot-untaken volume-data-left-out volume-data-shared
     backup-incomplete resources-incomplete sidecars-missing""",
     # Something will not run, or acts on the original.
-    """address-in-use api-removed backend-missing claim-unbindable claim-unbound cloud-volume deleted-since
-    disk-not-moved gitops-tracked gitops-unscoped hook-failed host-in-use invalid-for-target
+    """account-missing address-in-use api-removed backend-missing claim-unbindable claim-unbound
+    cloud-identity cloud-load-balancer-class cloud-node-pool cloud-volume deleted-since disk-not-moved
+    gitops-tracked gitops-unscoped hook-failed host-in-use ingress-class-missing invalid-for-target
     load-balancer-unchecked no-node-qualifies not-served pod-not-restored reference-missing stale-service-name
     storage-class-missing target-group-shared volume-unmountable""",
     "",  # All others.

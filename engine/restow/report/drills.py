@@ -27,10 +27,12 @@ _MUST_STAY = {
     "virtualmachines.kubevirt.io",
 }
 # The part of a name that differs from night to night: a random suffix, a CronJob's time, a revision.
-_RANDOM = r"(-[b-df-hj-np-tv-xz24-9]{5,10}|-\d{8,})+$"
+_LETTER = "[b-df-hj-np-tv-xz24-9]"
+_RANDOM = rf"(-{_LETTER}{{5,10}}|-\d{{8,}})+$"
 _GENERATED = {
     **dict.fromkeys((kinds.PODS, kinds.REPLICA_SETS, kinds.JOBS, "controllerrevisions.apps"), _RANDOM),
     "endpointslices.discovery.k8s.io": _RANDOM,
+    kinds.CLAIMS: rf"-{_LETTER}{{7,10}}-{_LETTER}{{5}}(?=-)",  # An ephemeral one is named after its Pod.
     kinds.SECRETS: r"(?<=^sh\.helm\.release\.v1\.)(.+\.v)\d+$",
 }
 
@@ -99,7 +101,7 @@ def _read_results(path: Path) -> Iterator[Result]:
 
 def junit_xml(summary: Summary) -> bytes:
     """A test suite for each namespace, and a test case for each item. It agrees with the exit status."""
-    root = ElementTree.Element("testsuites", name="restow", time=f"{summary.seconds:.3f}")
+    root = ElementTree.Element("testsuites", name="restow", time=f"{summary.total_seconds:.3f}")
     suites: dict[str, ElementTree.Element] = {}
     for suite, group, name, verdict, notes in _cases(summary):
         if suite not in suites:

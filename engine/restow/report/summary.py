@@ -65,7 +65,7 @@ def summary_lines(summary: Summary) -> Iterator[str]:
         yield from ("", *summary.remarks)
     yield ""
     ending = "Interrupted after" if summary.interrupted else "Finished in"
-    yield f"{ending} {summary.seconds:.1f} s: {totals_text(summary.counts) or 'nothing to do'}."
+    yield f"{ending} {summary.total_seconds:.1f} s: {totals_text(summary.counts) or 'nothing to do'}."
     if summary.regressions is not None:
         yield f"{counted(len(summary.regressions), 'regression')} against the baseline."
     if summary.fatal_warnings:
@@ -85,7 +85,7 @@ def provenance_facts(summary: Summary) -> dict[str, str]:
         "Cluster UID": run.cluster_uid,
         "Options used": json.dumps(run.options, ensure_ascii=False) if run.options else "the defaults",
         "restow version": run.version,
-        "Total time": f"{sum(summary.stages.values()):.1f} s",
+        "Total time": f"{summary.total_seconds:.1f} s",
     }
     return {label: value for label, value in facts.items() if value}
 
