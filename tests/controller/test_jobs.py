@@ -1,5 +1,7 @@
 """`--run-as jobs` on a real API server. The tests play the Job controller and the kubelet."""
 
+import gzip
+
 import pytest
 
 import restow
@@ -25,16 +27,20 @@ def test_a_job_runs_the_restore_and_leaves_only_its_results(
     as_jobs, jobs, velero, service, cluster, store, ns
 ):
     put_backup(store, "b", [SETTINGS], ns)
+    cluster.create(SETTINGS | {"data": {"a": "live"}}, ns)
     with as_jobs():
-        velero.restore("one", backupName="b")
+        velero.restore("one", backupName="b", existingResourcePolicy="update")
         jobs.run("one")
         assert velero.status("one")["phase"] == "Completed"
-        assert cluster.get("configmaps", ns, "settings")
+        assert cluster.get("configmaps", ns, "settings")["data"] == SETTINGS["data"]
         assert list(service.restores()) == []
         eventually(lambda: not jobs.names())
         assert jobs.claims() == {}
 
         assert len(list(store.glob("restores/one/*"))) == 5
+        log = gzip.decompress((store / "restores/one/restore-one-logs.gz").read_bytes()).decode()
+        assert "1 updated" in log
+        assert "/undo/" not in log  # It has gone with the PVC.
         velero.delete("one")
         eventually(lambda: not velero.get("one"))
         assert list(store.glob("restores/one/*")) == []

@@ -40,7 +40,8 @@ def run_job(settings: Settings, job_for: str, stop: Event, hurry: Event) -> int:
 
 def _private(settings: Settings, socket: Path) -> Settings:
     """Nobody else may call it, so it needs no credentials of callers."""
-    return replace(settings, listen=f"unix:{socket}", tls_cert=None, tls_key=None, client_ca=None, token=None)
+    plain = replace(settings, tls_cert=None, tls_key=None, client_ca=None, token=None)
+    return replace(plain, listen=f"unix:{socket}", temporary=True)
 
 
 def _reconcile(reconciler: Reconciler, name: str, stop: Event) -> bool:
