@@ -237,10 +237,17 @@ def test_a_folder_that_restic_cannot_read_is_damage(made, copy):
     assert restow.verify_volumes(monday(copy), **made.keywords)[0].verdict == "damaged"
 
 
-def test_a_missing_blob_is_found_though_no_file_is_sampled(made, copy):
-    largest_pack(copy).unlink()
+@pytest.mark.parametrize("harm", [os.unlink, lambda pack: os.truncate(pack, 1 << 20)], ids=["gone", "cut"])
+def test_a_missing_block_is_found_though_no_file_is_sampled(made, copy, harm):
+    (pack := largest_pack(copy)).chmod(0o600)
+    harm(pack)
     verdicts = restow.verify_volumes(monday(copy), sample=0, **made.keywords)
     assert [each.verdict for each in verdicts] == ["damaged", "sound", "no-data"]
+
+
+def test_a_sample_reads_no_more_than_it_says(made, copy):
+    flip_a_byte(largest_pack(copy))
+    assert restow.verify_volumes(monday(copy), sample=0, **made.keywords)[0].verdict == "sound"
 
 
 def test_a_missing_snapshot_is_missing(made, copy):

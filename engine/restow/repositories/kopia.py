@@ -81,25 +81,34 @@ class Kopia(Repository):
             "KOPIA_SERVER_PASSWORD": secret,
             "KOPIA_CHECK_FOR_UPDATES": "false",
         }
+        self._configure(
+            "kopia.config", self._linked(self.files) if isinstance(self.files, Folder) else self._served()
+        )
+
+    def _configure(self, name: str, storage: Obj) -> None:
         config = {
-            "storage": self._storage(),
+            "storage": storage,
             "caching": {},  # No cache, so that all that is read comes from the store.
             "readonly": True,
-            "hostname": secret[:12],  # No policy in the repository can be for this host.
+            "hostname": secrets.token_hex(6),  # No policy in the repository can be for this host.
             "username": "restow",
         }
-        (self._home / "kopia.config").write_bytes(dumps(config))
+        (self._home / name).write_bytes(dumps(config))
 
-    def _storage(self) -> Obj:
-        blobs = {gateway.sharded(blob): blob for blob in self.sizes if re.fullmatch(r"\w[-\w.]+", blob)}
-        if not isinstance(self.files, Folder):
-            url = self._stack.enter_context(gateway.serving(self, blobs, lambda path: None))
-            return {"type": "webdav", "config": {"url": url}}
+    @cached_property
+    def _blobs(self) -> dict[str, str]:
+        return {gateway.sharded(blob): blob for blob in self.sizes if re.fullmatch(r"\w[-\w.]+", blob)}
+
+    def _served(self) -> Obj:
+        url = self._stack.enter_context(gateway.serving(self, self._blobs, lambda path: None))
+        return {"type": "webdav", "config": {"url": url}}
+
+    def _linked(self, store: Folder) -> Obj:
         links = self._home / "links"  # Quicker than the gateway. What kopia adds to a folder lands here.
-        for letter in {path[0] for path in blobs}:
+        for letter in {path[0] for path in self._blobs}:
             (links / letter).mkdir(parents=True)
-        for path, blob in blobs.items():
-            (links / path).symlink_to(self.files.root / self.key / blob)
+        for path, blob in self._blobs.items():
+            (links / path).symlink_to(store.root / self.key / blob)
         (links / gateway.SHARDS_FILE).write_bytes(gateway.SHARDS)
         return {"type": "filesystem", "config": {"path": str(links)}}
 
@@ -107,7 +116,18 @@ class Kopia(Repository):
         if not re.fullmatch("[0-9a-f]+", snapshot):
             raise Missing(f"{snapshot!r} is not the ID of a snapshot")
         self._root(snapshot)
+        percent = percent if percent == 100 or self._packs_are_whole else 100
         self._read("snapshot", "verify", f"--verify-files-percent={percent}", snapshot)
+
+    @cached_property
+    def _packs_are_whole(self) -> bool:
+        """A sample would miss a pack that is cut short. Only a full read tells which volumes that hits."""
+        self._configure("served.config", self._served())  # Of a link, kopia would take the link's own size.
+        try:
+            self._read(f"--config-file={self._home}/served.config", "content", "verify")
+        except Damaged:
+            return False
+        return True
 
     def walk(self, snapshot: str, path: str) -> Generator[VolumeFile, None, None]:
         self._start_server()  # It opens the repository while the snapshots are listed.
