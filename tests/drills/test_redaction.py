@@ -57,6 +57,7 @@ def b64(data):
         ("admin:$apr1$saltsalt$" + "a" * 22, "admin:REDACTED"),
         ('"app" "md5' + "0a" * 16 + '"', '"app" "REDACTED"'),
         ("mysql -p shop\nmkdir -p /data\nssh://git@git.example/a", None),
+        ("fd00:0:0:1:0:0:0:1\nfd00:0:0:1:0::/80\n02:42:AC:11:00:02", None),
         ("http://web:80/a@b", None),
         ("passwordFile: /etc/x\ntoken_ttl: 5\nauth: true\npassword: ${PASSWORD}", None),
         ("app@sha256:" + "0123456789abcdef" * 4, None),

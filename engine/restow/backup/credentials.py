@@ -46,8 +46,9 @@ _ASSIGNMENTS = [
         r":(?P<value>[^\s:]+)@(?:tcp|unix)\(",  # Go's MySQL driver.
         r"\bhttps?://(?P<value>[\w.~%+=-]{8,512})@",  # A token in the user's place.
         r"[?&](?:sig|signature|x-(?:amz|goog)-signature)=(?P<value>[^\s&\"']+)",  # A signed URL.
-        r"\bjdbc:oracle:\w+:[^\s/@]+/(?P<value>[^\s@]+)@",
-        r"^[\w.*-]+:(?:\d+|\*):[\w*-]+:[\w*.@-]+:(?P<value>\S+)$",  # A line of .pgpass.
+        r"\bjdbc:oracle:\w+:[^\s/@]{1,128}/(?P<value>[^\s@]+)@",
+        # A line of .pgpass, but no IPv6 or MAC address.
+        r"^(?![\da-f:./]+$)[\w.*-]+:(?:\d+|\*):[\w*-]+:[\w*.@-]+:(?P<value>\S+)$",
         r"\blogin \S+\s+password (?P<value>\S+)",  # An entry of .netrc.
         rf"\b(?:(?:mysql|mariadb)[\w-]{{0,20}}\b[^\n]{{0,200}}? -p(?! )|sshpass -p ?|redis-cli\b[^\n]{{0,200}}? -a ){_WORD_OF_A_COMMAND}",  # noqa: E501
         # Hashes of passwords: those of crypt and htpasswd, and of PostgreSQL.
