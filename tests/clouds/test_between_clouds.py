@@ -155,3 +155,10 @@ def test_a_finalizer_of_another_clouds_controller_is_dropped(finalizer):
     service["metadata"]["finalizers"] = [finalizer, "shop.example/keep"]
     body, codes = moved(service, provider="azure")
     assert (body["metadata"]["finalizers"], codes) == (["shop.example/keep"], ["cloud-finalizer"])
+
+
+def test_a_custom_workload_is_warned_of_as_a_deployment_is():
+    pod = {"containers": [{"name": "a"}], "nodeSelector": {"eks.amazonaws.com/nodegroup": "big"}}
+    template = {"metadata": {"annotations": {"iam.amazonaws.com/role": "a"}}, "spec": pod}
+    rollout = make("Rollout", template=template) | {"apiVersion": "argoproj.io/v1alpha1"}
+    assert moved(rollout, provider="gcp")[1] == ["cloud-identity", "cloud-node-pool"]

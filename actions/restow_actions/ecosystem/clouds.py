@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 
-from restow.sdk import Action, Context, Item, Obj, Ref, dig, find, globs, kinds, listing, pod_spec
+from restow.sdk import Action, Context, Item, Obj, Ref, dig, find, globs, kinds, listing
 
 
 class Cloud(NamedTuple):
@@ -113,11 +113,12 @@ class OtherCloud(Action):
                 item.warn(code, f"{listing(names)} means nothing on {self._cloud}, so {advice}")
 
     def _findings(self, item: Item, context: Context) -> Iterator[tuple[str, list[str], str]]:
-        pod = pod_spec(item.resource, item.body)
+        pod_path = kinds.POD_SPECS.get(item.resource, "spec/template/spec")  # As in most custom workloads.
+        pod = next((each for each in find(item.body, pod_path) if dig(each, "containers")), None)
         drivers = self._foreign("drivers", _drivers(item, pod, context))
         yield "cloud-volume", drivers, "no volume is made or mounted; see --storage-class-mappings"
         if pod or item.resource == kinds.SERVICE_ACCOUNTS:
-            path = kinds.POD_SPECS.get(item.resource, "").removesuffix("spec") + "metadata/annotations"
+            path = (pod_path.removesuffix("spec") if pod else "") + "metadata/annotations"
             keys = [key for annotations in find(item.body, path) for key in annotations]
             if self._cloud not in clouds_with("identities", keys):
                 advice = "Pods get no cloud credentials; see --annotation-mappings"
