@@ -153,3 +153,29 @@ def test_a_rollback_would_not_make_an_internal_ingress_public(transformed):
     secret = record(json.dumps(ingress))
     run = transformed([secret], provider="gcp", ingress_class_mapping="alb:gce")
     assert "ingress.class: gce-internal" in release_in(run.object(secret["metadata"]["name"]))["manifest"]
+
+
+def test_a_kind_whose_crd_is_not_in_the_backup_follows_the_mapping_too(transformed):
+    secret = record(
+        json.dumps(
+            o.obj("argoproj.io/v1alpha1", "Application", "a", spec={"destination": {"namespace": "shop"}})
+        )
+    )
+    run = transformed([secret], namespace_mapping="shop:stage")
+    assert "namespace: stage" in release_in(run.object(secret["metadata"]["name"]))["manifest"]
+
+
+def test_helm_uninstalls_a_release_that_has_left_openshift(helm, restored, cluster, ns):
+    route = json.dumps(o.obj("route.openshift.io/v1", "Route", "till", spec={"to": {"name": "till"}}))
+    hook = {"name": "till", "kind": "Route", "manifest": route, "events": ["pre-delete"]}
+    chart = {"metadata": {"name": "till", "version": "0.1.0", "apiVersion": "v2"}}
+    manifest = f"---\n{route}\n---\n{json.dumps(o.config_map('till'))}"
+    secret = record(manifest, namespace=ns, chart=chart, hooks=[hook], info={"status": "deployed"})
+    owned = {
+        "labels": {"app.kubernetes.io/managed-by": "Helm"},
+        "annotations": {"meta.helm.sh/release-name": "till", "meta.helm.sh/release-namespace": ns},
+    }
+    run = restored([secret, o.config_map("till", **owned)], enabled_actions="openshift-to-kubernetes")
+    assert set(run.codes(secret["metadata"]["name"])) == {"helm-release"}
+    helm(f"uninstall till -n {ns}")
+    assert cluster.get("configmaps", ns, "till") is None

@@ -32,6 +32,7 @@ from restow.sdk import (
     to_yaml,
 )
 from restow_actions.ecosystem.load_balancers import InternalLoadBalancer, LoadBalancerSettings
+from restow_actions.ecosystem.openshift import OpenShiftToKubernetes
 from restow_actions.related import destination_of
 
 MAX_SIZE = 64 << 20  # Of a record, inflated.
@@ -71,6 +72,7 @@ class HelmRelease(Action):
         ]
         for action in self._actions:
             action.prepare(context)
+        self._leaves_openshift = not OpenShiftToKubernetes().idle(context)
         self._guard = InternalLoadBalancer()
         given = context.spec.action_settings.get(self._guard.name, {})
         self._guard.settings = documents.validate(LoadBalancerSettings, given, self._guard.name)
@@ -106,6 +108,8 @@ class HelmRelease(Action):
             if text := holder.get("manifest"):
                 parts = (self._document(part, record, shared, context) for part in _SEPARATOR.split(text))
                 holder["manifest"] = "".join(parts)
+        if hooks := release.get("hooks"):  # Helm fails on a hook that has no object.
+            release["hooks"] = [hook for hook in hooks if hook.get("manifest") != ""]
         release["namespace"] = destination_of(record, context).namespace
         _map_values(release.get("config"), context)
         if shared:
@@ -133,9 +137,14 @@ class HelmRelease(Action):
     ) -> Iterator[Obj]:
         for obj in objects:
             metadata = obj.setdefault("metadata", {})
-            resource = context.resource_of(obj["apiVersion"], obj["kind"]) or ""
+            kind = obj["apiVersion"], obj["kind"]
+            resource = context.resource_of(*kind) or kinds.likely_resource(*kind)
             ref = Ref(resource, metadata.get("namespace") or record.ref.namespace, metadata.get("name", ""))
             item = Item(ref, kinds.current(resource), obj, {"metadata": {}}, partial(loads, dumps(obj)))
+            if self._leaves_openshift and resource.endswith(".openshift.io"):
+                why = f"helm could not read its {obj['kind']} {ref.name} outside OpenShift"
+                record.warn("helm-release", f"{why}, so the record no longer lists that")
+                continue
             if not self._survives(item, context):
                 continue
             self._keep_internal(item, record, context)

@@ -1,7 +1,7 @@
 """What restow knows of Kubernetes' own kinds, in tables. Actions get these names as `restow.kinds`."""
 
 from restow.kinds.apis import ALL_APIS, SUCCESSORS, Api
-from restow.kinds.catalog import BUILT_IN, current
+from restow.kinds.catalog import BUILT_IN, current, likely_resource
 from restow.kinds.references import REFERENCES, references
 from restow.kinds.resources import *  # noqa: F403
 from restow.kinds.services import chosen_node_ports, was_chosen

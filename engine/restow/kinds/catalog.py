@@ -18,6 +18,12 @@ def current(resource: str) -> str:
     return SUCCESSORS.get(resource, resource)
 
 
+def likely_resource(api_version: str, kind: str) -> str:
+    """By the rules of English, for a kind whose CRD is nowhere to be seen."""
+    stem = re.sub(r"(?<![aeo])y$", "ie", kind.lower())
+    return qualified(re.sub(r"(s|x|ch|sh)$", r"\1e", stem) + "s", group_of(api_version))
+
+
 def apis_defined_by(crd: Obj) -> Iterator[Api]:
     """The served versions of a v1 or v1beta1 CRD."""
     spec = crd.get("spec")
@@ -70,11 +76,8 @@ class Catalog:
         return any(api.resource == resource for api in list(self._known.values()))
 
     def guess_resource(self, api_version: str, kind: str) -> str:
-        """By the rules of English, for a kind whose CRD is nowhere to be seen."""
-        if api := self.known(api_version, kind):
-            return api.resource
-        stem = re.sub(r"(?<![aeo])y$", "ie", kind.lower())
-        return qualified(re.sub(r"(s|x|ch|sh)$", r"\1e", stem) + "s", group_of(api_version))
+        api = self.known(api_version, kind)
+        return api.resource if api else likely_resource(api_version, kind)
 
     def versions(self, resource: str) -> list[Api]:
         return self._versions.get(resource, [])
