@@ -6,13 +6,18 @@ import shutil
 import subprocess
 import sys
 import tomllib
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from os.path import relpath
+from threading import Event, Thread
 
 import pytest
 
+from restow import Connection
+from restow.controller import specs
 from restow.controller.job_template import LABEL
 from restow.controller.reconciler import is_deleted
+from restow.kube.client import Client
+from restow.kube.watch import watch
 from restow.rehearsal import cache
 from support import objects as o
 from support.clusters import eventually
@@ -208,20 +213,30 @@ def test_the_pod_carries_out_a_restore_with_hooks_though_it_is_replaced_on_the_w
         deployed.assert_ends_right("drill")
 
 
-def test_ten_restores_run_as_jobs_though_their_pods_and_the_controller_are_deleted(as_jobs, node):
-    def all_have_gone():
-        jobs = node.list(JOBS, as_jobs.home)
-        seen.update((job["metadata"]["labels"][LABEL], job["metadata"]["uid"]) for job in jobs)
-        running.append(sum(bool(job["status"].get("active")) for job in jobs))
-        return not jobs
+@pytest.fixture
+def job_history(as_jobs, node):
+    """The Jobs that there were after each change, by UID."""
 
-    seen, running = set(), []
+    def follow():
+        for event, job in watch(client, specs.JOBS, as_jobs.home, stop):
+            uid = job["metadata"]["uid"]
+            others = {key: each for key, each in history[-1].items() if key != uid}
+            history.append(others if event == "DELETED" else others | {uid: job})
+
+    history, stop = [{}], Event()
+    with closing(Client(Connection(kubeconfig=node.kubeconfig), stop)) as client:
+        Thread(target=follow, daemon=True).start()
+        yield history
+        stop.set()
+
+
+def test_ten_restores_run_as_jobs_though_pods_and_the_controller_are_deleted(as_jobs, job_history, node):
     held, plain = {"deleted": 30, "killed": 1}, [f"plain-{number}" for number in range(8)]
     for name in held:
         as_jobs.restore_with_hooks(name)
     for name in plain:
         as_jobs.restore(name, includedResources=["configmaps"])
-    eventually(lambda: not all_have_gone() and len(seen) == 10)
+    eventually(lambda: len(set().union(*job_history)) == 10)
     for name, grace in held.items():  # One second is too short to drain, so that Pod gets SIGKILL.
         as_jobs.half_way(name)
         as_jobs.kubectl("delete", "pods", f"-l{LABEL}={name}", f"--grace-period={grace}", "--wait=false")
@@ -231,10 +246,12 @@ def test_ten_restores_run_as_jobs_though_their_pods_and_the_controller_are_delet
     for name in held:
         assert as_jobs.status(name)["phase"] == "InProgress"
         as_jobs.release(name)
-    eventually(all_have_gone, 600, pause=0.2)
+    eventually(lambda: not job_history[-1], 600)
 
-    assert sorted(name for name, _ in seen) == [*held, *plain]
-    assert 1 < max(running) <= 4
+    made = {uid: job["metadata"]["labels"][LABEL] for jobs in job_history for uid, job in jobs.items()}
+    assert sorted(made.values()) == [*held, *plain]
+    running = (sum(job["status"].get("active", 0) for job in jobs.values()) for jobs in job_history)
+    assert max(running) == 4
     for name in held:
         as_jobs.assert_ends_right(name)
     progress = {"itemsRestored": as_jobs.MAPS, "totalItems": as_jobs.MAPS}
