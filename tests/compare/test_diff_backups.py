@@ -132,6 +132,7 @@ def test_an_object_that_moved_between_groups_is_the_same(compared):
     backend = {"service": {"name": "a", "port": {"number": 80}}}
     new = o.obj("networking.k8s.io/v1", "Ingress", "front", spec={"defaultBackend": backend})
     assert changes(compared([old, o.widget("old.example")], [new, o.widget("new.example")])) == {}
+    assert changes(compared([old, new], [new])) == changes(compared([new], [old, new])) == {}
     new = edited(new, ("/spec/defaultBackend/service/name", "b"))
     [difference] = compared([old], [new]).differences
     assert difference.resource == "ingresses.networking.k8s.io"

@@ -1,7 +1,9 @@
 """Pairs the objects of two backups under the user's filters, and compares each pair."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import cache
+from itertools import filterfalse
 
 from restow.backup.archive import Backup
 from restow.backup.skimming import Skimmed
@@ -92,9 +94,11 @@ class Pairing:
         is_news: Callable[[Ref, Obj], bool] = lambda ref, obj: True,
     ) -> Comparison:
         """`is_known` tells whether the new side could have an object, and `is_news` whether the old could."""
-        for old, place, new in self._pairs():
+        identical = self._identical()
+        self._found.compared = len(identical)
+        for old, place, new in self._pairs(identical):
             self._found.compared += 1
-            if old and new and self._old.digests.get(old, 0) == self._new.digests.get(new):  # As for most.
+            if old and new and self._old.digests.get(old, 0) == self._new.digests.get(new):
                 continue
             try:
                 if difference := self._compare(old, place, new, is_known, is_news):
@@ -122,7 +126,17 @@ class Pairing:
         obj = self._new.load(place)
         return self._comparer.added(place, obj) if is_news(place, obj) else None
 
-    def _pairs(self) -> Iterator[tuple[Ref | None, Ref, Ref | None]]:
+    def _identical(self) -> set[Ref]:
+        """Most objects need no pairing: both sides have the same bytes, and no twin in another group."""
+        if self._scope.spec.namespace_mapping or has_filters(self._scope.spec):
+            return set()
+        resources = {*self._old.by_resource, *self._new.by_resource}
+        plurals = Counter(resource.partition(".")[0] for resource in resources)
+        alone = {resource for resource in resources if plurals[resource.partition(".")[0]] == 1}
+        now = self._new.digests.get
+        return {ref for ref, digest in self._old.digests.items() if now(ref) == digest and ref[0] in alone}
+
+    def _pairs(self, but_for: set[Ref]) -> Iterator[tuple[Ref | None, Ref, Ref | None]]:
         """An object is compared if the filters select it on either side, as its labels may have changed."""
         scope, catalog = self._scope, self._catalog
         olds, news = (
@@ -130,9 +144,9 @@ class Pairing:
             scope.select(self._new, catalog, scope.has_new),
         )
         self._check_filters(bool(olds or news))
-        unpaired = self._by_identity(self._new)
+        unpaired = self._by_identity(self._new, but_for)
         lost, mapped = [], bool(scope.spec.namespace_mapping)
-        for identity, ref in self._by_identity(self._old).items():
+        for identity, ref in self._by_identity(self._old, but_for).items():
             if mapped and (home := namespace_of(ref)) and not scope.has_old(home):
                 continue
             place = scope.place(identity) if mapped else identity
@@ -149,12 +163,13 @@ class Pairing:
             yield ref, place, counterpart
         yield from ((None, ref, ref) for ref in gained)
 
-    def _by_identity(self, backup: Backup) -> dict[Ref, Ref]:
+    def _by_identity(self, backup: Backup, but_for: set[Ref]) -> dict[Ref, Ref]:
         """Each object once, by its name under the group that its resource has today."""
-        twins = duplicates(backup.entries, backup, self._catalog)
+        refs = [*filterfalse(but_for.__contains__, backup.entries)]
+        twins = duplicates(refs, backup, self._catalog)
         return {
             ref._replace(resource=current(ref.resource)) if ref.resource in SUCCESSORS else ref: ref
-            for ref in backup.entries
+            for ref in refs
             if ref not in twins
         }
 
