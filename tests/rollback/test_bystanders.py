@@ -175,6 +175,8 @@ def test_an_object_that_cannot_be_read_fails_alone_and_is_not_forgotten(restored
     def hides(exchange):
         if exchange.path.startswith(f"/apis/{group}/v1"):
             return exchange.answer(503, {"message": "service unavailable"})
+        if "/podtemplates" in exchange.path:  # The restore has none.
+            return exchange.answer(400, REFUSAL)
         return exchange.answer(403, REFUSAL) if "/secrets" in exchange.path else exchange.pass_on()
 
     with faulty(cluster, tmp_path, hides) as proxy:

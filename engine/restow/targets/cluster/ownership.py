@@ -121,6 +121,6 @@ def _owned_in(client: Client, api: Api, namespace: str) -> list[Live] | None:
     try:
         return [each for each in listed(client, api, namespace) if each.owners]
     except ApiError as error:
-        if error.status not in (403, 405) and not error.backend_down:
+        if error.status in (0, 401, 408, 429) or (api.resource == kinds.CLAIMS and error.status != 403):
             raise
         return None if error.status == 403 else []
