@@ -13,7 +13,7 @@ from support import objects as o
 from support.clusters import eventually
 from support.proxy import faulty
 from support.rollbacks import roll_back
-from support.runs import COMMAND
+from support.runs import COMMAND, run_restore
 
 REFUSAL = {"message": "not today", "reason": "Forbidden"}
 
@@ -148,6 +148,33 @@ def test_an_autoscalers_status_is_no_edit_though_its_old_version_has_it_in_annot
     status = {"conditions": [{"type": "AbleToScale", "status": "False"}]}
     cluster.patch("horizontalpodautoscalers.autoscaling", ns, "web/status", {"status": status})
     assert roll_back(cluster).outcome("web") == "deleted"
+
+
+def restored_with_a_race(backup, cluster, folder, patch):
+    """A controller writes right after the creation, before the backup's field managers are put back."""
+
+    def races(exchange):
+        if exchange.command == "PATCH":
+            path = exchange.path.partition("?")[0]
+            assert cluster.call("PATCH", f"{path}?fieldManager=kube-controller-manager", patch)[0] == 200
+        exchange.pass_on()
+
+    with faulty(cluster, folder, races) as proxy:
+        assert run_restore(backup, proxy, name="drill").summary.exit_status == 0
+
+
+MANAGERS = [
+    {"manager": name, "operation": "Update", "apiVersion": "v1", "time": "2020-01-01T00:00:00Z"}
+    | {"fieldsType": "FieldsV1", "fieldsV1": {"f:spec": {f"f:{field}": {}}}}
+    for name, field in (("kubectl-create", "resources"), ("kube-controller-manager", "volumeName"))
+]
+
+
+def test_what_kubernetes_notes_on_a_new_claim_is_no_edit(backup_of, cluster, ns, tmp_path):
+    patch = {"metadata": {"annotations": {"volume.kubernetes.io/storage-provisioner": "disks.example"}}}
+    restored_with_a_race(backup_of([o.claim(managedFields=MANAGERS)], ns), cluster, tmp_path, patch)
+    assert cluster.get("persistentvolumeclaims", ns, "data")["metadata"]["annotations"]
+    assert roll_back(cluster, dry_run=True, allow=["delete-claims"]).outcome("data") == "deleted"
 
 
 def test_objects_are_put_back_before_the_wait_for_deletions(restored, cluster, ns):

@@ -16,8 +16,10 @@ _CONTROLLER = re.compile(r"restow|calico|multus.*|csi-.*|.*(controller|operator|
 _GITOPS = re.compile(r"argocd.*|(kustomize|helm)-controller")
 _NO_EDITS = (
     *("restow.io/", kinds.BACKUP_LABEL, kinds.RESTORE_LABEL),
-    # In autoscaling/v1, these hold the status.
-    *("autoscaling.alpha.kubernetes.io/conditions", "autoscaling.alpha.kubernetes.io/current-metrics"),
+    # Kubernetes keeps these, and the field managers that a restore puts back may hide that it did.
+    *("pv.kubernetes.io/", "volume.kubernetes.io/", "volume.beta.kubernetes.io/storage-provisioner"),
+    "deployment.kubernetes.io/",
+    *kinds.AUTOSCALER_STATUS,
 )
 
 
