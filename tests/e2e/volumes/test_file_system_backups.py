@@ -4,11 +4,13 @@ import random
 import re
 import signal
 from contextlib import suppress
-from subprocess import TimeoutExpired
+from subprocess import DEVNULL, Popen, TimeoutExpired
 
 import pytest
 
 import restow
+from support.runs import COMMAND
+from support.services import serving
 from support.velero import NAMESPACE, POD_RESTORES, finish
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
@@ -74,6 +76,23 @@ def test_transfers_that_ctrl_c_cancelled_are_requested_anew(velero, library, hom
     finish(start(velero, home))
     library.check(home)
     assert len(velero.requests(POD_RESTORES, home)) > 3
+
+
+def test_the_same_command_finishes_a_cancelled_restore_through_a_service(velero, library, home, tmp_path):
+    with serving(tmp_path, velero.node, stores={"default": velero.node.minio.url("site")}) as (
+        service,
+        client,
+    ):
+        flags = f"--server={service.address}", "--from-backup=files", f"--namespace-mappings=library:{home}"
+        flags += (f"--velero-namespace={NAMESPACE}",)
+        with Popen([*COMMAND, "restore", *flags], stdin=DEVNULL) as first:
+            velero.await_transfer(POD_RESTORES, home)
+            first.send_signal(signal.SIGINT)
+        assert first.returncode == 130
+        check_that_nothing_can_start_early(velero.node, home)
+        assert Popen([*COMMAND, "restore", *flags], stdin=DEVNULL).wait() == 0
+        assert len(list(client.restores())) == 1
+    library.check(home)
 
 
 def test_the_data_comes_from_the_location_that_is_named(velero, library, home):
