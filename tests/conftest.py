@@ -4,6 +4,7 @@ import inspect
 import re
 import subprocess
 from itertools import count
+from multiprocessing.process import BaseProcess
 from pathlib import Path
 
 import pytest
@@ -56,7 +57,8 @@ def only_this_process_if_quick(pytestconfig):
     """No fixture gives away a test that starts a server or a command by itself."""
     if pytestconfig.getoption("--quick"):
         patch = pytest.MonkeyPatch()
-        patch.setattr(subprocess.Popen, "__init__", lambda *_, **__: pytest.skip("it starts a process"))
+        for kind, method in ((subprocess.Popen, "__init__"), (BaseProcess, "start")):
+            patch.setattr(kind, method, lambda *_, **__: pytest.skip("it starts a process"))
         pytestconfig.add_cleanup(patch.undo)
 
 

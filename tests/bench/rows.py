@@ -4,11 +4,12 @@ import os
 import shutil
 import subprocess
 import sys
-from contextlib import contextmanager
+import time
+from contextlib import contextmanager, suppress
 from functools import cache, partial
 from pathlib import Path
 
-from bench import floors, generator, velero
+from bench import floors, generator, service, velero
 from bench.distance import far_away
 from support.clusters import started
 from support.stores import write_stored
@@ -29,12 +30,26 @@ def timed(*command, expect="", exits=0):
     return watch.seconds, usage.ru_maxrss / 1024
 
 
+def megabytes(*command):
+    """The peak of all of its processes together, with shared pages counted once. Looking slows them down."""
+    peak, quiet = 0, dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
+    with subprocess.Popen(command, **quiet) as process:
+        while process.poll() is None:
+            with suppress(OSError, IndexError):  # One has just ended.
+                forks = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
+                pages = (Path(f"/proc/{pid}/smaps_rollup").read_text() for pid in (process.pid, *forks))
+                peak = max(peak, sum(int(text.split("\nPss:")[1].split()[0]) for text in pages))
+            time.sleep(0.02)
+    assert process.returncode == 0
+    return peak / 1024
+
+
 def total(items):
     return generator.KINDS + items + items // 100
 
 
-def restore(backup, cluster, expect=" created."):
-    return timed(RESTOW, "restore", backup, "--kubeconfig", cluster.kubeconfig, expect=expect)[0]
+def restore(backup, cluster, expect=" created.", *flags):
+    return timed(RESTOW, "restore", backup, "--kubeconfig", cluster.kubeconfig, *flags, expect=expect)[0]
 
 
 class Rows:
@@ -67,12 +82,57 @@ class Rows:
                 "restow": restore(backup, far, f": {total(3000):,} unchanged."),
             }
 
-    def transform(self):
+    def transform(self, *flags):
         peers = {"jq": floors.jq(self._backup(100_000))} if shutil.which("jq") else {}
-        return self._transform(100_000) | {"floor": floors.offline(self._backup(100_000))} | peers
+        return self._transform(100_000, *flags) | {"floor": floors.offline(self._backup(100_000))} | peers
+
+    def transform_alone(self):
+        return self.transform("--jobs=1")
+
+    def transform_smaller(self):
+        figures, output = self.transform("--compress-level=6"), self._folder / "out.tar.gz"
+        by_gzip = subprocess.check_output(["sh", "-c", 'gzip -dc "$0" | gzip | wc -c', output])
+        return figures | {"times the size that gzip gives": output.stat().st_size / int(by_gzip)}
 
     def transform_large(self):
         return self._transform(1_000_000) | {"a tenth": self._transform(100_000)["restow"]}
+
+    def inspect(self):
+        backup = self._backup(100_000)
+        return {"restow": timed(RESTOW, "inspect", backup)[0], "floor": floors.offline(backup)}
+
+    def one_secret(self):
+        backup, only = self._backup(100_000), ("--include-resources=secrets", "--include-names=app-5000")
+        with fresh_cluster() as cluster:
+            return {
+                "restow": restore(backup, cluster, " 2 created, ", *only),
+                "floor": floors.offline(backup),
+            }
+
+    def stream(self):
+        return service.stream(self._folder, 20_000)
+
+    def calls(self):
+        return service.calls(self._folder, 10_000)
+
+    def plugin(self):
+        binary, plugins = self._velero.args
+        both = shutil.copytree(plugins, self._folder / "plugins", dirs_exist_ok=True)
+        (ours := both / "restow").write_text(f"#!{sys.executable}\nfrom restow.plugin import main\nmain()\n")
+        ours.chmod(0o755)
+        figures = {}
+        for name, folder in {"restow": both, "Velero alone": plugins}.items():
+            with fresh_cluster() as cluster:
+                figures[name] = velero.restore(binary, folder, self._backup(3000), cluster, cluster)
+        return figures
+
+    def journal(self):
+        """No journal can be kept below a file."""
+        backup, figures = self._backup(3000), {}
+        for name, folder in {"restow": self._folder / "undo", "no journal": backup / "undo"}.items():
+            with fresh_cluster() as cluster:
+                figures[name] = restore(backup, cluster, " created.", "--undo-dir", folder)
+        return figures
 
     def live_large(self):
         large, small = self._live(self._backup(30_000)), self._live(self._backup(3000))
@@ -80,13 +140,13 @@ class Rows:
 
     def get(self):
         backup = self._backup(100_000)
-        seconds, megabytes = timed(RESTOW, "get", backup, "deploy/app-5000", "-n", "team-500", "-o", "yaml")
-        return {"restow": seconds, "MB": megabytes, "floor": floors.offline(backup)}
+        seconds, peak = timed(RESTOW, "get", backup, "deploy/app-5000", "-n", "team-500", "-o", "yaml")
+        return {"restow": seconds, "MB": peak, "floor": floors.offline(backup)}
 
     def diff(self, recreated=False):
         old, new = self._backup(100_000), self._later(100_000, recreated)
-        seconds, megabytes = timed(RESTOW, "diff", old, new, expect="100 removed, 1,000 changed ", exits=1)
-        return {"restow": seconds, "MB": megabytes, "floor": floors.offline(old)}
+        seconds, peak = timed(RESTOW, "diff", old, new, expect="100 removed, 1,000 changed ", exits=1)
+        return {"restow": seconds, "MB": peak, "floor": floors.offline(old)}
 
     def diff_clone(self):
         return self.diff(recreated=True)
@@ -105,8 +165,8 @@ class Rows:
         for day in range(0 if store.exists() else 30):
             folder = write_stored(store, f"day-{day}", age=24 * (30 - day))
             shutil.copy(backup, folder / f"day-{day}.tar.gz")
-        seconds, megabytes = timed(RESTOW, "history", "--store", store, "deploy/app-500", "-n", "team-50")
-        return {"restow": seconds, "MB": megabytes, "floor": sum(floors.offline(backup) for _ in range(30))}
+        seconds, peak = timed(RESTOW, "history", "--store", store, "deploy/app-500", "-n", "team-50")
+        return {"restow": seconds, "MB": peak, "floor": sum(floors.offline(backup) for _ in range(30))}
 
     def help(self):
         commands = {"restow": [RESTOW, "--help"], "python": [sys.executable, "-c", "pass"]}
@@ -122,11 +182,21 @@ class Rows:
                 figures[name] = run(backup, far)
         return figures
 
-    def _transform(self, items):
+    def _transform(self, items, *flags):
         mappings = "--namespace-mappings=team-0:new", f"--image-mappings={generator.REGISTRY}=new.example"
-        command = RESTOW, "transform", self._backup(items), "-o", self._folder / "out.tar.gz", *mappings
-        seconds, megabytes = timed(*command, expect=f": {total(items):,} written.")
-        return {"restow": seconds, "MB": megabytes}
+        command = (
+            RESTOW,
+            "transform",
+            self._backup(items),
+            "-o",
+            self._folder / "out.tar.gz",
+            *mappings,
+            *flags,
+        )
+        return {
+            "restow": timed(*command, expect=f": {total(items):,} written.")[0],
+            "MB": megabytes(*command),
+        }
 
     def _write_later(self, items, recreated):
         path = self._folder / f"{items}-later{'-recreated' * recreated}.tar.gz"

@@ -4,7 +4,6 @@ import copy
 import gzip
 import io
 import json
-import tarfile
 from base64 import b64encode
 
 import jsonpatch
@@ -15,8 +14,6 @@ from hypothesis import strategies as st
 
 import restow
 from restow import RestoreSpec, RestowError
-from restow.backup.opening import open_backup
-from restow.backup.skimming import skim_backup
 from restow.report.comparison import yaml_lines
 from support import objects as o
 from support.backups import files_of, write_tar
@@ -230,19 +227,6 @@ TEXTS = st.text("an:#, \n-1/", max_size=6) | st.sampled_from(["yes", "Null", "1.
 @given(st.dictionaries(TEXTS, TEXTS | st.lists(TEXTS | VALUES, max_size=3), min_size=1, max_size=3))
 def test_the_lines_of_a_diff_are_the_object_in_yaml(value):
     assert yaml.safe_load("".join(f"{line}\n" for line in yaml_lines(value))) == value
-
-
-@pytest.mark.parametrize("form", [tarfile.USTAR_FORMAT, tarfile.GNU_FORMAT, tarfile.PAX_FORMAT])
-def test_skimming_finds_what_the_full_reader_does(tmp_path, form):
-    longest = 90 if form == tarfile.USTAR_FORMAT else 250
-    files = files_of(o.config_map(name) for name in ("a", "b" * 60, "c" * longest, "naïve"))
-    files |= {f"resources/secrets/namespaces/shop/{name}.json": b"" for name in ("empty", "void")}
-    path = write_tar(tmp_path / "backup.tar.gz", files, format=form)
-    with open_backup(path) as full, skim_backup(path) as skimmed:
-        assert len(full.entries) == 6
-        assert {ref: skimmed.find(ref) for ref in skimmed.entries} == {
-            ref: full.find(ref) for ref in full.entries
-        }
 
 
 def test_skimming_refuses_a_backup_that_is_cut_anywhere(backup_of):

@@ -97,7 +97,7 @@ def test_no_workload_but_veleros_own_is_read(transformed, monkeypatch):
     monkeypatch.setattr(RunContext, "saved", lambda run, ref: read.append(ref.name) or saved(run, ref))
     neighbour = server() | {"metadata": {"name": "web"}}
     transformed([agent_config(), server(), neighbour], zone_mapping="a:b", included_resources="configmaps")
-    assert read == ["velero"]
+    assert set(read) == {"velero"}
 
 
 def test_a_run_that_moves_no_data_loads_none_of_the_heavy_modules(backup_of, monkeypatch):

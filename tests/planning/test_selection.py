@@ -1,3 +1,5 @@
+import io
+
 import pytest
 
 import restow
@@ -92,12 +94,13 @@ def test_asking_for_what_is_never_restored_is_an_error(transformed):
 
 
 @pytest.mark.parametrize("suffix", ["", "*"])
-def test_a_long_filter_compiles_each_pattern_a_few_times_at_most(transformed, suffix):
+def test_a_long_filter_compiles_each_pattern_a_few_times_at_most(backup_of, suffix):
     names = [f"team-{number}-prod" for number in range(1100)]
     objects = [o.config_map(name, namespace=name) for name in names[-40:]]
     patterns = [name + suffix for name in names]
     compile_glob.cache_clear()
-    run = transformed(objects, included_namespaces=patterns, included_names=patterns[:-1])
+    spec = restow.RestoreSpec(included_namespaces=patterns, included_names=patterns[:-1])
+    run = restow.transform(backup_of(objects), io.BytesIO(), spec)
 
     assert [result.name for result in run.results if result.outcome == "excluded"] == names[-1:]
     assert compile_glob.cache_info().misses < 8 * len(patterns)

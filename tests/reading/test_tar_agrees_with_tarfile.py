@@ -15,7 +15,7 @@ members = st.lists(st.tuples(paths, st.integers(0, 0o777), sizes.map(lambda size
 
 
 def read(data):
-    stream = io.BytesIO(data)
+    stream = io.BufferedReader(io.BytesIO(data))
     return [member[:3] for member in tar.read_members(stream, stream.read(tar.BLOCK), 1 << 30)]
 
 

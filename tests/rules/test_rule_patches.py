@@ -171,7 +171,7 @@ def test_the_notes_say_where_each_written_value_ended_up():
     item = Item(
         Ref("services", "shop", "s"), "services", body, {}, dict, {"ruled": ["/spec/ports/0/nodePort"]}
     )
-    context = SimpleNamespace(spec=SimpleNamespace(rules=[Document(source="r", text=text)]))
+    context = SimpleNamespace(spec=SimpleNamespace(rules=[Document(source="r", text=text)]), mapped={})
     action = Rules()
     action.prepare(context)
     action.apply(item, context)

@@ -173,5 +173,5 @@ def test_only_a_bucket_needs_the_extra(root, monkeypatch):
     assert Store.open(root).backups() == []
     with pytest.raises(NotFound, match="there is no store"):
         Store.open(root / "absent")
-    with pytest.raises(RestowError, match=r"restow\[buckets\]"):
+    with pytest.raises(RestowError, match="pip install obstore botocore"):
         Store.open("s3://saves")

@@ -4,11 +4,13 @@ import io
 import subprocess
 import sys
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 import yaml
 
 import restow
+from restow.sdk import Action
 
 ROOT = Path(__file__).parents[2]
 EXAMPLES = ROOT / "examples"
@@ -45,11 +47,29 @@ class Run:
         )
 
 
+class Stateful(Action):
+    """It sends every item through the scheduler."""
+
+    name = "stateful"
+
+    def apply(self, item, context):
+        pass
+
+
+def told(summary):
+    return summary.results, summary.warnings, summary.remarks
+
+
 def run_transform(backup, target_version="1.34", diff=False, **spec):
-    output = io.BytesIO()
-    summary = restow.transform(
-        backup, output, restow.RestoreSpec(**spec), target_version=target_version, diff=diff
-    )
+    """Both the quick way and the general way, so that each test also shows that the two agree."""
+    transform = partial(restow.transform, target_version=target_version, diff=diff)
+    output, general = io.BytesIO(), io.BytesIO()
+    summary = transform(backup, output, restow.RestoreSpec(**spec))
+    if isinstance(backup, str | Path) and "fail_on" not in spec:  # Another's action may have any code.
+        assert told(summary) == told(
+            transform(backup, general, restow.RestoreSpec(**spec), actions=[Stateful()])
+        )
+        assert output.getvalue() == general.getvalue()
     return Run(summary, list(yaml.safe_load_all(output.getvalue())))
 
 

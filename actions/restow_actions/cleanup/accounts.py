@@ -58,6 +58,10 @@ class TokenSecret(Action):
 
     name = "token-secret"
     resources = (kinds.SECRETS,)
+    stateless = True
+
+    def ignores(self, ref: Ref, saved: Obj, text: bytes, context: Context) -> bool:
+        return saved.get("type") != TOKEN
 
     def apply(self, item: Item, context: Context) -> None:
         if item.body.get("type") != TOKEN:
@@ -84,6 +88,10 @@ class ServiceAccount(Action):
 
     name = "service-account"
     resources = (kinds.SERVICE_ACCOUNTS,)
+    stateless = True
+
+    def ignores(self, ref: Ref, saved: Obj, text: bytes, context: Context) -> bool:
+        return "secrets" not in saved
 
     def apply(self, item: Item, context: Context) -> None:
         secrets = item.body.get("secrets") or []

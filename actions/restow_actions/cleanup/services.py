@@ -11,6 +11,7 @@ class Service(Action):
     name = "service"
     resources = (kinds.SERVICES,)
     restore_only = True
+    stateless = True
 
     def apply(self, item: Item, context: Context) -> None:
         addresses = find(item.body, "spec/clusterIP") + find(item.body, "spec/clusterIPs/*")
@@ -58,6 +59,7 @@ class Webhook(Action):
 
     name = "webhook"
     resources = kinds.WEBHOOK_CONFIGURATIONS
+    stateless = True
 
     def apply(self, item: Item, context: Context) -> None:
         if item.body["apiVersion"] != "admissionregistration.k8s.io/v1":

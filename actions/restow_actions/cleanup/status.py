@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import cache, partial
 from typing import Any
 
-from restow.sdk import Action, Context, Item, dig, find, globs, kinds, listing, pointer
+from restow.sdk import Action, Context, Item, Obj, Ref, dig, find, globs, kinds, listing, pointer
 from restow_actions.related import destination_of, schema_of
 
 # The last words of the keys under which a controller reports what it sees, and would see again.
@@ -38,12 +38,19 @@ class Status(Action):
 
     name = "status"
     restore_only = True
+    stateless = True
 
     def prepare(self, context: Context) -> None:
         wanted = context.spec.restore_status
         self._included = context.resource_filter((wanted.included_resources or ["*"]) if wanted else [])
         self._excluded = context.resource_filter(wanted.excluded_resources if wanted else [])
         self._is_required = cache(partial(_requires_status, context))
+
+    def ignores(self, ref: Ref, saved: Obj, text: bytes, context: Context) -> bool:
+        if saved.get("status") is None:
+            return True
+        is_asked_for = self._included(ref.resource) or b"velero.io/restore-status" in text
+        return ref.resource in kinds.BUILT_IN and not is_asked_for
 
     def apply(self, item: Item, context: Context) -> None:
         if (status := item.held.get("status")) is None:
@@ -112,6 +119,7 @@ class AutoscalerStatus(Action):
 
     name = "autoscaler"
     resources = ("horizontalpodautoscalers.autoscaling",)
+    stateless = True
 
     def apply(self, item: Item, context: Context) -> None:
         for key in kinds.AUTOSCALER_STATUS:

@@ -13,6 +13,7 @@ class Pod(Action):
 
     name = "pod"
     resources = (kinds.PODS,)
+    stateless = True
 
     def apply(self, item: Item, context: Context) -> None:
         if "kubernetes.io/config.mirror" in item.annotations:
@@ -57,6 +58,7 @@ class Job(Action):
 
     name = "job"
     resources = (kinds.JOBS,)
+    stateless = True
 
     def apply(self, item: Item, context: Context) -> None:
         if dig(item.body, "spec", "manualSelector"):  # Then nothing would put a selector back.

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from restow.sdk import Action, Context, Item
+from restow.sdk import Action, Context, Item, Obj, Ref
 from restow_actions.convert.devices import refuse_wider_taint
 from restow_actions.convert.managed_fields import convert_managed_fields
 from restow_actions.convert.references import (
@@ -27,13 +27,25 @@ class ConvertApi(Action):
 
     name = "convert-api"
     resources = tuple(sorted({*_CONVERTED, *REFERENCES}))
+    stateless = True
+
+    def ignores(self, ref: Ref, saved: Obj, text: bytes, context: Context) -> bool:
+        kind, missed = saved["kind"], []
+        for holder in (saved, *(saved["metadata"].get("managedFields") or ())):
+            if not context.serves(holder["apiVersion"], kind):
+                return False
+        warn_of_removed_apis_in_rules(
+            saved, ref.resource, context.serves, lambda *notice: missed.append(notice)
+        )
+        return not (missed or ref.resource in REFERENCES or kind == "DeviceTaintRule")
 
     def apply(self, item: Item, context: Context) -> None:
         api_version, kind = item.body["apiVersion"], item.body["kind"]
-        if version := best_version(api_version, kind, context.serves):
-            _convert_with_status(item, version)
-        elif not context.serves(api_version, kind):
-            _skip_if_removed(item, api_version, kind)
+        if not context.serves(api_version, kind):
+            if version := best_version(api_version, kind, context.serves):
+                _convert_with_status(item, version)
+            else:
+                _skip_if_removed(item, api_version, kind)
         # An object of a served version may still name others.
         convert_managed_fields(item.held.get("metadata") or {}, kind, context.serves)
         update_references(item.body, item.resource, context.serves)

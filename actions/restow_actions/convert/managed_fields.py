@@ -11,8 +11,7 @@ _IDENTITY = ("manager", "operation", "apiVersion", "subresource")
 
 def convert_managed_fields(metadata: Obj, kind: str, serves: Serves) -> None:
     entries = objects_at(metadata, "managedFields/*") if "managedFields" in metadata else []
-    converted = [_convert(entry, kind, serves) for entry in entries]
-    if any(converted):
+    if entries and sum(_convert(entry, kind, serves) for entry in entries):
         metadata["managedFields"] = _merged(entries)
 
 

@@ -1,11 +1,11 @@
 """Values that a cluster can hold and a create refuses: the rule is newer, or it spares updates."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from copy import deepcopy
 from typing import Any, NamedTuple
 
-from restow.sdk import Action, Context, Item, Obj, dig, find, kinds
+from restow.sdk import Action, Context, Item, Obj, Ref, dig, dumps, find, kinds
 from restow_actions.convert.conversion import NOT_CONVERTED, Warn, objects_at
 from restow_actions.convert.networking import BACKENDS, PATHS, drop_invalid_secret_names
 from restow_actions.convert.references import AUTOSCALERS
@@ -76,6 +76,7 @@ class _Check(NamedTuple):
     paths: list[str]
     is_valid: Callable[[Any], object]
     rule: str
+    hint: bytes = b""  # The JSON of each object that fails has this. A search is quicker than the paths.
 
 
 def _since(minor: int) -> range:
@@ -126,10 +127,18 @@ def _pod_checks(spec: str) -> list[_Check]:
         f"{spec}/{term}/{key}" for term in _POD_TERMS for key in ("labelSelector", "namespaceSelector")
     )
     return [
-        _selectors(27, *selectors),
+        _selectors(27, *selectors)._replace(hint=b'Selector"'),
         _selectors(33, f"{spec}/affinity/nodeAffinity/{_REQUIRED}/nodeSelectorTerms/*"),
-        _Check(_since(29), [spec], _shares_no_sysctl, "may set no sysctl of a host namespace that it shares"),
-        _Check(_since(33), [spec], _masks_proc, "needs hostUsers: false for procMount: Unmasked"),
+        _Check(
+            _since(29),
+            [spec],
+            _shares_no_sysctl,
+            "may set no sysctl of a host namespace that it shares",
+            b"sysctls",
+        ),
+        _Check(
+            _since(33), [spec], _masks_proc, "needs hostUsers: false for procMount: Unmasked", b"Unmasked"
+        ),
     ]
 
 
@@ -184,6 +193,7 @@ class ConvertFields(Action):
 
     name = "convert-fields"
     resources = tuple(_FIXES)
+    stateless = True
 
     def apply(self, item: Item, context: Context) -> None:
         if not _is_live_unfixed(item, fix := _FIXES[item.resource], context):
@@ -195,20 +205,27 @@ class CheckFields(Action):
 
     name = "check-fields"
     resources = tuple(sorted(_CHECKS))
+    stateless = True
 
     def idle(self, context: Context) -> str | None:
         return "the API server validates" if context.online else None
 
+    def ignores(self, ref: Ref, saved: Obj, text: bytes, context: Context) -> bool:
+        return not any(_refusals(kinds.current(ref.resource), saved, text, context.version[1]))
+
     def apply(self, item: Item, context: Context) -> None:
-        minor = context.version[1]
-        for check in _CHECKS[item.resource]:
-            for path in check.paths if minor in check.minors else ():
-                for value in find(item.body, path):
-                    if value is not None and not check.is_valid(value):
-                        field = path.replace("/*", "[]").replace("/", ".")
-                        shown = "" if isinstance(value, dict) else f" {value!r}"
-                        message = f"Kubernetes 1.{minor} will refuse it: {field}{shown} {check.rule}"
-                        item.warn("invalid-for-target", message)
+        for message in _refusals(item.resource, item.body, dumps(item.body), context.version[1]):
+            item.warn("invalid-for-target", message)
+
+
+def _refusals(resource: str, obj: Obj, text: bytes, minor: int) -> Iterator[str]:
+    for check in _CHECKS[resource]:
+        for path in check.paths if minor in check.minors and check.hint in text else ():
+            for value in find(obj, path):
+                if not check.is_valid(value):
+                    field = path.replace("/*", "[]").replace("/", ".")
+                    shown = "" if isinstance(value, dict) else f" {value!r}"
+                    yield f"Kubernetes 1.{minor} will refuse it: {field}{shown} {check.rule}"
 
 
 def _is_live_unfixed(item: Item, fix: Callable[[Obj, int, Warn], None], context: Context) -> bool:

@@ -62,10 +62,10 @@ def conversion_of(api_version: str, kind: str) -> Conversion:
 
 def alternatives(api_version: str, kind: str, serves: Serves) -> list[str]:
     """What the target serves in place of a built-in version that it lacks, the best first."""
-    versions = [api.api_version for api in APIS_OF_KIND.get(kind, ())]
-    if api_version not in versions or serves(api_version, kind):
+    if serves(api_version, kind):
         return []
-    return [version for version in versions if serves(version, kind)]
+    versions = [api.api_version for api in APIS_OF_KIND.get(kind, ())]
+    return [version for version in versions if serves(version, kind)] if api_version in versions else []
 
 
 def best_version(api_version: str, kind: str, serves: Serves) -> str | None:

@@ -94,6 +94,7 @@ class OtherCloud(Action):
     """Warns of another cloud's drivers, identities, node pools and classes, and drops its finalizers."""
 
     name = "other-cloud"
+    stateless = True
 
     def idle(self, context: Context) -> str | None:
         self._cloud = context.provider

@@ -22,6 +22,8 @@ def _is_pull_secret(secret: Obj | None) -> bool:
 
 
 def _is_openshift_secret(item: Item) -> bool:
+    if not item.metadata.get("annotations"):
+        return False
     origins = (f"{prefix}originating-service-name" for prefix in _SERVING_CERT)
     is_token = item.annotations.get("kubernetes.io/created-by") == "openshift.io/create-dockercfg-secrets"
     return is_token or _is_pull_secret(item.body) or _has_key(item.body, "annotations", *origins)
@@ -29,8 +31,8 @@ def _is_openshift_secret(item: Item) -> bool:
 
 def _is_project_binding(item: Item) -> bool:
     """One to which someone has added an account, as for pulls from another project, is theirs."""
-    described = "openshift.io/description" in item.annotations
-    return item.ref.name in _PROJECT_BINDINGS and described and len(find(item.body, "subjects/*")) == 1
+    is_described = item.ref.name in _PROJECT_BINDINGS and "openshift.io/description" in item.annotations
+    return is_described and len(find(item.body, "subjects/*")) == 1
 
 
 def _is_made_for_a_load_balancer(item: Item) -> bool:
@@ -76,6 +78,7 @@ _PULL_SECRET_LISTS = {
     kinds.SERVICE_ACCOUNTS: ("secrets", "imagePullSecrets"),
     kinds.PODS: ("spec/imagePullSecrets",),
 }
+_ORDINARY = {kinds.SECRETS, kinds.ROLE_BINDINGS, kinds.SERVICES, *_PULL_SECRET_LISTS}
 
 
 class GeneratedObjects(Action):
@@ -83,9 +86,16 @@ class GeneratedObjects(Action):
 
     name = "generated"
     resources = tuple({*GENERATED, *RECORDS, *_PULL_SECRET_LISTS, _ROUTES})
+    stateless = True
+
+    def ignores(self, ref: Ref, saved: Obj, text: bytes, context: Context) -> bool:
+        if ref.resource not in _ORDINARY or b"openshift.io/" in text or b"/neg-status" in text:
+            return False
+        paths = _PULL_SECRET_LISTS.get(ref.resource)
+        return not (paths and any(find(saved, path) for path in paths))
 
     def apply(self, item: Item, context: Context) -> None:
-        if context.undoes(destination_of(item, context)):
+        if context.online and context.undoes(destination_of(item, context)):
             return
         if (row := GENERATED.get(item.resource)) and row.holds(item):
             item.skip("generated", row.why)
@@ -133,6 +143,7 @@ class IdleVelero(Action):
     name = "idle-velero"
     resources = tuple(_IDLE)
     restore_only = True
+    stateless = True
 
     def apply(self, item: Item, context: Context) -> None:
         field, value, message = _IDLE[item.resource]

@@ -57,6 +57,7 @@ class HelmRelease(Action):
     name = "helm-release"
     resources = (kinds.SECRETS, "configmaps")
     selector = "owner=helm"
+    stateless = True
 
     def prepare(self, context: Context) -> None:
         from restow_actions import ACTIONS  # That list has this action too.
@@ -77,6 +78,9 @@ class HelmRelease(Action):
         given = context.spec.action_settings.get(self._guard.name, {})
         self._guard.settings = documents.validate(LoadBalancerSettings, given, self._guard.name)
         self._guard.prepare(context)
+
+    def ignores(self, ref: Ref, saved: Obj, text: bytes, context: Context) -> bool:
+        return "owner" not in (saved["metadata"].get("labels") or ())
 
     def apply(self, item: Item, context: Context) -> None:
         if not dig(item.body, "data", "release"):

@@ -68,10 +68,14 @@ class InternalLoadBalancer(Action):
     name = "internal-load-balancer"
     resources = (kinds.SERVICES, INGRESSES, _GATEWAYS)
     settings: LoadBalancerSettings
+    stateless = True
 
     def prepare(self, context: Context) -> None:
         self._context = context
         self._cloud = context.provider
+
+    def ignores(self, ref: Ref, saved: Obj, text: bytes, context: Context) -> bool:
+        return ref.resource == kinds.SERVICES and dig(saved, "spec", "type") != "LoadBalancer"
 
     def apply(self, item: Item, context: Context) -> None:
         if item.resource == INGRESSES:

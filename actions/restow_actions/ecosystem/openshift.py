@@ -36,6 +36,7 @@ class OpenShiftRanges(Action):
 
     name = "openshift-ranges"
     resources = (kinds.NAMESPACES, _CONFIGS, *(kind for kind in kinds.POD_SPECS if "revisions" not in kind))
+    stateless = True
 
     def idle(self, context: Context) -> str | None:
         is_openshift = context.serves("security.openshift.io/v1", "SecurityContextConstraints")
@@ -113,6 +114,7 @@ class OpenShiftToKubernetes(Action):
     """Turns Routes into Ingresses and DeploymentConfigs into Deployments, and warns of all that is lost."""
 
     name = "openshift-to-kubernetes"
+    stateless = True
 
     def idle(self, context: Context) -> str | None:
         return None if self.name in context.spec.enabled_actions else "--enable-actions does not name it"

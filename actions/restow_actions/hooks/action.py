@@ -18,6 +18,7 @@ class Hooks(Action):
     name = velero.HOOKS_ACTION
     resources = (kinds.PODS,)
     restore_only = True
+    stateless = True
 
     def apply(self, item: Item, context: Context) -> None:
         replace_marks(item, {})  # Those of the restore that once made this Pod.

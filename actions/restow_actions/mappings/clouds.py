@@ -50,6 +50,7 @@ class _KeyMapping(Action):
 
     subject: str
     values: str  # An expression for what may be written.
+    stateless = True
 
     @abstractmethod
     def table(self, context: Context) -> dict[str, str]: ...

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from restow.sdk import Action, Context, Item, Notes, dumps, kinds, listing, pointer
+from restow.sdk import Action, Context, Item, Notes, Obj, Ref, dumps, kinds, listing, pointer
 
 
 class _Text(NamedTuple):
@@ -24,6 +24,8 @@ class _Text(NamedTuple):
 class _ServiceNames(Action):
     """Finds the DNS names that point into a namespace which was mapped away."""
 
+    stateless = True
+
     def idle(self, context: Context) -> str | None:
         return None if context.spec.namespace_mapping else "no namespace is mapped"
 
@@ -32,6 +34,11 @@ class _ServiceNames(Action):
         self._services = {ref[1:] for ref in context.saved_refs(kinds.SERVICES) if ref.namespace in moved}
         self._hint = re.compile(rf"\.(?:{'|'.join(moved) or '(?!)'})\b".encode())
         self._name = re.compile(rf"(?<![\w-])([\w-]+|\*)\.({'|'.join(moved)})(\.svc\b|(?![\w-]|\.\w))")
+
+    def ignores(self, ref: Ref, saved: Obj, text: bytes, context: Context) -> bool:
+        if ref.resource != kinds.SECRETS:
+            return not self._hint.search(text)
+        return not any(map(self._hint.search, map(b64decode, saved.get("data", {}).values())))
 
     def names_in(self, item: Item) -> Iterator[tuple[_Text, list[re.Match[str]]]]:
         """Without `.svc`, a name counts only if the backup has such a Service."""

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from restow.sdk import Action, Context, Item, Notes, Obj, dig, dumps, find, kinds, rewrite
+from restow.sdk import Action, Context, Item, Notes, Obj, Ref, dig, dumps, find, kinds, rewrite
 from restow_actions.mappings.templates import FieldMapper
 from restow_actions.safety.clones import AddressInUse
 
@@ -15,6 +15,7 @@ class NamespaceMapping(Action):
     """Points references at the namespaces that theirs were mapped to."""
 
     name = "map-namespaces"
+    stateless = True
 
     def idle(self, context: Context) -> str | None:
         return None if context.spec.namespace_mapping else "no namespace is mapped"
@@ -22,6 +23,9 @@ class NamespaceMapping(Action):
     def prepare(self, context: Context) -> None:
         self._mention = re.compile("|".join(context.spec.namespace_mapping).encode())
         self._fields = FieldMapper("namespace", context)
+
+    def ignores(self, ref: Ref, saved: Obj, text: bytes, context: Context) -> bool:
+        return not self._mention.search(text)
 
     def apply(self, item: Item, context: Context) -> None:
         text = dumps(item.body)

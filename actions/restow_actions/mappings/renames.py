@@ -11,6 +11,7 @@ from restow.sdk import (
     ItemError,
     Notes,
     Obj,
+    Ref,
     RestowError,
     dig,
     find,
@@ -26,6 +27,7 @@ class Mapping(Action):
     """Renames by a table, each value once, and warns of entries that matched nothing."""
 
     subject: FieldType
+    stateless = True
 
     @abstractmethod
     def table(self, context: Context) -> dict[str, str]: ...
@@ -38,6 +40,9 @@ class Mapping(Action):
         if not context.spec.mapped_fields:  # Else any resource may have one. A CRD's name has two dots.
             self.resources = (*resources_with(self.subject), "*.*.*")
         self.used = context.mapped.setdefault(self.subject, set())
+
+    def ignores(self, ref: Ref, saved: Obj, text: bytes, context: Context) -> bool:
+        return not self._fields.places(kinds.current(ref.resource), saved)
 
     def apply(self, item: Item, context: Context) -> None:
         self._fields.map(item, self.rename)

@@ -42,10 +42,13 @@ class FieldMapper:
         self._rows, self._schema = cache(self._rows_for), cache(partial(schema_of, context))
 
     def map(self, item: Item, rename: Callable[[str], str]) -> None:
-        places = [Place(item.body, field) for field in self._rows(item.resource)]
-        if item.resource not in kinds.BUILT_IN and (shapes := SHAPES.get(self._type)):
-            places += _shaped(item.body, self._schema(item.resource, item.body["apiVersion"]), shapes)
-        map_places(places, rename)
+        map_places(self.places(item.resource, item.body), rename)
+
+    def places(self, resource: str, obj: Obj) -> list[Place]:
+        places = [Place(obj, field) for field in self._rows(resource)]
+        if resource not in kinds.BUILT_IN and (shapes := SHAPES.get(self._type)):
+            places += _shaped(obj, self._schema(resource, obj["apiVersion"]), shapes)
+        return places
 
     def _rows_for(self, resource: str) -> list[Field]:
         own = (row for row in self._context.spec.mapped_fields if row.type == self._type)

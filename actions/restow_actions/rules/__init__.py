@@ -2,13 +2,14 @@
 
 from typing import Any
 
-from restow.sdk import Action, Context, Item, Notes, kinds, steps_of
+from restow.sdk import Action, Context, Item, Notes, Obj, Ref, kinds, steps_of
 
 
 class Rules(Action):
     """Applies the rule files of the restore."""
 
     name = "rules"
+    stateless = True
 
     def idle(self, context: Context) -> str | None:
         return None if context.spec.rules else "no rules were given"
@@ -31,6 +32,10 @@ class KeepRuleValues(Action):
     # Rules come after clean-up. When a tarball is restored, clean-up runs again, and must not undo them.
     name = "keep-ruled"
     resources = (kinds.PODS, kinds.JOBS, kinds.SERVICES, kinds.SECRETS, kinds.CLAIMS, kinds.VOLUMES)
+    stateless = True
+
+    def ignores(self, ref: Ref, saved: Obj, text: bytes, context: Context) -> bool:
+        return True
 
     def apply(self, item: Item, context: Context) -> None:
         if pointers := Notes(item.notes).rule_paths:

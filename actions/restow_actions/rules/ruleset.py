@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cache, cached_property, partial
+from typing import Any
 
 from restow.sdk import Context, Item, Notes, Obj, Ref, dig, documents, kinds, listing
 from restow_actions.related import controller_of
@@ -26,8 +27,8 @@ class RuleUsage:
 
     name: str
     rule: Rule
-    matched: set[Ref] = field(default_factory=set)
-    effective: set[int] = field(default_factory=set)  # The patches that found something to edit.
+    matched: set[Ref]
+    effective: set[int]  # The patches that found something to edit.
 
     def report(self, context: Context, resources: Collection[str]) -> None:
         """`resources` are those of all the items that the rule was tried on."""
@@ -81,6 +82,11 @@ class RuleUsage:
                 context.warn("rule-patch-unmatched", message)
 
 
+def _shared(context: Context, key: str) -> set[Any]:
+    """A set to which every process of a transform adds."""
+    return context.mapped.setdefault(f"rules: {key}", set())
+
+
 def _items(count: int) -> str:
     return f"{count} item{'' if count == 1 else 's'}"
 
@@ -90,9 +96,12 @@ class RuleSet:
 
     def __init__(self, context: Context) -> None:
         self._context = context
-        self._usages = [RuleUsage(name, rule) for name, rule in read_rules(context.spec.rules)]
+        self._usages = [
+            RuleUsage(name, rule, _shared(context, f"{number} matched"), _shared(context, f"{number} edited"))
+            for number, (name, rule) in enumerate(read_rules(context.spec.rules))
+        ]
         self._schema_of = cache(partial(schema_of, context=context))
-        self._resources: set[str] = set()
+        self._resources: set[str] = _shared(context, "resources")
         self._owned_pods = OwnedPodCheck(context)
 
     def apply(self, item: Item) -> None:
@@ -196,7 +205,7 @@ class OwnedPodCheck:
 
     def __init__(self, context: Context) -> None:
         self._context = context
-        self._patched: set[Ref] = set()
+        self._patched: set[Ref] = _shared(context, "patched")
 
     def check(self, item: Item) -> None:
         """Takes each item after its rules."""

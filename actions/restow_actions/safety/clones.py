@@ -144,12 +144,16 @@ class GitOpsTracking(Action):
     """Takes from a clone the marks by which Argo CD or Flux would take it for the original, and prune it."""
 
     name = "gitops-tracking"
+    stateless = True
 
     def idle(self, context: Context) -> str | None:
         return None if context.spec.namespace_mapping else "no namespace is mapped"
 
     def prepare(self, context: Context) -> None:
         self._applications = find(context.live_list("applications.argoproj.io"), "*/metadata/name")
+
+    def ignores(self, ref: Ref, saved: Obj, text: bytes, context: Context) -> bool:
+        return (ref.namespace or ref.name) not in context.spec.namespace_mapping
 
     def apply(self, item: Item, context: Context) -> None:
         home = item.ref.name if item.resource == kinds.NAMESPACES else item.ref.namespace
@@ -184,9 +188,13 @@ class SharedObject(Action):
 
     name = "shared-object"
     restore_only = True
+    stateless = True
+
+    def ignores(self, ref: Ref, saved: Obj, text: bytes, context: Context) -> bool:
+        return True
 
     def apply(self, item: Item, context: Context) -> None:
-        if not (notes := Notes(item.notes)).pointed_at:
+        if not (item.notes and (notes := Notes(item.notes)).pointed_at):
             return
         if not (live := context.live(in_target(item.ref, context)._replace(name=item.metadata["name"]))):
             return

@@ -200,24 +200,32 @@ class ClusterConfig(Action):
 
     name = "cluster-config"
     restore_only = True
+    stateless = True
 
     def idle(self, context: Context) -> str | None:
         return "the cluster's own configuration is allowed" if self.name in context.spec.allow else None
 
+    def ignores(self, ref: Ref, saved: Obj, text: bytes, context: Context) -> bool:
+        return not _rows_in(context.spec.target_namespace(ref.namespace))
+
     def apply(self, item: Item, context: Context) -> None:
-        ref = destination_of(item, context)
-        for owner, row in _rows_for(ref.resource, ref.namespace):
+        for owner, row in _rows_in(context.spec.target_namespace(item.ref.namespace)):
+            ref = destination_of(item, context)
             if row.covers(ref, item.body) and not context.undoes(ref):
                 advice = "--allow cluster-config restores it anyway"
                 item.skip("cluster-config", f"each {owner} cluster has its own; {advice}")
 
 
+_NAMESPACES = tuple(
+    {glob for rows in CLUSTER_CONFIG.values() for row in rows for glob in row.namespaces.split(" ")}
+)
+
+
 @cache
-def _rows_for(resource: str, namespace: str) -> list[tuple[str, Owned]]:
+def _rows_in(namespace: str) -> list[tuple[str, Owned]]:
+    if not globs.matches_any(_NAMESPACES, namespace):
+        return []
+    rows = ((owner, row) for owner, rows in CLUSTER_CONFIG.items() for row in rows)
     return [
-        (owner, row)
-        for owner, rows in CLUSTER_CONFIG.items()
-        for row in rows
-        if globs.matches_any(tuple(row.namespaces.split(" ")), namespace)
-        and globs.matches_any(tuple(row.resources.split(" ")), resource)
+        (owner, row) for owner, row in rows if globs.matches_any((*row.namespaces.split(" "),), namespace)
     ]

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from restow.sdk import Action, Context, Item, Ref, dig, kinds
+from restow.sdk import Action, Context, Item, Obj, Ref, dig, kinds
 
 _RBAC = [
     f"{kind}.rbac.authorization.k8s.io"
@@ -12,6 +12,7 @@ _AUTO_UPDATE = "rbac.authorization.kubernetes.io/autoupdate"
 _FLOW_CONTROL = [
     f"{kind}.flowcontrol.apiserver.k8s.io" for kind in ("flowschemas", "prioritylevelconfigurations")
 ]
+_ROOT_CAS = ("kube-root-ca.crt", "openshift-service-ca.crt")
 _CONTROL_PLANE_CONFIG = {
     ("kube-system", "extension-apiserver-authentication"),
     ("kube-system", "kube-apiserver-legacy-service-account-token-tracking"),
@@ -21,8 +22,7 @@ _CONTROL_PLANE_CONFIG = {
 
 def _is_cluster_config(item: Item) -> bool:
     name = item.metadata["name"]
-    is_root_ca = name in ("kube-root-ca.crt", "openshift-service-ca.crt")
-    return is_root_ca or (item.ref.namespace, name) in _CONTROL_PLANE_CONFIG
+    return name in _ROOT_CAS or (item.ref.namespace, name) in _CONTROL_PLANE_CONFIG
 
 
 def _is_from_a_node(request: Item) -> bool:
@@ -52,6 +52,13 @@ class SourceCluster(Action):
 
     name = "source-cluster"
     resources = (*sorted(kinds.NEVER_RESTORED), *_OWN)
+    stateless = True
+
+    def ignores(self, ref: Ref, saved: Obj, text: bytes, context: Context) -> bool:
+        is_ordinary = ref.namespace not in ("", "default", "kube-system", "kube-public")
+        if not is_ordinary or ref.resource not in _OWN or ref.name in _ROOT_CAS:
+            return False
+        return "kubernetes.io/bootstrapping" not in (saved["metadata"].get("labels") or ())
 
     def apply(self, item: Item, context: Context) -> None:
         if item.resource in kinds.NEVER_RESTORED:
@@ -68,6 +75,7 @@ class DerivedEndpoints(Action):
 
     name = "derived-endpoints"
     resources = ("endpoints", "endpointslices.discovery.k8s.io")
+    stateless = True
 
     def apply(self, item: Item, context: Context) -> None:
         if "control-plane.alpha.kubernetes.io/leader" in item.annotations:

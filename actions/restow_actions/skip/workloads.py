@@ -12,6 +12,11 @@ class ControlledWorkload(Action):
     name = "controlled-workload"
     resources = (kinds.PODS, kinds.REPLICA_SETS)
     restore_only = True
+    stateless = True
+
+    def ignores(self, ref: Ref, saved: Obj, text: bytes, context: Context) -> bool:
+        owners = saved["metadata"].get("ownerReferences") or ()
+        return not context.online and all(owner["kind"] != "Job" for owner in owners)
 
     def apply(self, item: Item, context: Context) -> None:
         if not (controller := controller_of(item.held, item.ref.namespace, context)):
@@ -50,6 +55,7 @@ class Finished(Action):
     name = "finished"
     resources = (kinds.PODS, kinds.JOBS, *ENDINGS)
     restore_only = True
+    stateless = True
 
     def apply(self, item: Item, context: Context) -> None:
         status = item.held.get("status")

@@ -26,6 +26,7 @@ class Volume(Action):
     name = "volume"
     resources = (kinds.VOLUMES,)
     restore_only = True
+    stateless = True
 
     def apply(self, item: Item, context: Context) -> None:
         if not _has_data(item, context) and (why := _why_not_restored(item.body, context)):

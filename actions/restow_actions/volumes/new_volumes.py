@@ -129,6 +129,7 @@ class MinimumDiskSize(Action):
     name = "minimum-disk-size"
     resources = (kinds.VOLUMES, kinds.CLAIMS)
     providers = ("alibabacloud",)
+    stateless = True
 
     def apply(self, item: Item, context: Context) -> None:
         raise_size(item, "20Gi", "Alibaba Cloud's smallest disk")

@@ -7,8 +7,7 @@ from os import PathLike
 from threading import Event
 from typing import TYPE_CHECKING
 
-from restow.backup.opening import Source
-from restow.backup.skimming import skim_backup
+from restow.backup.opening import Source, skim_backup
 from restow.compare.lookup import (
     Query,
     check_only_filters,

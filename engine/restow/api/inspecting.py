@@ -27,11 +27,12 @@ def inspect(
     *,
     target_version: str = DEFAULT_VERSION,
     actions: Sequence[Action] = (),
+    jobs: int = 1,
 ) -> Inspection:
     """What a backup holds, and what a restore into that version of Kubernetes would convert or drop."""
     target = NullTarget(parse_version(target_version))
     with open_backup(backup) as opened:
-        summary = execute(opened, spec, target, RunOptions(actions=actions))
+        summary = execute(opened, spec, target, RunOptions(actions=actions, jobs=jobs))
         results = [result for result in summary.results if result.outcome != Outcome.EXCLUDED]
         converted = [
             result

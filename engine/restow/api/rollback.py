@@ -344,4 +344,4 @@ def _saved_objects(changes: dict[Ref, Change]) -> Iterator[tuple[Ref, Obj]]:
 
 def _member(ref: Ref, body: Obj) -> Member:
     scope = f"namespaces/{ref.namespace}" if ref.namespace else "cluster"
-    return Member(f"resources/{ref.resource}/{scope}/{ref.name}.json", 0o600, dumps(body))
+    return f"resources/{ref.resource}/{scope}/{ref.name}.json", 0o600, dumps(body), ""

@@ -93,14 +93,18 @@ def transform(
     redact: bool = False,
     layout: Literal["kustomize"] | None = None,
     with_secrets: bool = False,
+    jobs: int = 1,
+    compress_level: int | None = None,
     **keywords: Unpack[RunKeywords],
 ) -> Summary:
     """Writes a backup as a tarball (.tar.gz, .tgz, .tar), as YAML (a .yaml file, a stream) or as a folder.
 
     `redact` replaces the values of Secrets, and whatever else looks like a credential.
     The `layout` kustomize makes the folder one for git. It has no Secrets, unless `with_secrets` is set.
+    With more than one of `jobs`, this process is forked. The output is the same.
+    `compress_level` is gzip's, from 1 to 9. Without it, a tarball is written sooner and is larger.
     """
-    how = RunOptions(**keywords)
+    how = RunOptions(**keywords, jobs=jobs)
     if redact and ((spec and spec.rules) or how.actions or how.plugin_dir):
         raise RestowError(
             "rules, actions and plugins could put credentials back: transform first, then --redact the result"
@@ -109,11 +113,13 @@ def transform(
         raise RestowError(f"there is no layout {layout!r}: the only one is kustomize")
     if with_secrets and not layout:
         raise RestowError("--with-secrets needs --layout kustomize: other outputs always have Secrets")
+    if compress_level is not None and not str(output).endswith((".tar.gz", ".tgz")):
+        raise RestowError("--compress-level is for an output that ends in .tar.gz or .tgz")
     version = parse_version(target_version)
     if layout:
         target: Target = KustomizeTarget(_folder_for_git(backup, output), version, with_secrets)
     else:
-        target = _file_target(backup, output, version)
+        target = _file_target(backup, output, version, compress_level)
     with open_backup(backup) as opened:
         if not redact:
             return execute(opened, spec, target, how)
@@ -123,12 +129,14 @@ def transform(
             return execute(copy, spec, target, replace(how, actions=[listing]))
 
 
-def _file_target(backup: Source, output: PathName | IO[bytes], version: tuple[int, int]) -> Target:
+def _file_target(
+    backup: Source, output: PathName | IO[bytes], version: tuple[int, int], level: int | None
+) -> Target:
     if not isinstance(output, str | PathLike):
         return StreamTarget(output, version)
     path = _apart_from(backup, Path(output))
     if path.name.endswith((".tar.gz", ".tgz", ".tar")):
-        return TarballTarget(path, version)
+        return TarballTarget(path, version, level=level)
     return (FileTarget if path.suffix in (".yaml", ".yml") else FolderTarget)(path, version)
 
 

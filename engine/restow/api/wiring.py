@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from datetime import UTC, datetime
 from importlib.metadata import version
+from operator import itemgetter
 from os import PathLike
 from pathlib import Path
 from time import monotonic
@@ -150,7 +151,7 @@ def reading_the_cluster() -> Iterator[None]:
 
 
 def _tell_of_actions_left_off(context: RunContext, provider: str, actions: list[RegisteredAction]) -> None:
-    resources = [*map(current, {ref.resource for ref in context.plan.selected})]
+    resources = [*map(current, {*map(itemgetter(0), context.plan.selected)})]
 
     def may_have_an_item(scope: tuple[str, ...]) -> bool:
         """A plugin that was not asked for its scope has `?`."""

@@ -2,126 +2,143 @@
 
 import os
 import re
-import tempfile
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, NamedTuple
+from functools import lru_cache
+from typing import Any
 
 from restow.backup import transform_manifest
-from restow.backup.layout import CARRIED_PATH, PREFERRED, folder_at
+from restow.backup.layout import CARRIED_PATH, PREFERRED, Folder, folder_at
+from restow.backup.spool import Spool
 from restow.backup.tar import Member
 from restow.model.errors import ItemError, RestowError
-from restow.model.objects import TOO_DEEP, Obj, Ref, by_resource, loads, shape_fault
+from restow.model.objects import TOO_DEEP, Obj, Ref, by_resource, dumps, loads, shape_fault
 from restow.model.result import Notice
-from restow.util.files import discard
 
 MAX_ITEMS = 5_000_000
 _APPLE_DOUBLE = b"\x00\x05\x16\x07"
 
+# An item may have several files. The last one of the highest rank stands for it.
+_UNWANTED, _OTHER_VERSION, _TWIN, _PLAIN = range(4)
 
-class Copy(NamedTuple):
-    """One file of the backup, in the spool."""
-
-    offset: int
-    size: int
-    mode: int
-    fault: str
-
-
-@dataclass(slots=True)
-class Entry:
-    """An item's files: one for each API version that the backup has it in."""
-
-    copy: Copy  # In the version that the source cluster preferred.
-    rank: int  # The plain file outranks its twin, which outranks other versions.
-    versions: dict[str, Copy] | None = None
+Wanted = Callable[[Folder], bool]
 
 
 class Backup:
     """A backup that has been read. It parses an item each time that it is asked for."""
 
-    def __init__(self, name: str, label: str) -> None:
+    def __init__(self, name: str, label: str, wanted: Wanted | None = None) -> None:
+        """With `wanted`, it keeps only the items of those folders."""
         self.name = name
         self.label = label  # What messages call it.
         self.sha256 = ""  # Of its tarball. For an unpacked one, of its files' paths and contents.
         self.taken: datetime | None = None
         self.seconds_to_read = 0.0
-        self.entries: dict[Ref, Entry] = {}
+        self.spool = Spool()
+        self.entries: dict[Ref, int] = {}  # Each item's file, in the version that its cluster preferred.
+        self.versions: dict[Ref, dict[str, int]] = {}  # Its files in other versions.
         self.by_resource: dict[str, list[Ref]] = {}
         self.notes: dict[Ref, Obj] = {}
         self.options: Obj = {}
         self.applied: Obj = {}
         self.warnings: list[Notice] = []
         self.sidecar: Callable[[str], Any] = lambda file: None  # Parses a file beside the tarball.
-        self._spool = tempfile.TemporaryFile(buffering=1 << 20)  # noqa: SIM115
-        self._size = 0
-        self._last = b"", Copy(0, 0, 0, "")
+        self._wanted = wanted
+        self._ranks = bytearray()  # Of each file.
+        self._roots: set[str] = set()
 
     def close(self) -> None:
-        discard(self._spool)
+        self.spool.close()
 
     def read(self, members: Iterable[Member]) -> None:
-        roots, strays, first_stray = set(), 0, ""
-        for member in members:
-            if member.data.startswith(_APPLE_DOUBLE):
+        strays, first_stray, last, ranks = 0, "", None, self._ranks
+        folder_of, name_in = lru_cache(1024)(self._folder_of), lru_cache(1 << 14)(_name_in)
+        for path, mode, data, fault in members:
+            parent, _, file = path.rpartition("/")
+            if data[:4] == _APPLE_DOUBLE:
                 continue
-            parent, _, file = member.path.rpartition("/")
-            if (folder := folder_at(parent)) and file.endswith(".json") and file != ".json":
-                roots.add(folder.root)
-                self._add(Ref(folder.resource, folder.namespace, file[:-5]), folder.version, member)
-            elif member.path.endswith(CARRIED_PATH):
-                self.options, self.notes, self.applied = transform_manifest.decode(member.data, self.label)
-            elif "resources/" in member.path and file != ".DS_Store":
-                strays, first_stray = strays + 1, first_stray or member.path
-        self._spool.flush()
-        self._check({os.path.normpath(root) for root in roots})
+            if (folder := folder_of(parent)) and (name := name_in(file)):
+                resource, namespace, version, rank = folder
+                this = (resource, namespace, name), mode, data, fault
+                if this == last and rank >= _TWIN:  # Twins are neighbours, and one is enough.
+                    if rank > ranks[-1]:
+                        ranks[-1] = rank
+                elif rank != _UNWANTED:
+                    last = (
+                        this
+                        if self._add(Ref(resource, namespace, name), version, rank, mode, data, fault)
+                        else None
+                    )
+            elif path.endswith(CARRIED_PATH):
+                self.options, self.notes, self.applied = transform_manifest.decode(data, self.label)
+            elif "resources/" in path and file != ".DS_Store":
+                strays, first_stray = strays + 1, first_stray or path
+        self._check()
         if strays:
             message = f"{strays} file(s) under resources/ are not where items go, such as {first_stray}"
             self.warnings.append(Notice("stray-files", message))
+        self.seal()
+
+    def add(self, ref: Ref, obj: Obj) -> None:
+        """Adds an object that comes from no file. Call `seal` after the last."""
+        self._add(ref, "", _PLAIN, 0o600, dumps(obj), "")
+
+    def seal(self) -> None:
+        self.spool.flush()
         self.by_resource = by_resource(self.entries)
 
-    def _add(self, ref: Ref, version: str, member: Member) -> None:
-        copy = self._store(member)
-        rank = 2 if not version else 1 if version.endswith(PREFERRED) else 0
-        if not (entry := self.entries.get(ref)):
-            if len(self.entries) >= MAX_ITEMS:
-                raise RestowError(f"{self.label} holds more than {MAX_ITEMS:,} items")
-            entry = self.entries[ref] = Entry(copy, rank)
-        elif rank >= entry.rank:
-            entry.copy, entry.rank = copy, rank
-        if rank == 0:
-            entry.versions = {**(entry.versions or {}), version: copy}
+    def _folder_of(self, path: str) -> tuple[str, str, str, int] | None:
+        """The resource, the namespace, the version and the rank of the files in a folder of items."""
+        if not (folder := folder_at(path)):
+            return None
+        root, resource, version, namespace = folder
+        is_first = root not in self._roots  # It stays, so that the backup does not pass for an empty one.
+        self._roots.add(root)
+        if self._wanted and not self._wanted(folder) and not is_first:
+            return resource, namespace, version, _UNWANTED
+        rank = _PLAIN if not version else _TWIN if version.endswith(PREFERRED) else _OTHER_VERSION
+        return resource, namespace, version, rank
 
-    def _store(self, member: Member) -> Copy:
-        data, copy = self._last
-        if (data, copy.mode, copy.fault) != (member.data, member.mode, member.fault):  # Twins are neighbours.
-            copy = Copy(self._size, len(member.data), member.mode, member.fault)
-            self._size += self._spool.write(member.data)
-            self._last = member.data, copy
-        return copy
+    def _add(self, ref: Ref, version: str, rank: int, mode: int, data: bytes, fault: str) -> bool:
+        """Returns whether this file now stands for the item."""
+        number = self.spool.add(mode, data, fault)
+        self._ranks.append(rank)
+        if rank == _OTHER_VERSION:
+            self.versions.setdefault(ref, {})[version] = number
+        if (earlier := self.entries.setdefault(ref, number)) != number:
+            if rank < self._ranks[earlier]:
+                return False
+            self.entries[ref] = number
+        if number >= MAX_ITEMS and len(self.entries) > MAX_ITEMS:
+            raise RestowError(f"{self.label} holds more than {MAX_ITEMS:,} items")
+        return True
 
-    def _check(self, roots: set[str]) -> None:
+    def _check(self) -> None:
         if not self.entries:
             raise RestowError(f"{self.label} holds no items: a Velero backup has them under resources/")
-        if len(roots) > 1:
+        if len(roots := {os.path.normpath(root) for root in self._roots}) > 1:
             raise RestowError(f"{self.label} holds several backups; name one: {', '.join(sorted(roots))}")
+
+    def data(self, ref: Ref) -> bytes | None:
+        """An item's file as it is. None if there is no one such file to go by."""
+        number = self.entries[ref]
+        return None if number in self.spool.faults or ref in self.versions else self.spool.read(number)
 
     def load(self, ref: Ref, version: str = "") -> Obj:
         """Parses an item anew, which is cheaper than a deep copy."""
-        entry = self.entries[ref]
-        copy = entry.versions[version] if version and entry.versions else entry.copy
+        number = self.versions[ref][version] if version else self.entries[ref]
+        fault = self.spool.faults.get(number)
         try:
-            body: Obj = {} if copy.fault else loads(os.pread(self._spool.fileno(), copy.size, copy.offset))
-            fault = copy.fault or shape_fault(body)
+            body: Obj = {} if fault else loads(self.spool.read(number))
+            fault = fault or shape_fault(body)
         except ValueError as error:
             invalid = f"it is not valid JSON (at character {getattr(error, 'pos', 0)})"
             fault = TOO_DEEP if "depth" in str(error) else invalid
         if fault:
             raise ItemError("undecodable", f"its file in the backup cannot be used: {fault}")
-        metadata = body["metadata"]
-        elsewhere = ref.namespace and metadata.get("namespace") not in (ref.namespace, None, "")
-        if elsewhere or (metadata["name"] != ref.name and _portable(metadata["name"]) != _portable(ref.name)):
+        metadata, (_, namespace, name) = body["metadata"], ref
+        elsewhere = namespace and metadata.get("namespace") not in (namespace, None, "")
+        if elsewhere or (metadata["name"] != name and _portable(metadata["name"]) != _portable(name)):
             raise misfiled(ref, body)
         return body
 
@@ -131,6 +148,11 @@ class Backup:
             return self.load(ref) if ref in self.entries else None
         except ItemError:
             return None
+
+
+def _name_in(file: str) -> str:
+    """Empty if it is no item's file. A cache of this lets namesakes of several kinds share one string."""
+    return file[:-5] if file.endswith(".json") else ""
 
 
 def misfiled(ref: Ref, body: Obj) -> ItemError:

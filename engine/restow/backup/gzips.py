@@ -17,8 +17,8 @@ except ImportError:
 ERRORS = (EOFError, gzip.BadGzipFile, _codec.error)
 
 
-def inflating(stream: IO[bytes]) -> IO[bytes]:
-    return io.BufferedReader(_file(fileobj=stream, mode="rb"), 1 << 20)
+def inflating(stream: IO[bytes]) -> io.BufferedReader:
+    return io.BufferedReader(_file(fileobj=stream, mode="rb"), 1 << 16)
 
 
 def deflating(stream: IO[bytes]) -> IO[bytes]:
@@ -26,3 +26,9 @@ def deflating(stream: IO[bytes]) -> IO[bytes]:
     return io.BufferedWriter(
         _file(filename="", fileobj=stream, mode="wb", compresslevel=_LEVEL, mtime=0), 1 << 20
     )
+
+
+def compress(data: bytes, level: int | None = None) -> bytes:
+    """One gzip member, with no time in its header. A level is zlib's, which is slower and smaller."""
+    packed: bytes = _codec.compress(data, _LEVEL, 31) if level is None else zlib.compress(data, level, 31)
+    return packed

@@ -1,7 +1,6 @@
 """Where things stand in a backup's tarball."""
 
 import re
-from functools import lru_cache
 from sys import intern
 from typing import NamedTuple
 
@@ -28,17 +27,18 @@ class Folder(NamedTuple):
     namespace: str
 
 
-@lru_cache(maxsize=1024)
 def folder_at(path: str) -> Folder | None:
     found = _FOLDER.fullmatch(f"{path}/")
-    return Folder(*map(intern, found.groups(""))) if found else None
+    return Folder._make(map(intern, found.groups(""))) if found else None
 
 
 def pack_item(ref: Ref, body: Obj, mode: int = 0o755) -> bytes:
+    return pack_json(ref, body["apiVersion"], dumps(body, sort_keys=True), mode)
+
+
+def pack_json(ref: Ref, api_version: str, data: bytes, mode: int) -> bytes:
     """An object's two files: the plain one, and its twin in the preferred version's folder."""
-    scope = f"namespaces/{ref.namespace}" if ref.namespace else "cluster"
-    version, data = body["apiVersion"].rpartition("/")[2], dumps(body, sort_keys=True)
-    folder, file = f"resources/{ref.resource}", f"{scope}/{ref.name}.json"
-    return tar.pack(f"{folder}/{file}", mode, data) + tar.pack(
-        f"{folder}/{version}{PREFERRED}/{file}", mode, data
-    )
+    resource, namespace, name = ref
+    file = f"namespaces/{namespace}/{name}.json" if namespace else f"cluster/{name}.json"
+    twin = f"resources/{resource}/{api_version.rpartition('/')[2]}{PREFERRED}/{file}"
+    return tar.pack(f"resources/{resource}/{file}", mode, data) + tar.pack(twin, mode, data)

@@ -14,7 +14,7 @@ from time import monotonic
 from typing import IO, Any, Protocol, runtime_checkable
 
 from restow.backup import gzips, sources
-from restow.backup.archive import Backup
+from restow.backup.archive import Backup, Wanted
 from restow.backup.tar import Member
 from restow.backup.volume_data import note_volume_data
 from restow.kinds.paths import dig
@@ -45,8 +45,17 @@ Source = str | PathLike[str] | IO[bytes] | Stored
 @contextmanager
 def open_backup(source: Source) -> Iterator[Backup]:
     """Reads all of it first, so that a damaged backup is refused before any write."""
+    with skim_backup(source, prepare=note_volume_data) as backup:
+        yield backup
+
+
+@contextmanager
+def skim_backup(
+    source: Source, wanted: Wanted | None = None, prepare: Callable[[Backup], None] = lambda backup: None
+) -> Iterator[Backup]:
+    """For commands that only look at a backup, or at a part of it."""
     started = monotonic()
-    with closing(Backup("stdin", "standard input")) as backup:
+    with closing(Backup("stdin", "standard input", wanted)) as backup:
         try:
             if isinstance(source, str | PathLike):
                 _read_path(backup, Path(source))
@@ -54,7 +63,7 @@ def open_backup(source: Source) -> Iterator[Backup]:
                 _read_stored(backup, source)
             else:
                 _read_tarball(backup, source, backup.label)
-            note_volume_data(backup)
+            prepare(backup)
         except OSError as error:
             if error.errno in (ENOSPC, EDQUOT, EFBIG):
                 message = f"no room in {tempfile.gettempdir()} to unpack {backup.label}: set TMPDIR"
@@ -84,7 +93,7 @@ class _Checksummed(io.RawIOBase):
 
 def _read_tarball(backup: Backup, stream: IO[bytes], label: str) -> None:
     summed = _Checksummed(stream)
-    with io.BufferedReader(summed, 1 << 20) as buffered:
+    with io.BufferedReader(summed, 1 << 16) as buffered:
         backup.read(sources.read_stream(buffered, label))
     while padding := stream.read(1 << 20):  # So that the sum is that of sha256sum.
         summed.digest.update(padding)
@@ -93,9 +102,9 @@ def _read_tarball(backup: Backup, stream: IO[bytes], label: str) -> None:
 
 def _folder_members(backup: Backup, folder: Path) -> Iterator[Member]:
     digest = hashlib.sha256()
-    for member in sources.read_folder(folder):
-        digest.update(f"{member.path!a} {len(member.data)}\n".encode() + member.data)
-        yield member
+    for path, mode, data, fault in sources.read_folder(folder):
+        digest.update(f"{path!a} {len(data)}\n".encode() + data)
+        yield path, mode, data, fault
     backup.sha256 = digest.hexdigest()
 
 

@@ -82,6 +82,7 @@ def redacted(source: Backup) -> Iterator[tuple[Backup, Action]]:
 class _ListRedactions(Action):
     name = "redact"
     order = 1000
+    stateless = True
 
     def __init__(self) -> None:
         self.paths: dict[Ref, list[str]] = {}
@@ -93,18 +94,18 @@ class _ListRedactions(Action):
 
 def _members(source: Backup, redactor: "_Redactor", listed: _ListRedactions) -> Iterator[Member]:
     """An item that cannot be redacted becomes a file with no content, which fails."""
-    for ref, entry in source.entries.items():
+    for ref, number in source.entries.items():
         scope = f"namespaces/{ref.namespace}" if ref.namespace else "cluster"
-        for version in (*(entry.versions or ()), ""):
+        for version in (*source.versions.get(ref, ()), ""):
             path = "/".join(filter(None, ("resources", ref.resource, version, scope, f"{ref.name}.json")))
             try:
                 before, body = source.load(ref, version), source.load(ref, version)
                 redactor.redact(body)
                 listed.paths[ref] = [pointer for pointer, _, _ in differences(before, body)]
                 remove(body, "metadata/managedFields")  # Its keys quote the values of lists.
-                yield Member(path, entry.copy.mode, dumps(body))
+                yield path, source.spool.modes[number], dumps(body), ""
             except ItemError as error:
-                yield Member(path, 0, b"", str(error).removeprefix("its file in the backup cannot be used: "))
+                yield (path, 0, b"", str(error).removeprefix("its file in the backup cannot be used: "))
             except (
                 ValueError,
                 LookupError,
@@ -115,9 +116,7 @@ def _members(source: Backup, redactor: "_Redactor", listed: _ListRedactions) -> 
                 RestowError,
             ) as error:
                 # The error's own words may quote the value.
-                yield Member(
-                    path, 0, b"", f"it cannot be redacted ({type(error).__name__}), so it is left out"
-                )
+                yield (path, 0, b"", f"it cannot be redacted ({type(error).__name__}), so it is left out")
 
 
 class _Redactor:

@@ -6,7 +6,7 @@ import re
 import stat
 from collections.abc import Iterator
 from pathlib import Path
-from typing import IO
+from typing import Any
 
 from restow.backup import gzips, tar
 from restow.backup.tar import Member
@@ -47,9 +47,8 @@ def name_of(path: Path) -> str:
     return re.sub(r"(-data)?(\.tar\.gz|\.tgz|\.tar)$", "", path.absolute().name)
 
 
-def read_stream(stream: IO[bytes], label: str) -> Iterator[Member]:
+def read_stream(stream: "io.BufferedReader[Any]", label: str) -> Iterator[Member]:
     try:
-        stream = io.BufferedReader(stream, 1 << 20) if not isinstance(stream, io.BufferedReader) else stream  # type: ignore[type-var]
         if stream.peek(1).startswith(b"\x1f"):
             stream = gzips.inflating(stream)
         header = stream.read(tar.BLOCK)
@@ -76,9 +75,9 @@ def read_folder(root: Path, below: str = "") -> Iterator[Member]:
         if stat.S_ISDIR(status.st_mode):
             yield from read_folder(root, path + "/")
         elif not stat.S_ISREG(status.st_mode):
-            yield Member(path, 0, b"", tar.NOT_A_FILE)
+            yield path, 0, b"", tar.NOT_A_FILE
         elif status.st_size > tar.MAX_FILE_SIZE:
-            yield Member(path, 0, b"", tar.TOO_LARGE)
+            yield path, 0, b"", tar.TOO_LARGE
         else:
             data = (root / path).read_bytes() if path.endswith(".json") else b""
-            yield Member(path, status.st_mode & 0o777, data)
+            yield path, status.st_mode & 0o777, data, ""

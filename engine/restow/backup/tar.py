@@ -1,10 +1,12 @@
 """Just enough tar for a backup. `tarfile` takes ten times as long, and accepts a truncated archive."""
 
+import io
 import re
 import struct
 from collections.abc import Iterator
-from functools import lru_cache
-from typing import IO, NamedTuple
+from contextlib import suppress
+from functools import cache, lru_cache
+from typing import IO
 from zlib import adler32
 
 from restow.util.cancellation import check_cancelled
@@ -15,7 +17,8 @@ MAX_FILE_SIZE = 32 << 20  # The API server takes 3 MiB, which pretty-printing ma
 
 _FILE, _DIRECTORY = b"0\x007", b"5"
 _PAX, _EXTENDED, _IGNORED = b"x", b"xL", b"gKV"
-_HEADER = struct.Struct("100s8s16x12s12x8sc100x6s82x155s12x")
+_HEADER = struct.Struct("100s36s12x8sc100x6s82xB166x")  # Of the prefix, only the first byte.
+_USTAR = b"ustar\0"
 _SUM_WRAPS = 65521
 _NO_HEADER = bytes(BLOCK)
 
@@ -28,14 +31,8 @@ class TooLarge(Exception):
     """The archive inflates past the reader's limit."""
 
 
-class Member(NamedTuple):
-    """A file of an archive or a folder."""
-
-    path: str
-    mode: int
-    data: bytes
-    fault: str = ""  # Why there is no data.
-
+# A file of an archive or a folder: its path, its mode, its data, and why there is no data.
+Member = tuple[str, int, bytes, str]
 
 TOO_LARGE = f"it is larger than {MAX_FILE_SIZE >> 20} MiB, far more than an API server accepts"
 NOT_A_FILE = "it is a link or a device, and those are never followed"
@@ -48,19 +45,20 @@ def is_header(block: bytes) -> bool:
 def _parse(header: bytes) -> tuple[bytes, int, int, bytes] | None:
     """The path, mode, size and kind, or None if the block is no header."""
     try:
-        name, mode, size, checksum, kind, magic, prefix = _HEADER.unpack(header)
-        # The checksum counts its own eight bytes as spaces.
-        if (_number(checksum) + _sum(checksum) - 256) % _SUM_WRAPS != _sum(header):
+        name, numbers, checksum, kind, magic, has_prefix = _HEADER.unpack(header)
+        if _expected_sum(checksum) != _sum(header):
             return None
-        path = name.partition(b"\0")[0]
-        if prefix[0] and magic == b"ustar\0":
-            path = _text(prefix) + b"/" + path
-        return path, _number(mode) & 0o777, _number(size), kind
+        mode, size, _ = _mode_and_size(numbers)
+        return _prefixed(name, header) if has_prefix and magic == _USTAR else _text(name), mode, size, kind
     except (struct.error, ValueError):
         return None
 
 
-def read_members(stream: IO[bytes], header: bytes, max_bytes: int) -> Iterator[Member]:
+def _prefixed(name: bytes, header: bytes) -> bytes:
+    return _text(header[345:500]) + b"/" + _text(name)
+
+
+def read_members(stream: io.BufferedReader, header: bytes, max_bytes: int) -> Iterator[Member]:
     """Every member but directories. `header` is the first block, which the caller read to tell the format."""
     overrides: dict[bytes, bytes] = {}
     while header != _NO_HEADER:
@@ -78,10 +76,30 @@ def read_members(stream: IO[bytes], header: bytes, max_bytes: int) -> Iterator[M
         elif kind not in _IGNORED:
             if kind != _DIRECTORY:
                 fault = NOT_A_FILE if kind not in _FILE else TOO_LARGE if data is None else ""
-                yield Member(path.decode(errors="replace"), mode, data or b"", fault)
+                yield path.decode(errors="replace"), mode, data or b"", fault
             overrides = {}
+            members, length = _ordinary_files(stream.peek(BLOCK)[:max_bytes])
+            max_bytes -= len(stream.read(length))
+            yield from members
         header = stream.read(BLOCK)
     _check_rest(stream, max_bytes)
+
+
+def _ordinary_files(blocks: bytes) -> tuple[list[Member], int]:
+    """The whole, sound files that these bytes begin with, and their length. Most of the time goes here."""
+    members, start, unpack = [], 0, _HEADER.unpack
+    with suppress(struct.error, ValueError):
+        while True:
+            header = blocks[start : (body := start + BLOCK)]
+            name, numbers, checksum, kind, magic, has_prefix = unpack(header)
+            mode, size, padded = _mode_and_size(numbers)
+            is_sound = kind == b"0" and _expected_sum(checksum) == adler32(header, 0) & 0xFFFF
+            if not is_sound or body + padded > len(blocks):
+                break
+            path = _prefixed(name, header) if has_prefix and magic == _USTAR else name.partition(b"\0")[0]
+            members.append((path.decode(), mode, blocks[body : body + size], ""))
+            start = body + padded
+    return members, start
 
 
 def _check_rest(stream: IO[bytes], max_bytes: int) -> None:
@@ -135,6 +153,18 @@ def _text(field: bytes) -> bytes:
 
 
 @lru_cache(maxsize=1 << 14)
+def _expected_sum(checksum: bytes) -> int:
+    """What `_sum` gives for a sound header. Its checksum counts its own eight bytes as spaces."""
+    return (_number(checksum) + _sum(checksum) - 256) % _SUM_WRAPS
+
+
+@lru_cache(maxsize=1 << 14)
+def _mode_and_size(numbers: bytes) -> tuple[int, int, int]:
+    """The size comes without and with its padding."""
+    size = _number(numbers[24:])
+    return _number(numbers[:8]) & 0o777, size, size + -size % BLOCK
+
+
 def _number(field: bytes) -> int:
     number = int.from_bytes(field[1:]) if field[0] == 0x80 else int(field.strip(b"\0 ") or b"0", 8)
     if number < 0:
@@ -147,28 +177,25 @@ def _sum(data: bytes) -> int:
     return adler32(data, 0) & 0xFFFF
 
 
-def pack(path: str, mode: int, data: bytes) -> bytes:
+def pack(path: str, mode: int, data: bytes, kind: bytes = b"0") -> bytes:
     """One file as it stands in an archive. It has no time and no owner, so equal input gives equal bytes."""
     name = path.encode()
-    if len(name) <= 100 and name.isascii():
-        return _pack(name, mode, b"0", data)
-    record = b" path=%s\n" % name
-    length = len(record) + len(str(len(record) + len(str(len(record)))))  # It counts its own digits.
-    fallback = path.encode("ascii", "replace")[:100].rstrip(b"/")
-    return _pack(b"PaxHeader", 0o644, _PAX, b"%d%s" % (length, record)) + _pack(fallback, mode, b"0", data)
-
-
-def _pack(name: bytes, mode: int, kind: bytes, data: bytes) -> bytes:
-    numbers, rest, padding = _numbers(mode, len(data))
-    checksum = b"%06o\0 " % (_sum(name) + kind[0] + rest)
-    return b"".join((name.ljust(100, b"\0"), numbers, checksum, kind, _TAIL, data, padding))
+    if len(name) > 100 or not name.isascii():
+        record = b" path=%s\n" % name
+        length = len(record) + len(str(len(record) + len(str(len(record)))))  # It counts its own digits.
+        fallback = path.encode("ascii", "replace")[:100].rstrip(b"/").decode()
+        return pack("PaxHeader", 0o644, b"%d%s" % (length, record), _PAX) + pack(fallback, mode, data)
+    numbers, rest, tail, padding = _fields(mode, len(data), kind)
+    checksum = _checksum((adler32(name, 0) & 0xFFFF) + rest)
+    return b"".join((name.ljust(100, b"\0"), numbers, checksum, tail, data, padding))
 
 
 @lru_cache(maxsize=1 << 12)
-def _numbers(mode: int, size: int) -> tuple[bytes, int, bytes]:
-    """A header's numbers, their share of its checksum with the fixed fields', and the data's padding."""
+def _fields(mode: int, size: int, kind: bytes) -> tuple[bytes, int, bytes, bytes]:
+    """A header's numbers, its checksum less the name's share, what follows that, and the data's padding."""
     numbers = b"%07o\0%07o\0%07o\0%011o\0%011o\0" % (mode, 0, 0, size, 0)
-    return numbers, sum(numbers) + sum(_TAIL) + 8 * ord(" "), bytes(-size % BLOCK)
+    tail = (kind + bytes(100) + _USTAR + b"00").ljust(356, b"\0")
+    return numbers, _sum(numbers) + _sum(tail) + 8 * ord(" "), tail, bytes(-size % BLOCK)
 
 
-_TAIL = (bytes(100) + b"ustar\x0000").ljust(355, b"\0")
+_checksum = cache(b"%06o\0 ".__mod__)

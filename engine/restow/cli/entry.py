@@ -33,11 +33,12 @@ for _module in iter_modules(commands.__path__):
 
 
 def main() -> None:
-    gc.set_threshold(50_000)  # The index and the results only grow, and the default scans them over and over.
+    gc.set_threshold(500_000)  # The index and the results only grow, and need no scanning.
     if isinstance(sys.stdout, io.TextIOWrapper):  # A name need not fit the locale's encoding.
         sys.stdout.reconfigure(errors="backslashreplace")
     sys.stderr = sys.stderr or Path(os.devnull).open("w")  # noqa: SIM115  It is None after `2>&-`.
     status = _run()
+    gc.freeze()  # Or the interpreter would scan them once more as it exits.
     for stream in (sys.stdout, sys.stderr):
         try:
             stream.flush()

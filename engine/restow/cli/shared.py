@@ -1,20 +1,29 @@
 """What several commands do alike."""
 
 import json
+import os
 import sys
 from collections.abc import Iterable
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
+import click
+
 import restow
 from restow.cli import options
-from restow.cli.options import SPEC_FLAGS, switch
+from restow.cli.options import SPEC_FLAGS, option, switch
 
 if TYPE_CHECKING:
     from restow.cli.console import Console
 
 run_options = options.stacked(
     options.spec_options(*SPEC_FLAGS), options.extension_options, options.output_options
+)
+jobs_option = option(
+    "--jobs -j N",
+    "Processes to use. The output is the same for any number. [default: the cores, up to 4]",
+    type=click.IntRange(1),
+    default=min(os.cpu_count() or 1, 4),
 )
 yes_option = switch("--yes", "-y", help="Do not ask before writing.")
 

@@ -6,7 +6,6 @@ from functools import cache
 from itertools import filterfalse
 
 from restow.backup.archive import Backup
-from restow.backup.skimming import Skimmed
 from restow.compare.lookup import has_filters
 from restow.compare.objects import Comparer, Side
 from restow.kinds import NAMESPACES, SUCCESSORS
@@ -69,8 +68,8 @@ class Pairing:
 
     def __init__(
         self,
-        old: Skimmed,
-        new: Skimmed,
+        old: Backup,
+        new: Backup,
         scope: Scope,
         catalog: Catalog,
         *,
@@ -98,7 +97,7 @@ class Pairing:
         self._found.compared = len(identical)
         for old, place, new in self._pairs(identical):
             self._found.compared += 1
-            if old and new and self._old.digests.get(old, 0) == self._new.digests.get(new):
+            if old and new and self._is_same_file(old, new):
                 continue
             try:
                 if difference := self._compare(old, place, new, is_known, is_news):
@@ -133,8 +132,11 @@ class Pairing:
         resources = {*self._old.by_resource, *self._new.by_resource}
         plurals = Counter(resource.partition(".")[0] for resource in resources)
         alone = {resource for resource in resources if plurals[resource.partition(".")[0]] == 1}
-        now = self._new.digests.get
-        return {ref for ref, digest in self._old.digests.items() if now(ref) == digest and ref[0] in alone}
+        both = self._old.entries.keys() & self._new.entries.keys()
+        return {ref for ref in both if ref[0] in alone and self._is_same_file(ref, ref)}
+
+    def _is_same_file(self, old: Ref, new: Ref) -> bool:
+        return (data := self._old.data(old)) is not None and data == self._new.data(new)
 
     def _pairs(self, but_for: set[Ref]) -> Iterator[tuple[Ref | None, Ref, Ref | None]]:
         """An object is compared if the filters select it on either side, as its labels may have changed."""

@@ -6,8 +6,8 @@ from contextlib import closing
 from dataclasses import dataclass
 from threading import Event
 
+from restow.backup.archive import Backup
 from restow.backup.opening import Source
-from restow.backup.skimming import Skimmed
 from restow.compare.coverage import Coverage
 from restow.compare.lookup import Query, newest_catalog
 from restow.compare.objects import Comparer, Side
@@ -82,7 +82,7 @@ def only_ref(sightings: list[Sighting], asked_for: str) -> Ref | None:
 
 def history_of(ref: Ref, sightings: list[Sighting], all_fields: bool) -> History:
     """Each backup is compared with the last one before it that could tell."""
-    with closing(Skimmed("", "")) as nothing:
+    with closing(Backup("", "")) as nothing:
         side = Side(nothing, catalog := newest_catalog())
     comparer = Comparer(side, side, catalog, all_fields=all_fields, all_objects=True)
     revisions: list[Revision] = []

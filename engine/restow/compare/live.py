@@ -6,7 +6,7 @@ from contextvars import copy_context
 from threading import Lock
 
 from restow import kinds
-from restow.backup.skimming import Skimmed
+from restow.backup.archive import Backup
 from restow.compare.backups import Pairing, Scope
 from restow.compare.coverage import Coverage
 from restow.compare.lookup import define_kinds
@@ -26,12 +26,12 @@ LISTS_AT_ONCE = 8  # Each holds a page in memory.
 FEW_NAMESPACES = 5  # With more, one list across the cluster is cheaper than one in each.
 
 
-def compare_with_cluster(backup: Skimmed, client: Client, scope: Scope, all_fields: bool) -> Comparison:
+def compare_with_cluster(backup: Backup, client: Client, scope: Scope, all_fields: bool) -> Comparison:
     catalog, _ = discover(client)
     define_kinds(catalog, backup)
     homes = {namespace_of(ref) for ref in backup.entries} - {""}
     namespaces = {scope.spec.target_namespace(name) for name in homes if scope.has_old(name)}
-    with closing(Skimmed("live", f"the cluster of the context {client.context}")) as live:
+    with closing(Backup("live", f"the cluster of the context {client.context}")) as live:
         lister = _Lister(client, catalog, backup, live, namespaces)
         resources = _resources_to_list(backup, catalog, scope, all_fields)
         lister.list_all(resources)
@@ -53,7 +53,7 @@ def compare_with_cluster(backup: Skimmed, client: Client, scope: Scope, all_fiel
     return found
 
 
-def _resources_to_list(backup: Skimmed, catalog: Catalog, scope: Scope, all_fields: bool) -> dict[str, Ref]:
+def _resources_to_list(backup: Backup, catalog: Catalog, scope: Scope, all_fields: bool) -> dict[str, Ref]:
     """Each with one of its objects. Events and the like are many, and would all be ignored."""
     wanted = catalog.resource_filter(scope.spec.included_resources or ["*"])
     unwanted = catalog.resource_filter(scope.spec.excluded_resources)
@@ -70,7 +70,7 @@ class _Lister:
     """Puts the live objects into a backup of their own, so that they take no memory."""
 
     def __init__(
-        self, client: Client, catalog: Catalog, backup: Skimmed, live: Skimmed, namespaces: set[str]
+        self, client: Client, catalog: Catalog, backup: Backup, live: Backup, namespaces: set[str]
     ) -> None:
         self._client, self._catalog, self._backup, self._live = client, catalog, backup, live
         self._namespaces, self._lock = namespaces, Lock()

@@ -8,8 +8,7 @@ from typing import Any
 from restow import kinds
 from restow.backup.archive import Backup
 from restow.backup.layout import Folder
-from restow.backup.opening import Source
-from restow.backup.skimming import Skimmed, skim_backup
+from restow.backup.opening import Source, skim_backup
 from restow.kinds import CRDS, SUCCESSORS
 from restow.kinds.apis import ALL_APIS, LATEST, builtin_apis
 from restow.kinds.catalog import BUILT_IN, Catalog, apis_defined_by
@@ -89,7 +88,7 @@ class Query:
                 for ref in backup.by_resource[resource]
                 if self._has_name(ref.name) and self._is_in_namespace(ref.namespace)
             ]
-            twins = duplicates(refs, backup, catalog)
+            twins = duplicates({*refs}, backup, catalog)
             refs = [ref for ref in refs if ref not in twins]
             namespaces.update(ref.namespace for ref in backup.entries)
             yield Matches(backup, catalog, refs, {*resources, *backup.by_resource}, namespaces - {""})
@@ -100,7 +99,7 @@ class Query:
 
 @dataclass
 class Matches:
-    backup: Skimmed
+    backup: Backup
     catalog: Catalog
     refs: list[Ref]
     resources: set[str]  # All that the backup has, matched or not.

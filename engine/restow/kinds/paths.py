@@ -58,10 +58,13 @@ def remove(root: Obj, *paths: str) -> None:
 
 
 def _descend(value: Any, steps: tuple[str, ...]) -> list[Any]:
-    for position, step in enumerate(steps):
-        if step == "*" and isinstance(value, list):
-            return [found for element in value for found in _descend(element, steps[position + 1 :])]
-        if step == "*" or not isinstance(value, dict):
+    for position, step in enumerate(steps, 1):
+        if step != "*" and isinstance(value, dict):
+            value = value.get(step)
+        elif step != "*" or not isinstance(value, list):
             return []
-        value = value.get(step)
+        elif rest := steps[position:]:
+            return [found for element in value for found in _descend(element, rest)]
+        else:
+            return [element for element in value if element is not None]
     return [] if value is None else [value]

@@ -6,7 +6,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from restow.model.objects import Ref
-from restow.model.result import Notice, Result
+from restow.model.result import Notice, Outcome
 from restow.model.spec import RestoreSpec
 
 
@@ -67,7 +67,8 @@ class Plan:
 
     stages: list[Stage] = field(default_factory=list)
     selected: set[Ref] = field(default_factory=set)
-    left_out: list[Result] = field(default_factory=list)  # Those that need no action to have their result.
+    # The outcome, reason and message of those that need no action to have their result.
+    left_out: dict[Ref, tuple[Outcome, str, str]] = field(default_factory=dict)
     versions: dict[Ref, str] = field(default_factory=dict)  # To read in another than the preferred one.
     stand_ins: set[Ref] = field(default_factory=set)  # Namespaces that items need and the backup lacks.
     # Selects an item that an action needs. Gives what must be written for it, itself last; or nothing.

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -156,7 +157,7 @@ class Summary:
 
     @property
     def counts(self) -> Counter[Outcome]:
-        return Counter(result.outcome for result in self.results)
+        return Counter(map(attrgetter("outcome"), self.results))
 
     @property
     def total_seconds(self) -> float:
@@ -174,8 +175,9 @@ class Summary:
     def counts_by_namespace(self) -> dict[str, Counter[Outcome]]:
         """By the namespace in the backup, which is empty at cluster scope."""
         counts: dict[str, Counter[Outcome]] = defaultdict(Counter)
-        for result in self.results:
-            counts[result.namespace][result.outcome] += 1
+        pairs = Counter(map(attrgetter("namespace", "outcome"), self.results))
+        for (namespace, outcome), count in pairs.items():
+            counts[namespace][outcome] = count
         return dict(sorted(counts.items()))
 
     def to_json(self) -> Obj:

@@ -12,7 +12,7 @@ from restow.kinds.paths import dig
 from restow.model.spec import RestoreSpec
 from restow.nodeagent.installation import AGENT, REPOSITORY_KEY, SERVER, Component, VeleroRole
 from restow.nodeagent.sources import CONFIG_MAPS, LOCATIONS, REPOSITORIES, OfflineSource, Warn, namespace_of
-from restow.sdk import Action, Context, Item, Obj, Order, Ref
+from restow.sdk import Action, Context, Item, Obj, Order, Ref, dumps
 
 _COLLISION = "config-key-collision"
 _FREE_TEXT = {"podlabels", "podannotations", "annotations"}
@@ -34,6 +34,7 @@ class DataPathMapping(Action):
     name = "map-data-path"
     order = Order.MAP
     resources = (CONFIG_MAPS,)
+    stateless = True
 
     def idle(self, context: Context) -> str | None:
         spec = context.spec
@@ -49,6 +50,10 @@ class DataPathMapping(Action):
             for role in (AGENT, SERVER)
             for owner in saved_components(context, role)
         }
+
+    def ignores(self, ref: Ref, saved: Obj, text: bytes, context: Context) -> bool:
+        """The fields that give one away are in JSON, within its values."""
+        return ref not in self._named and b"{" not in dumps(saved.get("data"))[1:]
 
     def apply(self, item: Item, context: Context) -> None:
         role = self._named.get(item.ref) or next((r for r in (SERVER, AGENT) if r.fits(item.body)), None)

@@ -1,7 +1,7 @@
 """Picks one copy where a backup has an object several times: in other versions, or under other groups."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Container
 
 from restow.backup.archive import Backup
 from restow.kinds.catalog import BUILT_IN, Catalog, current
@@ -9,11 +9,11 @@ from restow.kinds.paths import dig
 from restow.model.objects import Ref
 
 
-def better_versions(refs: Iterable[Ref], backup: Backup, catalog: Catalog) -> dict[Ref, str]:
+def better_versions(refs: Container[Ref], backup: Backup, catalog: Catalog) -> dict[Ref, str]:
     """The items that the backup also has in a version which suits the target better than its preferred."""
     chosen = {}
-    for ref in refs:
-        if others := backup.entries[ref].versions:
+    for ref, others in backup.versions.items():
+        if ref in refs:
             own = str(dig(backup.find(ref), "apiVersion")).rpartition("/")[2]
             served = [api.api_version.rpartition("/")[2] for api in catalog.versions(ref.resource)]
             ranked = served[:1] + [own] * (own in served) + served[1:]
@@ -23,12 +23,12 @@ def better_versions(refs: Iterable[Ref], backup: Backup, catalog: Catalog) -> di
     return chosen
 
 
-def duplicates(refs: Iterable[Ref], backup: Backup, catalog: Catalog) -> dict[Ref, Ref]:
+def duplicates(refs: Container[Ref], backup: Backup, catalog: Catalog) -> dict[Ref, Ref]:
     """Each item that is another one under a second group, with the one to restore."""
     plurals = Counter(resource.partition(".")[0] for resource in backup.by_resource)
     shared = {resource for resource in backup.by_resource if plurals[resource.partition(".")[0]] > 1}
     namesakes = defaultdict(list)
-    for ref in sorted(ref for ref in refs if ref.resource in shared):
+    for ref in (ref for resource in sorted(shared) for ref in backup.by_resource[resource] if ref in refs):
         namesakes[ref.resource.partition(".")[0], ref.namespace, ref.name].append(ref)
 
     def merit(ref: Ref) -> tuple[bool, ...]:

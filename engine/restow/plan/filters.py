@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
+from itertools import chain
+from operator import itemgetter
 
 from restow.backup.archive import Backup
 from restow.kinds import NAMESPACES, NEVER_RESTORED
@@ -40,6 +42,8 @@ class Filters:
         every_namespace = "*" in (spec.included_namespaces or "*") and not spec.excluded_namespaces
         cluster_scope = spec.include_cluster_resources
         self._cluster_scope = every_namespace if cluster_scope is None else cluster_scope
+        lists = spec.included_resources, spec.excluded_resources, spec.included_names, spec.excluded_names
+        self._admits_all = every_namespace and self._cluster_scope and not any((*lists, self._selectors))
         if barred := [name for name in spec.included_resources if current(name) in NEVER_RESTORED]:
             raise RestowError(f"{barred[0]} belong to the source cluster and are never restored")
 
@@ -57,7 +61,8 @@ class Filters:
         return "" if self._labels_pass(ref) else "labels"
 
     def objections(self) -> dict[Ref, str]:
-        return {ref: why for ref in self._backup.entries if (why := self._objection(ref))}
+        refs = () if self._admits_all else chain.from_iterable(self._backup.by_resource.values())
+        return {ref: why for ref in refs if (why := self._objection(ref))}
 
     def admits_needed(self, ref: Ref, vital: bool) -> bool:
         """What an item needs comes whatever its labels are. If the item cannot exist without it, it comes
@@ -73,9 +78,7 @@ class Filters:
     def idle_patterns(self) -> Iterator[str]:
         """A message for each include pattern that matches nothing, which is usually a typing error."""
         spec, refs, resources = self._spec, self._backup.entries, self._backup.by_resource
-        namespaces = {ref.namespace for ref in refs} - {""} | {
-            ref.name for ref in resources.get(NAMESPACES, ())
-        }
+        namespaces = {*map(itemgetter(1), refs)} - {""} | {ref.name for ref in resources.get(NAMESPACES, ())}
         idle = (each for each in spec.included_namespaces if each != "*" and each not in namespaces)
         for count, pattern in enumerate(
             each for each in idle if not any(map(glob_matcher([each]), namespaces))

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Container, Iterable, Iterator
+from collections.abc import Callable, Collection, Container, Iterable, Iterator
 from functools import cache, cached_property
 
 from restow import kinds
@@ -27,7 +27,7 @@ _SCALE_TARGETS = {
 
 
 def needed(
-    selected: list[Ref], excluded: set[Ref], backup: Backup, filters: Filters, spec: RestoreSpec
+    selected: list[Ref], excluded: Collection[Ref], backup: Backup, filters: Filters, spec: RestoreSpec
 ) -> set[Ref]:
     """The excluded items that come along because selected ones need them, however indirectly."""
     found: set[Ref] = set()

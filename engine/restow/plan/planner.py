@@ -9,12 +9,14 @@ from restow.kinds.catalog import Catalog, apis_defined_by, current
 from restow.model.errors import RestowError
 from restow.model.objects import Ref
 from restow.model.plan import Plan
-from restow.model.result import Notice, Outcome, Result
+from restow.model.result import Notice, Outcome
 from restow.model.spec import RestoreSpec
 from restow.plan.copies import better_versions, duplicates
 from restow.plan.filters import MESSAGES, Filters
 from restow.plan.needs import Dependencies, bindings_left_behind, needed
 from restow.plan.stages import make_stages
+
+_EXCLUDED = {why: (Outcome.EXCLUDED, why, message) for why, message in MESSAGES.items()}
 
 
 def make_plan(
@@ -30,7 +32,7 @@ def make_plan(
     filters = Filters(spec, backup, catalog)
     warnings = [Notice("pattern-unmatched", message) for message in filters.idle_patterns()]
     objections = filters.objections()
-    chosen = [ref for ref in backup.entries if ref not in objections]
+    chosen = [ref for ref in backup.entries if ref not in objections] if objections else [*backup.entries]
     if not chosen:
         hints = "".join(f"\n  {warning.message}" for warning in warnings)
         raise RestowError(
@@ -39,26 +41,20 @@ def make_plan(
 
     dependencies = Dependencies(backup, filters, spec, is_live)
     chosen += dependencies.of(chosen, objections) if spec.with_dependencies else ()
-    extras = needed(chosen, set(objections), backup, filters, spec)
+    extras = needed(chosen, objections, backup, filters, spec)
     selected = {*chosen, *extras}
     twins = duplicates(selected, backup, catalog)
-    left_out = [
-        *(
-            Result(*ref, Outcome.EXCLUDED, why, MESSAGES[why])
-            for ref, why in objections.items()
-            if ref not in selected
-        ),
-        *(
-            Result(*ref, Outcome.SKIPPED, "duplicate", f"the same object as {twin}")
-            for ref, twin in twins.items()
-        ),
-    ]
+    left_out = {ref: _EXCLUDED[why] for ref, why in objections.items() if ref not in selected}
+    for ref, twin in twins.items():
+        left_out[ref] = Outcome.SKIPPED, "duplicate", f"the same object as {twin}"
     selected -= twins.keys()
-    lacking = _lacking_namespaces(selected, spec) if stand_ins else set()
+    groups = {name: [*filter(selected.__contains__, refs)] for name, refs in backup.by_resource.items()}
+    lacking = _lacking_namespaces(groups, spec) if stand_ins else set()
+    groups[NAMESPACES] = sorted([*groups.get(NAMESPACES, ()), *lacking])
     plan = Plan(
-        stages=make_stages([*selected, *lacking], spec.resource_priorities, catalog, backup),
+        stages=make_stages(groups, spec.resource_priorities, catalog, backup),
         selected=selected,
-        left_out=sorted(left_out, key=lambda result: result.ref),
+        left_out=dict(sorted(left_out.items())) if twins else left_out,
         versions=better_versions(selected, backup, catalog),
         stand_ins=lacking,
         needed=extras,
@@ -83,10 +79,9 @@ def _bring(
     return [*sorted(before, key=lambda other: (other.resource not in (CRDS, NAMESPACES), other)), ref]
 
 
-def _lacking_namespaces(selected: set[Ref], spec: RestoreSpec) -> set[Ref]:
-    used = {
-        ref.namespace for ref in selected if ref.namespace and current(ref.resource) not in NEVER_RESTORED
-    }
-    saved = {spec.target_namespace(ref.name) for ref in selected if ref.resource == NAMESPACES}
+def _lacking_namespaces(selected: dict[str, list[Ref]], spec: RestoreSpec) -> set[Ref]:
+    restorable = (refs for resource, refs in selected.items() if current(resource) not in NEVER_RESTORED)
+    used = {ref[1] for refs in restorable for ref in refs} - {""}
+    saved = {spec.target_namespace(ref.name) for ref in selected.get(NAMESPACES, ())}
     lacking = {spec.target_namespace(name): name for name in sorted(used)}
     return {Ref(NAMESPACES, "", name) for target, name in lacking.items() if target not in saved}

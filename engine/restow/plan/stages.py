@@ -1,13 +1,14 @@
 """The order of a restore."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
+from itertools import filterfalse
 
 from restow import kinds
 from restow.backup.archive import Backup
 from restow.kinds.catalog import Catalog, current
 from restow.kinds.services import chosen_node_ports
-from restow.model.objects import Ref, by_resource
+from restow.model.objects import Ref
 from restow.model.plan import Stage
 
 # Nothing can be restored before these, so no override moves them.
@@ -81,7 +82,7 @@ Place = tuple[int, int]  # One of those bands, and a position in it.
 
 
 def make_stages(
-    refs: Iterable[Ref], priorities: tuple[str, ...], catalog: Catalog, backup: Backup
+    groups: dict[str, list[Ref]], priorities: tuple[str, ...], catalog: Catalog, backup: Backup
 ) -> list[Stage]:
     """`priorities` extends the default: names before its `-` go ahead of FIRST, the others behind LAST."""
     split = priorities.index("-") if "-" in priorities else len(priorities)
@@ -100,15 +101,17 @@ def make_stages(
                 return band, table.index(current(resource))
         return (_GATE, GATES[resource]) if resource in GATES else (_REST, 0)
 
-    stages = defaultdict(list)
-    for resource, members in sorted(by_resource(refs).items(), key=lambda pair: (current(pair[0]), pair[0])):
-        goes_ahead, key = (
-            AHEAD_OF_THEIR_KIND.get(resource),
-            _ahead_of_its_users(current(resource), place(resource), place),
-        )
-        for ref in members:
-            stages[*key, not (goes_ahead and goes_ahead(backup.find(ref) or {}))].append(ref)
-    return [Stage(stages[key], blocks_writes=key[0] == _GATE) for key in sorted(stages)]
+    stages: dict[tuple[int, ...], list[Ref]] = defaultdict(list)
+    for resource in sorted(groups, key=lambda resource: (current(resource), resource)):
+        key, members = _ahead_of_its_users(current(resource), place(resource), place), groups[resource]
+        stages[*key, 0] += (ahead := _ahead_of_their_kind(resource, members, backup))
+        stages[*key, 1] += filterfalse({*ahead}.__contains__, members) if ahead else members
+    return [Stage(stages[key], blocks_writes=key[0] == _GATE) for key in sorted(stages) if stages[key]]
+
+
+def _ahead_of_their_kind(resource: str, refs: list[Ref], backup: Backup) -> list[Ref]:
+    goes_ahead = AHEAD_OF_THEIR_KIND.get(resource)
+    return [ref for ref in refs if goes_ahead(backup.find(ref) or {})] if goes_ahead else []
 
 
 def _ahead_of_its_users(resource: str, own: Place, place: Callable[[str], Place]) -> tuple[int, int, int]:

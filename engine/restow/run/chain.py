@@ -2,12 +2,12 @@
 
 import logging
 import traceback
-from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from sys import intern
+from typing import Any
 
 from restow.backup.archive import misfiled
 from restow.kinds import SERVER_METADATA
@@ -19,13 +19,13 @@ from restow.model.objects import Obj, Ref, dumps, group_of, loads, shape_fault
 from restow.model.result import Change, Notice, Operation, Outcome, Result
 from restow.model.selectors import LabelSelector
 from restow.run.context import RunContext
-from restow.run.target import Findings, Written
-from restow.sdk import Action, Item, Order, Task
+from restow.run.target import Written
+from restow.sdk import Action, Item, NotYet, Order, Task
 from restow.util.globs import matches_any
 
 log = logging.getLogger("restow")
 
-_NOTHING, _ABSENT = Findings(), object()
+Verdict = tuple[Any, ...]  # The fields of a Result that follow the item's name.
 
 
 @dataclass(slots=True)
@@ -47,7 +47,9 @@ class Chain:
     def __init__(self, actions: list[Action], context: RunContext, diff: bool) -> None:
         self._actions, self._context, self._diff = actions, context, diff
         self._selectors = {action.name: LabelSelector.model_validate(action.selector) for action in actions}
-        self._for_resource = cache(self._scoped_to)
+        self.for_resource = cache(self._scoped_to)
+        self.is_stateless = cache(self._is_stateless)
+        self._fitting: set[tuple[Any, ...]] = set()  # What `_check_kind` has passed.
 
     def prepare(self) -> None:
         for action in self._actions:
@@ -62,27 +64,29 @@ class Chain:
             except RestowError as error:  # The items are written; their results must still come out.
                 self._context.warn("action-error", str(error))
 
-    def run(self, progress: ItemProgress, item: Item | None = None) -> Item:
-        """Takes the item from the backup, unless it is given."""
+    def run(self, progress: ItemProgress, item: Item | None = None, stateless: bool = False) -> Item:
+        """Takes the item from the backup, unless it is given. `stateless` is a promise to keep to such."""
         item = progress.item = item or self._take(progress.ref)
-        namespace = self._context.spec.target_namespace(item.ref.namespace)
-        snapshot, pending = dumps(item.body), deque(self._for_resource(item.resource))
-        while pending:
-            action, warnings, resource = pending.popleft(), len(item.warnings), item.resource
+        resource, pending = item.resource, [*self.for_resource(item.resource)]
+        snapshot = dumps(item.body)
+        for position, action in enumerate(pending, 1):  # The list may change behind the position.
+            warnings = len(item.warnings)
             try:
                 if not (action.namespaces or action.selector) or self._admits(action, item):
                     snapshot = self._apply(action, item, progress, snapshot)
             except ItemSkipped:
-                up_to_rules = [later for later in pending if later.order <= Order.RULES]
+                up_to_rules = [later for later in pending[position:] if later.order <= Order.RULES]
                 if not self._rules_lift_skip(action, item, up_to_rules):
                     raise
-                pending.insert(len(up_to_rules), action)
+                pending.insert(position + len(up_to_rules), action)
                 del item.warnings[warnings:], progress.actions[-1]
             if item.resource != resource:  # It has become another kind, which has other actions.
-                later = self._actions[self._actions.index(action) + 1 :]
-                pending = deque(each for each in self._for_resource(item.resource) if each in later)
-        if namespace:
-            item.metadata["namespace"] = namespace
+                resource, later = item.resource, self._actions[self._actions.index(action) + 1 :]
+                if stateless and not self.is_stateless(resource):
+                    raise NotYet("stateful", "")
+                pending[position:] = (each for each in self.for_resource(resource) if each in later)
+        if namespace := self._context.spec.target_namespace(item.ref[1]):
+            item.body["metadata"]["namespace"] = namespace
         return item
 
     def _rules_lift_skip(self, skipper: Action, item: Item, up_to_rules: list[Action]) -> bool:
@@ -96,7 +100,8 @@ class Chain:
                 before = dumps(copy.body)
                 with suppress(ItemSkipped):  # Each of those gets a trial of its own.
                     if not action.effects and self._admits(action, copy):
-                        self._call(action, copy)
+                        action.apply(copy, self._context)
+                        copy._drop_unused_maps()
             if dumps(copy.body) == before:
                 return False
             skipper.apply(copy, self._context)
@@ -109,14 +114,22 @@ class Chain:
         if ref in plan.stand_ins:
             return replace(make_item(ref, partial(_namespace, ref.name)), keep_live=True)
         original = partial(backup.load, ref, plan.versions.get(ref, ""))
-        self._check_kind(ref, body := original())
+        body = original()
+        self.check_filing(ref, body)
         item = make_item(ref, original, body)
-        item.notes.update(backup.notes.get(ref, ()))
-        item.warnings += plan.item_warnings.get(ref, ())
+        if backup.notes or plan.item_warnings:
+            item.notes.update(backup.notes.get(ref, ()))
+            item.warnings += plan.item_warnings.get(ref, ())
         return item
 
-    def _check_kind(self, ref: Ref, body: Obj) -> None:
+    def check_filing(self, ref: Ref, body: Obj) -> None:
         """The filters and the actions' scopes went by the folder, so the body must be what that says."""
+        case = ref[0], not ref[1], body["apiVersion"], body["kind"], not body["metadata"].get("namespace")
+        if case not in self._fitting:
+            self._check_kind(ref, body)
+            self._fitting.add(case)
+
+    def _check_kind(self, ref: Ref, body: Obj) -> None:
         catalog, resource = self._context.target.catalog, current(ref.resource)
         if api := catalog.known(body["apiVersion"], body["kind"]):
             if ref.namespace:  # A custom kind may have changed its scope, which the target then finds.
@@ -132,28 +145,37 @@ class Chain:
     def _scoped_to(self, resource: str) -> list[Action]:
         return [action for action in self._actions if matches_any(action.resources or ("*",), resource)]
 
+    def _is_stateless(self, resource: str) -> bool:
+        return all(action.stateless for action in self.for_resource(current(resource)))
+
     def _admits(self, action: Action, item: Item) -> bool:
-        namespace = self._context.spec.target_namespace(item.ref.namespace)
-        in_scope = not action.namespaces or (bool(namespace) and matches_any(action.namespaces, namespace))
-        return in_scope and self._selectors[action.name].matches(item.metadata.get("labels"))
+        if action.namespaces:
+            namespace = self._context.spec.target_namespace(item.ref.namespace)
+            if not (namespace and matches_any(action.namespaces, namespace)):
+                return False
+        return self._selectors[action.name].matches(item.metadata.get("labels"))
 
     def _apply(self, action: Action, item: Item, progress: ItemProgress, before: bytes) -> bytes:
         """Comparing the JSON tells which action did what, so that none has to report it."""
         warnings = len(item.warnings)
-        progress.actions.append(action.name)
         try:
-            self._call(action, item)
+            action.apply(item, self._context)
+            if item._added_maps:
+                item._drop_unused_maps()
             after = dumps(item.body)
-        except (ItemError, ItemSkipped):
-            raise
         except Exception as error:
+            progress.actions.append(action.name)
+            if isinstance(error, ItemError | ItemSkipped):
+                item._drop_unused_maps()
+                raise
             raise ItemError(
                 "action-error", f"the action {action.name} raised {explained(error, item.ref)}"
             ) from error
         if after == before or (len(after) == len(before) and loads(before) == item.body):  # Or keys moved.
-            if len(item.warnings) == warnings:
-                progress.actions.pop()
+            if len(item.warnings) != warnings:
+                progress.actions.append(action.name)
             return before
+        progress.actions.append(action.name)
         if fault := shape_fault(item.body):
             raise ItemError("action-error", f"after the action {action.name}, {fault}")
         if self._diff:
@@ -162,19 +184,10 @@ class Chain:
             )
         return after
 
-    def _call(self, action: Action, item: Item) -> None:
-        """Merely reading `item.labels` or `item.annotations` must not add them to the object."""
-        metadata = item.body["metadata"]
-        labels, annotations = metadata.get("labels", _ABSENT), metadata.get("annotations", _ABSENT)
-        action.apply(item, self._context)
-        for key, before in (("labels", labels), ("annotations", annotations)):
-            if (after := metadata.get(key)) is not before and after == {}:
-                if before is None:
-                    metadata[key] = None
-                else:
-                    del metadata[key]
-
     def result(self, progress: ItemProgress) -> Result:
+        return Result(*progress.ref, *self.verdict(progress))
+
+    def verdict(self, progress: ItemProgress) -> Verdict:
         written, ending, item = progress.written, progress.ending, progress.item
         if ending:
             outcome = Outcome.SKIPPED if isinstance(ending, ItemSkipped) else Outcome.FAILED
@@ -182,30 +195,29 @@ class Chain:
         else:
             assert written
             outcome, reason, message = written.outcome, written.reason, written.message
-        found = self._context.target.findings.pop(id(item), None) or _NOTHING
-        warnings = (
-            [*item.warnings, *(each for each in found.warnings if each not in item.warnings)] if item else []
-        )
-        changes = [*progress.changes, *found.changes] if self._diff else progress.changes
-        if item and (message or warnings or changes) and secrets.is_secret(original := item.original()):
+        if not item:
+            return outcome, reason, message
+        warnings, changes, actions = item.warnings, progress.changes, (*progress.actions,)
+        if found := self._context.target.findings.pop(id(item), None):
+            warnings = [*warnings, *(each for each in found.warnings if each not in item.warnings)]
+            changes = [*changes, *found.changes] if self._diff else changes
+        moved = written.destination if written and written.destination != progress.ref else None
+        api_version, kind = intern(str(item.body.get("apiVersion"))), intern(str(item.body.get("kind")))
+        if not (message or warnings or changes or moved or item.made or item.operations):
+            return plain_verdict(outcome, reason, actions, api_version, kind)
+        if (message or warnings or changes) and secrets.is_secret(original := item.original()):
             message = secrets.redact(message, original, item.body)
             warnings = [Notice(code, secrets.redact(text, original, item.body)) for code, text in warnings]
             changes = [secrets.mask(change, original, item.body) for change in changes]
-        moved = written.destination if written and written.destination != progress.ref else None
-        return Result(
-            *progress.ref,
-            outcome,
-            reason,
-            message,
-            tuple(warnings),
-            tuple(progress.actions),
-            destination=moved,
-            made=tuple(item.made) if item else (),
-            changes=tuple(changes),
-            api_version=intern(str(item.body.get("apiVersion"))) if item else "",
-            kind=intern(str(item.body.get("kind"))) if item else "",
-            operations=tuple(Operation(*key, ok) for key, ok in item.operations.items()) if item else (),
-        )
+        operations = tuple(Operation(*key, ok) for key, ok in item.operations.items())
+        lists = (*warnings,), actions, moved, (*item.made,), (*changes,)
+        return outcome, reason, message, *lists, api_version, kind, operations
+
+
+@lru_cache(maxsize=1024)
+def plain_verdict(outcome: Outcome, reason: str, actions: tuple[str, ...], *type_meta: str) -> Verdict:
+    """Most items share a few. A shared one is pickled once, and its parts are kept once."""
+    return outcome, reason, "", (), actions, None, (), (), *type_meta
 
 
 def make_item(ref: Ref, original: Callable[[], Obj], body: Obj | None = None) -> Item:

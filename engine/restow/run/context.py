@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 from restow.backup.archive import Backup
@@ -35,9 +36,10 @@ class RunContext:
     results: dict[Ref, Result] = field(default_factory=dict)
     remarks: list[str] = field(default_factory=list)
     snapshotters: Mapping[str, Snapshotter] = field(default_factory=dict)
-    mapped: dict[str, set[str]] = field(default_factory=dict)
+    mapped: dict[str, set[Any]] = field(default_factory=dict)
     resuming: bool = False
     provider: str = ""
+    has_told_of_results: bool = False
 
     def __post_init__(self) -> None:
         self.version = self.target.catalog.version
@@ -85,6 +87,7 @@ class RunContext:
     def restores(self, ref: Ref) -> bool:
         if not (selected := self.selected_as(ref)):
             return False
+        self.has_told_of_results = True
         result = self.results.get(selected)
         return not result or result.outcome not in (Outcome.FAILED, Outcome.SKIPPED)
 
@@ -116,12 +119,20 @@ class RunContext:
     def selected_as(self, ref: Ref) -> Ref | None:
         return next((spelling for spelling in _spellings(ref) if spelling in self.plan.selected), None)
 
-    def file_mode(self, ref: Ref) -> int:
-        return self.backup.entries[ref].copy.mode
+    def file_mode(self, number: int) -> int:
+        return self.backup.spool.modes[number]
+
+    def file_number(self, ref: Ref) -> int | None:
+        return self.backup.entries.get(ref)
 
 
 def _spellings(ref: Ref) -> list[Ref]:
     """An object under each group that a backup may have it in."""
-    newest = current(ref.resource)
-    resources = {ref.resource: 0, newest: 0} | {old: 0 for old, new in SUCCESSORS.items() if new == newest}
-    return [Ref(resource, ref.namespace, ref.name) for resource in resources]
+    return [ref, *(Ref(resource, ref.namespace, ref.name) for resource in _other_groups(ref.resource))]
+
+
+@lru_cache(maxsize=1024)
+def _other_groups(resource: str) -> list[str]:
+    newest = current(resource)
+    names = newest, *(old for old, new in SUCCESSORS.items() if new == newest)
+    return [name for name in names if name != resource]

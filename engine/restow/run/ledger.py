@@ -1,7 +1,10 @@
 """The one place that gives results, once per item."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
+from itertools import starmap
+from operator import add
+from typing import Any
 
 from restow.model.objects import Ref
 from restow.model.result import Outcome, Result
@@ -24,8 +27,9 @@ class Ledger:
             self.by_ref[result.ref] = result
             self.results.append(result)
 
-    def record(self, result: Result) -> None:
-        ref = result.ref
+    def record(self, result: Result, ref: Ref | None = None) -> None:
+        """Give the item's `ref` if it is at hand, and no second one is kept."""
+        ref = ref or result.ref
         assert ref not in self.by_ref, f"a second result for {ref}"
         if made := self._unnoted.pop(result.namespace, None):
             result = replace(result, made=(made, *result.made))
@@ -36,6 +40,19 @@ class Ledger:
         elif result.outcome in (Outcome.CREATED, Outcome.WRITTEN):
             # The backup has no such item, so there is no line for it. The first item inside tells of it.
             self._unnoted[ref.name] = result.destination or ref
+
+    def record_all(self, refs: Collection[Ref], verdicts: Iterable[tuple[Any, ...]]) -> None:
+        """Each verdict has the fields of a Result that follow the item's name."""
+        results = [*starmap(Result, map(add, refs, verdicts))]
+        if self._unnoted or not self._stand_ins.isdisjoint(refs):
+            for ref, result in zip(refs, results, strict=True):
+                self.record(result, ref)
+            return
+        assert self.by_ref.keys().isdisjoint(refs), "a second result"
+        self.by_ref.update(zip(refs, results, strict=True))
+        self.results += results
+        for result in results:
+            self._tell(result)
 
     def _tell(self, result: Result) -> None:
         """A caller that cannot take a result must not leave the cluster half restored."""

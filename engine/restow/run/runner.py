@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from itertools import filterfalse
+from operator import itemgetter
 from os import PathLike
 from threading import Event
 from time import monotonic
@@ -29,6 +31,11 @@ class RunOptions:
     plugin_dir: str | PathLike[str] | None = None
     actions: Sequence[Action] = ()
     done: Sequence[Result] | None = None
+    jobs: int = 1
+
+    def __post_init__(self) -> None:
+        if self.jobs < 1:
+            raise RestowError(f"--jobs must be 1 or more, not {self.jobs}")
 
 
 def run(
@@ -49,11 +56,11 @@ def run(
     try:
         ledger.preload(how.done or ())
         target.begin(context)
-        scheduler = Scheduler(chain, context, ledger, how.cancel, how.suspend)
+        scheduler = Scheduler(chain, context, ledger, how.cancel, how.suspend, how.jobs)
         scheduler.run()
-        for result in plan.left_out:  # Last, since an action may have needed one after all.
-            if result.ref not in ledger.by_ref:
-                ledger.record(result)
+        # Last, since an action may have needed one after all.
+        left_out = [*filterfalse(ledger.by_ref.__contains__, plan.left_out)]
+        ledger.record_all(left_out, map(plan.left_out.__getitem__, left_out))
         if whole := not how.cancel.is_set():
             chain.finish()
     finally:
@@ -68,14 +75,14 @@ def run(
 
 def _preview(context: RunContext, facts: dict[str, str]) -> Preview:
     plan, to = context.plan, context.spec.target_namespace
-    excluded = sum(result.outcome == Outcome.EXCLUDED for result in plan.left_out)
+    excluded = [*map(itemgetter(0), plan.left_out.values())].count(Outcome.EXCLUDED)
     return Preview(
         name=context.spec.name,
         backup=context.backup.label,
         target=facts,
         selected=len(context.backup.entries) - excluded,
         excluded=excluded,
-        namespaces=len({*map(to, {ref.namespace for ref in plan.selected})} - {""}),
+        namespaces=len({*map(to, {*map(itemgetter(1), plan.selected)})} - {""}),
         warnings=tuple(context.warnings),
     )
 

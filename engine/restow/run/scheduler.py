@@ -10,10 +10,12 @@ from time import monotonic
 
 from restow.model.errors import ItemError, ItemSkipped, RestowError
 from restow.model.objects import Ref
+from restow.run.batches import Batches
 from restow.run.chain import Chain, ItemProgress, explained
 from restow.run.context import RunContext
 from restow.run.ledger import Ledger
 from restow.run.steps import Next, Step, Workers, WorkQueue
+from restow.run.target import BatchTarget
 from restow.sdk.task import Due, NotYet
 
 log = logging.getLogger("restow")
@@ -30,11 +32,16 @@ class Scheduler:
     """Decides which step runs next, when to try one again, and when an item is done."""
 
     def __init__(
-        self, chain: Chain, context: RunContext, ledger: Ledger, cancel: Event, suspend: Event
+        self, chain: Chain, context: RunContext, ledger: Ledger, cancel: Event, suspend: Event, jobs: int = 1
     ) -> None:
         self._chain, self._context, self._ledger, self._cancel = chain, context, ledger, cancel
         self._suspend = suspend
         self._plan, self._target = context.plan, context.target
+        self._batches = (
+            Batches(chain, context, context.target, ledger, cancel, jobs)
+            if isinstance(context.target, BatchTarget) and context.preview
+            else None
+        )
         self._workers = Workers(self._target.workers, self._attempt)
         self._queue = WorkQueue()
         self._polling = 0  # The polls that workers have.
@@ -63,18 +70,26 @@ class Scheduler:
         finally:
             self._stopping = True
             self._workers.close()
+            if self._batches:
+                self._batches.close()
 
     def _run_stages(self) -> None:
         for stage in self._plan.stages:
             if stage.blocks_writes:
                 with self._timing(_TASKS):
                     self._reach(Due.GATES)
-            resources = {ref.resource for ref in stage.refs}
+            resources = {stage.refs[0].resource, stage.refs[-1].resource}
             with self._timing(resources.pop() if len(resources) == 1 else "other resources"):
-                self._drive(self._begin(ref) for ref in stage.refs if not self._has_begun(ref))
+                if self._batches:
+                    self._batches.run(stage.refs, self._run_items, lambda: not self._open)
+                else:
+                    self._run_items(stage.refs)
         with self._timing(_TASKS):
             self._reach(Due.END)
             self._reach(Due.AFTERWARDS)
+
+    def _run_items(self, refs: list[Ref]) -> None:
+        self._drive(self._begin(ref) for ref in refs if not self._has_begun(ref))
 
     @contextmanager
     def _timing(self, stage: str) -> Iterator[None]:
@@ -179,7 +194,7 @@ class Scheduler:
         else:
             progress.tasks.remove(step.task)
         if not progress.tasks:
-            self._ledger.record(self._chain.result(self._open.pop(progress.ref)))
+            self._ledger.record(self._chain.result(self._open.pop(progress.ref)), progress.ref)
 
     def _after_write(self, progress: ItemProgress) -> None:
         del self._writing[progress.ref]

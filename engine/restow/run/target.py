@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Container, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Any, Protocol
 
 from restow.kinds.catalog import Catalog
 from restow.model.errors import ItemError
@@ -61,7 +61,10 @@ class Run(Context, Protocol):
     def selected_as(self, ref: Ref) -> Ref | None:
         """The selected item that is this object, under whichever group the backup has it."""
 
-    def file_mode(self, ref: Ref) -> int: ...
+    def file_mode(self, number: int) -> int: ...
+
+    def file_number(self, ref: Ref) -> int | None:
+        """A small number of its own for each object of the backup."""
 
 
 class Target(ABC):
@@ -100,3 +103,19 @@ class Target(ABC):
 
     def live_list(self, resource: str, namespace: str, selector: str, limit: int) -> list[Obj] | None:
         return None
+
+
+class BatchTarget(Target):
+    """A file or a folder. What `write` makes is only set aside, so that another process may do it."""
+
+    def copy(self, ref: Ref, saved: Obj, text: bytes) -> bool:
+        """A shortcut for `write`, where an object is as in the backup. False if it does not apply."""
+        return False
+
+    @abstractmethod
+    def take_output(self) -> Any:
+        """All that has been written since the last call. It can be pickled."""
+
+    @abstractmethod
+    def put_output(self, output: Any) -> bool:
+        """Appends it to the file, unless one of its places has been taken since it was made."""

@@ -5,6 +5,7 @@ from enum import IntEnum
 
 from restow.kinds.apis import ALL_APIS
 from restow.kinds.catalog import BUILT_IN, current
+from restow.model.objects import Obj, Ref
 from restow.model.selectors import LabelSelector
 from restow.sdk.context import Context
 from restow.sdk.item import Item
@@ -46,6 +47,9 @@ class Action(ABC):
     restore_only: bool = False
     # True says that `apply` acts on the outside. Previews then leave it out, unless asked.
     effects: bool = False
+    # True lets a transform run `apply` in other processes, and twice for one item, which is much quicker.
+    # It may then keep nothing from one item to the next, except by adding to a set in `Context.mapped`.
+    stateless: bool = False
 
     def __init_subclass__(cls, **keywords: object) -> None:
         """Reads the scope as it was meant, or the action would pass over its objects without a word."""
@@ -69,6 +73,13 @@ class Action(ABC):
     @abstractmethod
     def apply(self, item: Item, context: Context) -> None:
         """Edits `item.body` in place. An exception fails this item alone."""
+
+    def ignores(self, ref: Ref, saved: Obj, text: bytes, context: Context) -> bool:
+        """True if `apply` would surely do nothing to this object, which has no notes. `text` is its JSON.
+
+        It is optional, and is asked only of a stateless action. If all say so, a transform copies the object.
+        """
+        return False
 
     def finish(self, context: Context) -> None:  # noqa: B027
         """Runs once after the last item, to add to the summary."""

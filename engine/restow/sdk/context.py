@@ -34,7 +34,9 @@ class Context(Protocol):
     preview: bool  # A dry run, a rehearsal or a transform: nothing outside may be changed.
     provider: str  # The target's cloud, as given or detected. Empty if unknown.
     backup_name: str
-    mapped: dict[str, set[str]]  # The names that actions have mapped so far, by subject, such as "zone".
+    # The names that actions have mapped so far, by subject, such as "zone". A stateless action may add to
+    # sets of its own here. By `finish`, those of all processes have been joined.
+    mapped: dict[str, set[Any]]
     snapshotters: Mapping[str, Snapshotter]  # Those of the plugins, by names such as `velero.io/aws`.
 
     @property

@@ -41,6 +41,9 @@ class Item:
     # For its result: whether each exec hook and plugin operation has succeeded, by action and ID.
     operations: dict[tuple[str, str], bool] = field(default_factory=dict)
 
+    # The maps that reading `labels` or `annotations` has added, each with whether it had been null.
+    _added_maps: tuple[tuple[str, bool], ...] = field(default=(), init=False, repr=False, compare=False)
+
     @property
     def metadata(self) -> Obj:
         metadata: Obj = self.body["metadata"]
@@ -59,9 +62,21 @@ class Item:
     def _map(self, key: str) -> Obj:
         metadata = self.body["metadata"]
         if metadata.get(key) is None:
+            self._added_maps += ((key, key in metadata),)
             metadata[key] = {}
         found: Obj = metadata[key]
         return found
+
+    def _drop_unused_maps(self) -> None:
+        """The engine calls this after each action."""
+        metadata = self.body["metadata"]
+        for key, was_null in self._added_maps:
+            if metadata.get(key) == {}:
+                if was_null:
+                    metadata[key] = None
+                else:
+                    del metadata[key]
+        self._added_maps = ()
 
     def whole(self) -> Obj:
         """The body with what was held back, as a backup has it."""

@@ -14,6 +14,7 @@ from restow.model.result import Outcome
 from restow.run.target import Written
 from restow.sdk import Item
 from restow.targets.manifests import FileTarget
+from restow.targets.offline import Output
 from restow.util.files import open_private, writing
 from restow.util.yaml_text import to_yaml
 
@@ -110,7 +111,6 @@ class KustomizeTarget(FileTarget):
         self._files: dict[str, list[str]] = defaultdict(list)  # By folder.
 
     def write(self, item: Item) -> Written:
-        assert self._draft
         _drop_defaults(item)
         if maker := _maker_of(item):
             item.skip("derived", f"{maker} makes it, so it does not belong in git")
@@ -125,10 +125,16 @@ class KustomizeTarget(FileTarget):
             _portable(home) if home else _CLUSTER,
             f"{_portable(ref.resource)}_{_portable(ref.name)}.yaml",
         )
-        self._files[folder].append(file)
-        with writing(self._path):
-            _write(self._draft.path / folder / file, to_yaml(item.body))
+        self._output.parts.append((f"{folder}/{file}", to_yaml(item.body)))
         return Written(Outcome.WRITTEN, ref)
+
+    def _emit(self, output: Output) -> None:
+        assert self._draft
+        with writing(self._path):
+            for path, data in output.parts:
+                folder, _, file = path.partition("/")
+                self._files[folder].append(file)
+                _write(self._draft.path / path, data)
 
     def _unbind(self, claim: Item) -> None:
         """It must not wait for a volume that is not in the folder."""

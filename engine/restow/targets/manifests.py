@@ -9,7 +9,7 @@ from restow.model.errors import RestowError
 from restow.model.result import Outcome
 from restow.run.target import Run, Written
 from restow.sdk import Item
-from restow.targets.offline import OfflineTarget
+from restow.targets.offline import OfflineTarget, Output
 from restow.util.files import Draft, close_durably, discard, open_private, writing
 from restow.util.yaml_text import to_yaml
 from restow.velero.restore import stamp
@@ -35,11 +35,16 @@ class StreamTarget(OfflineTarget):
             self.findings_of(item).warn(
                 "owner-dropped", f"it is no longer owned by {names}: YAML cannot know an owner's new UID"
             )
-        with writing(self.destination.output):
-            self._stream_for(destination.resource).write(b"---\n" + to_yaml(item.body))
+        self._output.parts.append((destination.resource, b"---\n" + to_yaml(item.body)))
         return Written(Outcome.WRITTEN, destination)
 
+    def _emit(self, output: Output) -> None:
+        with writing(self.destination.output):
+            for resource, data in output.parts:
+                self._stream_for(resource).write(data)
+
     def end(self, whole: bool) -> None:
+        super().end(whole)
         if whole and self._stream:
             with writing(self.destination.output):
                 self._stream.flush()
@@ -68,6 +73,7 @@ class FileTarget(StreamTarget):
 
     def end(self, whole: bool) -> None:
         try:
+            super().end(whole)
             if whole and self._draft:
                 with writing(self._path):
                     self._close_file()

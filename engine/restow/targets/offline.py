@@ -1,19 +1,23 @@
 """What the targets that write files share."""
 
 import re
-from functools import lru_cache
+from array import array
+from functools import cache, lru_cache
+from typing import NamedTuple
 
 from restow.kinds import CRDS, traits_of
 from restow.kinds.apis import builtin_apis
-from restow.kinds.catalog import BUILT_IN, Catalog
+from restow.kinds.catalog import BUILT_IN, Catalog, current
 from restow.model.errors import ItemError, ItemSkipped, RestowError
-from restow.model.objects import Ref, dumps, group_of, qualified
+from restow.model.objects import Obj, Ref, dumps, group_of, qualified
 from restow.model.plan import Destination, Mode
 from restow.model.result import Outcome
-from restow.run.target import Target, Written, crd_failed
+from restow.run.chain import make_item
+from restow.run.target import BatchTarget, Written, crd_failed
 from restow.sdk import Item
 
 OLDEST = (1, 9)
+_AS_SAVED = -1  # In place of a digest. No hash is this.
 
 
 def parse_version(text: str) -> tuple[int, int]:
@@ -28,14 +32,68 @@ def _crd_of(resource: str) -> Ref:
     return Ref(CRDS, "", resource)
 
 
-class OfflineTarget(Target):
+def _digest(item: Item) -> int:
+    return hash(dumps(item.body)) or 1
+
+
+class Output(NamedTuple):
+    """What some items have become."""
+
+    places: dict[int | Ref, int]  # The digest of what goes to each place.
+    parts: list[tuple[str, bytes]]  # In order, each with a word on where it belongs.
+    notes: dict[Ref, Obj]
+
+
+class _Places:
+    """The digest of what has gone to each place. Most places are the backup's own, and go by its numbers."""
+
+    def __init__(self) -> None:
+        self._numbered = array("q")
+        self._others: dict[Ref, int] = {}
+
+    def get(self, place: int | Ref) -> int:
+        """Zero if it is free."""
+        if isinstance(place, int):
+            return self._numbered[place] if place < len(self._numbered) else 0
+        return self._others.get(place, 0)
+
+    def update(self, places: dict[int | Ref, int]) -> None:
+        for place, digest in places.items():
+            if isinstance(place, int):
+                while place >= len(self._numbered):
+                    self._numbered.frombytes(bytes(1 << 16))
+                self._numbered[place] = digest
+            else:
+                self._others[place] = digest
+
+
+class OfflineTarget(BatchTarget):
     """Goes by what a release of Kubernetes serves by default, as there is no cluster to ask."""
 
     def __init__(self, output: str, version: tuple[int, int], mode: Mode = Mode.MANIFESTS) -> None:
         super().__init__(
             mode, Destination("{}.{}".format(*version), output), Catalog(builtin_apis(version), version)
         )
-        self._taken: dict[Ref, int] = {}
+        self._taken, self._output = _Places(), Output({}, [], {})
+        self._stays = cache(self._stays_in)
+
+    def take_output(self) -> Output:
+        output, self._output = self._output, Output({}, [], {})
+        return output
+
+    def put_output(self, output: Output) -> bool:
+        if any(map(self._taken.get, output.places)):
+            return False
+        self._taken.update(output.places)
+        self._emit(output)
+        return True
+
+    def _emit(self, output: Output) -> None:
+        """Writes to the file. Only the first process gets here."""
+
+    def end(self, whole: bool) -> None:
+        if whole:
+            self.put_output(self.take_output())
 
     def destination_of(self, item: Item) -> Ref:
         api_version, kind = item.body["apiVersion"], item.body["kind"]
@@ -43,23 +101,41 @@ class OfflineTarget(Target):
         if not api and item.resource in BUILT_IN:
             message = f"Kubernetes {self.destination.version} does not serve {api_version} {kind} by default"
             self.findings_of(item).warn("not-served", message)
-        resource = (
-            api.resource if api else qualified(item.ref.resource.partition(".")[0], group_of(api_version))
-        )
-        metadata = item.metadata
-        namespace, name = metadata.get("namespace", ""), metadata["name"]
-        stays = item.ref[0] == resource and item.ref[1] == namespace and item.ref[2] == name
-        return item.ref if stays else Ref(resource, namespace, name)  # One tuple less to keep.
+        resource = api.resource if api else qualified(item.ref[0].partition(".")[0], group_of(api_version))
+        metadata = item.body["metadata"]
+        place = resource, metadata.get("namespace", ""), metadata["name"]
+        stays = item.ref == place
+        return item.ref if stays else Ref(*place)
+
+    def _keep_place(self, ref: Ref, saved: Obj) -> int | None:
+        """As `place`, for an object that is copied. Gives its number, or None if it needs a closer look."""
+        number = self.run.file_number(ref)
+        if number is None or number in self._output.places or self._taken.get(number):
+            return None
+        if saved["metadata"]["name"] != ref[2] or not self._stays(ref[0], saved["apiVersion"], saved["kind"]):
+            return None
+        self._output.places[number] = _AS_SAVED
+        return number
+
+    def _stays_in(self, resource: str, api_version: str, kind: str) -> bool:
+        if (crd := self.run.result(_crd_of(current(resource)))) and crd.outcome == Outcome.FAILED:
+            return False
+        if api := self.catalog.served(api_version, kind):
+            return api.resource == resource
+        return current(resource) not in BUILT_IN and resource.partition(".")[2] == group_of(api_version)
 
     def place(self, item: Item) -> Ref:
         """Where an item goes. No two go to the same place."""
         if (crd := self.run.result(_crd_of(item.resource))) and crd.outcome == Outcome.FAILED:
             raise crd_failed(crd)
         destination = self.destination_of(item)
-        digest = hash(dumps(item.body))
-        if (earlier := self._taken.get(destination)) is None:
-            self._taken[destination] = digest
+        number, digest = self.run.file_number(destination), _digest(item)
+        place = destination if number is None else number
+        if not (earlier := self._output.places.get(place) or self._taken.get(place)):
+            self._output.places[place] = digest
             return destination
+        if earlier == _AS_SAVED:
+            earlier = _digest(make_item(destination, dict, self.run.saved(destination)))
         if earlier == digest or traits_of(item.resource).mergeable:
             raise ItemSkipped("duplicate", f"another item has become {destination}")
         raise ItemError("collision", f"another item, with other content, has become {destination}")
@@ -73,3 +149,6 @@ class NullTarget(OfflineTarget):
 
     def write(self, item: Item) -> Written:
         return Written(Outcome.WRITTEN, self.place(item))
+
+    def copy(self, ref: Ref, saved: Obj, text: bytes) -> bool:
+        return self._keep_place(ref, saved) is not None

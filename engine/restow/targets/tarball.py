@@ -4,67 +4,88 @@ from pathlib import Path
 from typing import IO
 
 from restow.backup import gzips, tar, transform_manifest
-from restow.backup.layout import CARRIED_PATH, FORMAT, pack_item
+from restow.backup.layout import CARRIED_PATH, FORMAT, pack_item, pack_json
 from restow.model.errors import RestowError
 from restow.model.objects import Obj, Ref
 from restow.model.plan import Mode
 from restow.model.result import Outcome
 from restow.run.target import Run, Written
 from restow.sdk import Item
-from restow.targets.offline import OfflineTarget
-from restow.util.files import Draft, close_durably, discard, open_private, write_error, writing
+from restow.targets.offline import OfflineTarget, Output
+from restow.util.files import Draft, close_durably, discard, open_private, writing
 
 
 class TarballTarget(OfflineTarget):
-    def __init__(self, path: Path, version: tuple[int, int], shown_as: str = "") -> None:
+    def __init__(
+        self, path: Path, version: tuple[int, int], shown_as: str = "", level: int | None = None
+    ) -> None:
         super().__init__(shown_as or str(path), version, Mode.TARBALL)
         if path.exists() and not path.is_file():
             raise RestowError(f"cannot write {path}: it is there, and is not a file")
-        self._path = path
+        if level not in (None, *range(1, 10)):
+            raise RestowError(f"--compress-level goes from 1 to 9, not {level}")
+        self._path, self._level = path, level
         self._notes: dict[Ref, Obj] = {}
         self._draft: Draft | None = None
         self._file: IO[bytes] | None = None
-        self._stream: IO[bytes] | None = None
 
     def begin(self, run: Run) -> None:
         super().begin(run)
         self._draft = Draft(self._path)
         with writing(self._path):
             self._file = open_private(self._draft.path)
-            self._stream = self._file if self._path.suffix == ".tar" else gzips.deflating(self._file)
-        self._append(FORMAT)
+        self._append(self._packed(FORMAT))
 
     def write(self, item: Item) -> Written:
         destination = self.place(item)
         # The later restore decides by these: who owns what, which Job is done, which claim was bound.
-        self._append(pack_item(destination, item.whole(), self.run.file_mode(item.ref)))
+        mode = self.run.file_mode(self.run.file_number(item.ref) or 0)
+        self._output.parts.append(("", pack_item(destination, item.whole(), mode)))
         if item.notes:
-            self._notes[destination] = item.notes
+            self._output.notes[destination] = item.notes
         return Written(Outcome.WRITTEN, destination)
+
+    def copy(self, ref: Ref, saved: Obj, text: bytes) -> bool:
+        if (number := self._keep_place(ref, saved)) is not None:
+            self._output.parts.append(
+                ("", pack_json(ref, saved["apiVersion"], text, self.run.file_mode(number)))
+            )
+        return number is not None
+
+    def take_output(self) -> Output:
+        """Each batch is a gzip member of its own, so that the processes share the compressing."""
+        output = super().take_output()
+        if output.parts:
+            output.parts[:] = [("", self._packed(b"".join([data for _, data in output.parts])))]
+        return output
+
+    def _emit(self, output: Output) -> None:
+        self._notes |= output.notes
+        for _, data in output.parts:
+            self._append(data)
 
     def end(self, whole: bool) -> None:
         try:
+            super().end(whole)
             if whole:
                 self._publish()
         finally:
-            discard(self._stream, self._file)
+            discard(self._file)
             if self._draft:
                 self._draft.close()
 
     def _publish(self) -> None:
-        assert self._draft and self._file and self._stream
-        if data := transform_manifest.encode(self.run.spec, self._notes, self.run.applied):
-            self._append(tar.pack(CARRIED_PATH, 0o644, data))
-        self._append(tar.END)
+        assert self._draft and self._file
+        carried = transform_manifest.encode(self.run.spec, self._notes, self.run.applied)
+        self._append(self._packed((tar.pack(CARRIED_PATH, 0o644, carried) if carried else b"") + tar.END))
         with writing(self._path):
-            if self._stream is not self._file:
-                self._stream.close()
             close_durably(self._file)
         self._draft.publish()
 
+    def _packed(self, data: bytes) -> bytes:
+        return data if self._path.suffix == ".tar" else gzips.compress(data, self._level)
+
     def _append(self, data: bytes) -> None:
-        assert self._stream
-        try:
-            self._stream.write(data)
-        except OSError as error:
-            raise write_error(self._path, error) from error
+        assert self._file
+        with writing(self._path):
+            self._file.write(data)

@@ -8,7 +8,7 @@ import click
 import restow
 from restow.cli import options
 from restow.cli.options import Command, option, spec_from
-from restow.cli.shared import extensions_from, show
+from restow.cli.shared import extensions_from, jobs_option, show
 from restow.cli.store_options import STORE_HELP, backup_options, open_store, origin_of
 
 
@@ -17,8 +17,9 @@ from restow.cli.store_options import STORE_HELP, backup_options, open_store, ori
 @options.version_option
 @options.format_option
 @options.action_option
+@jobs_option
 @options.spec_options(*options.SELECTION, *options.CHANGES)
-def inspect(backup: str | None, target_version: str, format: str, **given: Any) -> int:
+def inspect(backup: str | None, target_version: str, format: str, jobs: int, **given: Any) -> int:
     """Show what a backup holds, and what would be converted or dropped.
 
     Examples:
@@ -28,7 +29,7 @@ def inspect(backup: str | None, target_version: str, format: str, **given: Any) 
     from restow.report.summary import inspection_lines
 
     source, extra = origin_of(backup, given).source, options.actions_from(given)
-    found = restow.inspect(source, spec_from(given), target_version=target_version, actions=extra)
+    found = restow.inspect(source, spec_from(given), target_version=target_version, actions=extra, jobs=jobs)
     return show(found.to_json() if format == "json" else None, inspection_lines(found))
 
 

@@ -15,7 +15,7 @@ from restow.cli import options
 from restow.cli.commands.volumes import repository_keywords, repository_options
 from restow.cli.options import FILE, Command, option, spec_from, switch
 from restow.cli.remote import run_on_server, server_options
-from restow.cli.shared import console_for, extensions_from, run_options, yes_option
+from restow.cli.shared import console_for, extensions_from, jobs_option, run_options, yes_option
 from restow.cli.store_options import backup_options, open_store, origin_of
 
 if TYPE_CHECKING:
@@ -176,7 +176,9 @@ def rehearse(backup: str | None, stop: Path | None, **given: Any) -> int:
     switch(
         "--share-volume-data", help="Publish though deleting either backup destroys the volume data of both."
     ),
+    option("--compress-level 1-9", "As in gzip. Slower than the default, and smaller.", type=int),
     options.version_option,
+    jobs_option,
 )
 @backup_options
 @run_options
@@ -200,7 +202,8 @@ def transform(backup: str | None, output: str | None, publish: str | None, **giv
     else:
         assert output
         run = partial(restow.transform, origin.source, sys.stdout.buffer if output == "-" else output, spec)
-        run = partial(run, **{key: given[key] for key in ("redact", "layout", "with_secrets")})
+        keywords = "redact", "layout", "with_secrets", "jobs", "compress_level"
+        run = partial(run, **{key: given[key] for key in keywords})
     console = _console(backup, given, output or "-", stdout_is_taken=output == "-")
     return console.follow(partial(run, target_version=given["target_version"], **extensions_from(given)))
 
@@ -212,8 +215,8 @@ def _check_usage(output: str | None, publish: str | None, given: dict[str, Any])
         raise click.UsageError(
             "--redact needs --output (-o): a published backup has unredacted files beside it"
         )
-    if publish and (given["layout"] or given["with_secrets"]):
-        raise click.UsageError("--layout and --with-secrets need --output (-o)")
+    if publish and (given["layout"] or given["with_secrets"] or given["compress_level"] is not None):
+        raise click.UsageError("--layout, --with-secrets and --compress-level need --output (-o)")
     if publish and given["baseline"]:
         raise click.UsageError("--baseline cannot be used with --publish, which any failure stops")
     if publish and not (given["store"] or given["to_store"]):

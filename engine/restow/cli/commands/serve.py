@@ -1,5 +1,6 @@
 """The long-running commands: the gRPC service and the Restore controller."""
 
+import gc
 import os
 import re
 import signal
@@ -56,6 +57,7 @@ def serve(job_for: str | None, **given: Any) -> int:
     from restow.service.server import Service, limit_malloc_arenas
 
     limit_malloc_arenas()
+    gc.set_threshold(50_000)  # It runs for long, so garbage must not pile up.
     settings, stop, hurry = _settings(given), Event(), Event()
     _on_signals(stop, hurry)
     if job_for is not None:

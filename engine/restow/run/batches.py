@@ -1,0 +1,168 @@
+"""The quick way to a file: batches of items in a plain loop, in this process or in several.
+
+A batch qualifies if its actions are stateless. So it may be run anywhere, ahead of its turn, and again.
+Whatever is unusual about it, such as a collision or a wait, sends the whole batch to the scheduler.
+"""
+
+from collections.abc import Callable, Generator, Iterator
+from functools import partial
+from itertools import islice
+from threading import Event
+from typing import Any, NamedTuple
+
+from restow.kinds import CRDS
+from restow.kinds.catalog import current
+from restow.model.errors import ItemError, ItemSkipped
+from restow.model.objects import Ref, dumps
+from restow.model.result import Outcome
+from restow.run.chain import Chain, ItemProgress, Verdict, make_item, plain_verdict
+from restow.run.context import RunContext
+from restow.run.ledger import Ledger
+from restow.run.processes import in_processes
+from restow.run.target import BatchTarget
+from restow.sdk import Item, NotYet
+from restow.util.cancellation import cancellable, check_cancelled
+
+# The batches do not depend on `jobs`, so neither does the output.
+MAX_ITEMS, MAX_BYTES = 256, 64 << 20
+MAX_MISSES = 8
+WORTH_FORKING = 2_000  # Items.
+FORK_AGAIN = 200  # After so many batches. A fork's own copies of the index's pages only grow.
+
+Batch = list[Ref]
+
+
+class _Done(NamedTuple):
+    """A batch that has been through its actions."""
+
+    verdicts: list[Verdict]
+    output: Any
+    mapped: dict[str, set[Any]]  # What a fork has added to the context's sets.
+
+
+class Batches:
+    """Runs the stages of a plan whose target is a file."""
+
+    def __init__(
+        self, chain: Chain, context: RunContext, target: BatchTarget, ledger: Ledger, cancel: Event, jobs: int
+    ) -> None:
+        self._chain, self._context, self._target, self._ledger = chain, context, target, ledger
+        self._cancel, self._jobs = cancel, jobs
+        backup, plan = context.backup, context.plan
+        self._length = min(MAX_ITEMS, MAX_BYTES // max(1, backup.spool.largest()))
+        self._moved = context.spec.namespace_mapping
+        self._special = {*backup.notes, *plan.item_warnings, *plan.versions, *plan.stand_ins}
+        self._from_forks = self._attempts_in_forks()
+
+    def run(self, refs: list[Ref], schedule: Callable[[Batch], None], is_idle: Callable[[], bool]) -> None:
+        """Takes each stage in turn. `schedule` is the general way, and `is_idle` says that it has no item."""
+        for batch in self._cut(refs):
+            if self._qualifies(batch):
+                ahead = next(self._from_forks, None)
+                if is_idle() and (self._accept(batch, ahead) or self._accept(batch, self._attempt(batch))):
+                    continue
+            schedule(batch)
+            self._target.put_output(self._target.take_output())
+
+    def close(self) -> None:
+        self._from_forks.close()
+
+    def _cut(self, refs: list[Ref]) -> Iterator[Batch]:
+        start = 0
+        while batch := refs[start : start + self._length]:
+            if batch[0].resource != batch[-1].resource:
+                batch = [ref for ref in batch if ref.resource == batch[0].resource]
+            start += len(batch)
+            yield batch
+
+    def _qualifies(self, batch: Batch) -> bool:
+        """CRDs do not, so the forks begin after them, and know which of them have failed."""
+        return batch[0].resource != CRDS and self._chain.is_stateless(batch[0].resource)
+
+    def _attempts_in_forks(self) -> Generator[_Done | None, None, None]:
+        plan = self._context.plan
+        if self._jobs > 1 and len(plan.selected) >= WORTH_FORKING:
+            batches = filter(
+                self._qualifies, (each for stage in plan.stages for each in self._cut(stage.refs))
+            )
+            while some := [*islice(batches, FORK_AGAIN)]:
+                yield from in_processes(self._attempt_in_fork, some, self._jobs, self._cancel)
+
+    def _attempt_in_fork(self, batch: Batch) -> _Done | None:
+        """A fork does not know what has become of other items, so it gives up where an action asks."""
+        context = self._context
+        for members in context.mapped.values():
+            members.clear()
+        context.has_told_of_results = False
+        done = self._attempt(batch)
+        return done._replace(mapped=context.mapped) if done and not context.has_told_of_results else None
+
+    def _attempt(self, batch: Batch) -> _Done | None:
+        """Changes nothing but the sets of `Context.mapped`."""
+        context = self._context
+        warnings, remarks = len(context.warnings), len(context.remarks)
+        try:
+            with cancellable(self._cancel):
+                verdicts = self._verdicts(batch)
+        except (Exception, SystemExit):
+            verdicts = []
+        output = self._target.take_output()
+        is_usual = verdicts and (len(context.warnings), len(context.remarks)) == (warnings, remarks)
+        del context.warnings[warnings:], context.remarks[remarks:]
+        return _Done(verdicts, output, {}) if is_usual else None
+
+    def _verdicts(self, batch: Batch) -> list[Verdict]:
+        """Where the first items all need their actions, asking about the others would be a waste."""
+        tests = [action.ignores for action in self._chain.for_resource(current(batch[0].resource))]
+        verdicts, misses = [], 0
+        check_cancelled()
+        for ref in batch:
+            copied = misses < MAX_MISSES and self._copy(ref, tests)
+            misses = 0 if copied else misses + 1
+            verdicts.append(copied or self._run(ref))
+        return verdicts
+
+    def _copy(self, ref: Ref, tests: list[Callable[..., bool]]) -> Verdict | None:
+        """Writes an object as it is, if all of its actions ignore it."""
+        context, namespace = self._context, ref[1]
+        if namespace in self._moved or ref in self._special:
+            return None
+        try:
+            saved = context.backup.load(ref)
+            self._chain.check_filing(ref, saved)
+            text = dumps(saved, sort_keys=True)
+            for ignores in tests:
+                if not ignores(ref, saved, text, context):
+                    return None
+        except Exception:  # It may be malformed in any way. The actions will say how.
+            return None
+        if saved["metadata"].get("namespace", ...) != (namespace or ...):
+            return None
+        if self._target.copy(ref, saved, text):
+            return plain_verdict(Outcome.WRITTEN, "", (), saved["apiVersion"], saved["kind"])
+        return self._run(ref, make_item(ref, partial(context.backup.load, ref), saved))
+
+    def _run(self, ref: Ref, ignored: Item | None = None) -> Verdict:
+        check_cancelled()
+        progress = ItemProgress(ref, ignored)
+        try:
+            item = ignored or self._chain.run(progress, stateless=True)
+            for condition in item.conditions:
+                condition()
+            if item.needs:
+                raise NotYet("needs", "")
+            progress.written = self._target.write(item)
+        except NotYet:
+            raise
+        except (ItemError, ItemSkipped) as ending:
+            progress.ending = ending.with_traceback(None)  # Which would hold the item in a cycle.
+        return self._chain.verdict(progress)
+
+    def _accept(self, batch: Batch, done: _Done | None) -> bool:
+        is_untouched = self._context.results.keys().isdisjoint(batch)  # An item may have needed one earlier.
+        if not (done and is_untouched) or self._cancel.is_set() or not self._target.put_output(done.output):
+            return False
+        for key, added in done.mapped.items():
+            self._context.mapped.setdefault(key, set()).update(added)
+        self._ledger.record_all(batch, done.verdicts)
+        return True

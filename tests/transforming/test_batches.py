@@ -1,0 +1,198 @@
+"""The quick way, in any number of processes, gives the bytes and the results that the scheduler gives."""
+
+import gzip
+import os
+import signal
+import tarfile
+from copy import deepcopy
+from multiprocessing import active_children
+from threading import Event
+
+import pytest
+import yaml
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+import restow
+from restow import RestoreSpec, RestowError
+from restow.run import batches
+from restow.sdk import Action, Ref
+from restow.util.documents import Document
+from support import objects as o
+from support.runs import ROOT, Stateful, told
+
+CASES = [
+    [obj for obj in yaml.safe_load_all(path.read_text()) if obj]
+    for path in sorted(ROOT.glob("testdata/*/input.yaml"))
+]
+RULE = """
+version: v1
+resourceModifierRules:
+- conditions: {groupResource: deployments.apps}
+  patches: [{operation: add, path: /spec/replicas, value: 7}]
+- conditions: {groupResource: configmaps, resourceNameRegex: "^c1"}
+  patches: [{operation: replace, path: /metadata/name, value: c2}]
+"""
+OPTIONS = st.fixed_dictionaries(
+    {},
+    optional={
+        "namespace_mapping": st.sampled_from(["shop:stage", "shop:twin", "twin:shop", "other:elsewhere"]),
+        "image_mapping": st.just("registry.example=mirror.example,unused.example=x.example"),
+        "storage_class_mapping": st.just("standard:fast"),
+        "zone_mapping": st.just("eu-west-1a:eu-west-1b"),
+        "provider": st.sampled_from(["aws", "gcp"]),
+        "rules": st.just([Document(source="rules", text=RULE)]),
+        "excluded_resources": st.just("secrets"),
+    },
+)
+
+
+@pytest.fixture(autouse=True)
+def small_batches(monkeypatch):
+    for name, value in {"MAX_ITEMS": 3, "WORTH_FORKING": 0, "FORK_AGAIN": 16}.items():
+        monkeypatch.setattr(batches, name, value)
+
+
+def config_maps(count, namespace="shop"):
+    return [o.config_map(f"c{number}", namespace=namespace) for number in range(count)]
+
+
+@st.composite
+def backups(draw):
+    """Some golden cases together. The namespace `twin` has copies of some objects, not all of them exact."""
+    objects = deepcopy([obj for case in draw(st.lists(st.sampled_from(CASES), max_size=4)) for obj in case])
+    objects += config_maps(draw(st.integers(1, 12)))
+    for obj in draw(st.lists(st.sampled_from(objects), max_size=5)):
+        if obj["metadata"].get("namespace") == "shop":
+            labels = {"labels": {"edited": "yes"}} if draw(st.booleans()) else {}
+            objects.append(obj | {"metadata": obj["metadata"] | {"namespace": "twin"} | labels})
+    return objects
+
+
+def content(path):
+    files = [path] if path.is_file() else filter(os.path.isfile, path.rglob("*"))
+    return {file.relative_to(path): file.read_bytes() for file in files}
+
+
+@pytest.mark.parametrize(("output", "layout"), [("o.tar.gz", None), ("o", None), ("o", "kustomize")])
+@settings(max_examples=25, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
+@given(objects=backups(), options=OPTIONS, version=st.sampled_from(["1.21", "1.34"]), diff=st.booleans())
+def test_every_way_gives_the_same(backup_of, tmp_path, output, layout, objects, options, version, diff):
+    backup, spec, output = backup_of(objects), RestoreSpec(**options), tmp_path / output
+
+    def run(**how):
+        summary = restow.transform(
+            backup, output, spec, target_version=version, layout=layout, diff=diff, **how
+        )
+        return told(summary), content(output)
+
+    assert run(actions=[Stateful()]) == run(jobs=1) == run(jobs=3)
+
+
+@pytest.mark.parametrize("case", range(len(CASES)))
+def test_an_inspection_is_the_same_either_way(backup_of, case):
+    backup = backup_of(CASES[case])
+    assert restow.inspect(backup) == restow.inspect(backup, actions=[Stateful()])
+
+
+class Numbering(Action):
+    name, resources, count = "numbering", ("configmaps",), 0
+
+    def apply(self, item, context):
+        self.count += 1
+        item.labels["number"] = str(self.count)
+
+
+def test_an_action_that_keeps_state_sees_each_item_once_and_in_order(backup_of, tmp_path):
+    output = tmp_path / "o.yaml"
+    restow.transform(backup_of(config_maps(9)), output, jobs=2, actions=[Numbering()])
+    numbers = [
+        obj["metadata"].get("labels", {}).get("number") for obj in yaml.safe_load_all(output.read_text())
+    ]
+    assert numbers == [None, *map(str, range(1, 10))]
+
+
+class Stateless(Action):
+    name, resources, stateless = "stateless", ("configmaps",), True
+
+    def __init__(self, apply):
+        self._apply = apply
+
+    def apply(self, item, context):
+        self._apply(item, context)
+
+    def finish(self, context):
+        self.seen = context.mapped.get("seen")
+
+
+def test_a_stateless_action_runs_in_other_processes_whose_sets_are_joined(backup_of, tmp_path):
+    action = Stateless(lambda item, context: context.mapped.setdefault("seen", set()).add(os.getpid()))
+    restow.transform(backup_of(config_maps(12)), tmp_path / "o.tgz", jobs=2, actions=[action])
+    assert len(action.seen - {os.getpid()}) == 2
+
+
+def ask(item, context):
+    item.labels["restores"] = str(context.restores(Ref("secrets", "shop", "api-token-bcdfg")))
+
+
+def need(item, context):
+    item.needs += [Ref("configmaps", "shop", "c8")] * (item.ref.name == "c0")
+
+
+def warn(item, context):
+    context.warn("seen", item.ref.name)
+
+
+@pytest.mark.parametrize("apply", [ask, need, warn])
+def test_what_a_fork_cannot_know_or_do_is_done_in_turn(backup_of, tmp_path, apply):
+    token = o.obj("v1", "Secret", "api-token-bcdfg", type="kubernetes.io/service-account-token")
+    backup, output = backup_of([token, *config_maps(9)]), tmp_path / "o.yaml"
+    runs = [
+        (
+            told(restow.transform(backup, output, jobs=2, actions=[Stateless(apply), *others])),
+            output.read_text(),
+        )
+        for others in ([], [Stateful()])
+    ]
+    assert runs[0] == runs[1]
+    assert "restores: 'True'" not in runs[0][1]
+
+
+def test_a_process_that_dies_ends_the_run_and_leaves_no_output(backup_of, tmp_path):
+    parent, output = os.getpid(), tmp_path / "o.tgz"
+    dying = Stateless(lambda *_: os.getpid() == parent or os.kill(os.getpid(), signal.SIGKILL))
+    with pytest.raises(RestowError, match="a worker process has died"):
+        restow.transform(backup_of(config_maps(9)), output, jobs=2, actions=[dying])
+    assert not output.exists() and not active_children()
+
+
+def test_a_cancellation_gives_every_item_its_result_and_ends_the_processes(backup_of, tmp_path):
+    cancel, output = Event(), tmp_path / "o.tgz"
+    summary = restow.transform(
+        backup_of(config_maps(30)), output, jobs=2, cancel=cancel, on_result=lambda _: cancel.set()
+    )
+    assert [result.reason for result in summary.results] == [""] * 3 + ["interrupted"] * 27
+    assert not output.exists() and not active_children()
+
+
+def test_a_level_makes_the_same_archive_smaller(backup_of, tmp_path):
+    backup, quick, small = backup_of(config_maps(30)), tmp_path / "quick.tgz", tmp_path / "small.tgz"
+    restow.transform(backup, quick)
+    restow.transform(backup, small, compress_level=6)
+    assert gzip.decompress(small.read_bytes()) == gzip.decompress(quick.read_bytes())
+    assert small.stat().st_size < quick.stat().st_size
+    with tarfile.open(small) as archive:
+        assert len(archive.getnames()) == 1 + 2 * 30
+
+
+@pytest.mark.parametrize(
+    ("output", "how", "message"),
+    [
+        ("o.tgz", {"compress_level": 0}, "goes from 1 to 9, not 0"),
+        ("o.yaml", {"compress_level": 6}, "is for an output that ends in .tar.gz"),
+        ("o.tgz", {"jobs": 0}, "--jobs must be 1 or more"),
+    ],
+)
+def test_a_wrong_level_or_number_of_jobs_is_refused(backup_of, tmp_path, output, how, message):
+    with pytest.raises(RestowError, match=message):
+        restow.transform(backup_of(config_maps(1)), tmp_path / output, **how)
