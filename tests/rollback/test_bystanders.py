@@ -177,6 +177,12 @@ def test_what_kubernetes_notes_on_a_new_claim_is_no_edit(backup_of, cluster, ns,
     assert roll_back(cluster, dry_run=True, allow=["delete-claims"]).outcome("data") == "deleted"
 
 
+def test_a_claim_that_is_bound_at_once_has_not_been_edited(backup_of, cluster, ns, tmp_path):
+    patch = {"spec": {"volumeName": "disk"}}
+    restored_with_a_race(backup_of([o.claim(managedFields=MANAGERS)], ns), cluster, tmp_path, patch)
+    assert roll_back(cluster, dry_run=True, allow=["delete-claims"]).outcome("data") == "deleted"
+
+
 def test_objects_are_put_back_before_the_wait_for_deletions(restored, cluster, ns):
     """A claim cannot go while the updated workload still uses it."""
     cluster.create(o.workload(), ns)

@@ -80,7 +80,7 @@ class Owners:
                 )
         return links
 
-    def patch(self, item: Item, links: dict[str, Obj], kept: list[Obj], managers: list[Obj]) -> None:
+    def patch(self, item: Item, links: dict[str, Obj], kept: list[Obj], managers: list[Obj]) -> Obj:
         """One request for both. Controllers may have written since, so it names the UID and no version."""
         placed = self.view.placed[item.ref]
         metadata: Obj = {"uid": placed.uid}
@@ -101,6 +101,7 @@ class Owners:
                 "managed-fields-lost",
                 f"the server dropped the fields of the manager {', '.join(sorted(lost))}",
             )
+        return reply.body
 
     def _in_backup(self, item: Item, owner: Obj) -> Ref | None:
         api = self.catalog.known(str(owner.get("apiVersion")), str(owner.get("kind")))

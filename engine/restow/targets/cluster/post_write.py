@@ -90,23 +90,24 @@ class PostWriteTasks:
             patched = (
                 (links or managers) and not self.session.dry_run and self._patch(item, links, kept, managers)
             )
+            if patched and new:  # The old managers hide which controllers have written since the creation.
+                self.session.journal.written(written.destination, patched)
             if patched and links and not kept and written.outcome == Outcome.UNCHANGED:
                 written.outcome = Outcome.UPDATED
 
         code = "owner-not-linked" if saved_owners(item) else "managed-fields-lost"
         return Task(self._explained(item, link), Due.GATES, after=self.owners.awaited(item), warning=code)
 
-    def _patch(self, item: Item, links: dict[str, Obj], kept: list[Obj], managers: list[Obj]) -> bool:
+    def _patch(self, item: Item, links: dict[str, Obj], kept: list[Obj], managers: list[Obj]) -> Obj | None:
         try:
-            self.owners.patch(item, links, kept, managers)
+            return self.owners.patch(item, links, kept, managers)
         except ApiError as error:
             if error.status != 404 and "metadata.uid" not in str(error):
                 raise
             self.session.findings_of(item).warn(
                 "deleted-since", "something in the cluster deleted it right after it was restored"
             )
-            return False
-        return True
+            return None
 
     def _write_status(self, item: Item, live: Obj) -> None:
         api, namespace, name, uid = self.session.view.placed[item.ref]
