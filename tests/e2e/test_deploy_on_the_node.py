@@ -142,7 +142,7 @@ class Deployed:
         assert self.status(name)["phase"] == "InProgress"
 
     def release(self, name):
-        self.node.exec(self.target(name), "late", "touch /go", "hold")
+        self.node.release(self.target(name), "late", "hold", "/go")
 
     def files(self, name):
         return [each["path"] for each in self.node.minio.client(self.home).list(f"restores/{name}").collect()]

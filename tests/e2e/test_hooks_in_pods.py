@@ -237,8 +237,7 @@ def test_a_stopped_restore_runs_the_hooks_that_have_not_run_and_no_other(
     process.wait()
     assert HOOKS_PENDING in marks(node, ns) and HOOKS_PENDING in marks(node, ns, "late")
     eventually(lambda: "running" in str(node.get("pods", ns, "late")["status"].get("initContainerStatuses")))
-    # The file ends the container, which may kill this very command. The hooks below show that it worked.
-    node.kubectl("exec", "-n", ns, "late", "--container=hold", "--", "touch", "/tmp/go", check=False)
+    node.release(ns, "late", "hold", "/tmp/go")
 
     results = {result["name"]: result for result in map(json.loads, node.run(*restore).stdout.splitlines())}
     assert ran(node, ns) == ran(node, ns, "late") == ["before", "midway", "after"]

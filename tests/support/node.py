@@ -67,6 +67,14 @@ class Node(KeptAlive):
             "exec", "-n", namespace, pod, f"--container={container}", "--", "sh", "-ec", script
         )
 
+    def release(self, namespace, pod, container, path):
+        """Creates the file that ends a container. That end may kill this very command."""
+        try:
+            self.exec(namespace, pod, f"touch {path}", container)
+        except AssertionError as error:
+            if "exit code 137" not in str(error):
+                raise
+
     def is_ready(self, namespace, pod):
         conditions = (self.get("pods", namespace, pod) or {}).get("status", {}).get("conditions", ())
         return any((each["type"], each["status"]) == ("Ready", "True") for each in conditions)
