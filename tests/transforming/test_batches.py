@@ -95,6 +95,17 @@ def test_an_inspection_is_the_same_either_way(backup_of, case):
     assert restow.inspect(backup) == restow.inspect(backup, actions=[Stateful()])
 
 
+@pytest.mark.parametrize("key", ["labels", "annotations"])
+@pytest.mark.parametrize("value", [[], "", 0, False])
+def test_an_empty_value_that_is_no_map_fails_either_way(transformed, key, value):
+    odd = [o.obj("v1", "ServiceAccount", "odd"), o.obj("rbac.authorization.k8s.io/v1", "Role", "odd")]
+    for each in odd:
+        each["metadata"][key] = value
+    assert [(result.reason, result.message) for result in transformed(odd).summary.results] == [
+        ("undecodable", f"its file in the backup cannot be used: its metadata.{key} is not a map")
+    ] * 2
+
+
 class Numbering(Action):
     name, resources, count = "numbering", ("configmaps",), 0
 

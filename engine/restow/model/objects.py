@@ -121,6 +121,6 @@ def shape_fault(body: Any) -> str:
     if not isinstance(metadata.get("namespace") or "", str):
         return "its metadata.namespace is not a name"
     for key in ("labels", "annotations"):
-        if not isinstance(metadata.get(key) or {}, dict):
+        if (marks := metadata.get(key)) is not None and not isinstance(marks, dict):
             return f"its metadata.{key} is not a map"
     return ""
