@@ -73,8 +73,11 @@ class ConnectionPool:
     ) -> RawResponse:
         line, fields = self._take() or self.dial(min(10, timeout)), in_utf8(headers) | self._for_proxy
         try:
-            line.connection.timeout = timeout
+            # urllib3 would send the head and the body apart, which costs both ends a second TLS record.
+            parts: list[bytes] = []
+            line.connection.timeout, line.connection.send = timeout, parts.append
             line.connection.request(method, self._root + path, data or None, fields)
+            line.connection.sock.sendall(b"".join(parts))
             response = cast(_Response, http.client.HTTPConnection.getresponse(line.connection))
         except BaseException:
             line.close()

@@ -59,7 +59,14 @@ def _scalars(value: object, message: type[Message]) -> dict[str, Any]:
 
 def pack_result(result: Result) -> pb.Result:
     return pb.Result(
-        **_scalars(result, pb.Result),
+        resource=result.resource,
+        namespace=result.namespace,
+        name=result.name,
+        outcome=result.outcome,
+        reason=result.reason,
+        message=result.message,
+        api_version=result.api_version,
+        kind=result.kind,
         warnings=pack_warnings(result.warnings),
         actions=result.actions,
         destination=pb.Ref(**result.destination._asdict()) if result.destination else None,

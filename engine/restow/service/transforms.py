@@ -55,6 +55,8 @@ class Limiter:
                     self._changed.notify()
 
     def _has_room(self) -> bool:
+        if len(self._began) < MAX_FRESH:
+            return True
         slow = sum(monotonic() - began > SLOW_AFTER for began in self._began.values())
         if slow >= MAX_SLOW:
             raise ServiceError(

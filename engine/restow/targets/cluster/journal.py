@@ -11,9 +11,10 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from errno import ENOSPC
 from pathlib import Path
 from threading import Lock
-from typing import Any, Literal, NamedTuple
+from typing import IO, Any, Literal, NamedTuple
 
 from restow.kube.client import Reply
 from restow.kube.errors import ApiError
@@ -51,23 +52,21 @@ class Journal:
     def __init__(self, folder: Path | None, header: Header, on_fault: Callable[[OSError], None]) -> None:
         """Without a folder it records nothing. After a fault, the run goes on without it."""
         self._folder, self._header, self._on_fault = folder, header, on_fault
-        self._lock, self._file = Lock(), -1
+        self._lock = Lock()
+        self._file: IO[bytes] | None = None
 
     @property
     def is_kept(self) -> bool:
-        return self._file >= 0 and self._folder is not None
+        return bool(self._file and self._folder)
 
     def record(self, operation: Operation, ref: Ref, **details: Any) -> None:
-        if not self._folder:
-            return
-        line = dumps({"op": operation, "ref": [*ref], **details}) + b"\n"
-        with self._lock:
-            try:
-                if self._folder:
-                    self._append(line if self._file >= 0 else self._open(self._folder) + line)
-            except OSError as error:
-                self._folder = None
-                self._on_fault(error)
+        """The system appends each line whole. A lock around that would have all workers queue for it."""
+        try:
+            if self._folder and (file := self._file or self._open()):
+                _append(file, {"op": operation, "ref": [*ref], **details})
+        except OSError as error:
+            self._folder = None
+            self._on_fault(error)
 
     def written(self, ref: Ref, obj: Obj) -> None:
         if self._folder:
@@ -89,19 +88,28 @@ class Journal:
     def close(self) -> None:
         with self._lock:
             self._folder = None
-            if self._file >= 0:
-                os.close(self._file)
+            if self._file:
+                self._file.close()
 
-    def _open(self, folder: Path) -> bytes:
-        folder.mkdir(0o700, parents=True, exist_ok=True)
-        self._file, _ = tempfile.mkstemp(SUFFIX, f"{label_value(self._header.restore)}-", folder)
-        fcntl.flock(self._file, fcntl.LOCK_EX)
-        header = self._header._replace(started=datetime.now(UTC).isoformat(timespec="microseconds"))
-        return dumps({"formatVersion": FORMAT_VERSION, **header._asdict()}) + b"\n"
+    def _open(self) -> IO[bytes] | None:
+        with self._lock:
+            if self._folder and not self._file:
+                self._folder.mkdir(0o700, parents=True, exist_ok=True)
+                descriptor, _ = tempfile.mkstemp(SUFFIX, f"{label_value(self._header.restore)}-", self._folder)
+                file = os.fdopen(descriptor, "ab", buffering=0)
+                fcntl.fcntl(file, fcntl.F_SETFL, os.O_APPEND)
+                fcntl.flock(file, fcntl.LOCK_EX)
+                header = self._header._replace(started=datetime.now(UTC).isoformat(timespec="microseconds"))
+                _append(file, {"formatVersion": FORMAT_VERSION, **header._asdict()})
+                self._file = file
+            return self._file
 
-    def _append(self, data: bytes) -> None:
-        while data:
-            data = data[os.write(self._file, data) :]
+
+def _append(file: IO[bytes], entry: Obj) -> None:
+    line = dumps(entry) + b"\n"
+    with suppress(ValueError):  # It is closed: this worker has outlived its run.
+        if file.write(line) < len(line):
+            raise OSError(ENOSPC, os.strerror(ENOSPC))
 
 
 @dataclass
