@@ -251,7 +251,7 @@ def map_places(places: list[Place], rename: Callable[[str], str]) -> None:
     done: dict[tuple[int, Any, str], Any] = {}  # It keeps each holder alive, and so its ID unique.
     for root, field in places:
         path, _, inside = field.path.partition("|")
-        for holder, key in _selected(root, path, field.keys):
+        for holder, key in _selected(root, path, field.keys) if field.keys else slots(root, path):
             if isinstance(text := holder[key], str) and (id(holder), key, inside) not in done:
                 done[id(holder), key, inside] = holder
                 if inside:
@@ -262,9 +262,7 @@ def map_places(places: list[Place], rename: Callable[[str], str]) -> None:
 
 def _selected(root: Any, path: str, keys: str) -> Iterator[tuple[Any, Any]]:
     for holder, key in slots(root, path):
-        if not keys:
-            yield holder, key
-        elif not path.endswith("*"):
+        if not path.endswith("*"):
             yield from ((holder[key], label) for label in holder[key] or () if re.fullmatch(keys, label))
         elif re.fullmatch(keys, holder[key].get("key", "")) and holder[key].get("values"):
             yield from slots(holder[key], "values/*")

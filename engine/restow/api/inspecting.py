@@ -31,7 +31,7 @@ def inspect(
 ) -> Inspection:
     """What a backup holds, and what a restore into that version of Kubernetes would convert or drop."""
     target = NullTarget(parse_version(target_version))
-    with open_backup(backup) as opened:
+    with open_backup(backup, jobs) as opened:
         summary = execute(opened, spec, target, RunOptions(actions=actions, jobs=jobs))
         results = [result for result in summary.results if result.outcome != Outcome.EXCLUDED]
         converted = [

@@ -31,7 +31,7 @@ def publish(
     how: RunOptions,
 ) -> Summary:
     notices = check_destination(catalog, name)
-    with open_backup(backup) as source, tempfile.TemporaryDirectory(prefix="restow-") as scratch:
+    with open_backup(backup, how.jobs) as source, tempfile.TemporaryDirectory(prefix="restow-") as scratch:
         source.warnings += notices
         plain, packed = Path(scratch, "copy.tar"), Path(scratch, "copy.tar.gz")
         place = f"{catalog.label}/backups/{name}"

@@ -46,6 +46,7 @@ class RunKeywords(TypedDict, total=False):
     suspend: Event  # Set it before `cancel` to leave data transfers running, for a later run to carry on.
     plugin_dir: PathName | None  # A folder of Velero plugins to run.
     actions: Sequence[Action]  # Actions to run beside the installed ones.
+    jobs: int  # Processes to use. With more than one, the caller's is forked. The outcome is the same.
     diff: bool  # Fill in each result's `changes`.
 
 
@@ -65,7 +66,10 @@ def restore(
     To leave out what a restore that was cut off has done, give its name, and its results so far as `done`.
     """
     how = RunOptions(**keywords, done=done)
-    with closing(Client(connection or Connection(), how.cancel)) as client, open_backup(backup) as opened:
+    with (
+        closing(Client(connection or Connection(), how.cancel)) as client,
+        open_backup(backup, how.jobs) as opened,
+    ):
         target = ClusterTarget(
             client, Mode.DRY_RUN if dry_run else Mode.RESTORE, Path(undo_dir) if undo_dir else None
         )
@@ -93,7 +97,6 @@ def transform(
     redact: bool = False,
     layout: Literal["kustomize"] | None = None,
     with_secrets: bool = False,
-    jobs: int = 1,
     compress_level: int | None = None,
     **keywords: Unpack[RunKeywords],
 ) -> Summary:
@@ -101,10 +104,9 @@ def transform(
 
     `redact` replaces the values of Secrets, and whatever else looks like a credential.
     The `layout` kustomize makes the folder one for git. It has no Secrets, unless `with_secrets` is set.
-    With more than one of `jobs`, this process is forked. The output is the same.
     `compress_level` is gzip's, from 1 to 9. Without it, a tarball is written sooner and is larger.
     """
-    how = RunOptions(**keywords, jobs=jobs)
+    how = RunOptions(**keywords)
     if redact and ((spec and spec.rules) or how.actions or how.plugin_dir):
         raise RestowError(
             "rules, actions and plugins could put credentials back: transform first, then --redact the result"
@@ -120,7 +122,7 @@ def transform(
         target: Target = KustomizeTarget(_folder_for_git(backup, output), version, with_secrets)
     else:
         target = _file_target(backup, output, version, compress_level)
-    with open_backup(backup) as opened:
+    with open_backup(backup, how.jobs) as opened:
         if not redact:
             return execute(opened, spec, target, how)
         from restow.backup.redaction import redacted
@@ -189,7 +191,7 @@ def rehearse(
         accounts=bool(profile and profile.requires_accounts),
     )
     connection = Connection(kubeconfig=plane.kubeconfig)
-    with open_backup(backup) as opened, plane, closing(Client(connection, how.cancel)) as client:
+    with open_backup(backup, how.jobs) as opened, plane, closing(Client(connection, how.cancel)) as client:
         if profile:
             profile.give_to(client)
             opened.warnings += profile.warnings

@@ -8,10 +8,11 @@ from contextlib import closing, contextmanager, suppress
 from datetime import UTC, datetime
 from errno import EDQUOT, EFBIG, ENOSPC
 from functools import cache, partial
+from itertools import chain
 from os import PathLike
 from pathlib import Path
 from time import monotonic
-from typing import IO, Any, Protocol, runtime_checkable
+from typing import IO, Any, Protocol, cast, runtime_checkable
 
 from restow.backup import gzips, sources
 from restow.backup.archive import Backup, Wanted
@@ -21,7 +22,9 @@ from restow.kinds.paths import dig
 from restow.model.errors import RestowError
 from restow.model.objects import loads
 from restow.model.result import Notice
+from restow.util.processes import from_forks
 
+WORTH_FORKING = 2 << 20  # The size of a tarball.
 MAX_SIDECAR_SIZE = 256 << 20  # Inflated. It is parsed in memory, which takes several times that.
 
 Opener = Callable[[str], IO[bytes] | None]  # A file of the backup's folder by name, if it is there.
@@ -43,22 +46,25 @@ Source = str | PathLike[str] | IO[bytes] | Stored
 
 
 @contextmanager
-def open_backup(source: Source) -> Iterator[Backup]:
+def open_backup(source: Source, jobs: int = 1) -> Iterator[Backup]:
     """Reads all of it first, so that a damaged backup is refused before any write."""
-    with skim_backup(source, prepare=note_volume_data) as backup:
+    with skim_backup(source, prepare=note_volume_data, jobs=jobs) as backup:
         yield backup
 
 
 @contextmanager
 def skim_backup(
-    source: Source, wanted: Wanted | None = None, prepare: Callable[[Backup], None] = lambda backup: None
+    source: Source,
+    wanted: Wanted | None = None,
+    prepare: Callable[[Backup], None] = lambda backup: None,
+    jobs: int = 1,
 ) -> Iterator[Backup]:
     """For commands that only look at a backup, or at a part of it."""
     started = monotonic()
     with closing(Backup("stdin", "standard input", wanted)) as backup:
         try:
             if isinstance(source, str | PathLike):
-                _read_path(backup, Path(source))
+                _read_path(backup, Path(source), jobs)
             elif isinstance(source, Stored):
                 _read_stored(backup, source)
             else:
@@ -100,6 +106,20 @@ def _read_tarball(backup: Backup, stream: IO[bytes], label: str) -> None:
     backup.sha256 = summed.digest.hexdigest()
 
 
+def _parcels(tarball: Path) -> Iterator[list[Member]]:
+    """One process unpacks the archive, while another indexes it."""
+    parcel, size, last = [], 0, b""
+    with tarball.open("rb", buffering=1 << 16) as file:
+        for path, mode, data, fault in sources.read_stream(cast(io.BufferedReader, file), str(tarball)):
+            if data != last:  # A twin's data is then pickled only once.
+                last, size = data, size + len(data)
+            parcel.append((path, mode, last, fault))
+            if size > 1 << 16 or len(parcel) > 1000:
+                yield parcel
+                parcel, size = [], 0
+    yield parcel
+
+
 def _folder_members(backup: Backup, folder: Path) -> Iterator[Member]:
     digest = hashlib.sha256()
     for path, mode, data, fault in sources.read_folder(folder):
@@ -108,10 +128,14 @@ def _folder_members(backup: Backup, folder: Path) -> Iterator[Member]:
     backup.sha256 = digest.hexdigest()
 
 
-def _read_path(backup: Backup, path: Path) -> None:
+def _read_path(backup: Backup, path: Path, jobs: int) -> None:
     tarball = sources.tarball_in(path) if path.is_dir() else path
     backup.name, backup.label = sources.name_of(tarball or path), str(path)
-    if tarball:
+    if tarball and jobs > 1 and tarball.stat().st_size >= WORTH_FORKING:
+        with closing(from_forks([_parcels(tarball)])) as parcels, tarball.open("rb") as file:
+            backup.read(chain.from_iterable(parcels))
+            backup.sha256 = hashlib.file_digest(file, "sha256").hexdigest()
+    elif tarball:
         with tarball.open("rb", buffering=1 << 20) as stream:
             _read_tarball(backup, stream, str(tarball))
     else:

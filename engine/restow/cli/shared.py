@@ -19,11 +19,12 @@ if TYPE_CHECKING:
 run_options = options.stacked(
     options.spec_options(*SPEC_FLAGS), options.extension_options, options.output_options
 )
+JOBS = min(os.cpu_count() or 1, 4)
 jobs_option = option(
     "--jobs -j N",
     "Processes to use. The output is the same for any number. [default: the cores, up to 4]",
     type=click.IntRange(1),
-    default=min(os.cpu_count() or 1, 4),
+    default=JOBS,
 )
 yes_option = switch("--yes", "-y", help="Do not ask before writing.")
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
-from itertools import chain
+from itertools import groupby, repeat
 from operator import itemgetter
 
 from restow.backup.archive import Backup
@@ -47,22 +47,27 @@ class Filters:
         if barred := [name for name in spec.included_resources if current(name) in NEVER_RESTORED]:
             raise RestowError(f"{barred[0]} belong to the source cluster and are never restored")
 
-    def _objection(self, ref: Ref) -> str:
-        """The key in MESSAGES of the filter that leaves an item out, or the empty string."""
-        namespace = namespace_of(ref)
+    def objections(self) -> dict[Ref, str]:
+        """Each item that a filter leaves out, with that filter's key in MESSAGES."""
+        found: dict[Ref, str] = {}
+        for resource, refs in () if self._admits_all else self._backup.by_resource.items():
+            is_barred = self._bars_resource(resource) or not self._wants_resource(resource)
+            for namespace, members in groupby(refs, itemgetter(2 if resource == NAMESPACES else 1)):
+                if why := self._objection_to_all(namespace, is_barred):
+                    found.update(zip(members, repeat(why)))
+                else:
+                    found.update((ref, why) for ref in members if (why := self._objection(ref)))
+        return found
+
+    def _objection_to_all(self, namespace: str, is_barred: bool) -> str:
         if namespace and not self._admits_namespace(namespace):
             return "namespace"
-        if self._bars_resource(ref.resource) or not self._wants_resource(ref.resource):
-            return "resource"
-        if not namespace and not self._cluster_scope:
-            return "cluster-scope"
+        return "resource" if is_barred else "" if namespace or self._cluster_scope else "cluster-scope"
+
+    def _objection(self, ref: Ref) -> str:
         if self._bars_name(ref) or (self._spec.included_names and not self._wants_name(ref)):
             return "name"
         return "" if self._labels_pass(ref) else "labels"
-
-    def objections(self) -> dict[Ref, str]:
-        refs = () if self._admits_all else chain.from_iterable(self._backup.by_resource.values())
-        return {ref: why for ref in refs if (why := self._objection(ref))}
 
     def admits_needed(self, ref: Ref, vital: bool) -> bool:
         """What an item needs comes whatever its labels are. If the item cannot exist without it, it comes
@@ -89,8 +94,10 @@ class Filters:
             if not any(map(self._resource_filter(pattern), resources)):
                 plurals = (resource.partition(".")[0] for resource in resources)
                 yield f"no resource in the backup matches {pattern!r}{suggestion(pattern, plurals)}"
-        named = list(filter(self._wants_name, refs)) if spec.included_names else []
-        for pattern in spec.included_names:
+        names = {*map(itemgetter(2), refs)} if spec.included_names else set()
+        unsure = [each for each in spec.included_names if each not in names]
+        named = list(filter(self._wants_name, refs)) if unsure else []
+        for pattern in unsure:
             if not any(map(self._name_filter([pattern]), named)):
                 yield f"no name in the backup matches {pattern!r}"
         for source in sorted(spec.namespace_mapping.keys() - namespaces):

@@ -127,7 +127,8 @@ def bindings_left_behind(
     selected: set[Ref], backup: Backup, ignored: Container[Ref]
 ) -> Iterator[tuple[Ref, Notice]]:
     """Each restored account that a binding outside the restore names, with a warning of it."""
-    for account, binding in _grants(backup, selected):
+    has_accounts = not selected.isdisjoint(backup.by_resource.get(kinds.SERVICE_ACCOUNTS, ()))
+    for account, binding in _grants(backup, selected) if has_accounts else ():
         if account in selected and binding not in ignored:
             message = f"{binding} grants rights to the ServiceAccount {account.namespace}/{account.name}"
             yield account, Notice("binding-left-behind", f"{message}, but is not restored")

@@ -44,7 +44,9 @@ def make_plan(
     extras = needed(chosen, objections, backup, filters, spec)
     selected = {*chosen, *extras}
     twins = duplicates(selected, backup, catalog)
-    left_out = {ref: _EXCLUDED[why] for ref, why in objections.items() if ref not in selected}
+    left_out = dict(zip(objections, map(_EXCLUDED.__getitem__, objections.values()), strict=True))
+    for ref in selected if left_out else ():
+        left_out.pop(ref, None)
     for ref, twin in twins.items():
         left_out[ref] = Outcome.SKIPPED, "duplicate", f"the same object as {twin}"
     selected -= twins.keys()

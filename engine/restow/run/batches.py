@@ -18,10 +18,10 @@ from restow.model.result import Outcome
 from restow.run.chain import Chain, ItemProgress, Verdict, make_item, plain_verdict
 from restow.run.context import RunContext
 from restow.run.ledger import Ledger
-from restow.run.processes import in_processes
 from restow.run.target import BatchTarget
 from restow.sdk import Item, NotYet
 from restow.util.cancellation import cancellable, check_cancelled
+from restow.util.processes import from_forks
 
 # The batches do not depend on `jobs`, so neither does the output.
 MAX_ITEMS, MAX_BYTES = 256, 64 << 20
@@ -86,7 +86,8 @@ class Batches:
                 self._qualifies, (each for stage in plan.stages for each in self._cut(stage.refs))
             )
             while some := [*islice(batches, FORK_AGAIN)]:
-                yield from in_processes(self._attempt_in_fork, some, self._jobs, self._cancel)
+                shares = (some[first :: self._jobs] for first in range(min(self._jobs, len(some))))
+                yield from from_forks([map(self._attempt_in_fork, share) for share in shares], self._cancel)
 
     def _attempt_in_fork(self, batch: Batch) -> _Done | None:
         """A fork does not know what has become of other items, so it gives up where an action asks."""

@@ -1,7 +1,7 @@
 """The one place that gives results, once per item."""
 
 from collections.abc import Callable, Collection, Iterable
-from dataclasses import replace
+from dataclasses import fields, make_dataclass, replace
 from itertools import starmap
 from operator import add
 from typing import Any
@@ -9,6 +9,11 @@ from typing import Any
 from restow.model.objects import Ref
 from restow.model.result import Outcome, Result
 from restow.run.context import RunContext
+
+# A frozen dataclass takes three times as long to fill in. This one has the same slots, and then becomes one.
+_Unfrozen = make_dataclass(
+    "_Unfrozen", [(each.name, each.type, each.default) for each in fields(Result)], slots=True
+)
 
 
 class Ledger:
@@ -43,7 +48,9 @@ class Ledger:
 
     def record_all(self, refs: Collection[Ref], verdicts: Iterable[tuple[Any, ...]]) -> None:
         """Each verdict has the fields of a Result that follow the item's name."""
-        results = [*starmap(Result, map(add, refs, verdicts))]
+        results = [*starmap(_Unfrozen, map(add, refs, verdicts))]
+        for result in results:
+            result.__class__ = Result
         if self._unnoted or not self._stand_ins.isdisjoint(refs):
             for ref, result in zip(refs, results, strict=True):
                 self.record(result, ref)
@@ -51,7 +58,7 @@ class Ledger:
         assert self.by_ref.keys().isdisjoint(refs), "a second result"
         self.by_ref.update(zip(refs, results, strict=True))
         self.results += results
-        for result in results:
+        for result in results if self._on_result else ():
             self._tell(result)
 
     def _tell(self, result: Result) -> None:

@@ -55,6 +55,8 @@ def glob_matcher(patterns: Iterable[str]) -> Callable[[str], bool]:
     globs = list(map(compile_glob, patterns - names))
     if len(plain := [glob.pattern for glob in globs if isinstance(glob, re.Pattern)]) > 1:
         globs = [re.compile("|".join(plain)), *(glob for glob in globs if not isinstance(glob, re.Pattern))]
+    if not globs:
+        return names.__contains__
     return lambda text: text in names or any(glob.fullmatch(text) for glob in globs)
 
 

@@ -15,7 +15,7 @@ from restow.cli import options
 from restow.cli.commands.volumes import repository_keywords, repository_options
 from restow.cli.options import FILE, Command, option, spec_from, switch
 from restow.cli.remote import run_on_server, server_options
-from restow.cli.shared import console_for, extensions_from, jobs_option, run_options, yes_option
+from restow.cli.shared import JOBS, console_for, extensions_from, jobs_option, run_options, yes_option
 from restow.cli.store_options import backup_options, open_store, origin_of
 
 if TYPE_CHECKING:
@@ -75,6 +75,7 @@ def _run_here(backup: str | None, spec: "RestoreSpec", given: dict[str, Any]) ->
         origin.filing(run, spec),
         dry_run=given["dry_run"],
         undo_dir=given["undo_dir"],
+        jobs=JOBS,
         **extensions_from(given),
     )
 
@@ -202,10 +203,11 @@ def transform(backup: str | None, output: str | None, publish: str | None, **giv
     else:
         assert output
         run = partial(restow.transform, origin.source, sys.stdout.buffer if output == "-" else output, spec)
-        keywords = "redact", "layout", "with_secrets", "jobs", "compress_level"
+        keywords = "redact", "layout", "with_secrets", "compress_level"
         run = partial(run, **{key: given[key] for key in keywords})
     console = _console(backup, given, output or "-", stdout_is_taken=output == "-")
-    return console.follow(partial(run, target_version=given["target_version"], **extensions_from(given)))
+    shared = {key: given[key] for key in ("target_version", "jobs")}
+    return console.follow(partial(run, **shared, **extensions_from(given)))
 
 
 def _check_usage(output: str | None, publish: str | None, given: dict[str, Any]) -> None:

@@ -95,7 +95,9 @@ class Journal:
         with self._lock:
             if self._folder and not self._file:
                 self._folder.mkdir(0o700, parents=True, exist_ok=True)
-                descriptor, _ = tempfile.mkstemp(SUFFIX, f"{label_value(self._header.restore)}-", self._folder)
+                descriptor, _ = tempfile.mkstemp(
+                    SUFFIX, f"{label_value(self._header.restore)}-", self._folder
+                )
                 file = os.fdopen(descriptor, "ab", buffering=0)
                 fcntl.fcntl(file, fcntl.F_SETFL, os.O_APPEND)
                 fcntl.flock(file, fcntl.LOCK_EX)
