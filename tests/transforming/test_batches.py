@@ -5,6 +5,7 @@ import os
 import signal
 import tarfile
 from copy import deepcopy
+from hashlib import sha256
 from multiprocessing import active_children
 from threading import Event
 
@@ -15,6 +16,7 @@ from hypothesis import strategies as st
 
 import restow
 from restow import RestoreSpec, RestowError
+from restow.backup import opening
 from restow.run import batches
 from restow.sdk import Action, Ref
 from restow.util.documents import Document
@@ -51,6 +53,7 @@ OPTIONS = st.fixed_dictionaries(
 def small_batches(monkeypatch):
     for name, value in {"MAX_ITEMS": 3, "WORTH_FORKING": 0, "FORK_AGAIN": 16}.items():
         monkeypatch.setattr(batches, name, value)
+    monkeypatch.setattr(opening, "WORTH_FORKING", 0)
 
 
 def config_maps(count, namespace="shop"):
@@ -207,3 +210,13 @@ def test_a_level_makes_the_same_archive_smaller(backup_of, tmp_path):
 def test_a_wrong_level_or_number_of_jobs_is_refused(backup_of, tmp_path, output, how, message):
     with pytest.raises(RestowError, match=message):
         restow.transform(backup_of(config_maps(1)), tmp_path / output, **how)
+
+
+def test_a_tarball_that_another_process_unpacks_has_the_same_checksum_and_faults(backup_of):
+    backup = backup_of(config_maps(30))
+    with opening.open_backup(backup, jobs=2) as opened:
+        assert (opened.sha256, len(opened.entries)) == (sha256(backup.read_bytes()).hexdigest(), 30)
+    backup.write_bytes(backup.read_bytes()[:-9])
+    with pytest.raises(RestowError, match="truncated or corrupt"):
+        restow.inspect(backup, jobs=2)
+    assert not active_children()

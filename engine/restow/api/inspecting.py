@@ -8,7 +8,6 @@ from restow.api.runs import DEFAULT_VERSION
 from restow.api.wiring import PathName, execute, listed_actions
 from restow.backup.archive import Backup
 from restow.backup.opening import Source, open_backup
-from restow.kube.client import Client
 from restow.model.inspection import ActionInfo, Conversion, Inspection
 from restow.model.objects import Ref
 from restow.model.plan import Mode
@@ -17,7 +16,6 @@ from restow.model.spec import Connection, RestoreSpec
 from restow.run.runner import RunOptions
 from restow.run.target import Target
 from restow.sdk import Action
-from restow.targets.cluster import ClusterTarget
 from restow.targets.offline import NullTarget, parse_version
 
 
@@ -66,6 +64,9 @@ def actions(
     actions: Sequence[Action] = (),
 ) -> list[ActionInfo]:
     """Every installed action, in order. With a connection, the cluster's provider and ConfigMaps count."""
+    from restow.kube.client import Client  # An inspection starts sooner without these.
+    from restow.targets.cluster import ClusterTarget
+
     with ExitStack() as stack:
         target: Target = NullTarget(parse_version(target_version))
         if connection:

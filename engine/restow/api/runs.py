@@ -15,7 +15,6 @@ from restow.backup.archive import Backup
 from restow.backup.opening import Source, open_backup
 from restow.kinds import PODS
 from restow.kinds.apis import LATEST
-from restow.kube.client import Client
 from restow.model.errors import RestowError
 from restow.model.notes import Notes
 from restow.model.plan import Mode
@@ -25,7 +24,6 @@ from restow.run.runner import RunOptions
 from restow.run.target import Target
 from restow.sdk import Action
 from restow.stores.catalog import StoredBackup
-from restow.targets.cluster import ClusterTarget
 from restow.targets.kustomize import KustomizeTarget
 from restow.targets.manifests import FileTarget, FolderTarget, StreamTarget
 from restow.targets.offline import parse_version
@@ -65,6 +63,9 @@ def restore(
     A spec without a name carries on an unfinished restore of the backup, if its namespaces have one.
     To leave out what a restore that was cut off has done, give its name, and its results so far as `done`.
     """
+    from restow.kube.client import Client  # A transform starts sooner without these.
+    from restow.targets.cluster import ClusterTarget
+
     how = RunOptions(**keywords, done=done)
     with (
         closing(Client(connection or Connection(), how.cancel)) as client,
@@ -174,8 +175,10 @@ def rehearse(
     `verify_volumes` also reads the volumes' data. It is True, or a dict of keywords for `verify_volumes()`.
     """
     from restow.api.verified import execute_verified
+    from restow.kube.client import Client
     from restow.rehearsal import ControlPlane
     from restow.rehearsal.like import ClusterProfile
+    from restow.targets.cluster import ClusterTarget
 
     if like and target_version != DEFAULT_VERSION:
         raise RestowError("give either --like or --target-version: that cluster's version is the target")

@@ -119,8 +119,9 @@ class RunContext:
     def selected_as(self, ref: Ref) -> Ref | None:
         return next((spelling for spelling in _spellings(ref) if spelling in self.plan.selected), None)
 
-    def file_mode(self, number: int) -> int:
-        return self.backup.spool.modes[number]
+    @property
+    def file_modes(self) -> Sequence[int]:
+        return self.backup.spool.modes
 
     def file_number(self, ref: Ref) -> int | None:
         return self.backup.entries.get(ref)

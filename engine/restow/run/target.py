@@ -61,7 +61,9 @@ class Run(Context, Protocol):
     def selected_as(self, ref: Ref) -> Ref | None:
         """The selected item that is this object, under whichever group the backup has it."""
 
-    def file_mode(self, number: int) -> int: ...
+    @property
+    def file_modes(self) -> Sequence[int]:
+        """Of the backup's files, by their numbers."""
 
     def file_number(self, ref: Ref) -> int | None:
         """A small number of its own for each object of the backup."""

@@ -2,8 +2,8 @@
 
 import re
 from array import array
+from dataclasses import dataclass, field
 from functools import cache, lru_cache
-from typing import NamedTuple
 
 from restow.kinds import CRDS, traits_of
 from restow.kinds.apis import builtin_apis
@@ -13,7 +13,7 @@ from restow.model.objects import Obj, Ref, dumps, group_of, qualified
 from restow.model.plan import Destination, Mode
 from restow.model.result import Outcome
 from restow.run.chain import make_item
-from restow.run.target import BatchTarget, Written, crd_failed
+from restow.run.target import BatchTarget, Run, Written, crd_failed
 from restow.sdk import Item
 
 OLDEST = (1, 9)
@@ -36,35 +36,15 @@ def _digest(item: Item) -> int:
     return hash(dumps(item.body)) or 1
 
 
-class Output(NamedTuple):
+@dataclass(slots=True)
+class Output:
     """What some items have become."""
 
-    places: dict[int | Ref, int]  # The digest of what goes to each place.
-    parts: list[tuple[str, bytes]]  # In order, each with a word on where it belongs.
-    notes: dict[Ref, Obj]
-
-
-class _Places:
-    """The digest of what has gone to each place. Most places are the backup's own, and go by its numbers."""
-
-    def __init__(self) -> None:
-        self._numbered = array("q")
-        self._others: dict[Ref, int] = {}
-
-    def get(self, place: int | Ref) -> int:
-        """Zero if it is free."""
-        if isinstance(place, int):
-            return self._numbered[place] if place < len(self._numbered) else 0
-        return self._others.get(place, 0)
-
-    def update(self, places: dict[int | Ref, int]) -> None:
-        for place, digest in places.items():
-            if isinstance(place, int):
-                while place >= len(self._numbered):
-                    self._numbered.frombytes(bytes(1 << 16))
-                self._numbered[place] = digest
-            else:
-                self._others[place] = digest
+    # The digest of what goes to each place. Most places are the backup's own, and go by its numbers.
+    numbered: dict[int, int] = field(default_factory=dict)
+    elsewhere: dict[Ref, int] = field(default_factory=dict)
+    parts: list[tuple[str, bytes]] = field(default_factory=list)  # Each with a word on where it belongs.
+    notes: dict[Ref, Obj] = field(default_factory=dict)
 
 
 class OfflineTarget(BatchTarget):
@@ -74,17 +54,26 @@ class OfflineTarget(BatchTarget):
         super().__init__(
             mode, Destination("{}.{}".format(*version), output), Catalog(builtin_apis(version), version)
         )
-        self._taken, self._output = _Places(), Output({}, [], {})
+        self._output = Output()
+        self._elsewhere: dict[Ref, int] = {}
         self._stays = cache(self._stays_in)
 
+    def begin(self, run: Run) -> None:
+        super().begin(run)
+        self._numbered = array("q", [0]) * len(run.file_modes)  # A dict would take ten times the memory.
+
     def take_output(self) -> Output:
-        output, self._output = self._output, Output({}, [], {})
+        output, self._output = self._output, Output()
         return output
 
     def put_output(self, output: Output) -> bool:
-        if any(map(self._taken.get, output.places)):
+        if any(map(self._numbered.__getitem__, output.numbered)) or any(
+            map(self._elsewhere.get, output.elsewhere)
+        ):
             return False
-        self._taken.update(output.places)
+        for number, digest in output.numbered.items():
+            self._numbered[number] = digest
+        self._elsewhere |= output.elsewhere
         self._emit(output)
         return True
 
@@ -110,11 +99,11 @@ class OfflineTarget(BatchTarget):
     def _keep_place(self, ref: Ref, saved: Obj) -> int | None:
         """As `place`, for an object that is copied. Gives its number, or None if it needs a closer look."""
         number = self.run.file_number(ref)
-        if number is None or number in self._output.places or self._taken.get(number):
+        if number is None or number in self._output.numbered or self._numbered[number]:
             return None
         if saved["metadata"]["name"] != ref[2] or not self._stays(ref[0], saved["apiVersion"], saved["kind"]):
             return None
-        self._output.places[number] = _AS_SAVED
+        self._output.numbered[number] = _AS_SAVED
         return number
 
     def _stays_in(self, resource: str, api_version: str, kind: str) -> bool:
@@ -129,16 +118,22 @@ class OfflineTarget(BatchTarget):
         if (crd := self.run.result(_crd_of(item.resource))) and crd.outcome == Outcome.FAILED:
             raise crd_failed(crd)
         destination = self.destination_of(item)
-        number, digest = self.run.file_number(destination), _digest(item)
-        place = destination if number is None else number
-        if not (earlier := self._output.places.get(place) or self._taken.get(place)):
-            self._output.places[place] = digest
+        if not (earlier := self._claim(destination, digest := _digest(item))):
             return destination
         if earlier == _AS_SAVED:
             earlier = _digest(make_item(destination, dict, self.run.saved(destination)))
         if earlier == digest or traits_of(item.resource).mergeable:
             raise ItemSkipped("duplicate", f"another item has become {destination}")
         raise ItemError("collision", f"another item, with other content, has become {destination}")
+
+    def _claim(self, place: Ref, digest: int) -> int:
+        """Takes a place, or gives the digest of what has it."""
+        if (number := self.run.file_number(place)) is None:
+            if not (earlier := self._output.elsewhere.get(place) or self._elsewhere.get(place, 0)):
+                self._output.elsewhere[place] = digest
+        elif not (earlier := self._output.numbered.get(number) or self._numbered[number]):
+            self._output.numbered[number] = digest
+        return earlier
 
 
 class NullTarget(OfflineTarget):

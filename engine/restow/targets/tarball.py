@@ -31,7 +31,7 @@ class TarballTarget(OfflineTarget):
 
     def begin(self, run: Run) -> None:
         super().begin(run)
-        self._draft = Draft(self._path)
+        self._draft, self._modes = Draft(self._path), run.file_modes
         with writing(self._path):
             self._file = open_private(self._draft.path)
         self._append(self._packed(FORMAT))
@@ -39,7 +39,7 @@ class TarballTarget(OfflineTarget):
     def write(self, item: Item) -> Written:
         destination = self.place(item)
         # The later restore decides by these: who owns what, which Job is done, which claim was bound.
-        mode = self.run.file_mode(self.run.file_number(item.ref) or 0)
+        mode = self._modes[self.run.file_number(item.ref) or 0]
         self._output.parts.append(("", pack_item(destination, item.whole(), mode)))
         if item.notes:
             self._output.notes[destination] = item.notes
@@ -47,9 +47,7 @@ class TarballTarget(OfflineTarget):
 
     def copy(self, ref: Ref, saved: Obj, text: bytes) -> bool:
         if (number := self._keep_place(ref, saved)) is not None:
-            self._output.parts.append(
-                ("", pack_json(ref, saved["apiVersion"], text, self.run.file_mode(number)))
-            )
+            self._output.parts.append(("", pack_json(ref, saved["apiVersion"], text, self._modes[number])))
         return number is not None
 
     def take_output(self) -> Output:
