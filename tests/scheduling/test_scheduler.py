@@ -42,6 +42,8 @@ class Simulation(OfflineTarget):
         self.spend(1, f"write {item.ref.name}")
         return Written(Outcome.CREATED, item.ref)
 
+    results = property(lambda self: self.ledger.summary(None).results)
+
     def times(self, prefix):
         return [when for what, when in self.log if what.startswith(prefix)]
 
@@ -78,8 +80,8 @@ class Simulation(OfflineTarget):
         action = type("Test", (Action,), {"name": "test", "apply": lambda _, item, context: apply(item)})()
         self.ledger = Ledger(self.context, on_result)
         Scheduler(Chain([action], self.context, False), self.context, self.ledger, self.cancel, Event()).run()
-        assert sorted(result.ref for result in self.ledger.results) == sorted(plan.selected)
-        return {result.name: result.reason or str(result.outcome) for result in self.ledger.results}
+        assert sorted(result.ref for result in self.results) == sorted(plan.selected)
+        return {result.name: result.reason or str(result.outcome) for result in self.results}
 
 
 @pytest.fixture
@@ -233,7 +235,7 @@ def test_a_caller_that_exits_leaves_no_item_half_written(sim):
     sim.before_write = recreate
     with pytest.raises(SystemExit):
         sim.restore("a b", "c", on_result=raising(SystemExit(1)))
-    assert [result.reason or result.outcome for result in sim.ledger.results] == [
+    assert [result.reason or result.outcome for result in sim.results] == [
         "created",
         "created",
         "interrupted",

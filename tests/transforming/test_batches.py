@@ -2,9 +2,11 @@
 
 import gzip
 import os
+import pickle
 import signal
 import tarfile
 from copy import deepcopy
+from dataclasses import replace
 from hashlib import sha256
 from multiprocessing import active_children
 from threading import Event
@@ -51,7 +53,12 @@ OPTIONS = st.fixed_dictionaries(
 
 @pytest.fixture(autouse=True)
 def small_batches(monkeypatch):
-    for name, value in {"MAX_ITEMS": 3, "WORTH_FORKING": 0, "FORK_AGAIN": 16}.items():
+    for name, value in {
+        "MAX_ITEMS": 3,
+        "WORTH_FORKING": 0,
+        "LARGE_INDEX": 20,
+        "BATCHES_PER_FORKING": 8,
+    }.items():
         monkeypatch.setattr(batches, name, value)
     monkeypatch.setattr(opening, "WORTH_FORKING", 0)
 
@@ -220,3 +227,14 @@ def test_a_tarball_that_another_process_unpacks_has_the_same_checksum_and_faults
     with pytest.raises(RestowError, match="truncated or corrupt"):
         restow.inspect(backup, jobs=2)
     assert not active_children()
+
+
+def test_a_summary_counts_alike_before_and_after_its_results_are_read_or_changed(backup_of, tmp_path):
+    backup = backup_of([*config_maps(2), o.obj("v1", "Event", "e")])
+    summary = restow.transform(backup, tmp_path / "o.tgz")
+    before = summary.to_json()
+    assert before["totals"] == {"written": 2, "skipped": 1}
+    assert pickle.loads(pickle.dumps(summary)) == replace(summary) == summary
+    assert summary.to_json() == before
+    summary.results.pop()
+    assert summary.counts == {"written": 2}

@@ -118,7 +118,9 @@ class Console:
                 signal.signal(number, self._interrupt)
         with self._stack:
             diff = self._diff or bool(self._report_path)
-            summary = run(confirm=self.confirm, on_result=self._record, cancel=self._cancel, diff=diff)
+            is_watched = self._results_path or self._diff or sys.stderr.isatty()
+            on_result = self._record if is_watched else None
+            summary = run(confirm=self.confirm, on_result=on_result, cancel=self._cancel, diff=diff)
         if self._baseline:
             self._baseline.judge(summary)
         self._write_files(summary)
@@ -163,8 +165,13 @@ class Console:
             transient=True,
             redirect_stdout=sys.stdout.isatty(),
         )
-        task = self._stack.enter_context(bar).add_task("", total=total)
-        self._advance = lambda: bar.advance(task)
+        self._stack.enter_context(bar).add_task("", total=total)
+        task = bar.tasks[0]
+
+        def advance() -> None:
+            task.completed += 1  # `bar.advance` also estimates the speed, and would slow a transform down.
+
+        self._advance = advance
 
     def _record(self, result: Result) -> None:
         """A full disk or a closed pipe must not stop a restore half-way."""

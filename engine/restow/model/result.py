@@ -22,6 +22,10 @@ class Outcome(StrEnum):
     FAILED = "failed"
 
 
+NOT_DONE = Outcome.SKIPPED, Outcome.FAILED
+Verdict = tuple[Any, ...]  # The fields of a Result that follow the item's name. Many items can share one.
+
+
 class Notice(NamedTuple):
     """A warning. The code is stable; the message is for people."""
 
@@ -157,7 +161,10 @@ class Summary:
 
     @property
     def counts(self) -> Counter[Outcome]:
-        return Counter(map(attrgetter("outcome"), self.results))
+        counts: Counter[Outcome] = Counter()
+        for (_, outcome), count in self._tally().items():
+            counts[outcome] += count
+        return counts
 
     @property
     def total_seconds(self) -> float:
@@ -175,14 +182,20 @@ class Summary:
     def counts_by_namespace(self) -> dict[str, Counter[Outcome]]:
         """By the namespace in the backup, which is empty at cluster scope."""
         counts: dict[str, Counter[Outcome]] = defaultdict(Counter)
-        pairs = Counter(map(attrgetter("namespace", "outcome"), self.results))
-        for (namespace, outcome), count in pairs.items():
+        for (namespace, outcome), count in self._tally().items():
             counts[namespace][outcome] = count
         return dict(sorted(counts.items()))
 
+    def _tally(self) -> Counter[tuple[str, Outcome]]:
+        return Counter(map(attrgetter("namespace", "outcome"), self.results))
+
+    def _notable(self) -> list[Result]:
+        """Those that have a warning, were skipped or have failed."""
+        return [result for result in self.results if result.warnings or result.outcome in NOT_DONE]
+
     def to_json(self) -> Obj:
         """All but the results themselves."""
-        of_items = Counter(code for result in self.results for code, _ in result.warnings)
+        of_items = Counter(code for result in self._notable() for code, _ in result.warnings)
         worse = [each._asdict() | {"ref": each.ref._asdict()} for each in self.regressions or ()]
         return {
             "name": self.preview.name,

@@ -14,7 +14,6 @@ from restow.report.text import counted, shorten, table
 
 FAILURES_SHOWN, WARNINGS_SHOWN = 10, 2  # Of each cause.
 NAMESPACES_SHOWN = 10
-_NOT_DONE = Outcome.SKIPPED, Outcome.FAILED
 
 
 def target_facts(where: Destination, mode: Mode, options: ResolvedOptions | None = None) -> dict[str, str]:
@@ -54,7 +53,7 @@ def summary_lines(summary: Summary) -> Iterator[str]:
         yield from ("", *table((f"{label}:", shorten(value, 600)) for label, value in facts.items()))
         yield from _stage_lines(summary.stages)
     yield from _namespace_lines(summary)
-    notable = [result for result in summary.results if result.warnings or result.outcome in _NOT_DONE]
+    notable = summary._notable()
     yield from skip_lines(notable)
     late = [warning for warning in summary.warnings if warning not in summary.preview.warnings]
     yield from warning_lines(notable, late)

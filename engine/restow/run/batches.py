@@ -14,8 +14,8 @@ from restow.kinds import CRDS
 from restow.kinds.catalog import current
 from restow.model.errors import ItemError, ItemSkipped
 from restow.model.objects import Ref, dumps
-from restow.model.result import Outcome
-from restow.run.chain import Chain, ItemProgress, Verdict, make_item, plain_verdict
+from restow.model.result import Outcome, Verdict
+from restow.run.chain import Chain, ItemProgress, make_item, plain_verdict
 from restow.run.context import RunContext
 from restow.run.ledger import Ledger
 from restow.run.target import BatchTarget
@@ -27,7 +27,8 @@ from restow.util.processes import from_forks
 MAX_ITEMS, MAX_BYTES = 256, 64 << 20
 MAX_MISSES = 8
 WORTH_FORKING = 2_000  # Items.
-FORK_AGAIN = 200  # After so many batches. A fork's own copies of the index's pages only grow.
+# A fork's own copies of the index's pages only grow. So where that is large, forks are replaced now and then.
+LARGE_INDEX, BATCHES_PER_FORKING = 250_000, 100
 
 Batch = list[Ref]
 
@@ -85,7 +86,8 @@ class Batches:
             batches = filter(
                 self._qualifies, (each for stage in plan.stages for each in self._cut(stage.refs))
             )
-            while some := [*islice(batches, FORK_AGAIN)]:
+            most = BATCHES_PER_FORKING if len(self._context.backup.entries) > LARGE_INDEX else None
+            while some := [*islice(batches, most)]:
                 shares = (some[first :: self._jobs] for first in range(min(self._jobs, len(some))))
                 yield from from_forks([map(self._attempt_in_fork, share) for share in shares], self._cancel)
 
@@ -160,7 +162,7 @@ class Batches:
         return self._chain.verdict(progress)
 
     def _accept(self, batch: Batch, done: _Done | None) -> bool:
-        is_untouched = self._context.results.keys().isdisjoint(batch)  # An item may have needed one earlier.
+        is_untouched = self._ledger.by_ref.keys().isdisjoint(batch)  # An item may have needed one earlier.
         if not (done and is_untouched) or self._cancel.is_set() or not self._target.put_output(done.output):
             return False
         for key, added in done.mapped.items():

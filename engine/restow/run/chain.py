@@ -16,7 +16,7 @@ from restow.kinds.diff import differences
 from restow.model import secrets
 from restow.model.errors import ItemError, ItemSkipped, RestowError
 from restow.model.objects import Obj, Ref, dumps, group_of, loads, shape_fault
-from restow.model.result import Change, Notice, Operation, Outcome, Result
+from restow.model.result import Change, Notice, Operation, Outcome, Result, Verdict
 from restow.model.selectors import LabelSelector
 from restow.run.context import RunContext
 from restow.run.target import Written
@@ -24,8 +24,6 @@ from restow.sdk import Action, Item, NotYet, Order, Task
 from restow.util.globs import matches_any
 
 log = logging.getLogger("restow")
-
-Verdict = tuple[Any, ...]  # The fields of a Result that follow the item's name.
 
 
 @dataclass(slots=True)

@@ -15,7 +15,7 @@ from restow.kinds.paths import dig
 from restow.model.errors import ItemError
 from restow.model.objects import Obj, Ref
 from restow.model.plan import Mode, Plan
-from restow.model.result import Notice, Outcome, Result
+from restow.model.result import NOT_DONE, Notice, Result, Verdict
 from restow.model.spec import Policy, RestoreSpec
 from restow.run.target import Target
 from restow.sdk.context import Cluster
@@ -33,7 +33,7 @@ class RunContext:
     plan: Plan
     target: Target
     warnings: list[Notice] = field(default_factory=list)
-    results: dict[Ref, Result] = field(default_factory=dict)
+    verdicts: dict[Ref, Verdict] = field(default_factory=dict)
     remarks: list[str] = field(default_factory=list)
     snapshotters: Mapping[str, Snapshotter] = field(default_factory=dict)
     mapped: dict[str, set[Any]] = field(default_factory=dict)
@@ -88,8 +88,8 @@ class RunContext:
         if not (selected := self.selected_as(ref)):
             return False
         self.has_told_of_results = True
-        result = self.results.get(selected)
-        return not result or result.outcome not in (Outcome.FAILED, Outcome.SKIPPED)
+        verdict = self.verdicts.get(selected)
+        return not verdict or verdict[0] not in NOT_DONE
 
     def undoes(self, ref: Ref) -> bool:
         """Any file can claim to be one. So it must also be named after the restore, as undo files are."""
@@ -114,7 +114,7 @@ class RunContext:
         self.remarks.append(message)
 
     def result(self, ref: Ref) -> Result | None:
-        return self.results.get(ref)
+        return Result(*ref, *verdict) if (verdict := self.verdicts.get(ref)) else None
 
     def selected_as(self, ref: Ref) -> Ref | None:
         return next((spelling for spelling in _spellings(ref) if spelling in self.plan.selected), None)

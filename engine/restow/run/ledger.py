@@ -1,19 +1,17 @@
 """The one place that gives results, once per item."""
 
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable
-from dataclasses import fields, make_dataclass, replace
+from dataclasses import fields, replace
 from itertools import starmap
-from operator import add
+from operator import add, attrgetter, itemgetter
 from typing import Any
 
 from restow.model.objects import Ref
-from restow.model.result import Outcome, Result
+from restow.model.result import NOT_DONE, Outcome, Preview, Result, Summary, Verdict
 from restow.run.context import RunContext
 
-# A frozen dataclass takes three times as long to fill in. This one has the same slots, and then becomes one.
-_Unfrozen = make_dataclass(
-    "_Unfrozen", [(each.name, each.type, each.default) for each in fields(Result)], slots=True
-)
+_verdict_of = attrgetter(*[each.name for each in fields(Result)][len(Ref._fields) :])
 
 
 class Ledger:
@@ -23,43 +21,39 @@ class Ledger:
         self._context, self._stand_ins = context, context.plan.stand_ins
         self._on_result = on_result
         self._unnoted: dict[str, Ref] = {}  # Stand-ins that were made, by the namespace that needed them.
-        self.by_ref = context.results  # Workers read it.
-        self.results: list[Result] = []
+        self.by_ref = context.verdicts  # Workers read it.
 
     def preload(self, results: Iterable[Result]) -> None:
         """Takes over from a run that was cut off. Nobody is told of these again."""
-        for result in results:
-            self.by_ref[result.ref] = result
-            self.results.append(result)
+        self.by_ref.update((result.ref, _verdict_of(result)) for result in results)
 
-    def record(self, result: Result, ref: Ref | None = None) -> None:
-        """Give the item's `ref` if it is at hand, and no second one is kept."""
-        ref = ref or result.ref
+    def record(self, ref: Ref, verdict: Verdict) -> None:
         assert ref not in self.by_ref, f"a second result for {ref}"
-        if made := self._unnoted.pop(result.namespace, None):
-            result = replace(result, made=(made, *result.made))
-        self.by_ref[ref] = result
+        result = Result(*ref, *verdict)
+        if made := self._unnoted.pop(ref.namespace, None):
+            verdict = _verdict_of(result := replace(result, made=(made, *result.made)))
+        self.by_ref[ref] = verdict
         if ref not in self._stand_ins:
-            self.results.append(result)
             self._tell(result)
         elif result.outcome in (Outcome.CREATED, Outcome.WRITTEN):
             # The backup has no such item, so there is no line for it. The first item inside tells of it.
             self._unnoted[ref.name] = result.destination or ref
 
-    def record_all(self, refs: Collection[Ref], verdicts: Iterable[tuple[Any, ...]]) -> None:
-        """Each verdict has the fields of a Result that follow the item's name."""
-        results = [*starmap(_Unfrozen, map(add, refs, verdicts))]
-        for result in results:
-            result.__class__ = Result
-        if self._unnoted or not self._stand_ins.isdisjoint(refs):
-            for ref, result in zip(refs, results, strict=True):
-                self.record(result, ref)
-            return
-        assert self.by_ref.keys().isdisjoint(refs), "a second result"
-        self.by_ref.update(zip(refs, results, strict=True))
-        self.results += results
-        for result in results if self._on_result else ():
-            self._tell(result)
+    def record_all(self, refs: Collection[Ref], verdicts: Iterable[Verdict]) -> None:
+        """None of them may have a result yet."""
+        if self._on_result or self._unnoted or not self._stand_ins.isdisjoint(refs):
+            for ref, verdict in zip(refs, verdicts, strict=True):
+                self.record(ref, verdict)
+        else:
+            self.by_ref.update(zip(refs, verdicts, strict=True))
+
+    def summary(self, preview: Preview) -> Summary:
+        """Ends the ledger."""
+        for ref in self._stand_ins:
+            self.by_ref.pop(ref, None)
+        summary = _LazySummary(preview, [], self._context.warnings, self._context.remarks)
+        summary.defer(self.by_ref)
+        return summary
 
     def _tell(self, result: Result) -> None:
         """A caller that cannot take a result must not leave the cluster half restored."""
@@ -73,3 +67,36 @@ class Ledger:
             if all(warning.code != "on-result-failed" for warning in self._context.warnings):
                 message = f"on_result raised {type(error).__name__} for {result.ref}: {error}"
                 self._context.warn("on-result-failed", f"{message}. The summary has every result")
+
+
+class _LazySummary(Summary):
+    """Builds `results` when they are first read. They would take a third of a large run's memory."""
+
+    _verdicts: dict[Ref, Verdict] | None = None
+
+    def defer(self, verdicts: dict[Ref, Verdict]) -> None:
+        places, outcomes = map(itemgetter(1), verdicts), map(itemgetter(0), verdicts.values())
+        self._verdicts, self._tallied = verdicts, Counter(zip(places, outcomes, strict=True))
+        del self.results
+
+    def __getattr__(self, name: str) -> Any:
+        if name != "results" or self._verdicts is None:
+            raise AttributeError(name)
+        self.results = [*starmap(Result, starmap(add, self._verdicts.items()))]
+        return self.results
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        super().__setattr__(name, value)
+        if name == "results":
+            self._verdicts = None
+
+    def _tally(self) -> Counter[tuple[str, Outcome]]:
+        return super()._tally() if self._verdicts is None else self._tallied
+
+    def _notable(self) -> list[Result]:
+        if (verdicts := self._verdicts) is None:
+            return super()._notable()
+        # A verdict begins with the outcome, the reason, the message and any warnings.
+        return [
+            Result(*ref, *each) for ref, each in verdicts.items() if each[0] in NOT_DONE or any(each[3:4])
+        ]

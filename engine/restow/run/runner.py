@@ -65,7 +65,8 @@ def run(
             chain.finish()
     finally:
         target.end(whole)
-    summary = Summary(preview, ledger.results, context.warnings, context.remarks, interrupted=not whole)
+    summary = ledger.summary(preview)
+    summary.interrupted = not whole
     summary.fatal_warnings = _fatal_warnings(summary, context.spec.fail_on)
     summary.seconds = monotonic() - started
     rest = summary.seconds - sum(scheduler.seconds.values())
@@ -90,6 +91,6 @@ def _preview(context: RunContext, facts: dict[str, str]) -> Preview:
 def _fatal_warnings(summary: Summary, codes: tuple[str, ...]) -> list[str]:
     if not codes:
         return []
-    of_items = (warning for result in summary.results for warning in result.warnings)
+    of_items = (warning for result in summary._notable() for warning in result.warnings)
     seen = {warning.code for warning in (*summary.warnings, *of_items)}
     return sorted(seen if "any" in codes else seen & {*codes})

@@ -194,7 +194,7 @@ class Scheduler:
         else:
             progress.tasks.remove(step.task)
         if not progress.tasks:
-            self._ledger.record(self._chain.result(self._open.pop(progress.ref)), progress.ref)
+            self._ledger.record(progress.ref, self._chain.verdict(self._open.pop(progress.ref)))
 
     def _after_write(self, progress: ItemProgress) -> None:
         del self._writing[progress.ref]
@@ -282,7 +282,7 @@ class Scheduler:
             state = "after it was written, with work left" if progress.written else "before it was done"
             if not isinstance(progress.ending, ItemError):
                 progress.ending = ItemError("interrupted", f"interrupted {state}; run the same command again")
-            self._ledger.record(self._chain.result(progress))
+            self._ledger.record(ref, self._chain.verdict(progress))
 
     def _finish_writes(self) -> None:
         """Requests under way get a moment to end. A half-written object gets its whole time limit."""
