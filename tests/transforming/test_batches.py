@@ -4,11 +4,14 @@ import gzip
 import os
 import pickle
 import signal
+import sys
 import tarfile
+from contextlib import suppress
 from copy import deepcopy
 from dataclasses import replace
 from hashlib import sha256
 from multiprocessing import active_children
+from pathlib import Path
 from threading import Event
 
 import pytest
@@ -20,7 +23,7 @@ import restow
 from restow import RestoreSpec, RestowError
 from restow.backup import opening
 from restow.run import batches
-from restow.sdk import Action, Ref
+from restow.sdk import Action, NotYet, Ref
 from restow.util.documents import Document
 from support import objects as o
 from support.runs import ROOT, Stateful, told
@@ -177,6 +180,64 @@ def test_what_a_fork_cannot_know_or_do_is_done_in_turn(backup_of, tmp_path, appl
     ]
     assert runs[0] == runs[1]
     assert "restores: 'True'" not in runs[0][1]
+
+
+def both_ways(backup, output, apply):
+    """What the scheduler gives, once one and two processes have given the same."""
+    general, *quick = (
+        (
+            told(restow.transform(backup, output, jobs=jobs, actions=[Stateless(apply), *others])),
+            content(output),
+        )
+        for jobs, others in ((1, [Stateful()]), (1, []), (2, []))
+    )
+    assert quick == [general] * 2
+    return list(yaml.safe_load_all(output.read_text()))
+
+
+def test_an_action_learns_what_became_of_an_item_of_its_own_batch(backup_of, tmp_path):
+    def apply(item, context):
+        if item.ref.name == "c0":
+            item.skip("first", "")
+        item.labels["restores"] = str(context.restores(Ref("configmaps", "shop", "c0")))
+
+    _, *objects = both_ways(backup_of(config_maps(3)), tmp_path / "o.yaml", apply)
+    assert [obj["metadata"]["labels"] for obj in objects] == [{"restores": "False"}] * 2
+
+
+def test_a_condition_is_checked_only_after_the_needs(backup_of, tmp_path):
+    def apply(item, context):
+        if item.ref.name == "c0":
+            item.needs.append(Ref("configmaps", "shop", "c5"))
+            item.conditions.append(lambda: item.fail("unmet", ""))
+
+    objects = both_ways(backup_of(config_maps(6)), tmp_path / "o.yaml", apply)
+    assert [obj["metadata"]["name"] for obj in objects] == ["shop", "c5", "c1", "c2", "c3", "c4"]
+
+
+def test_an_item_that_waited_for_the_end_is_written_in_its_place(backup_of, tmp_path):
+    def apply(item, context):
+        waits = [NotYet("later", "", at_end=True)] * (item.ref.name == "c0")
+
+        def condition():
+            if waits:
+                raise waits.pop()
+
+        item.conditions.append(condition)
+
+    backup = backup_of([*config_maps(2), o.obj("v1", "ResourceQuota", "quota")])
+    objects = both_ways(backup, tmp_path / "o.yaml", apply)
+    assert [obj["metadata"]["name"] for obj in objects] == ["shop", "c1", "c0", "quota"]
+
+
+def test_a_full_standard_output_does_not_stop_a_transform(backup_of, tmp_path, monkeypatch):
+    """Python flushes it before each fork."""
+    backup, output = backup_of(config_maps(9)), tmp_path / "o.yaml"
+    with suppress(OSError), Path("/dev/full").open("w") as full, monkeypatch.context() as patch:
+        patch.setattr(sys, "stdout", full)
+        full.write("a result")
+        restow.transform(backup, output, jobs=2)
+    assert output.read_text().count("kind: ConfigMap") == 9
 
 
 def test_a_process_that_dies_ends_the_run_and_leaves_no_output(backup_of, tmp_path):

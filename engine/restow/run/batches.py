@@ -25,7 +25,7 @@ from restow.util.processes import from_forks
 
 # The batches do not depend on `jobs`, so neither does the output.
 MAX_ITEMS, MAX_BYTES = 256, 64 << 20
-MAX_MISSES = 8
+MAX_MISSES = 8  # Items in a row that could not be copied.
 WORTH_FORKING = 2_000  # Items.
 # A fork's own copies of the index's pages only grow. So where that is large, forks are replaced now and then.
 LARGE_INDEX, BATCHES_PER_FORKING = 250_000, 100
@@ -50,13 +50,14 @@ class Batches:
         self._chain, self._context, self._target, self._ledger = chain, context, target, ledger
         self._cancel, self._jobs = cancel, jobs
         backup, plan = context.backup, context.plan
-        self._length = min(MAX_ITEMS, MAX_BYTES // max(1, backup.spool.largest()))
+        self._length = min(MAX_ITEMS, MAX_BYTES // max(1, backup.spool.largest())) or 1
         self._moved = context.spec.namespace_mapping
         self._special = {*backup.notes, *plan.item_warnings, *plan.versions, *plan.stand_ins}
         self._from_forks = self._attempts_in_forks()
 
     def run(self, refs: list[Ref], schedule: Callable[[Batch], None], is_idle: Callable[[], bool]) -> None:
         """Takes each stage in turn. `schedule` is the general way, and `is_idle` says that it has no item."""
+        self._target.put_output(self._target.take_output())  # Items that had waited for this stage.
         for batch in self._cut(refs):
             if self._qualifies(batch):
                 ahead = next(self._from_forks, None)
@@ -89,21 +90,22 @@ class Batches:
             most = BATCHES_PER_FORKING if len(self._context.backup.entries) > LARGE_INDEX else None
             while some := [*islice(batches, most)]:
                 shares = (some[first :: self._jobs] for first in range(min(self._jobs, len(some))))
-                yield from from_forks([map(self._attempt_in_fork, share) for share in shares], self._cancel)
+                works = [map(self._attempt_in_fork, share) for share in shares]
+                yield from from_forks(works, [None] * len(some), self._cancel)
 
     def _attempt_in_fork(self, batch: Batch) -> _Done | None:
         """A fork does not know what has become of other items, so it gives up where an action asks."""
         context = self._context
         for members in context.mapped.values():
             members.clear()
-        context.has_told_of_results = False
         done = self._attempt(batch)
-        return done._replace(mapped=context.mapped) if done and not context.has_told_of_results else None
+        return done._replace(mapped=context.mapped) if done and not context.asked_about else None
 
     def _attempt(self, batch: Batch) -> _Done | None:
         """Changes nothing but the sets of `Context.mapped`."""
         context = self._context
         warnings, remarks = len(context.warnings), len(context.remarks)
+        context.asked_about.clear()
         try:
             with cancellable(self._cancel):
                 verdicts = self._verdicts(batch)
@@ -112,7 +114,8 @@ class Batches:
         output = self._target.take_output()
         is_usual = verdicts and (len(context.warnings), len(context.remarks)) == (warnings, remarks)
         del context.warnings[warnings:], context.remarks[remarks:]
-        return _Done(verdicts, output, {}) if is_usual else None
+        is_informed = context.asked_about.isdisjoint(batch)  # The batch's own results are not out yet.
+        return _Done(verdicts, output, {}) if is_usual and is_informed else None
 
     def _verdicts(self, batch: Batch) -> list[Verdict]:
         """Where the first items all need their actions, asking about the others would be a waste."""
@@ -150,10 +153,10 @@ class Batches:
         progress = ItemProgress(ref, ignored)
         try:
             item = ignored or self._chain.run(progress, stateless=True)
-            for condition in item.conditions:
-                condition()
             if item.needs:
                 raise NotYet("needs", "")
+            for condition in item.conditions:
+                condition()
             progress.written = self._target.write(item)
         except NotYet:
             raise

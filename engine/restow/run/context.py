@@ -39,7 +39,7 @@ class RunContext:
     mapped: dict[str, set[Any]] = field(default_factory=dict)
     resuming: bool = False
     provider: str = ""
-    has_told_of_results: bool = False
+    asked_about: set[Ref] = field(default_factory=set)  # The items whose results `restores` went by.
 
     def __post_init__(self) -> None:
         self.version = self.target.catalog.version
@@ -87,7 +87,7 @@ class RunContext:
     def restores(self, ref: Ref) -> bool:
         if not (selected := self.selected_as(ref)):
             return False
-        self.has_told_of_results = True
+        self.asked_about.add(selected)
         verdict = self.verdicts.get(selected)
         return not verdict or verdict[0] not in NOT_DONE
 

@@ -18,10 +18,11 @@ T = TypeVar("T")
 HEARTBEAT = 0.1  # How soon a cancellation is seen.
 
 
-def from_forks(works: Sequence[Iterable[T]], cancel: Event | None = None) -> Generator[T, None, None]:
+def from_forks(works: Sequence[Iterable[T]], instead: Iterable[T], cancel: Event | None = None) -> Generator[T, None, None]:
     """Has a fork go through each iterable, and takes from them in turn, until one ends or `cancel` is set.
 
     A fork that is ahead blocks on its pipe, so little waits in memory. It ends once nobody reads that.
+    If no fork can start, this gives what is in `instead`.
     """
     forking = get_context("fork")
     with ExitStack() as stack:
@@ -29,8 +30,13 @@ def from_forks(works: Sequence[Iterable[T]], cancel: Event | None = None) -> Gen
         for work in works:
             ours, theirs = forking.Pipe()
             pipes.append(stack.enter_context(ours))
-            with theirs:
-                (fork := forking.Process(target=_serve, args=(work, theirs, pipes), daemon=True)).start()
+            try:
+                with theirs:
+                    (fork := forking.Process(target=_serve, args=(work, theirs, pipes), daemon=True)).start()
+            except OSError:  # Too many processes, or a standard output that Python could not flush first.
+                stack.close()
+                yield from instead
+                return
             stack.callback(fork.join)
             stack.callback(fork.kill)
         for pipe in cycle(pipes):
