@@ -263,8 +263,9 @@ def test_a_level_makes_the_same_archive_smaller(backup_of, tmp_path):
     restow.transform(backup, small, compress_level=6)
     assert gzip.decompress(small.read_bytes()) == gzip.decompress(quick.read_bytes())
     assert small.stat().st_size < quick.stat().st_size
-    with tarfile.open(small) as archive:
-        assert len(archive.getnames()) == 1 + 2 * 30
+    for path in (quick, small):
+        with tarfile.open(path, "r|gz") as archive:  # Which would stop after one gzip member.
+            assert len(archive.getnames()) == 1 + 2 * 30
 
 
 @pytest.mark.parametrize(

@@ -2,8 +2,9 @@
 
 import gzip
 import io
+import struct
 import zlib
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 try:
     from isal import igzip, isal_zlib
@@ -28,7 +29,38 @@ def deflating(stream: IO[bytes]) -> IO[bytes]:
     )
 
 
-def compress(data: bytes, level: int | None = None) -> bytes:
-    """One gzip member, with no time in its header. A level is zlib's, which is slower and smaller."""
-    packed: bytes = _codec.compress(data, _LEVEL, 31) if level is None else zlib.compress(data, level, 31)
-    return packed
+class Blocks(NamedTuple):
+    """Deflated data that refers to nothing before it, so that any process can make it."""
+
+    deflated: bytes
+    size: int  # Of the data itself, as is the checksum.
+    crc: int
+
+
+def deflate(data: bytes, level: int | None = None) -> Blocks:
+    """A level is zlib's, which is slower and smaller."""
+    codec = _codec if level is None else zlib
+    compressor = codec.compressobj(level or _LEVEL, zlib.DEFLATED, -zlib.MAX_WBITS)
+    return Blocks(
+        compressor.compress(data) + compressor.flush(zlib.Z_SYNC_FLUSH), len(data), _codec.crc32(data)
+    )
+
+
+class Joiner:
+    """Gives the parts of one gzip member, as pigz does. Some programs read only the first of several."""
+
+    HEADER = b"\x1f\x8b\x08\0\0\0\0\0\0\xff"  # With no name and no time.
+
+    def __init__(self) -> None:
+        self._size = self._crc = 0
+
+    def add(self, blocks: Blocks) -> bytes:
+        # A CRC is linear: the data so far adds to it what it would add before as many zeros.
+        zeros = bytes(blocks.size)
+        self._crc = _codec.crc32(zeros, self._crc) ^ _codec.crc32(zeros) ^ blocks.crc
+        self._size += blocks.size
+        return blocks.deflated
+
+    def end(self) -> bytes:
+        """An empty last block, and the trailer."""
+        return b"\x03\0" + struct.pack("<II", self._crc, self._size & 0xFFFFFFFF)

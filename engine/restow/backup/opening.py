@@ -132,7 +132,10 @@ def _read_path(backup: Backup, path: Path, jobs: int) -> None:
     tarball = sources.tarball_in(path) if path.is_dir() else path
     backup.name, backup.label = sources.name_of(tarball or path), str(path)
     if tarball and jobs > 1 and tarball.stat().st_size >= WORTH_FORKING:
-        with closing(from_forks([_parcels(tarball)], _parcels(tarball))) as parcels, tarball.open("rb") as file:
+        with (
+            closing(from_forks([_parcels(tarball)], _parcels(tarball))) as parcels,
+            tarball.open("rb") as file,
+        ):
             backup.read(chain.from_iterable(parcels))
             backup.sha256 = hashlib.file_digest(file, "sha256").hexdigest()
     elif tarball:

@@ -4,6 +4,7 @@ import re
 from array import array
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
+from typing import Any
 
 from restow.kinds import CRDS, traits_of
 from restow.kinds.apis import builtin_apis
@@ -43,7 +44,7 @@ class Output:
     # The digest of what goes to each place. Most places are the backup's own, and go by its numbers.
     numbered: dict[int, int] = field(default_factory=dict)
     elsewhere: dict[Ref, int] = field(default_factory=dict)
-    parts: list[tuple[str, bytes]] = field(default_factory=list)  # Each with a word on where it belongs.
+    parts: list[tuple[str, Any]] = field(default_factory=list)  # Each with a word on where it belongs.
     notes: dict[Ref, Obj] = field(default_factory=dict)
 
 

@@ -25,6 +25,7 @@ class TarballTarget(OfflineTarget):
         if level not in (None, *range(1, 10)):
             raise RestowError(f"--compress-level goes from 1 to 9, not {level}")
         self._path, self._level = path, level
+        self._gzip = None if path.suffix == ".tar" else gzips.Joiner()
         self._notes: dict[Ref, Obj] = {}
         self._draft: Draft | None = None
         self._file: IO[bytes] | None = None
@@ -34,6 +35,7 @@ class TarballTarget(OfflineTarget):
         self._draft, self._modes = Draft(self._path), run.file_modes
         with writing(self._path):
             self._file = open_private(self._draft.path)
+        self._append(self._gzip.HEADER if self._gzip else b"")
         self._append(self._packed(FORMAT))
 
     def write(self, item: Item) -> Written:
@@ -51,7 +53,7 @@ class TarballTarget(OfflineTarget):
         return number is not None
 
     def take_output(self) -> Output:
-        """Each batch is a gzip member of its own, so that the processes share the compressing."""
+        """Each batch is deflated by itself, so that the processes share that work."""
         output = super().take_output()
         if output.parts:
             output.parts[:] = [("", self._packed(b"".join([data for _, data in output.parts])))]
@@ -76,14 +78,18 @@ class TarballTarget(OfflineTarget):
         assert self._draft and self._file
         carried = transform_manifest.encode(self.run.spec, self._notes, self.run.applied)
         self._append(self._packed((tar.pack(CARRIED_PATH, 0o644, carried) if carried else b"") + tar.END))
+        self._append(self._gzip.end() if self._gzip else b"")
         with writing(self._path):
             close_durably(self._file)
         self._draft.publish()
 
-    def _packed(self, data: bytes) -> bytes:
-        return data if self._path.suffix == ".tar" else gzips.compress(data, self._level)
+    def _packed(self, data: bytes) -> bytes | gzips.Blocks:
+        return gzips.deflate(data, self._level) if self._gzip else data
 
-    def _append(self, data: bytes) -> None:
+    def _append(self, part: bytes | gzips.Blocks) -> None:
         assert self._file
+        if isinstance(part, gzips.Blocks):
+            assert self._gzip
+            part = self._gzip.add(part)
         with writing(self._path):
-            self._file.write(data)
+            self._file.write(part)

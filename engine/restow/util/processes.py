@@ -18,7 +18,9 @@ T = TypeVar("T")
 HEARTBEAT = 0.1  # How soon a cancellation is seen.
 
 
-def from_forks(works: Sequence[Iterable[T]], instead: Iterable[T], cancel: Event | None = None) -> Generator[T, None, None]:
+def from_forks(
+    works: Sequence[Iterable[T]], instead: Iterable[T], cancel: Event | None = None
+) -> Generator[T, None, None]:
     """Has a fork go through each iterable, and takes from them in turn, until one ends or `cancel` is set.
 
     A fork that is ahead blocks on its pipe, so little waits in memory. It ends once nobody reads that.
