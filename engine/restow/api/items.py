@@ -41,6 +41,7 @@ class ItemTransformer:
         self._no_backup = Backup("", "")
         self._no_backup.close()
         context = RunContext(spec, self._no_backup, Plan(), self._target)
+        self._target.begin(context)
         listed = registered_actions(context, providers.canonical(spec.provider))
         actions = [
             found.action for found in listed if not found.off and (not only or found.action.name in only)
@@ -63,7 +64,10 @@ class ItemTransformer:
         )
         progress = ItemProgress(ref)
         try:
-            item = make_item(ref, partial(loads, dumps(obj)))
+            text = dumps(obj)
+            if self._is_unchanged(ref, obj, text):
+                return Result(*ref, Outcome.WRITTEN, api_version=obj["apiVersion"], kind=obj["kind"]), obj
+            item = make_item(ref, partial(loads, text))
             if saved:
                 item.original = partial(loads, dumps(saved))
             self._chain.run(progress, item)
@@ -72,3 +76,7 @@ class ItemTransformer:
             return self._chain.result(progress), None
         progress.written = Written(Outcome.WRITTEN, self._target.destination_of(item))
         return self._chain.result(progress), item.body if self._ready else item.whole()
+
+    def _is_unchanged(self, ref: Ref, obj: Obj, text: bytes) -> bool:
+        stays = not self._ready and self._target.stays(ref.resource, obj["apiVersion"], obj["kind"])
+        return stays and self._chain.ignores(ref, obj, text)

@@ -51,7 +51,7 @@ class Backup:
         self.spool.close()
 
     def read(self, members: Iterable[Member]) -> None:
-        strays, first_stray, last, ranks = 0, "", None, self._ranks
+        strays, first_stray = 0, ""
         folder_of, name_in = lru_cache(1024)(self._folder_of), lru_cache(1 << 14)(_name_in)
         for path, mode, data, fault in members:
             parent, _, file = path.rpartition("/")
@@ -59,16 +59,8 @@ class Backup:
                 continue
             if (folder := folder_of(parent)) and (name := name_in(file)):
                 resource, namespace, version, rank = folder
-                this = (resource, namespace, name), mode, data, fault
-                if this == last and rank >= _TWIN:  # Twins are neighbours, and one is enough.
-                    if rank > ranks[-1]:
-                        ranks[-1] = rank
-                elif rank != _UNWANTED:
-                    last = (
-                        this
-                        if self._add(Ref(resource, namespace, name), version, rank, mode, data, fault)
-                        else None
-                    )
+                if rank != _UNWANTED:
+                    self._add(Ref(resource, namespace, name), version, rank, mode, data, fault)
             elif path.endswith(CARRIED_PATH):
                 self.options, self.notes, self.applied = transform_manifest.decode(data, self.label)
             elif "resources/" in path and file != ".DS_Store":
@@ -99,19 +91,15 @@ class Backup:
         rank = _PLAIN if not version else _TWIN if version.endswith(PREFERRED) else _OTHER_VERSION
         return resource, namespace, version, rank
 
-    def _add(self, ref: Ref, version: str, rank: int, mode: int, data: bytes, fault: str) -> bool:
-        """Returns whether this file now stands for the item."""
+    def _add(self, ref: Ref, version: str, rank: int, mode: int, data: bytes, fault: str) -> None:
         number = self.spool.add(mode, data, fault)
         self._ranks.append(rank)
         if rank == _OTHER_VERSION:
             self.versions.setdefault(ref, {})[version] = number
-        if (earlier := self.entries.setdefault(ref, number)) != number:
-            if rank < self._ranks[earlier]:
-                return False
+        if (earlier := self.entries.setdefault(ref, number)) != number and rank >= self._ranks[earlier]:
             self.entries[ref] = number
         if number >= MAX_ITEMS and len(self.entries) > MAX_ITEMS:
             raise RestowError(f"{self.label} holds more than {MAX_ITEMS:,} items")
-        return True
 
     def _check(self) -> None:
         if not self.entries:

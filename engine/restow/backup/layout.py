@@ -1,6 +1,8 @@
 """Where things stand in a backup's tarball."""
 
 import re
+from collections.abc import Iterable, Iterator
+from functools import lru_cache, partial
 from sys import intern
 from typing import NamedTuple
 
@@ -16,6 +18,7 @@ _FOLDER = re.compile(
     rf"(?P<root>(?:[^/]*/)*?)resources/(?P<resource>{_STEP})/(?:(?P<version>(?!namespaces/){_STEP})/)?"
     rf"(?:cluster|namespaces/(?P<namespace>{_STEP}))/"
 )
+_TWIN_FOLDER = re.compile(rf"/[^/]+{PREFERRED}(?=/namespaces/[^/]+$|/cluster$)")
 
 
 class Folder(NamedTuple):
@@ -30,6 +33,24 @@ class Folder(NamedTuple):
 def folder_at(path: str) -> Folder | None:
     found = _FOLDER.fullmatch(f"{path}/")
     return Folder._make(map(intern, found.groups(""))) if found else None
+
+
+def without_twins(members: Iterable[tar.Member]) -> Iterator[tar.Member]:
+    """Of an item's two equal files, which are neighbours, it keeps the plain one."""
+    plain_form = lru_cache(1024)(partial(_TWIN_FOLDER.sub, "", count=1))
+    held = None
+    for member in members:
+        if held and member[2] == held[2] and member[1] == held[1] and member[3] == held[3]:
+            (parent, _, file), (other, _, name) = member[0].rpartition("/"), held[0].rpartition("/")
+            twin_first = len(other) > len(parent)
+            if file == name and (plain_form(other) == parent if twin_first else plain_form(parent) == other):
+                held = member if twin_first else held
+                continue
+        if held:
+            yield held
+        held = member
+    if held:
+        yield held
 
 
 def pack_item(ref: Ref, body: Obj, mode: int = 0o755) -> bytes:

@@ -108,13 +108,11 @@ def _read_tarball(backup: Backup, stream: IO[bytes], label: str) -> None:
 
 def _parcels(tarball: Path) -> Iterator[list[Member]]:
     """One process unpacks the archive, while another indexes it."""
-    parcel, size, last = [], 0, b""
+    parcel, size = [], 0
     with tarball.open("rb", buffering=1 << 16) as file:
-        for path, mode, data, fault in sources.read_stream(cast(io.BufferedReader, file), str(tarball)):
-            if data != last:  # A twin's data is then pickled only once.
-                last, size = data, size + len(data)
-            parcel.append((path, mode, last, fault))
-            if size > 1 << 16 or len(parcel) > 1000:
+        for member in sources.read_stream(cast(io.BufferedReader, file), str(tarball)):
+            parcel.append(member)
+            if (size := size + 100 + len(member[2])) > 1 << 16:
                 yield parcel
                 parcel, size = [], 0
     yield parcel

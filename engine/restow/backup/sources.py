@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from restow.backup import gzips, tar
+from restow.backup.layout import without_twins
 from restow.backup.tar import Member
 from restow.model.errors import RestowError
 
@@ -54,7 +55,7 @@ def read_stream(stream: "io.BufferedReader[Any]", label: str) -> Iterator[Member
         header = stream.read(tar.BLOCK)
         if not tar.is_header(header) and header != bytes(tar.BLOCK):
             raise RestowError(f"{label} is not a Velero backup. It is {_recognise(header)}")
-        yield from tar.read_members(stream, header, MAX_INFLATED_SIZE)
+        yield from without_twins(tar.read_members(stream, header, MAX_INFLATED_SIZE))
     except tar.TooLarge:
         raise RestowError(f"{label} inflates to more than {MAX_INFLATED_SIZE >> 30} GiB") from None
     except (tar.TarError, *gzips.ERRORS) as error:

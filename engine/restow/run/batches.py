@@ -11,7 +11,6 @@ from threading import Event
 from typing import Any, NamedTuple
 
 from restow.kinds import CRDS
-from restow.kinds.catalog import current
 from restow.model.errors import ItemError, ItemSkipped
 from restow.model.objects import Ref, dumps
 from restow.model.result import Outcome, Verdict
@@ -51,7 +50,6 @@ class Batches:
         self._cancel, self._jobs = cancel, jobs
         backup, plan = context.backup, context.plan
         self._length = min(MAX_ITEMS, MAX_BYTES // max(1, backup.spool.largest())) or 1
-        self._moved = context.spec.namespace_mapping
         self._special = {*backup.notes, *plan.item_warnings, *plan.versions, *plan.stand_ins}
         self._from_forks = self._attempts_in_forks()
 
@@ -119,30 +117,26 @@ class Batches:
 
     def _verdicts(self, batch: Batch) -> list[Verdict]:
         """Where the first items all need their actions, asking about the others would be a waste."""
-        tests = [action.ignores for action in self._chain.for_resource(current(batch[0].resource))]
         verdicts, misses = [], 0
         check_cancelled()
         for ref in batch:
-            copied = misses < MAX_MISSES and self._copy(ref, tests)
+            copied = misses < MAX_MISSES and self._copy(ref)
             misses = 0 if copied else misses + 1
             verdicts.append(copied or self._run(ref))
         return verdicts
 
-    def _copy(self, ref: Ref, tests: list[Callable[..., bool]]) -> Verdict | None:
+    def _copy(self, ref: Ref) -> Verdict | None:
         """Writes an object as it is, if all of its actions ignore it."""
-        context, namespace = self._context, ref[1]
-        if namespace in self._moved or ref in self._special:
+        context = self._context
+        if ref in self._special:
             return None
         try:
             saved = context.backup.load(ref)
             self._chain.check_filing(ref, saved)
             text = dumps(saved, sort_keys=True)
-            for ignores in tests:
-                if not ignores(ref, saved, text, context):
-                    return None
-        except Exception:  # It may be malformed in any way. The actions will say how.
+        except ItemError:
             return None
-        if saved["metadata"].get("namespace", ...) != (namespace or ...):
+        if not self._chain.ignores(ref, saved, text):
             return None
         if self._target.copy(ref, saved, text):
             return plain_verdict(Outcome.WRITTEN, "", (), saved["apiVersion"], saved["kind"])

@@ -45,7 +45,8 @@ class Chain:
     def __init__(self, actions: list[Action], context: RunContext, diff: bool) -> None:
         self._actions, self._context, self._diff = actions, context, diff
         self._selectors = {action.name: LabelSelector.model_validate(action.selector) for action in actions}
-        self.for_resource = cache(self._scoped_to)
+        self._for_resource = cache(self._scoped_to)
+        self._moved, self._tests_for = context.spec.namespace_mapping, cache(self._tests)
         self.is_stateless = cache(self._is_stateless)
         self._fitting: set[tuple[Any, ...]] = set()  # What `_check_kind` has passed.
 
@@ -65,7 +66,7 @@ class Chain:
     def run(self, progress: ItemProgress, item: Item | None = None, stateless: bool = False) -> Item:
         """Takes the item from the backup, unless it is given. `stateless` is a promise to keep to such."""
         item = progress.item = item or self._take(progress.ref)
-        resource, pending = item.resource, [*self.for_resource(item.resource)]
+        resource, pending = item.resource, [*self._for_resource(item.resource)]
         snapshot = dumps(item.body)
         for position, action in enumerate(pending, 1):  # The list may change behind the position.
             warnings = len(item.warnings)
@@ -82,10 +83,27 @@ class Chain:
                 resource, later = item.resource, self._actions[self._actions.index(action) + 1 :]
                 if stateless and not self.is_stateless(resource):
                     raise NotYet("stateful", "")
-                pending[position:] = (each for each in self.for_resource(resource) if each in later)
+                pending[position:] = (each for each in self._for_resource(resource) if each in later)
         if namespace := self._context.spec.target_namespace(item.ref[1]):
             item.body["metadata"]["namespace"] = namespace
         return item
+
+    def ignores(self, ref: Ref, saved: Obj, text: bytes) -> bool:
+        """Whether an object without notes would come out as it went in."""
+        context, (resource, namespace, _) = self._context, ref
+        if namespace in self._moved or saved["metadata"].get("namespace", ...) != (namespace or ...):
+            return False
+        try:
+            for test in self._tests_for(resource):
+                if not test(ref, saved, text, context):
+                    return False
+        except Exception:  # It may be malformed in any way. The actions will say how.
+            return False
+        return True
+
+    def _tests(self, resource: str) -> list[Callable[..., bool]]:
+        actions = self._for_resource(current(resource))
+        return [each.ignores if each.stateless else partial(Action.ignores, each) for each in actions]
 
     def _rules_lift_skip(self, skipper: Action, item: Item, up_to_rules: list[Action]) -> bool:
         """A skip is decided on the object as the user's rules leave it, so a copy is taken that far."""
@@ -144,7 +162,7 @@ class Chain:
         return [action for action in self._actions if matches_any(action.resources or ("*",), resource)]
 
     def _is_stateless(self, resource: str) -> bool:
-        return all(action.stateless for action in self.for_resource(current(resource)))
+        return all(action.stateless for action in self._for_resource(current(resource)))
 
     def _admits(self, action: Action, item: Item) -> bool:
         if action.namespaces:

@@ -3,7 +3,7 @@
 import re
 from array import array
 from dataclasses import dataclass, field
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import Any
 
 from restow.kinds import CRDS, traits_of
@@ -57,7 +57,7 @@ class OfflineTarget(BatchTarget):
         )
         self._output = Output()
         self._elsewhere: dict[Ref, int] = {}
-        self._stays = cache(self._stays_in)
+        self.stays = lru_cache(1024)(self._stays_in)
 
     def begin(self, run: Run) -> None:
         super().begin(run)
@@ -102,12 +102,13 @@ class OfflineTarget(BatchTarget):
         number = self.run.file_number(ref)
         if number is None or number in self._output.numbered or self._numbered[number]:
             return None
-        if saved["metadata"]["name"] != ref[2] or not self._stays(ref[0], saved["apiVersion"], saved["kind"]):
+        if saved["metadata"]["name"] != ref[2] or not self.stays(ref[0], saved["apiVersion"], saved["kind"]):
             return None
         self._output.numbered[number] = _AS_SAVED
         return number
 
     def _stays_in(self, resource: str, api_version: str, kind: str) -> bool:
+        """Whether such an object is written under that resource, and without a warning."""
         if (crd := self.run.result(_crd_of(current(resource)))) and crd.outcome == Outcome.FAILED:
             return False
         if api := self.catalog.served(api_version, kind):
