@@ -4,6 +4,8 @@ import json
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from itertools import count
+from threading import active_count
 
 import grpc
 import pytest
@@ -14,10 +16,12 @@ import restow
 from restow import RestoreSpec
 from restow.model.inspection import ActionInfo
 from restow.service import ServiceError, messages, transforms
+from restow.service.transforms import READ_AHEAD, read_ahead
 from restow.util.documents import Document
 from restow.v1 import restow_pb2 as pb
 from restow.v1.restow_pb2_grpc import RestowServiceStub
 from support.backups import read_tar
+from support.clusters import eventually
 from support.services import serving, thing
 
 RULES = """
@@ -183,3 +187,14 @@ def test_the_client_loads_neither_the_server_nor_the_engine():
     assert not {"restow.api", "restow.kube", "sqlite3", "prometheus_client", "restow.service.server"} & {
         *loaded
     }
+
+
+def test_reading_ahead_is_bounded_passes_errors_on_and_ends_with_its_stream():
+    numbers, before = count(), active_count()
+    stream = read_ahead(numbers)
+    assert [next(stream), next(stream)] == [0, 1]
+    stream.close()
+    eventually(lambda: active_count() <= before)
+    assert next(numbers) <= 2 + READ_AHEAD
+    with pytest.raises(ZeroDivisionError):
+        list(read_ahead(1 / number for number in (1, 0)))

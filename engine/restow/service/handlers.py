@@ -22,7 +22,7 @@ from restow.service.errors import ServiceError
 from restow.service.restores import RestoreQueue, normalize_request, resolve_backup
 from restow.service.settings import Registry, Settings, backend_errors
 from restow.service.state import State
-from restow.service.transforms import CACHED, BackupTransform, Limiter, RecycledTransformer
+from restow.service.transforms import CACHED, BackupTransform, Limiter, RecycledTransformer, read_ahead
 from restow.stores.catalog import checked_name
 from restow.targets.cluster.journal import histories
 from restow.util.cancellation import cancellable
@@ -170,7 +170,7 @@ class Handlers:
         self, stream: Iterator[pb.TransformItemsRequest], context: ServicerContext
     ) -> Iterator[pb.TransformItemsResponse]:
         transformer, cancel = None, _ended(context)
-        for request in stream:
+        for request in read_ahead(stream):
             with self._objects.admit(cancel):
                 if request.HasField("options") or not transformer:
                     transformer = self._transformer(request.options.SerializeToString())

@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 from functools import partial
 from itertools import count
 from pathlib import Path
-from threading import Condition, Event
+from queue import SimpleQueue
+from threading import Condition, Event, Thread
 from time import monotonic
-from typing import IO
+from typing import IO, TypeVar
 
 from grpc import StatusCode
 
@@ -25,6 +26,9 @@ from restow.util.cancellation import cancellable, check_cancelled
 from restow.util.files import open_private
 from restow.v1 import restow_pb2 as pb
 
+T = TypeVar("T")
+
+READ_AHEAD = 8  # Requests of one stream.
 CACHED = 32  # Sets of options. Preparing one takes milliseconds.
 USES = 5_000  # Of one transformer. Its actions remember items for a summary, which here never comes.
 MAX_FRESH, MAX_SLOW = 4, 16  # Transforms at once that have just begun, and in all.
@@ -63,6 +67,31 @@ class Limiter:
                 StatusCode.RESOURCE_EXHAUSTED, f"{slow} slow transforms are running; try again"
             )
         return len(self._began) < min(slow + MAX_FRESH, MAX_SLOW)
+
+
+def read_ahead(requests: Iterator[T]) -> Iterator[T]:
+    """gRPC waits for each message that it reads or sends. A thread of its own lets the two waits overlap."""
+    waiting: SimpleQueue[T | Exception] = SimpleQueue()
+    go_on: SimpleQueue[bool] = SimpleQueue()  # A true for each request that there is room for.
+
+    def read() -> None:
+        try:
+            while go_on.get():
+                waiting.put(next(requests))
+        except Exception as error:
+            waiting.put(error)
+
+    for _ in range(READ_AHEAD):
+        go_on.put(True)
+    Thread(target=read, daemon=True).start()
+    try:
+        while not isinstance(found := waiting.get(), Exception):
+            go_on.put(True)
+            yield found
+    finally:
+        go_on.put(False)
+    if not isinstance(found, StopIteration):
+        raise found
 
 
 class RecycledTransformer:
