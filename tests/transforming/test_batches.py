@@ -231,13 +231,15 @@ def test_an_item_that_waited_for_the_end_is_written_in_its_place(backup_of, tmp_
 
 
 def test_a_full_standard_output_does_not_stop_a_transform(backup_of, tmp_path, monkeypatch):
-    """Python flushes it before each fork."""
-    backup, output = backup_of(config_maps(9)), tmp_path / "o.yaml"
-    with suppress(OSError), Path("/dev/full").open("w") as full, monkeypatch.context() as patch:
-        patch.setattr(sys, "stdout", full)
-        full.write("a result")
-        restow.transform(backup, output, jobs=2)
-    assert output.read_text().count("kind: ConfigMap") == 9
+    full, output = Path("/dev/full").open("w"), tmp_path / "o.yaml"  # noqa: SIM115
+    monkeypatch.setattr(sys, "stdout", full)
+    print("This stays in the buffer.")
+    try:
+        restow.transform(backup_of(config_maps(9)), output, jobs=2)
+    finally:
+        with suppress(OSError):
+            full.close()
+    assert len(list(yaml.safe_load_all(output.read_text()))) == 1 + 9
 
 
 def test_a_process_that_dies_ends_the_run_and_leaves_no_output(backup_of, tmp_path):

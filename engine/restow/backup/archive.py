@@ -2,9 +2,11 @@
 
 import os
 import re
+from array import array
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from datetime import datetime
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 from restow.backup import transform_manifest
@@ -12,10 +14,11 @@ from restow.backup.layout import CARRIED_PATH, PREFERRED, Folder, folder_at
 from restow.backup.spool import Spool
 from restow.backup.tar import Member
 from restow.model.errors import ItemError, RestowError
-from restow.model.objects import TOO_DEEP, Obj, Ref, by_resource, dumps, loads, shape_fault
+from restow.model.objects import TOO_DEEP, Obj, Ref, dumps, loads, shape_fault
 from restow.model.result import Notice
 
 MAX_ITEMS = 5_000_000
+_FILES_PER_ITEM = 4  # Few items have more, so reading stops there.
 _APPLE_DOUBLE = b"\x00\x05\x16\x07"
 
 # An item may have several files. The last one of the highest rank stands for it.
@@ -44,7 +47,10 @@ class Backup:
         self.warnings: list[Notice] = []
         self.sidecar: Callable[[str], Any] = lambda file: None  # Parses a file beside the tarball.
         self._wanted = wanted
-        self._ranks = bytearray()  # Of each file.
+        self._files: dict[str, array[int]] = defaultdict(partial(array, "L"))  # By resource.
+        self._namespaces: list[str] = []  # Of each file, as are the names and the ranks.
+        self._names: list[str] = []
+        self._ranks = bytearray()
         self._roots: set[str] = set()
 
     def close(self) -> None:
@@ -60,24 +66,33 @@ class Backup:
             if (folder := folder_of(parent)) and (name := name_in(file)):
                 resource, namespace, version, rank = folder
                 if rank != _UNWANTED:
-                    self._add(Ref(resource, namespace, name), version, rank, mode, data, fault)
+                    self._add((resource, namespace, name), version, rank, mode, data, fault)
             elif path.endswith(CARRIED_PATH):
                 self.options, self.notes, self.applied = transform_manifest.decode(data, self.label)
             elif "resources/" in path and file != ".DS_Store":
                 strays, first_stray = strays + 1, first_stray or path
+        self.seal()
         self._check()
         if strays:
             message = f"{strays} file(s) under resources/ are not where items go, such as {first_stray}"
             self.warnings.append(Notice("stray-files", message))
-        self.seal()
 
     def add(self, ref: Ref, obj: Obj) -> None:
         """Adds an object that comes from no file. Call `seal` after the last."""
         self._add(ref, "", _PLAIN, 0o600, dumps(obj), "")
 
     def seal(self) -> None:
+        """Makes the index. Each resource's part lies together in memory, so forks copy few pages."""
         self.spool.flush()
-        self.by_resource = by_resource(self.entries)
+        namespaces, names, ranks = self._namespaces, self._names, self._ranks
+        for resource in sorted(self._files):
+            # Text sorts much faster than tuples do.
+            numbers = sorted(self._files[resource], key=lambda n: f"{namespaces[n]}\0{names[n]}\0{ranks[n]}")
+            entries = {Ref(resource, namespaces[n], names[n]): n for n in numbers}
+            self.entries |= entries
+            self.by_resource[resource] = [*entries]
+        for each in (self._files, namespaces, names, ranks):
+            each.clear()
 
     def _folder_of(self, path: str) -> tuple[str, str, str, int] | None:
         """The resource, the namespace, the version and the rank of the files in a folder of items."""
@@ -91,17 +106,26 @@ class Backup:
         rank = _PLAIN if not version else _TWIN if version.endswith(PREFERRED) else _OTHER_VERSION
         return resource, namespace, version, rank
 
-    def _add(self, ref: Ref, version: str, rank: int, mode: int, data: bytes, fault: str) -> None:
+    def _add(
+        self, ref: tuple[str, str, str], version: str, rank: int, mode: int, data: bytes, fault: str
+    ) -> None:
+        resource, namespace, name = ref
         number = self.spool.add(mode, data, fault)
+        self._files[resource].append(number)
+        self._namespaces.append(namespace)
+        self._names.append(name)
         self._ranks.append(rank)
         if rank == _OTHER_VERSION:
-            self.versions.setdefault(ref, {})[version] = number
-        if (earlier := self.entries.setdefault(ref, number)) != number and rank >= self._ranks[earlier]:
-            self.entries[ref] = number
-        if number >= MAX_ITEMS and len(self.entries) > MAX_ITEMS:
-            raise RestowError(f"{self.label} holds more than {MAX_ITEMS:,} items")
+            self.versions.setdefault(Ref(*ref), {})[version] = number
+        if number >= _FILES_PER_ITEM * MAX_ITEMS:
+            raise self._too_many()
+
+    def _too_many(self) -> RestowError:
+        return RestowError(f"{self.label} holds more than {MAX_ITEMS:,} items")
 
     def _check(self) -> None:
+        if len(self.entries) > MAX_ITEMS:
+            raise self._too_many()
         if not self.entries:
             raise RestowError(f"{self.label} holds no items: a Velero backup has them under resources/")
         if len(roots := {os.path.normpath(root) for root in self._roots}) > 1:

@@ -4,8 +4,6 @@ import codecs
 import json
 import re
 import sys
-from collections import defaultdict
-from collections.abc import Iterable
 from datetime import UTC, datetime
 from functools import lru_cache
 from itertools import chain
@@ -35,19 +33,6 @@ class Ref(NamedTuple):
 
     def __str__(self) -> str:
         return "/".join(filter(None, self))
-
-
-def by_resource(refs: Iterable[Ref]) -> dict[str, list[Ref]]:
-    """Sorted throughout."""
-    grouped = defaultdict(list)
-    for ref in refs:
-        grouped[ref.resource].append(ref)
-    return {resource: sorted(grouped[resource], key=_place) for resource in sorted(grouped)}
-
-
-def _place(ref: Ref) -> str:
-    """Text sorts much faster than tuples do."""
-    return f"{ref.namespace}\0{ref.name}"
 
 
 def group_of(api_version: str) -> str:

@@ -154,7 +154,8 @@ def _to_tarball(
         summary = restow.transform(io.BytesIO(backup), output, spec, target_version=version, actions=actions)
         with open_backup(output) as written:
             notes = {ref: {"notes": notes} for ref, notes in written.notes.items()}
-            objects = [written.load(ref) | notes.get(ref, {}) for ref in written.entries]
+            in_order = sorted(written.entries, key=written.entries.__getitem__)
+            objects = [written.load(ref) | notes.get(ref, {}) for ref in in_order]
             options = [{"options": written.options}] if written.options else []
             return output.read_bytes(), ChainRun(objects + options, summary)
 
