@@ -268,6 +268,15 @@ def test_a_wrong_password_says_so_and_is_in_no_argument_or_file(made, tmp_path):
     assert b"hunter2" not in seen.read_bytes()
 
 
+@pytest.mark.parametrize("made", ["kopia"], indirect=True)
+def test_a_server_that_cannot_open_the_repository_is_not_waited_for(made, tmp_path):
+    spoil = 'case "$*" in *"server start"*) KOPIA_PASSWORD=other;; esac'
+    (wrapper := tmp_path / "wrapper").write_text(f'#!/bin/sh\n{spoil}\nexec {made.uploader.program} "$@"\n')
+    wrapper.chmod(0o755)
+    with pytest.raises(restow.RestowError, match=r"^kopia's server did not hand over .* Try again"):
+        restow.extract_files(monday(made.store), tmp_path / "out", **made.keywords | {"kopia": wrapper})
+
+
 def test_the_password_comes_from_a_cluster_that_is_named(made, cluster, ns):
     cluster.create({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": ns}})
     login = obj("v1", "Secret", "velero-repo-credentials", stringData={"repository-password": PASSWORD})

@@ -11,7 +11,7 @@ import secrets
 import tempfile
 import time
 from collections.abc import Callable, Generator, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property, partial
 from http.client import HTTPConnection, HTTPException
@@ -52,6 +52,7 @@ _SERVER = (
     "server", "start", "--address=http://127.0.0.1:0", "--insecure", "--no-grpc", "--no-control-api",
     "--no-persistent-logs", "--shutdown-on-stdin", "--server-username=restow",
     "--disable-csrf-token-checks",
+    "--async-repo-connect",  # As KopiaUI does. Without it, the server sleeps for half a second at a time.
 )  # fmt: skip
 _HUNG_UP = (EOFError, HTTPException, ConnectionError)
 _MALFORMED = (ValueError, TypeError, KeyError, AttributeError)
@@ -280,6 +281,20 @@ class Kopia(Repository):
             time.sleep(0.005)
         raise self._failure(process.returncode, log)
 
+    def _new_connection(self) -> HTTPConnection:
+        """Waits until the server has opened the repository. After a failure, it would go on trying."""
+        with closing(HTTPConnection("127.0.0.1", port := self._port())) as asking:
+
+            def get(path: str) -> bytes:
+                asking.request("GET", f"/api/v1/{path}", headers=self._authorization)
+                return asking.getresponse().read()
+
+            while task := loads(get("repo/status")).get("initTaskID"):
+                if b"unable to open repository" in get(f"tasks/{task}/logs"):
+                    raise EOFError
+                time.sleep(0.01)
+        return HTTPConnection("127.0.0.1", port)
+
     @contextmanager
     def _object(self, name: str) -> Iterator[BufferedIOBase]:
         """Of a damaged object, the server just hangs up, before or during its reply."""
@@ -295,7 +310,7 @@ class Kopia(Repository):
         try:
             connection = self._idle.get_nowait()
         except Empty:
-            connection = HTTPConnection("127.0.0.1", self._port())
+            connection = self._new_connection()
         try:
             method, data = ("POST", dumps(body)) if body else ("GET", None)
             connection.request(method, f"/api/v1/{path}", data, self._authorization)
