@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 
 import restow
 from restow import RestoreSpec, RestowError
+from restow.backup import opening
 from restow.report.comparison import yaml_lines
 from support import objects as o
 from support.backups import files_of, write_tar
@@ -39,6 +40,13 @@ def edited(obj, *operations):
 
 
 ANEW = ("/metadata/uid", "another")
+
+
+def test_forks_that_unpack_the_backups_change_nothing(backup_of, monkeypatch):
+    monkeypatch.setattr(opening, "WORTH_FORKING", 0)
+    old, new = (backup_of([o.config_map("anchor"), o.config_map(name)]) for name in ("gone", "new"))
+    expected = {"configmaps/shop/gone": "removed", "configmaps/shop/new": "added"}
+    assert changes(restow.diff(old, new, jobs=2)) == changes(restow.diff(old, new)) == expected
 
 
 def test_it_names_what_was_added_removed_and_changed(compared):

@@ -69,10 +69,12 @@ def diff(
     *,
     all_fields: bool = False,
     cancel: Event | None = None,
+    jobs: int = 1,
 ) -> Comparison:
     """What was added, removed and changed from one backup to another, or to the cluster of a Connection.
 
     `spec` may have filters and a namespace mapping. Setting `cancel` makes it raise RestowError.
+    With more than one of `jobs`, a fork of this process unpacks a large tarball.
     """
     from restow.compare.backups import Pairing, Scope
 
@@ -86,7 +88,7 @@ def diff(
 
                 client = stack.enter_context(closing(Client(new, cancel)))
                 return compare_with_cluster(stack.enter_context(skim_backup(old)), client, scope, all_fields)
-            before, after = stack.enter_context(skim_backup(old)), stack.enter_context(skim_backup(new))
+            before, after = [stack.enter_context(skim_backup(each, jobs=jobs)) for each in (old, new)]
             define_kinds(catalog := newest_catalog(), after, before)
             return Pairing(before, after, scope, catalog, all_fields=all_fields).run()
     except ItemError as error:

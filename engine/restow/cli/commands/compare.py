@@ -15,7 +15,7 @@ import restow
 from restow.cli import options
 from restow.cli.commands.volumes import changed_files, repository_options
 from restow.cli.options import FILE, Command, spec_from, switch
-from restow.cli.shared import source_of
+from restow.cli.shared import JOBS, source_of
 from restow.cli.store_options import STORE_HELP, open_store
 
 if TYPE_CHECKING:
@@ -156,7 +156,7 @@ def diff(backups: tuple[str, ...], live: bool, format: str, report: Path | None,
         _check_report(report, [*backups, given["kubeconfig"], given["store"], *given["files"]])
     spec, (old, *new) = _filters_from(given, "namespace_mapping"), _sources(backups, given)
     other = options.connection_from(given) if live else new[0]
-    found = comparing.diff(old, other, spec, all_fields=given["all_fields"])
+    found = comparing.diff(old, other, spec, all_fields=given["all_fields"], jobs=JOBS)
     files = changed_files(old, new[0], spec, given) if given["volumes"] else []
     if format == "json":
         _write(dumps(each.to_json()) + b"\n" for each in found.differences)
