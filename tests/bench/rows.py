@@ -1,6 +1,5 @@
 """Each row measures restow beside its floor and its peers, once, and returns the figures by name."""
 
-import os
 import shutil
 import subprocess
 import sys
@@ -19,18 +18,16 @@ fresh_cluster = partial(contextmanager(started), "1.34")
 
 
 def timed(*command, expect="", exits=0):
-    """The seconds and the peak megabytes of a whole process, start-up included."""
+    """The seconds of a whole process, start-up included."""
     with floors.stopwatch() as watch:
-        process = subprocess.Popen(
-            command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
+        done = subprocess.run(
+            command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
         )
-        said = process.stderr.read().decode()
-        _, status, usage = os.wait4(process.pid, 0)
-    assert os.waitstatus_to_exitcode(status) == exits and expect in said, said
-    return watch.seconds, usage.ru_maxrss / 1024
+    assert done.returncode == exits and expect in done.stderr, done.stderr
+    return watch.seconds
 
 
-def megabytes(*command):
+def megabytes(*command, exits=0):
     """The peak of all of its processes together, with shared pages counted once. Looking slows them down."""
     peak, quiet = 0, dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
     with subprocess.Popen(command, **quiet) as process:
@@ -40,8 +37,13 @@ def megabytes(*command):
                 pages = (Path(f"/proc/{pid}/smaps_rollup").read_text() for pid in (process.pid, *forks))
                 peak = max(peak, sum(int(text.split("\nPss:")[1].split()[0]) for text in pages))
             time.sleep(0.02)
-    assert process.returncode == 0
+    assert process.returncode == exits
     return peak / 1024
+
+
+def measured(*command, expect="", exits=0):
+    """Time and memory, each from a run of its own."""
+    return {"restow": timed(*command, expect=expect, exits=exits), "MB": megabytes(*command, exits=exits)}
 
 
 def total(items):
@@ -49,7 +51,7 @@ def total(items):
 
 
 def restore(backup, cluster, expect=" created.", *flags):
-    return timed(RESTOW, "restore", backup, "--kubeconfig", cluster.kubeconfig, *flags, expect=expect)[0]
+    return timed(RESTOW, "restore", backup, "--kubeconfig", cluster.kubeconfig, *flags, expect=expect)
 
 
 class Rows:
@@ -99,7 +101,7 @@ class Rows:
 
     def inspect(self):
         backup = self._backup(100_000)
-        return {"restow": timed(RESTOW, "inspect", backup)[0], "floor": floors.offline(backup)}
+        return {"restow": timed(RESTOW, "inspect", backup), "floor": floors.offline(backup)}
 
     def one_secret(self):
         backup, only = self._backup(100_000), ("--include-resources=secrets", "--include-names=app-5000")
@@ -140,13 +142,13 @@ class Rows:
 
     def get(self):
         backup = self._backup(100_000)
-        seconds, peak = timed(RESTOW, "get", backup, "deploy/app-5000", "-n", "team-500", "-o", "yaml")
-        return {"restow": seconds, "MB": peak, "floor": floors.offline(backup)}
+        figures = measured(RESTOW, "get", backup, "deploy/app-5000", "-n", "team-500", "-o", "yaml")
+        return figures | {"floor": floors.offline(backup)}
 
     def diff(self, recreated=False):
         old, new = self._backup(100_000), self._later(100_000, recreated)
-        seconds, peak = timed(RESTOW, "diff", old, new, expect="100 removed, 1,000 changed ", exits=1)
-        return {"restow": seconds, "MB": peak, "floor": floors.offline(old)}
+        figures = measured(RESTOW, "diff", old, new, expect="100 removed, 1,000 changed ", exits=1)
+        return figures | {"floor": floors.offline(old)}
 
     def diff_clone(self):
         return self.diff(recreated=True)
@@ -157,7 +159,7 @@ class Rows:
             command = RESTOW, "diff", backup, "--live", "--kubeconfig", far.kubeconfig
             return {
                 "the restore": restore(backup, far),
-                "restow": timed(*command, expect="No differences")[0],
+                "restow": timed(*command, expect="No differences"),
             }
 
     def history(self):
@@ -165,12 +167,12 @@ class Rows:
         for day in range(0 if store.exists() else 30):
             folder = write_stored(store, f"day-{day}", age=24 * (30 - day))
             shutil.copy(backup, folder / f"day-{day}.tar.gz")
-        seconds, peak = timed(RESTOW, "history", "--store", store, "deploy/app-500", "-n", "team-50")
-        return {"restow": seconds, "MB": peak, "floor": sum(floors.offline(backup) for _ in range(30))}
+        figures = measured(RESTOW, "history", "--store", store, "deploy/app-500", "-n", "team-50")
+        return figures | {"floor": sum(floors.offline(backup) for _ in range(30))}
 
     def help(self):
         commands = {"restow": [RESTOW, "--help"], "python": [sys.executable, "-c", "pass"]}
-        return {name: sum(timed(*command)[0] for _ in range(10)) / 10 for name, command in commands.items()}
+        return {name: sum(timed(*command) for _ in range(10)) / 10 for name, command in commands.items()}
 
     def _live(self, backup, round_trip=0, kubectl=False):
         runs = {"restow": restore, "floor": floors.live}
@@ -193,10 +195,7 @@ class Rows:
             *mappings,
             *flags,
         )
-        return {
-            "restow": timed(*command, expect=f": {total(items):,} written.")[0],
-            "MB": megabytes(*command),
-        }
+        return measured(*command, expect=f": {total(items):,} written.")
 
     def _write_later(self, items, recreated):
         path = self._folder / f"{items}-later{'-recreated' * recreated}.tar.gz"
