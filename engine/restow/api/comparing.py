@@ -74,7 +74,7 @@ def diff(
     """What was added, removed and changed from one backup to another, or to the cluster of a Connection.
 
     `spec` may have filters and a namespace mapping. Setting `cancel` makes it raise RestowError.
-    With more than one of `jobs`, a fork of this process unpacks a large tarball.
+    Between two backups, and with `jobs` above 1, a fork of this process unpacks each large tarball.
     """
     from restow.compare.backups import Pairing, Scope
 
