@@ -172,3 +172,19 @@ def test_history_hides_secrets_and_says_what_it_cannot_find(store):
         restow.history(store, "*", "*")
     with pytest.raises(RestowError, match="did you mean 'weekly'"):
         restow.history(store, "cm", "a", schedule="weakly")
+
+
+def test_history_follows_what_the_filters_select_in_any_backup(tmp_path):
+    for day, tier in enumerate(("front", "back")):
+        objects = [o.workload(labels={"tier": tier}), o.workload(namespace="batch")]
+        folder = write_stored(tmp_path, f"day-{day}", age=24 * (2 - day))
+        write_tar(folder / f"day-{day}.tar.gz", files_of(objects))
+
+    def followed(*filters):
+        output = typed("history", "--store", tmp_path, "deploy/web", "-o", "json", *filters)[1]
+        return [(line["namespace"], line["change"]) for line in map(json.loads, output.splitlines())]
+
+    assert followed("-l", "tier=front") == [("shop", "added"), ("shop", "changed")]
+    assert followed("--exclude-namespaces", "shop") == [("batch", "added"), ("batch", "unchanged")]
+    with pytest.raises(RestowError, match="the filters leave it out of every backup"):
+        followed("-l", "tier=none")

@@ -102,20 +102,22 @@ def history(
     *,
     namespace: str = "",
     schedule: str = "",
+    spec: RestoreSpec | None = None,
     all_fields: bool = False,
     on_progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> History:
     """In which backups of a store, or of one schedule, an object appeared, changed and vanished.
 
-    The namespace may be left out if only one has such an object. `on_progress` gets the number of backups
-    that have been read, and their total.
+    The namespace may be left out if only one has such an object, or if the filters in `spec` select only one.
+    `on_progress` gets the number of backups that have been read, and their total.
     """
     from restow.api.stores import Store
     from restow.compare.history import history_of, only_ref, read_all
 
+    check_only_filters(spec := spec or RestoreSpec())
     store = store if isinstance(store, Store) else Store.open(store)
     query = Query([resource], [name], namespace)
-    sightings = read_all(_oldest_first(store, schedule), store.backup, query, on_progress)
+    sightings = read_all(_oldest_first(store, schedule), store.backup, query, spec, on_progress)
     ref = only_ref(sightings, f"{resource}/{name}") or Ref(resource, namespace, name)
     return history_of(ref, sightings, all_fields)
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from threading import Event
 
 from restow.backup.archive import Backup
@@ -15,6 +15,7 @@ from restow.kinds.catalog import current
 from restow.model.comparison import History, Revision
 from restow.model.errors import ItemError, RestowError, listing
 from restow.model.objects import Obj, Ref
+from restow.model.spec import RestoreSpec
 from restow.stores.catalog import BackupInfo
 from restow.util.cancellation import cancellable
 
@@ -27,6 +28,7 @@ class Sighting:
 
     info: BackupInfo
     objects: dict[Ref, Obj | ItemError]
+    selected: set[Ref] = field(default_factory=set)  # Those of the objects that the filters select.
     coverage: Coverage | None = None
     fault: str = ""  # Why the backup could not be read.
     unknown: str = ""  # Why it cannot have such a resource.
@@ -36,12 +38,13 @@ def read_all(
     backups: Sequence[BackupInfo],
     source_of: Callable[[str], Source],
     query: Query,
+    filters: RestoreSpec,
     on_progress: Callable[[int, int], None],
 ) -> list[Sighting]:
     stop = Event()
     with ThreadPoolExecutor(BACKUPS_AT_ONCE) as threads:
         try:
-            readings = [threads.submit(_read, info, source_of, query, stop) for info in backups]
+            readings = [threads.submit(_read, info, source_of, query, filters, stop) for info in backups]
             on_progress(0, len(readings))
             for done, _ in enumerate(as_completed(readings), 1):
                 on_progress(done, len(readings))
@@ -51,24 +54,33 @@ def read_all(
     return [reading.result() for reading in readings]
 
 
-def _read(info: BackupInfo, source_of: Callable[[str], Source], query: Query, stop: Event) -> Sighting:
+def _read(
+    info: BackupInfo, source_of: Callable[[str], Source], query: Query, filters: RestoreSpec, stop: Event
+) -> Sighting:
     try:
         with cancellable(stop), query.run(source_of(info.name)) as found:
             objects: dict[Ref, Obj | ItemError] = {}
             for ref in found.refs:
-                identity = ref._replace(resource=current(ref.resource))
                 try:
-                    objects[identity] = found.backup.load(ref)
+                    objects[_identity(ref)] = found.backup.load(ref)
                 except ItemError as error:
-                    objects[identity] = error
+                    objects[_identity(ref)] = error
+            selected = {*map(_identity, found.selected(filters))}
             coverage = Coverage(found.backup, found.catalog)
-            return Sighting(info, objects, coverage, unknown=found.unknown(query.resources))
+            return Sighting(info, objects, selected, coverage, unknown=found.unknown(query.resources))
     except RestowError as error:
         return Sighting(info, {}, fault=str(error))
 
 
+def _identity(ref: Ref) -> Ref:
+    return ref._replace(resource=current(ref.resource))
+
+
 def only_ref(sightings: list[Sighting], asked_for: str) -> Ref | None:
-    refs = sorted({ref for each in sightings for ref in each.objects})
+    """The object that the filters select in any backup. One that lost a label has not vanished."""
+    refs = sorted({ref for each in sightings for ref in each.selected})
+    if not refs and any(each.objects for each in sightings):
+        raise RestowError(f"the store has {asked_for}, but the filters leave it out of every backup")
     if len(refs) > 1:
         raise RestowError(
             f"{asked_for} matches several objects. Name one, with its namespace and its resource's group: "

@@ -105,6 +105,11 @@ class Matches:
     resources: set[str]  # All that the backup has, matched or not.
     namespaces: set[str]
 
+    def selected(self, spec: RestoreSpec) -> list[Ref]:
+        """Those of `refs` that the spec's filters select too."""
+        left_out = Filters(spec, self.backup, self.catalog).objections() if has_filters(spec) else {}
+        return [ref for ref in self.refs if ref not in left_out]
+
     def unknown(self, patterns: Sequence[str]) -> str:
         """What to say of a resource that neither Kubernetes nor the backup has."""
         crds = (ref.name for ref in self.backup.by_resource.get(CRDS, ()))
@@ -128,8 +133,7 @@ def find_objects(
         if namespace and not found.refs and not any(map(glob_matcher([namespace]), found.namespaces)):
             hint = suggestion(namespace, found.namespaces)
             warn(Notice("pattern-unmatched", f"the backup has nothing in a namespace {namespace!r}{hint}"))
-        left_out = Filters(spec, backup, found.catalog).objections() if has_filters(spec) else {}
-        for ref in (ref for ref in found.refs if ref not in left_out):
+        for ref in found.selected(spec):
             try:
                 yield ref, backup.load(ref)
             except ItemError as error:

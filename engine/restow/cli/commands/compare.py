@@ -191,6 +191,7 @@ def _check_report(report: Path, inputs: list[Any]) -> None:
 @_all_fields_option
 @options.format_option
 @_colour_option
+@options.spec_options(*options.SELECTION)
 @options.cluster_group
 def history(words: tuple[str, ...], store: str, namespace: str, format: str, **given: Any) -> int:
     """Show in which backups an object appeared, changed and vanished.
@@ -221,6 +222,7 @@ def history(words: tuple[str, ...], store: str, namespace: str, format: str, **g
             name,
             namespace=namespace,
             schedule=given["schedule"],
+            spec=_filters_from(given),
             all_fields=given["all_fields"],
             on_progress=lambda done, total: bar.update(task, completed=done, total=total),
         )
