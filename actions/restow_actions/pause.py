@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 from restow.sdk import Action, Context, Item, Obj, dig, find, kinds, listing
-from restow_actions.related import controller_of, in_target
+from restow_actions.related import controller_of, destination_of
 
 _SUSPENDS_JOBS, _GATES_PODS = (1, 22), (1, 27)
 _PAUSED = (*kinds.PAUSABLE, *kinds.SUSPENDABLE)
@@ -37,7 +37,7 @@ class Pause(Action):
         if _is_scaled_by_its_controller(item, context):
             # A Deployment copies its annotations to its ReplicaSet, which is no difference on a rerun.
             if copied := dig(
-                context.live(in_target(item.ref, context)), "metadata", "annotations", kinds.PAUSED
+                context.live(destination_of(item, context)), "metadata", "annotations", kinds.PAUSED
             ):
                 item.annotations[kinds.PAUSED] = copied
         elif undo:
@@ -51,7 +51,7 @@ class Pause(Action):
             context.remark(f"To start what is paused: restow resume {context.spec.name}")
 
     def _warn_if_running(self, item: Item, context: Context) -> None:
-        live = context.policy_for(item.resource) != "none" and context.live(in_target(item.ref, context))
+        live = context.policy_for(item.resource) != "none" and context.live(destination_of(item, context))
         if live and not dig(live, "metadata", "labels", kinds.PAUSED):
             item.warn("live-paused", "it is live, and the policy has --paused stop it")
 

@@ -143,3 +143,21 @@ def test_a_tarball_s_notes_add_nobody_to_a_live_binding(cluster, tmp_path, ns):
         cluster,
     )
     assert cluster.get(item["resource"], "", ns) == live
+
+
+@pytest.mark.parametrize("paused", [False, True])
+def test_a_renamed_workload_is_checked_against_the_live_one_of_its_new_name(
+    restored, cluster, ns, rules, paused
+):
+    def database(replicas):
+        spec = {"replicas": replicas, "persistentVolumeClaimRetentionPolicy": {"whenScaled": "Delete"}}
+        return o.workload("StatefulSet", "db", spec)
+
+    live, saved = database(3), database(2)
+    saved["metadata"]["name"] = "old"
+    cluster.create(live, ns)
+    renaming = rules(rule("statefulsets.apps", "replace", "/metadata/name", "db"))
+    options = {"rules": renaming, "paused": paused, "existing_resource_policy": "update"}
+    assert restored([saved], **options).outcome("old") == "failed: needs-opt-in"
+    run = restored([saved], allow="delete-claims", **options)
+    assert (run.outcome("old"), run.codes("old")) == ("updated", ["live-paused"] * paused)

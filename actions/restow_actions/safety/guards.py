@@ -65,7 +65,7 @@ class ScaleDown(Action):
 
     def apply(self, item: Item, context: Context) -> None:
         if dig(item.body, "spec", "persistentVolumeClaimRetentionPolicy", "whenScaled") == "Delete":
-            live = dig(context.live(in_target(item.ref, context)), "spec", "replicas") or 0
+            live = dig(context.live(destination_of(item, context)), "spec", "replicas") or 0
             if (wanted := item.body["spec"].get("replicas", 1)) < live:
                 message = f"going from {live} to {wanted} replicas deletes claims, as whenScaled is Delete"
                 item.fail("needs-opt-in", f"{message}. That needs --allow delete-claims")
