@@ -143,6 +143,18 @@ def test_selectors_follow_a_label_and_never_widen():
     assert moved(policy, label_mapping="app:-") == (None, "action-error")
 
 
+@pytest.mark.parametrize("field", ["matchLabelKeys", "mismatchLabelKeys"])
+def test_the_label_keys_of_an_affinity_follow_a_label(field):
+    def workload(key):
+        terms = [{"labelSelector": {}, "topologyKey": "zone", field: [key, "other"]}]
+        affinity = {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": terms}}
+        template = {"metadata": {"labels": {key: "a"}}, "spec": {"affinity": affinity}}
+        return make("Deployment", template=template) | {"apiVersion": "apps/v1"}
+
+    assert moved(workload("tenant"), label_mapping="tenant:team")[0]["spec"] == workload("team")["spec"]
+    assert moved(workload("tenant"), label_mapping="tenant:-") == (None, "action-error")
+
+
 @pytest.mark.parametrize("entry", ["a*:b", "a:b*", "a:b=not valid", "a/b/c:d"])
 def test_a_malformed_entry_is_refused(entry):
     with pytest.raises(RestowError, match="is not valid"):

@@ -5,7 +5,7 @@ from abc import abstractmethod
 from collections.abc import Iterator
 from typing import Any
 
-from restow.sdk import Action, Context, Item, ItemError, Obj, RestowError, dig, kinds
+from restow.sdk import Action, Context, Item, ItemError, Obj, RestowError, dig, kinds, rewrite
 from restow_actions.mappings.fields import FieldType, resources_with
 from restow_actions.mappings.renames import Mapping
 
@@ -156,6 +156,13 @@ class LabelMapping(_KeyMapping):
                 self._map_requirement(holder)
             elif isinstance(key := holder.get("topologyKey"), str):
                 holder["topologyKey"] = self.mapped(key, None)[0] or key
+                for keys in ("matchLabelKeys/*", "mismatchLabelKeys/*"):
+                    rewrite(holder, keys, self._selected_key)
+
+    def _selected_key(self, old: str) -> str:
+        if not (key := self.mapped(old, None)[0]):
+            raise _widening(old)
+        return key
 
     def _map_requirement(self, requirement: Obj) -> None:
         old, values = requirement["key"], requirement.get("values")
