@@ -1,6 +1,6 @@
 """Finding the objects that an item is related to."""
 
-from restow.sdk import Context, Item, Obj, Ref, dig, find, kinds
+from restow.sdk import Context, Item, Notes, Obj, Ref, dig, find, kinds
 
 
 def controller_of(obj: Obj | None, namespace: str, context: Context) -> Ref | None:
@@ -31,6 +31,13 @@ def is_same_object(item: Item, live: Obj | None) -> bool:
 def claim_of(volume: Obj | None) -> Ref | None:
     claim = dig(volume, "spec", "claimRef")
     return Ref(kinds.CLAIMS, claim.get("namespace", ""), claim.get("name", "")) if claim else None
+
+
+def gets_volume_data(item: Item, context: Context) -> bool:
+    """Whether the backup has data for a volume, a claim or a Pod, and this restore brings that back."""
+    spec = context.spec
+    is_wanted = spec.restore_volumes and "volume-data" not in spec.disabled_actions
+    return is_wanted and bool(Notes(item.notes).volume_data)
 
 
 def will_exist(ref: Ref, context: Context) -> bool:

@@ -6,7 +6,7 @@ import pytest
 
 import restow
 from restow.sdk import Action, Order
-from support.objects import claim, volume
+from support.objects import claim, job, owned_by, volume
 from support.volumes import CLAIMS, DOWNLOADS, POD_RESTORES, SNAPSHOTS, VOLUMES, Saved, name_of
 
 
@@ -135,3 +135,18 @@ def test_a_volume_that_was_free_in_the_backup_is_not_taken_from_its_live_claim(t
     live = target.cluster.create(volume(ns, {"claimRef": {"namespace": ns, "name": "data"}}))
     run = target.restore(backup_of([volume(ns)]), existing_resource_policy="update")
     assert (run.outcome(ns), target.volume(ns)) == ("skipped: volume-in-use", live)
+
+
+def test_a_disk_gets_no_second_volume_when_the_data_action_is_disabled(target, ns):
+    saved = Saved("csi", ns)
+    target.cluster.create(volume(f"{ns}-live", {"csi": saved.volume["spec"]["csi"]}))
+    run = target.restore(saved, disabled_actions="volume-data", options={"dry_run": True})
+    assert run.outcome(ns, VOLUMES) == "failed: disk-in-use"
+
+
+def test_a_job_s_pod_is_not_restored_for_data_that_stays_behind(target, ns):
+    saved, owner = Saved("files", ns), job()
+    saved.pod["metadata"]["ownerReferences"] = owned_by(owner)
+    saved.objects.append(owner)
+    run = target.restore(saved, disabled_actions="volume-data", options={"dry_run": True})
+    assert run.outcome("db") == "skipped: job-pod"

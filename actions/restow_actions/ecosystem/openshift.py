@@ -4,22 +4,8 @@ import re
 from functools import cache, partial
 from typing import Any
 
-from restow.sdk import (
-    Action,
-    Context,
-    Item,
-    Notes,
-    Obj,
-    Ref,
-    dig,
-    find,
-    kinds,
-    listing,
-    pod_spec,
-    remove,
-    slots,
-)
-from restow_actions.related import in_target
+from restow.sdk import Action, Context, Item, Obj, Ref, dig, find, kinds, listing, pod_spec, remove, slots
+from restow_actions.related import gets_volume_data, in_target
 
 _ROUTES = "routes.route.openshift.io"
 _CONFIGS = "deploymentconfigs.apps.openshift.io"
@@ -152,7 +138,7 @@ def _warn_of_the_registry(item: Item) -> None:
 def _skip_if_of_a_config(item: Item, context: Context) -> None:
     if not any(key in item.annotations or key in item.labels for key in _MADE_BY_CONFIG):
         return
-    if not (Notes(item.notes).volume_data and context.spec.restore_volumes):
+    if not gets_volume_data(item, context):
         item.skip("openshift-only", "a DeploymentConfig made it, and the Deployment makes its own")
     item.held["metadata"].pop("ownerReferences", None)
     item.warn(_LOST, "it is restored for its volume data, beside the Deployment's Pods. Delete it afterwards")

@@ -5,19 +5,8 @@ from collections.abc import Iterator
 from functools import cache, partial
 from typing import Any
 
-from restow.sdk import (
-    Context,
-    Item,
-    LabelSelector,
-    Notes,
-    Obj,
-    Ref,
-    dig,
-    find,
-    kinds,
-    parse_quantity,
-)
-from restow_actions.related import claim_of, destination_of
+from restow.sdk import Context, Item, LabelSelector, Obj, Ref, dig, find, kinds, parse_quantity
+from restow_actions.related import claim_of, destination_of, gets_volume_data
 from restow_actions.safety import ClusterCheck
 from restow_actions.safety.guards import has_nodes, is_default_class
 
@@ -55,7 +44,7 @@ class VolumeInUse(ClusterCheck):
             self._users.setdefault(_disk_of(volume), []).append(volume)
 
     def apply(self, item: Item, context: Context) -> None:
-        if Notes(item.notes).volume_data and context.spec.restore_volumes:  # It gets a new disk.
+        if gets_volume_data(item, context):  # It gets a new disk.
             return
         live = context.live(destination_of(item, context))
         if (holder := claim_of(live)) and holder != claim_of(item.body):
@@ -112,9 +101,7 @@ class UnusableStorage(ClusterCheck):
             self._restored[item.metadata["name"]] = item.body
             for why in self._why_not_mountable(item.body):
                 item.warn("volume-unmountable", f"no node can mount it: {why}")
-        elif not (
-            bool(Notes(item.notes).volume_data) and context.spec.restore_volumes
-        ):  # That is waited for until it binds.
+        elif not gets_volume_data(item, context):  # That is waited for until it binds.
             live = context.live(ref := destination_of(item, context))
             if dig(live, "status", "phase") != "Bound" and (why := self._why_not_bindable(item, ref)):
                 item.warn("claim-unbindable", f"it will stay Pending: {why}")

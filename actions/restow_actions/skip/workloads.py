@@ -1,9 +1,9 @@
 """Work that would run twice: what had ended, and what a controller makes anyway."""
 
-from restow.sdk import Action, Context, Item, Notes, Obj, Ref, dig, find, kinds
+from restow.sdk import Action, Context, Item, Obj, Ref, dig, find, kinds
 from restow_actions.ecosystem.finished import ENDINGS
 from restow_actions.hooks.action import has_hooks
-from restow_actions.related import controller_of, in_target
+from restow_actions.related import controller_of, gets_volume_data, in_target
 
 
 class ControlledWorkload(Action):
@@ -33,7 +33,7 @@ class ControlledWorkload(Action):
 
 def _carries_data_or_hooks(pod: Item, context: Context) -> bool:
     """The Pod that a controller makes would have neither."""
-    return (bool(Notes(pod.notes).volume_data) and context.spec.restore_volumes) or has_hooks(pod, context)
+    return gets_volume_data(pod, context) or has_hooks(pod, context)
 
 
 def _live_controller(controller: Ref, context: Context) -> Ref | None:

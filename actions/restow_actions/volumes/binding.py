@@ -1,8 +1,7 @@
 """Binds claims to their volumes again where that is safe, and says so where it is not."""
 
 from restow.sdk import Action, Context, Item, Notes, Obj, Ref, dig, find, kinds, remove, velero
-from restow_actions.related import claim_of, in_target, will_exist
-from restow_actions.volumes.data import RestoreData
+from restow_actions.related import claim_of, gets_volume_data, in_target, will_exist
 from restow_actions.volumes.method import unbind
 
 _BINDING = ("pv.kubernetes.io/bind-completed", "pv.kubernetes.io/bound-by-controller")
@@ -29,7 +28,7 @@ class Volume(Action):
     stateless = True
 
     def apply(self, item: Item, context: Context) -> None:
-        if not _has_data(item, context) and (why := _why_not_restored(item.body, context)):
+        if not gets_volume_data(item, context) and (why := _why_not_restored(item.body, context)):
             item.skip("provisioned-anew", f"{why}, so its claim gets a new volume")
         remove(item.body, "spec/claimRef/uid", "spec/claimRef/resourceVersion")
         for key in _BINDING:
@@ -46,7 +45,7 @@ class Claim(Action):
     def apply(self, item: Item, context: Context) -> None:
         for key in (*_BINDING, *_PROVISIONING):
             item.annotations.pop(key, None)
-        if _has_data(item, context):
+        if gets_volume_data(item, context):
             return
         # A live claim stays as it is, so what would become of a new one is no news.
         live = context.live(in_target(item.ref, context))
@@ -86,16 +85,6 @@ class Claim(Action):
         if context.restores(volume):  # Volumes go first, so this is as the rules have left it.
             return ""
         return _why_not_restored(saved, context) or "that is not restored"
-
-
-def _has_data(item: Item, context: Context) -> bool:
-    """Whether its data is saved, and a later action sees to it."""
-    spec = context.spec
-    return (
-        bool(Notes(item.notes).volume_data)
-        and spec.restore_volumes
-        and RestoreData.name not in spec.disabled_actions
-    )
 
 
 def _may_have_data(claim: Item, context: Context) -> bool:
