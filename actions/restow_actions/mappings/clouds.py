@@ -1,13 +1,12 @@
 """The mappings of ingress classes, annotations and labels, which each cloud names in its own way."""
 
 import re
-from abc import abstractmethod
 from collections.abc import Iterator
 from typing import Any
 
-from restow.sdk import Action, Context, Item, ItemError, Obj, RestowError, dig, kinds, rewrite
+from restow.sdk import Context, Item, ItemError, Obj, RestowError, dig, kinds, rewrite
 from restow_actions.mappings.fields import FieldType, resources_with
-from restow_actions.mappings.renames import Mapping
+from restow_actions.mappings.renames import Mapping, TableMapping
 
 INGRESSES = "ingresses.networking.k8s.io"
 INGRESS_CLASS = "kubernetes.io/ingress.class"
@@ -21,11 +20,8 @@ _PREFIX = r"[-\w./]+\*"
 
 
 def ingress_class_of(ingress: Obj) -> str:
-    return (
-        dig(ingress, "metadata", "annotations", INGRESS_CLASS)
-        or dig(ingress, "spec", "ingressClassName")
-        or ""
-    )
+    annotated = dig(ingress, "metadata", "annotations", INGRESS_CLASS)
+    return annotated or dig(ingress, "spec", "ingressClassName") or ""
 
 
 class IngressClassMapping(Mapping):
@@ -45,25 +41,16 @@ class IngressClassMapping(Mapping):
             item.annotations.setdefault(INGRESS_CLASS, item.body["spec"].pop("ingressClassName"))
 
 
-class _KeyMapping(Action):
+class _KeyMapping(TableMapping):
     """Each side of an entry is KEY, KEY=VALUE or PREFIX*, and `-` on the right drops what matches."""
 
-    subject: str
     values: str  # An expression for what may be written.
-    stateless = True
-
-    @abstractmethod
-    def table(self, context: Context) -> dict[str, str]: ...
-
-    def idle(self, context: Context) -> str | None:
-        return None if self.table(context) else f"no {self.subject} is mapped"
 
     def prepare(self, context: Context) -> None:
-        self._table = self.table(context)
-        self._prefixes = sorted((old for old in self._table if re.fullmatch(_PREFIX, old)), key=len)[::-1]
-        self._used = context.mapped.setdefault(self.subject, set())
+        super().prepare(context)
+        self._prefixes = sorted((old for old in self.renames if re.fullmatch(_PREFIX, old)), key=len)[::-1]
         pair = f"{_KEY}(=({self.values})?)?"
-        for old, new in self._table.items():
+        for old, new in self.renames.items():
             form = _PREFIX if old in self._prefixes else pair
             if not all(re.fullmatch(form, side, re.ASCII) for side in (old, old if new == _DROP else new)):
                 raise RestowError(
@@ -71,18 +58,14 @@ class _KeyMapping(Action):
                     f"KEY=VALUE, or both are PREFIX*, and {_DROP} on the right drops it"
                 )
 
-    def finish(self, context: Context) -> None:
-        for old in sorted(self._table.keys() - self._used):
-            context.warn("mapping-unmatched", f"no restored item has the {self.subject} {old!r}")
-
     def mapped(self, key: str, value: str | None) -> tuple[str, str | None]:
         """By the most exact entry. The key is empty if it is dropped."""
         exact = [key] if value is None else [f"{key}={value}", key]
         candidates = (*exact, *(old for old in self._prefixes if key.startswith(old[:-1])))
-        if not (old := next((each for each in candidates if each in self._table), "")):
+        if not (old := next((each for each in candidates if each in self.renames), "")):
             return key, value
-        self._used.add(old)
-        if (new := self._table[old]) == _DROP:
+        self.used.add(old)
+        if (new := self.renames[old]) == _DROP:
             return "", value
         if old in self._prefixes:
             return new[:-1] + key.removeprefix(old[:-1]), value
@@ -145,9 +128,8 @@ class LabelMapping(_KeyMapping):
         return context.spec.label_mapping
 
     def apply(self, item: Item, context: Context) -> None:
-        for path, holder in (
-            _maps_in(item.body) if item.resource != kinds.CRDS else [(("metadata",), item.metadata)]
-        ):
+        maps = [(("metadata",), item.metadata)] if item.resource == kinds.CRDS else _maps_in(item.body)
+        for path, holder in maps:
             if path[-1] == "metadata":
                 self.map_pairs(holder.get("labels"))
             elif path[-1] in ("nodeSelector", "matchLabels") or path == ("", "spec", "selector"):

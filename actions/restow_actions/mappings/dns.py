@@ -47,13 +47,10 @@ class _ServiceNames(Action):
         else:
             texts = _strings(item.body, ()) if self._hint.search(dumps(item.body)) else iter(())
         for text in texts:
-            names = (
-                self._name.finditer(text.text)
-                if self._hint.search(text.text.encode(errors="replace"))
-                else ()
-            )
-            if found := [name for name in names if name[3] or (name[2], name[1]) in self._services]:
-                yield text, found
+            if self._hint.search(text.text.encode(errors="replace")):
+                names = self._name.finditer(text.text)
+                if found := [name for name in names if name[3] or (name[2], name[1]) in self._services]:
+                    yield text, found
 
 
 class StaleServiceNames(_ServiceNames):
@@ -86,15 +83,11 @@ class RewriteServiceNames(_ServiceNames):
     def apply(self, item: Item, context: Context) -> None:
         to, left = context.spec.target_namespace, set()
         for place, found in list(self.names_in(item)):
-            # Such a field holds another object's name, or must match one's labels, and those do not change.
-            is_identity = not place.is_encoded and re.search(
-                r"[nN]ame$|/labels/|[sS]elector/", pointer(place.steps)
-            )
-            text = place.text
-            for name in reversed(
-                [name for name in found if name[3] or not is_identity or place.steps[0] == "data"]
-            ):
-                if not (place.is_encoded and "\0" in text):  # In binary data, a length may not change.
+            if place.is_encoded and "\0" in place.text:  # In binary data, a length may not change.
+                continue
+            text, is_identity = place.text, _is_identity(place.steps)
+            for name in reversed(found):
+                if name[3] or not is_identity:
                     text = text[: name.start(2)] + to(name[2]) + text[name.end(2) :]
                     left.add(name[2])
             if text != place.text:
@@ -102,6 +95,11 @@ class RewriteServiceNames(_ServiceNames):
         if left and to(item.ref.namespace) == item.ref.namespace:  # The original's own clients keep theirs.
             notes = Notes(item.notes)
             notes.pointed_at = sorted({*notes.pointed_at, *left})
+
+
+def _is_identity(steps: tuple[str | int, ...]) -> bool:
+    """Such a field holds another object's name, or must match one's labels, and those do not change."""
+    return steps[0] != "data" and bool(re.search(r"[nN]ame$|/labels/|[sS]elector/", pointer(steps)))
 
 
 def _strings(value: Any, steps: tuple[str | int, ...]) -> Iterator[_Text]:

@@ -16,9 +16,7 @@ FieldType = Literal["namespace", "image", "storage class", "zone", "node", "host
 
 class Field(NamedTuple):
     path: str  # A `|` enters the JSON document in the text that the path has led to.
-    keys: str = (
-        ""  # With this pattern, the path leads to labels or to a requirement, and their key must match.
-    )
+    keys: str = ""  # With this pattern, the path leads to labels or a requirement, whose key must match.
     part: str = ""  # With this pattern, its group is the name, in each place where it matches the text.
 
 
@@ -33,9 +31,11 @@ def _annotation(key: str) -> str:
     return pointer(("metadata", "annotations", key))
 
 
-def _in_pods(*paths: str) -> dict[str, list[Field]]:
+def _in_pods(*fields: str | Field) -> dict[str, list[Field]]:
+    rows = [Field(field) if isinstance(field, str) else field for field in fields]
     return {
-        resource: [Field(f"{spec}/{path}") for path in paths] for resource, spec in kinds.POD_SPECS.items()
+        resource: [row._replace(path=f"{spec}/{row.path}") for row in rows]
+        for resource, spec in kinds.POD_SPECS.items()
     }
 
 
@@ -50,36 +50,24 @@ def topology_fields(keys: str, *paths: str) -> list[Field]:
 
 
 def _topology(keys: str) -> list[dict[str, list[Field]]]:
-    node_terms = tuple(
-        f"affinity/nodeAffinity/{term}/{kind}/*"
-        for term in (f"{_REQUIRED}/nodeSelectorTerms/*", f"{_PREFERRED}/*/preference")
-        for kind in ("matchExpressions", "matchFields")
-    )
-    volume_terms = (
-        f"spec/nodeAffinity/required/nodeSelectorTerms/*/match{kind}/*" for kind in ("Expressions", "Fields")
-    )
-    paths = {
-        kinds.VOLUMES: ("metadata/labels", *volume_terms),
-        kinds.CLAIMS: ("spec/selector/matchLabels",),
-        kinds.STORAGE_CLASSES: ("parameters", "allowedTopologies/*/matchLabelExpressions/*"),
-    }
+    requirements = ("matchExpressions/*", "matchFields/*")
+    terms = (f"{REQUIRED}/nodeSelectorTerms/*", f"{_PREFERRED}/*/preference")
+    of_pods = (f"affinity/nodeAffinity/{term}/{each}" for term in terms for each in requirements)
+    of_volumes = (f"spec/nodeAffinity/required/nodeSelectorTerms/*/{each}" for each in requirements)
+    of_classes = ("parameters", "allowedTopologies/*/matchLabelExpressions/*")
     return [
-        *(
-            _in(
-                resource,
-                *topology_fields(keys, *(f"{spec}/{path}" for path in ("nodeSelector", *node_terms))),
-            )
-            for resource, spec in kinds.POD_SPECS.items()
-        ),
-        *(_in(resource, *topology_fields(keys, *paths[resource])) for resource in paths),
+        _in_pods(*topology_fields(keys, "nodeSelector", *of_pods)),
+        _in(kinds.VOLUMES, *topology_fields(keys, "metadata/labels", *of_volumes)),
+        _in(kinds.CLAIMS, *topology_fields(keys, "spec/selector/matchLabels")),
+        _in(kinds.STORAGE_CLASSES, *topology_fields(keys, *of_classes)),
     ]
 
 
-_REQUIRED, _PREFERRED = (f"{how}DuringSchedulingIgnoredDuringExecution" for how in ("required", "preferred"))
-_POD_TERMS = [
+REQUIRED, _PREFERRED = (f"{how}DuringSchedulingIgnoredDuringExecution" for how in ("required", "preferred"))
+POD_AFFINITY_TERMS = [
     f"affinity/{affinity}/{term}"
     for affinity in ("podAffinity", "podAntiAffinity")
-    for term in (f"{_REQUIRED}/*", f"{_PREFERRED}/*/podAffinityTerm")
+    for term in (f"{REQUIRED}/*", f"{_PREFERRED}/*/podAffinityTerm")
 ]
 _CSI_USES = ("controller-publish", "controller-expand", "node-stage", "node-publish", "node-expand")
 _CSI_SECRETS = ("controllerPublish", "controllerExpand", "nodeStage", "nodePublish", "nodeExpand")
@@ -111,7 +99,7 @@ FIELDS: dict[FieldType, list[dict[str, list[Field]]]] = {
         _in("*", Field(_annotation("cert-manager.io/inject-ca-from"), part=_BEFORE_SLASH)),
         _in("*", Field(_annotation("cert-manager.io/inject-ca-from-secret"), part=_BEFORE_SLASH)),
         _in("*", _annotation("image.openshift.io/triggers") + "|*/from/namespace"),
-        _in_pods(*(f"{term}/namespaces/*" for term in _POD_TERMS)),
+        _in_pods(*(f"{term}/namespaces/*" for term in POD_AFFINITY_TERMS)),
         {
             r: [Field(f"{spec.removesuffix('spec')}metadata/{_NETWORKS}")]
             for r, spec in kinds.POD_SPECS.items()
@@ -225,14 +213,10 @@ def resources_with(field_type: FieldType) -> tuple[str, ...]:
     return tuple({resource: 0 for table in FIELDS[field_type] for resource in table})
 
 
-def map_fields(obj: Obj, resource: str, field_type: FieldType, rename: Callable[[str], str]) -> None:
-    """Passes each name of that type in the object through `rename`."""
-    map_places([Place(obj, field) for field in fields_of(resource, field_type)], rename)
-
-
 def names_in(obj: Obj, resource: str, field_type: FieldType) -> set[str]:
     names: dict[str, str] = {}
-    map_fields(obj, resource, field_type, lambda name: names.setdefault(name, name))
+    places = [Place(obj, field) for field in fields_of(resource, field_type)]
+    map_places(places, lambda name: names.setdefault(name, name))
     return {*names}
 
 

@@ -23,10 +23,10 @@ from restow_actions.mappings.fields import FieldType, resources_with
 from restow_actions.mappings.templates import FieldMapper
 
 
-class Mapping(Action):
-    """Renames by a table, each value once, and warns of entries that matched nothing."""
+class TableMapping(Action):
+    """Maps by a table from the options, and warns of entries that matched nothing."""
 
-    subject: FieldType
+    subject: str
     stateless = True
 
     @abstractmethod
@@ -36,10 +36,23 @@ class Mapping(Action):
         return None if self.table(context) else f"no {self.subject} is mapped"
 
     def prepare(self, context: Context) -> None:
-        self.renames, self._fields = self.table(context), FieldMapper(self.subject, context)
+        self.renames, self.used = self.table(context), context.mapped.setdefault(self.subject, set())
+
+    def finish(self, context: Context) -> None:
+        for name in sorted(self.renames.keys() - self.used):
+            context.warn("mapping-unmatched", f"no restored item has the {self.subject} {name!r}")
+
+
+class Mapping(TableMapping):
+    """Renames the values in one type of field, each once."""
+
+    subject: FieldType
+
+    def prepare(self, context: Context) -> None:
+        super().prepare(context)
+        self._fields = FieldMapper(self.subject, context)
         if not context.spec.mapped_fields:  # Else any resource may have one. A CRD's name has two dots.
             self.resources = (*resources_with(self.subject), "*.*.*")
-        self.used = context.mapped.setdefault(self.subject, set())
 
     def ignores(self, ref: Ref, saved: Obj, text: bytes, context: Context) -> bool:
         return not self._fields.places(kinds.current(ref.resource), saved)
@@ -51,10 +64,6 @@ class Mapping(Action):
         if name in self.renames:
             self.used.add(name)
         return self.renames.get(name, name)
-
-    def finish(self, context: Context) -> None:
-        for name in sorted(self.renames.keys() - self.used):
-            context.warn("mapping-unmatched", f"no restored item has the {self.subject} {name!r}")
 
 
 class StorageClassMapping(Mapping):
@@ -201,15 +210,11 @@ class NodeMapping(Mapping):
 
     def apply(self, item: Item, context: Context) -> None:
         super().apply(item, context)
+        if item.resource != kinds.CLAIMS:
+            return
         # Clean-up drops a claim's node, here and in the restore of a tarball, unless it is mapped.
-        node = (
-            dig(item.original(), "metadata", "annotations", _SELECTED_NODE)
-            if item.resource == kinds.CLAIMS
-            else None
-        )
-        if node in self.renames:
+        steps = ("metadata", "annotations", _SELECTED_NODE)
+        if (node := dig(item.original(), *steps)) in self.renames:
             item.annotations[_SELECTED_NODE] = self.rename(node)
             notes = Notes(item.notes)
-            notes.rule_paths = sorted(
-                {*notes.rule_paths, pointer(("metadata", "annotations", _SELECTED_NODE))}
-            )
+            notes.rule_paths = sorted({*notes.rule_paths, pointer(steps)})
