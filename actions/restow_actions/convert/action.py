@@ -9,8 +9,8 @@ from restow_actions.convert.references import (
     AUTOSCALERS,
     REFERENCES,
     complete_scale_target,
+    missed_by_rules,
     update_references,
-    warn_of_removed_apis_in_rules,
 )
 from restow_actions.convert.versions import APIS_OF_KIND, best_version, conversion_of, convert
 
@@ -30,13 +30,11 @@ class ConvertApi(Action):
     stateless = True
 
     def ignores(self, ref: Ref, saved: Obj, text: bytes, context: Context) -> bool:
-        kind, missed = saved["kind"], []
+        kind = saved["kind"]
         for holder in (saved, *(saved["metadata"].get("managedFields") or ())):
             if not context.serves(holder["apiVersion"], kind):
                 return False
-        warn_of_removed_apis_in_rules(
-            saved, ref.resource, context.serves, lambda *notice: missed.append(notice)
-        )
+        missed = missed_by_rules(saved, ref.resource, context.serves)
         return not (missed or ref.resource in REFERENCES or kind == "DeviceTaintRule")
 
     def apply(self, item: Item, context: Context) -> None:
@@ -53,7 +51,9 @@ class ConvertApi(Action):
             complete_scale_target(item.body, item.warn)
         if kind == "DeviceTaintRule" and context.version >= (1, 35):
             item.conditions.append(partial(refuse_wider_taint, item.body))  # After the user's rules.
-        warn_of_removed_apis_in_rules(item.body, item.resource, context.serves, item.warn)
+        if missed := missed_by_rules(item.body, item.resource, context.serves):
+            why = "named only in a group or version that the target lacks"
+            item.warn("rule-names-removed-api", f"its rules miss {', '.join(missed)}, {why}")
 
 
 def _convert_with_status(item: Item, version: str) -> None:

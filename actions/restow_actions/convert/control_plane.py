@@ -56,10 +56,10 @@ def _webhooks_down(obj: Obj, warn: Warn) -> None:
 def _binding_up(obj: Obj, warn: Warn) -> None:
     """The first bindings could only deny."""
     fill(obj, {"spec": {"validationActions": ["Deny"]}})
-    _deny_without_parameters(obj, warn)
+    _parameters_up(obj, warn)
 
 
-def _deny_without_parameters(obj: Obj, warn: Warn) -> None:
+def _parameters_up(obj: Obj, warn: Warn) -> None:
     for reference in objects_at(obj, "spec/paramRef"):
         fill(reference, {"parameterNotFoundAction": "Deny"})
 
@@ -163,6 +163,7 @@ def _assured_down(obj: Obj, warn: Warn) -> None:
     move(obj, reverse(_SHARES_MOVED))
 
 
+_ASSURED = Conversion(_assured_up, _assured_down, _SHARES_MOVED)
 _FLOW_CONTROL, _PRIORITY_LEVEL = "flowcontrol.apiserver.k8s.io", "PriorityLevelConfiguration"
 
 
@@ -186,6 +187,7 @@ _RUNTIME_CLASS = {
     "spec/overhead": "overhead",
     "spec/scheduling": "scheduling",
 }
+_MIGRATION = {"spec/resource/version": "", "spec/continueToken": ""}
 
 
 def _subjects_up(obj: Obj, warn: Warn) -> None:
@@ -208,29 +210,14 @@ def _lease_candidate_up(obj: Obj, warn: Warn) -> None:
 CONVERSIONS = {
     **rows(_ADMISSION, "v1beta1", _WEBHOOK_KINDS, Conversion(_webhooks_up, _webhooks_down)),
     **rows(_ADMISSION, "v1alpha1", "ValidatingAdmissionPolicyBinding", Conversion(_binding_up, unchanged)),
-    **rows(
-        _ADMISSION,
-        "v1alpha1",
-        "MutatingAdmissionPolicyBinding",
-        Conversion(_deny_without_parameters, unchanged),
-    ),
+    **rows(_ADMISSION, "v1alpha1", "MutatingAdmissionPolicyBinding", Conversion(_parameters_up, unchanged)),
     ("certificates.k8s.io/v1beta1", "CertificateSigningRequest"): Conversion(_signing_request_up, unchanged),
-    **rows(
-        _FLOW_CONTROL,
-        "v1alpha1 v1beta1 v1beta2",
-        _PRIORITY_LEVEL,
-        Conversion(_assured_up, _assured_down, _SHARES_MOVED),
-    ),
+    **rows(_FLOW_CONTROL, "v1alpha1 v1beta1 v1beta2", _PRIORITY_LEVEL, _ASSURED),
     **rows(_FLOW_CONTROL, "v1beta3", _PRIORITY_LEVEL, Conversion(_nominal_up, _nominal_down)),
     **rows(_RBAC, "v1alpha1", "RoleBinding ClusterRoleBinding", Conversion(_subjects_up)),
     **rows("coordination.k8s.io", "v1alpha1", "LeaseCandidate", Conversion(_lease_candidate_up)),
     **rows("events.k8s.io", "v1beta1 v1", "Event", renamed(_EVENT)),
     **rows("networking.k8s.io", "v1alpha1", "IPAddress", renamed({"spec/parentRef/uid": ""})),
     **rows("node.k8s.io", "v1alpha1", "RuntimeClass", renamed(_RUNTIME_CLASS)),
-    **rows(
-        "storagemigration.k8s.io",
-        "v1alpha1",
-        "StorageVersionMigration",
-        renamed({"spec/resource/version": "", "spec/continueToken": ""}),
-    ),
+    **rows("storagemigration.k8s.io", "v1alpha1", "StorageVersionMigration", renamed(_MIGRATION)),
 }

@@ -12,7 +12,7 @@ _IDENTITY = ("manager", "operation", "apiVersion", "subresource")
 def convert_managed_fields(metadata: Obj, kind: str, serves: Serves) -> None:
     entries = objects_at(metadata, "managedFields/*") if "managedFields" in metadata else []
     if entries and sum(_convert(entry, kind, serves) for entry in entries):
-        metadata["managedFields"] = _merged(entries)
+        metadata["managedFields"] = merge_entries(entries)
 
 
 def _convert(entry: Obj, kind: str, serves: Serves) -> bool:
@@ -35,7 +35,7 @@ def _as_field_set(moves: Mapping[str, str]) -> dict[str, str]:
     return {spell(source): spell(destination) for source, destination in moves.items()}
 
 
-def _merged(entries: list[Obj]) -> list[Obj]:
+def merge_entries(entries: list[Obj]) -> list[Obj]:
     """A manager that wrote in two versions now has two entries for one, of which a server keeps the last."""
     merged: dict[tuple[object, ...], Obj] = {}
     for entry in entries:

@@ -63,9 +63,6 @@ def _ingress_down(obj: Obj, warn: Warn) -> None:
     move(obj, reverse(_DEFAULT_BACKEND))
 
 
-_BETA_INGRESS = Conversion(_ingress_up, _ingress_down, _MOVED)
-
-
 # EndpointSlices before v1: a map of topology labels where there are now two fields.
 
 _TOPOLOGY_FIELDS = {"topology.kubernetes.io/zone": "zone", "kubernetes.io/hostname": "nodeName"}
@@ -94,13 +91,11 @@ def _endpoint_slice_down(obj: Obj, warn: Warn) -> None:
             endpoint["topology"] = topology
 
 
+_BETA_INGRESS = Conversion(_ingress_up, _ingress_down, _MOVED)
+_OLD_ENDPOINT_SLICE = Conversion(_endpoint_slice_up, _endpoint_slice_down)
+
 CONVERSIONS = {
     ("extensions/v1beta1", "Ingress"): _BETA_INGRESS,
     ("networking.k8s.io/v1beta1", "Ingress"): _BETA_INGRESS,
-    **rows(
-        "discovery.k8s.io",
-        "v1alpha1 v1beta1",
-        "EndpointSlice",
-        Conversion(_endpoint_slice_up, _endpoint_slice_down),
-    ),
+    **rows("discovery.k8s.io", "v1alpha1 v1beta1", "EndpointSlice", _OLD_ENDPOINT_SLICE),
 }

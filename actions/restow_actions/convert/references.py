@@ -58,8 +58,7 @@ _POLICY_RULES = ("spec/matchConstraints", "resourceRules/*")
 RULES = {
     "clusterroles.rbac.authorization.k8s.io": ("", "rules/*"),
     "roles.rbac.authorization.k8s.io": ("", "rules/*"),
-    "mutatingwebhookconfigurations.admissionregistration.k8s.io": ("webhooks/*", "rules/*"),
-    "validatingwebhookconfigurations.admissionregistration.k8s.io": ("webhooks/*", "rules/*"),
+    **dict.fromkeys(kinds.WEBHOOK_CONFIGURATIONS, ("webhooks/*", "rules/*")),
     "mutatingadmissionpolicies.admissionregistration.k8s.io": _POLICY_RULES,
     "validatingadmissionpolicies.admissionregistration.k8s.io": _POLICY_RULES,
     "flowschemas.flowcontrol.apiserver.k8s.io": ("spec/rules/*", "resourceRules/*"),
@@ -73,19 +72,14 @@ def _plural(api: kinds.Api) -> str:
 _APIS_OF_PLURAL = {_plural(apis[0]): apis for apis in APIS_OF_KIND.values() if len(apis) > 1}
 
 
-def warn_of_removed_apis_in_rules(obj: Obj, resource: str, serves: Serves, warn: Warn) -> None:
+def missed_by_rules(obj: Obj, resource: str, serves: Serves) -> list[str]:
     """Rules are never rewritten: that would grant access, or send a webhook objects that it cannot read."""
     # An aggregated role only copies its rules from roles that get the warning themselves.
     if resource not in RULES or dig(obj, "aggregationRule"):
-        return
+        return []
     holders, path = RULES[resource]
     missed = {api for holder in objects_at(obj, holders) for api in _missed(objects_at(holder, path), serves)}
-    if missed:
-        names = ", ".join(sorted(f"{_plural(api)} ({api.api_version})" for api in missed))
-        warn(
-            "rule-names-removed-api",
-            f"its rules miss {names}, named only in a group or version that the target lacks",
-        )
+    return sorted(f"{_plural(api)} ({api.api_version})" for api in missed)
 
 
 def _missed(rules: list[Obj], serves: Serves) -> list[kinds.Api]:

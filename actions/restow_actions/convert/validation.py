@@ -9,16 +9,11 @@ from restow.sdk import Action, Context, Item, Obj, Ref, dig, dumps, find, kinds
 from restow_actions.convert.conversion import NOT_CONVERTED, Warn, objects_at
 from restow_actions.convert.networking import BACKENDS, PATHS, drop_invalid_secret_names
 from restow_actions.convert.references import AUTOSCALERS
-from restow_actions.related import in_target
+from restow_actions.mappings.clouds import INGRESS_CLASS, INGRESSES
+from restow_actions.mappings.fields import POD_AFFINITY_TERMS, REQUIRED
+from restow_actions.related import destination_of
 
-_INGRESSES, _STATEFUL_SETS = "ingresses.networking.k8s.io", "statefulsets.apps"
-_CLASS = "kubernetes.io/ingress.class"
-_REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
-_POD_TERMS = [
-    f"affinity/{kind}/{term}"
-    for kind in ("podAffinity", "podAntiAffinity")
-    for term in (f"{_REQUIRED}/*", "preferredDuringSchedulingIgnoredDuringExecution/*/podAffinityTerm")
-] + ["topologySpreadConstraints/*"]
+_POD_TERMS = [*POD_AFFINITY_TERMS, "topologySpreadConstraints/*"]
 
 
 def _move_time_zone(cron_job: Obj, minor: int, warn: Warn) -> None:
@@ -44,15 +39,12 @@ def _fit_ingress(ingress: Obj, minor: int, warn: Warn) -> None:
     """Controllers are to honour the annotation, and some read nothing else, so that is the one to keep."""
     if ingress["apiVersion"] == "networking.k8s.io/v1":
         drop_invalid_secret_names(ingress, warn)
-    annotated, field = (
-        dig(ingress, "metadata", "annotations", _CLASS),
-        dig(ingress, "spec", "ingressClassName"),
-    )
+    annotated = dig(ingress, "metadata", "annotations", INGRESS_CLASS)
+    field = dig(ingress, "spec", "ingressClassName")
     if field and annotated is not None and (annotated != field or minor < 29):
         del ingress["spec"]["ingressClassName"]
-        message = (
-            f"dropped ingressClassName {field!r}, which the target refuses beside {_CLASS}: {annotated!r}"
-        )
+        annotation = f"{INGRESS_CLASS}: {annotated!r}"
+        message = f"dropped ingressClassName {field!r}, which the target refuses beside {annotation}"
         warn("ingress-class-conflict", f"{message}. Check that the right controller serves it")
 
 
@@ -66,26 +58,23 @@ def _drop_merged_label_keys(pod: Obj, minor: int, warn: Warn) -> None:
                 del term["matchLabelKeys"]
 
 
-_FIXES = {"cronjobs.batch": _move_time_zone, _INGRESSES: _fit_ingress, kinds.PODS: _drop_merged_label_keys}
+_FIXES = {"cronjobs.batch": _move_time_zone, INGRESSES: _fit_ingress, kinds.PODS: _drop_merged_label_keys}
 
 
 class _Check(NamedTuple):
     """Values that the API server refuses, and that have no equivalent which it takes."""
 
-    minors: range  # Of Kubernetes 1.x.
+    since: int  # The first release of Kubernetes 1.x that refuses them.
     paths: list[str]
     is_valid: Callable[[Any], object]
     rule: str
     hint: bytes = b""  # The JSON of each object that fails has this. A search is quicker than the paths.
-
-
-def _since(minor: int) -> range:
-    return range(minor, 1000)
+    until: int = 1000  # The first release that takes them.
 
 
 def _text(minor: int, paths: list[str], pattern: str, rule: str) -> _Check:
     """An empty value counts as none."""
-    return _Check(_since(minor), paths, lambda value: not value or re.fullmatch(pattern, str(value)), rule)
+    return _Check(minor, paths, lambda value: not value or re.fullmatch(pattern, str(value)), rule)
 
 
 def _names(minor: int, *paths: str) -> _Check:
@@ -93,7 +82,7 @@ def _names(minor: int, *paths: str) -> _Check:
 
 
 def _selectors(minor: int, *paths: str) -> _Check:
-    return _Check(_since(minor), [*paths], _has_label_values, "has a value that no label can have")
+    return _Check(minor, [*paths], _has_label_values, "has a value that no label can have")
 
 
 def _has_label_values(selector: Obj) -> bool:
@@ -122,53 +111,44 @@ def _is_whole_claim(claim: Obj) -> object:
     return dig(claim, "spec", "accessModes") and dig(claim, "spec", "resources", "requests", "storage")
 
 
+def _has_api_group(target: Obj) -> bool:
+    return dig(target, "kind") == "ReplicationController" or "/" in str(dig(target, "apiVersion"))
+
+
 def _pod_checks(spec: str) -> list[_Check]:
     selectors = (
         f"{spec}/{term}/{key}" for term in _POD_TERMS for key in ("labelSelector", "namespaceSelector")
     )
     return [
         _selectors(27, *selectors)._replace(hint=b'Selector"'),
-        _selectors(33, f"{spec}/affinity/nodeAffinity/{_REQUIRED}/nodeSelectorTerms/*"),
+        _selectors(33, f"{spec}/affinity/nodeAffinity/{REQUIRED}/nodeSelectorTerms/*"),
         _Check(
-            _since(29),
-            [spec],
-            _shares_no_sysctl,
-            "may set no sysctl of a host namespace that it shares",
-            b"sysctls",
+            29, [spec], _shares_no_sysctl, "may set no sysctl of a host namespace that it shares", b"sysctls"
         ),
-        _Check(
-            _since(33), [spec], _masks_proc, "needs hostUsers: false for procMount: Unmasked", b"Unmasked"
-        ),
+        _Check(33, [spec], _masks_proc, "needs hostUsers: false for procMount: Unmasked", b"Unmasked"),
     ]
 
 
 _CHECKS = {name: _pod_checks(spec) for name, spec in kinds.POD_SPECS.items() if not spec.startswith("data/")}
 _CHECKS["cronjobs.batch"].append(
-    _Check(range(22), ["spec/schedule"], lambda schedule: "TZ=" not in str(schedule), "may name no time zone")
+    _Check(0, ["spec/schedule"], lambda text: "TZ=" not in str(text), "may name no time zone", until=22)
 )
-_CHECKS[_STATEFUL_SETS] += [
+_CHECKS["statefulsets.apps"] += [
     _names(27, "metadata/name"),
     _names(33, "spec/serviceName"),
     _names(34, "spec/volumeClaimTemplates/*/metadata/name", "spec/template/spec/containers/*/name"),
-    _Check(_since(34), ["spec/volumeClaimTemplates/*"], _is_whole_claim, "needs accessModes and a size"),
-    _Check(_since(34), ["spec"], _has_mounted_volumes, "mounts a volume that it does not define"),
+    _Check(34, ["spec/volumeClaimTemplates/*"], _is_whole_claim, "needs accessModes and a size"),
+    _Check(34, ["spec"], _has_mounted_volumes, "mounts a volume that it does not define"),
 ]
 _PEERS = [
     f"spec/{way}/*/{key}Selector" for way in ("ingress/*/from", "egress/*/to") for key in ("pod", "namespace")
 ]
 _CHECKS |= {
-    _INGRESSES: [
+    INGRESSES: [
         _names(19, *(f"{backend}/service/name" for backend in BACKENDS)),
         _text(22, [f"{PATHS}/path"], "/.*", "must start with /"),
     ],
-    AUTOSCALERS: [
-        _Check(
-            _since(34),
-            ["spec/scaleTargetRef"],
-            lambda ref: dig(ref, "kind") == "ReplicationController" or "/" in str(dig(ref, "apiVersion")),
-            "needs an API group",
-        )
-    ],
+    AUTOSCALERS: [_Check(34, ["spec/scaleTargetRef"], _has_api_group, "needs an API group")],
     "endpointslices.discovery.k8s.io": [
         _text(
             21,
@@ -220,7 +200,7 @@ class CheckFields(Action):
 
 def _refusals(resource: str, obj: Obj, text: bytes, minor: int) -> Iterator[str]:
     for check in _CHECKS[resource]:
-        for path in check.paths if minor in check.minors and check.hint in text else ():
+        for path in check.paths if check.since <= minor < check.until and check.hint in text else ():
             for value in find(obj, path):
                 if not check.is_valid(value):
                     field = path.replace("/*", "[]").replace("/", ".")
@@ -230,7 +210,7 @@ def _refusals(resource: str, obj: Obj, text: bytes, minor: int) -> Iterator[str]
 
 def _is_live_unfixed(item: Item, fix: Callable[[Obj, int, Warn], None], context: Context) -> bool:
     """An object that is there in the old form may keep it, and must not seem to differ from its backup."""
-    if not (live := context.live(in_target(item.ref, context)._replace(name=item.metadata["name"]))):
+    if not (live := context.live(destination_of(item, context))):
         return False
     fixed = deepcopy(live) | {"apiVersion": item.body["apiVersion"]}
     fix(fixed, context.version[1], lambda *notice: None)

@@ -9,15 +9,11 @@ from typing import Any
 
 from restow.sdk import Obj
 from restow_actions.crds.schema import (
-    EMBEDDED,
+    EXTENSIONS,
     INERT,
     INT_OR_STRING,
-    LIST_KEYS,
-    LIST_TYPE,
-    MAP_TYPE,
     PRESERVE,
     PROSE,
-    RULES,
     TYPES,
     UNSUPPORTED,
     Relaxation,
@@ -31,18 +27,7 @@ from restow_actions.crds.schema import (
 
 _INT_OR_STRING = [{"type": "integer"}, {"type": "string"}]
 # A branch may have none of these. The first say nothing of which values match it.
-_IDLE = (
-    "description",
-    "title",
-    "default",
-    "nullable",
-    PRESERVE,
-    EMBEDDED,
-    LIST_TYPE,
-    LIST_KEYS,
-    MAP_TYPE,
-    RULES,
-)
+_IDLE = ("description", "title", "default", "nullable", *EXTENSIONS)
 _BINDING = ("type", "additionalProperties", "uniqueItems", INT_OR_STRING, *UNSUPPORTED)
 _NUMERIC = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf", "format")
 # The keywords that let values of every other type pass.
@@ -196,31 +181,25 @@ class _BranchRelaxer:
         return relaxed
 
     def _branch(self, branch: Obj, node: Obj, path: str, *, sees_null: bool = False) -> list[Relaxation]:
-        dropped = [*_strip(branch, node, sees_null)]
         relaxed = [
             Relaxation(path, f"dropped {keyword} from a branch of allOf, anyOf or oneOf")
-            for keyword in dropped
+            for keyword in _strip(branch, node, sees_null)
         ]
-        fields = branch.get("properties", {})
-        for name in [*fields]:
-            described = node.get("properties", {}).get(name)
-            if name == "metadata" or (self._declared_only and described is None):
-                if fields.pop(name):
-                    relaxed.append(
-                        Relaxation(f"{path}.{name}", "dropped what a branch may not say of this field")
-                    )
-            else:
-                relaxed += self._branch(fields[name], described or {}, f"{path}.{name}", sees_null=True)
+        for name in [*branch.get("properties", {})]:
+            described, is_refused = node.get("properties", {}).get(name), name == "metadata"
+            relaxed += self._child(branch["properties"], name, described, f"{path}.{name}", is_refused)
         if "items" in branch:
             described = node.get("items") if isinstance(node.get("items"), dict) else None
-            if isinstance(branch["items"], list) or (self._declared_only and described is None):
-                if branch.pop("items"):
-                    relaxed.append(
-                        Relaxation(f"{path}[*]", "dropped what a branch may not say of this field")
-                    )
-            else:
-                relaxed += self._branch(branch["items"], described or {}, f"{path}[*]", sees_null=True)
+            is_refused = isinstance(branch["items"], list)
+            relaxed += self._child(branch, "items", described, f"{path}[*]", is_refused)
         return relaxed + self.junctors(branch, node, path)
+
+    def _child(self, holder: Obj, key: str, node: Obj | None, path: str, refused: bool) -> list[Relaxation]:
+        """What a branch says of a field or of a list's items."""
+        if not (refused or (self._declared_only and node is None)):
+            return self._branch(holder[key], node or {}, path, sees_null=True)
+        cause = "dropped what a branch may not say of this field"
+        return [Relaxation(path, cause)] if holder.pop(key) else []
 
 
 def _strip(branch: Obj, node: Obj, sees_null: bool) -> Iterator[str]:

@@ -56,9 +56,8 @@ def _surely_fits(value: Any, node: Obj) -> bool:
     )
     if only_the_server_can_tell or not _has_type(value, node) or not _is_in_bounds(value, node):
         return False
-    if node.get("enum") and not any(
-        type(option) is type(value) and option == value for option in node["enum"]
-    ):
+    options = node.get("enum")
+    if options and not any(type(option) is type(value) and option == value for option in options):
         return False
     if isinstance(value, list):
         return all(_surely_fits(element, node.get("items", {})) for element in value)
@@ -100,11 +99,8 @@ def keep_unknown_fields(root: Obj) -> None:
         # `true` keeps a map's keys but prunes the objects under them, even beside the flag.
         if node.get("additionalProperties") is True:
             del node["additionalProperties"]
-        if (
-            node.get("type") == "object"
-            and "additionalProperties" not in node
-            and not node.get(INT_OR_STRING)
-        ):
+        is_object = node.get("type") == "object" and not node.get(INT_OR_STRING)
+        if is_object and "additionalProperties" not in node:
             node[PRESERVE] = True
         # An untyped field took null, which is now pruned unless it is declared. List items never are.
         if is_untyped(node) and not path.endswith("[*]"):

@@ -3,6 +3,7 @@
 from typing import Any
 
 from restow.sdk import ItemError, Obj, dig
+from restow_actions.convert.managed_fields import merge_entries
 
 V1 = "apiextensions.k8s.io/v1"
 V1BETA1 = "apiextensions.k8s.io/v1beta1"
@@ -69,11 +70,8 @@ def _rename_in_columns(spec: Obj, old: str, new: str) -> None:
     for version in spec["versions"]:
         if columns := version.get("additionalPrinterColumns"):
             version["additionalPrinterColumns"] = [
-                {
-                    new if key == old else key: value
-                    for key, value in _expect(column, dict, "a column").items()
-                }
-                for column in _expect(columns, list, "additionalPrinterColumns")
+                {new if key == old else key: value for key, value in _expect(each, dict, "a column").items()}
+                for each in _expect(columns, list, "additionalPrinterColumns")
             ]
 
 
@@ -94,17 +92,12 @@ def _expect(value: Any, kind: type, name: str) -> Any:
 
 def follow_version(entries: list[Obj], crd: Obj) -> list[Obj]:
     """The managedFields, in the API version of `crd`: a server forgets entries of a version that it lacks."""
-    merged: dict[tuple[object, ...], Obj] = {}
     for entry in entries:
         if entry.get("apiVersion") != crd["apiVersion"]:
             entry["apiVersion"] = crd["apiVersion"]
             move = _move_up if crd["apiVersion"] == V1 else _move_down
             move(dig(entry, "fieldsV1", "f:spec") or {}, crd["spec"])
-        # A manager that wrote through both versions has two entries, which now have one identity.
-        identity = tuple(entry.get(key) for key in ("manager", "operation", "subresource"))
-        if (first := merged.setdefault(identity, entry)) is not entry:
-            _unite(first.setdefault("fieldsV1", {}), entry.get("fieldsV1") or {})
-    return list(merged.values())
+    return merge_entries(entries)
 
 
 def _move_up(fields: Obj, spec: Obj) -> None:
@@ -126,8 +119,3 @@ def _move_down(fields: Obj, spec: Obj) -> None:
     for flat, nested in WEBHOOK.items():
         if f"f:{nested}" in webhook:
             conversion[f"f:{flat}"] = webhook[f"f:{nested}"]
-
-
-def _unite(fields: Obj, others: Obj) -> None:
-    for key, below in others.items():
-        _unite(fields.setdefault(key, {}), below)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from restow.sdk import ItemError, Notice, Obj
+from restow.sdk import ItemError, Notice, Obj, listing
 
 PRESERVE = "x-kubernetes-preserve-unknown-fields"
 INT_OR_STRING = "x-kubernetes-int-or-string"
@@ -13,6 +13,8 @@ LIST_TYPE = "x-kubernetes-list-type"
 LIST_KEYS = "x-kubernetes-list-map-keys"
 MAP_TYPE = "x-kubernetes-map-type"
 RULES = "x-kubernetes-validations"
+# Those that tell the server how to prune, merge and validate, and say nothing of a value's type.
+EXTENSIONS = (PRESERVE, EMBEDDED, LIST_TYPE, LIST_KEYS, MAP_TYPE, RULES)
 
 SCALARS = ("string", "integer", "number", "boolean")
 TYPES = (*SCALARS, "object", "array")
@@ -126,11 +128,6 @@ def loosening_warnings(relaxed: Mapping[str, list[Relaxation]]) -> list[Notice]:
         for cause, places in paths.items():
             versions.setdefault((cause, tuple(sorted(places))), []).append(version)
     return [
-        Notice("schema-loosened", f"{', '.join(names)}: {cause}, at {_listed(where)}")
+        Notice("schema-loosened", f"{', '.join(names)}: {cause}, at {listing([*where], PATHS_PER_WARNING)}")
         for (cause, where), names in sorted(versions.items())
     ]
-
-
-def _listed(paths: tuple[str, ...]) -> str:
-    more = len(paths) - PATHS_PER_WARNING
-    return ", ".join(paths[:PATHS_PER_WARNING]) + (f" and {more} more" if more > 0 else "")

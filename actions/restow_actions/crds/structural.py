@@ -72,16 +72,8 @@ def make_structural(root: Obj) -> list[Relaxation]:
 
 def needs_structure(node: Obj) -> bool:
     """Whether v1beta1 refuses this node in a schema that is not structural."""
-    refused = (
-        *UNSUPPORTED,
-        "id",
-        "definitions",
-        "uniqueItems",
-        EMBEDDED,
-        INT_OR_STRING,
-        LIST_TYPE,
-        LIST_KEYS,
-    )
+    extensions = (EMBEDDED, INT_OR_STRING, LIST_TYPE, LIST_KEYS)
+    refused = (*UNSUPPORTED, "id", "definitions", "uniqueItems", *extensions)
     return (
         any(is_given(node, keyword) for keyword in refused)
         or PRESERVE in node
