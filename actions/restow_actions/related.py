@@ -1,5 +1,7 @@
 """Finding the objects that an item is related to."""
 
+from typing import Any
+
 from restow.sdk import Context, Item, Notes, Obj, Ref, dig, find, kinds
 
 
@@ -45,11 +47,15 @@ def will_exist(ref: Ref, context: Context) -> bool:
     return context.restores(ref) or context.live(in_target(ref, context)) is not None
 
 
-def schema_of(context: Context, resource: str, api_version: str) -> Obj | None:
+def schema_of(context: Context, resource: str, api_version: str) -> Any:
     """That of a custom kind, from its CRD in the target or else in the backup."""
     ref = Ref(kinds.CRDS, "", resource)
-    crd = context.live(ref) or context.saved(ref)
-    versions = [each for each in find(crd, "spec/versions/*") if api_version.endswith(f"/{each.get('name')}")]
-    return next(
-        iter(find(versions, "*/schema/openAPIV3Schema") + find(crd, "spec/validation/openAPIV3Schema")), None
-    )
+    return schema_in(context.live(ref) or context.saved(ref), api_version)
+
+
+def schema_in(crd: Obj | None, api_version: str) -> Any:
+    for version in find(crd, "spec/versions/*"):
+        schema = dig(version, "schema", "openAPIV3Schema")
+        if schema and api_version.endswith(f"/{version.get('name')}"):
+            return schema
+    return dig(crd, "spec", "validation", "openAPIV3Schema")  # Where v1beta1 has it.

@@ -4,6 +4,8 @@ from typing import Any
 
 from restow.sdk import Action, Context, Item, Notes, Obj, Ref, kinds, steps_of
 
+_HELD_BACK = ("/status", *(f"/metadata/{key}" for key in kinds.SERVER_METADATA))
+
 
 class Rules(Action):
     """Applies the rule files of the restore."""
@@ -41,9 +43,7 @@ class KeepRuleValues(Action):
         if pointers := Notes(item.notes).rule_paths:
             original = item.original()
             for pointer in pointers:
-                if not pointer.startswith(
-                    ("/status", *(f"/metadata/{key}" for key in kinds.SERVER_METADATA))
-                ):
+                if not pointer.startswith(_HELD_BACK):
                     _put_back(item.body, original, steps_of(pointer))
 
 

@@ -49,11 +49,8 @@ class Conditions(documents.Model):
     def _compiled(self) -> tuple[Any, Any, Any]:
         """Kept with the rule, since a shared cache would be too small for a file of very many."""
         resources = globs.compile_glob(_AS_DOCUMENTED.get(self.group_resource, self.group_resource), ".")
-        return (
-            resources,
-            globs.glob_matcher(self.namespaces or ["*"]),
-            compile_regex(self.resource_name_regex),
-        )
+        namespaces = globs.glob_matcher(self.namespaces or ["*"])
+        return resources, namespaces, compile_regex(self.resource_name_regex)
 
     def covers(self, resource: str) -> bool:
         if resource == "namespaces":  # Velero never patches one, so no glob was written with them in mind.
@@ -83,9 +80,7 @@ class MergePatch(documents.Model):
     @classmethod
     def _parsed(cls, data: Any) -> Any:
         try:
-            values = (
-                parse(documents.Document(source="its text", text=data)) if isinstance(data, str) else [data]
-            )
+            values = _values_of(data, "its text")
         except RestowError as error:
             raise ValueError(str(error)) from None
         if len(values) != 1 or not isinstance(values[0], dict):
@@ -160,5 +155,9 @@ def _rules_in(value: Any, source: str) -> list[Any]:
         raise RestowError(f"{source}: data: a ConfigMap of rules must have exactly one key")
     [(key, text)] = data.items()
     source = f"{source}: data.{key}"
-    values = parse(documents.Document(source=source, text=text)) if isinstance(text, str) else [text]
-    return [rule for inner in values or [None] for rule in _rules_in(inner, source)]
+    return [rule for inner in _values_of(text, source) or [None] for rule in _rules_in(inner, source)]
+
+
+def _values_of(data: Any, source: str) -> list[Any]:
+    """What a file may give as YAML or JSON in a string, or else write out in place."""
+    return parse(documents.Document(source=source, text=data)) if isinstance(data, str) else [data]

@@ -12,7 +12,7 @@ from pydantic import AfterValidator, Field, field_validator, model_validator
 from restow.sdk import Obj, documents, dumps, globs
 from restow_actions.rules import schema
 from restow_actions.rules.embedded import Embedded
-from restow_actions.rules.pointers import Location, PatchError, is_glob, locate, marked, split
+from restow_actions.rules.pointers import Location, PatchError, fans_out, locate, marked, split
 from restow_actions.rules.values import Unquoted, equals, from_text, typed
 
 _REFERENCE = re.compile(r"\$(?:(\$)|\{(\w+)\}|(\w+))")
@@ -102,10 +102,7 @@ class Match(documents.Model):
 
     @property
     def is_wild(self) -> bool:
-        return self._fans_out(self.path + (self.inside or ""))
-
-    def _fans_out(self, path: str) -> bool:
-        return any(step == "*" or (self.glob and is_glob(step)) for step in split(path))
+        return fans_out(split(self.path + (self.inside or "")), self.glob)
 
     def holds(self, obj: Obj) -> bool:
         locations = locate(obj, schema.UNKNOWN, self.path, glob=self.glob)
@@ -181,7 +178,7 @@ class Operation(Match):
         if not self.inside:
             return self._edit(obj, root, self.path, charge)
         edited = False
-        for document in self._documents(obj, strict=not self._fans_out(self.path)):
+        for document in self._documents(obj, strict=not fans_out(split(self.path), self.glob)):
             try:
                 is_changed = self._edit(document.value, schema.UNKNOWN, self.inside, charge)
             except PatchError as error:
@@ -263,9 +260,5 @@ def _fitted(value: Any, location: Location) -> Any:
     """A number that is copied into a label becomes text, and the other way round."""
     if isinstance(value, dict | list | None) or location.field.type == "any":
         return value
-    return typed(
-        value if isinstance(value, str) else Unquoted(dumps(value).decode()),
-        location.field,
-        None,
-        location.steps,
-    )
+    text = value if isinstance(value, str) else Unquoted(dumps(value).decode())
+    return typed(text, location.field, None, location.steps)

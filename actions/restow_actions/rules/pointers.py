@@ -113,8 +113,13 @@ def split(path: str) -> tuple[str, ...]:
     return tuple(step.replace("~1", "/").replace("~0", "~") for step in path.split("/")[1:])
 
 
-def is_glob(step: str) -> bool:
+def _is_glob(step: str) -> bool:
     return not {*step}.isdisjoint("*?[{\\")
+
+
+def fans_out(steps: Iterable[str], glob: bool) -> bool:
+    """Whether a path may lead to several locations."""
+    return any(step == "*" or (glob and _is_glob(step)) for step in steps)
 
 
 def locate(
@@ -126,11 +131,8 @@ def locate(
     """
     documents.check_cancelled()
 
-    def is_many(step: str) -> bool:
-        return step == "*" or (glob and is_glob(step))
-
     def keys(parent: Any, step: str) -> Iterable[str | int]:
-        if glob and is_glob(step) and isinstance(parent, dict):
+        if glob and _is_glob(step) and isinstance(parent, dict):
             return [key for key in parent if globs.matches_any((step,), key)]
         if step == "*" and type(parent) in wild:
             return list(parent) if isinstance(parent, dict) else range(len(parent))
@@ -138,7 +140,7 @@ def locate(
 
     def walk(parent: Any, schema: Field, done: Steps, ahead: tuple[str, ...]) -> Iterator[Location]:
         if not isinstance(parent, dict | list):
-            if not any(map(is_many, ahead)):
+            if not fans_out(ahead, glob):
                 yield Location(None, schema, (*done, *ahead))
             return
         for key in keys(parent, ahead[0]):

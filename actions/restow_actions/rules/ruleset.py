@@ -42,17 +42,13 @@ class RuleUsage:
             context.warn("rule-unmatched", f"{self.name} matched nothing{scope or self._why_not(resources)}")
 
     def _why_not(self, resources: Collection[str]) -> str:
-        conditions = self.rule.conditions
-        if any(map(conditions.covers, resources)):
+        if any(map(self.rule.conditions.covers, resources)):
             return ""
-        plural = conditions.group_resource.partition(".")[0].lower()
-        alike = sorted(resource for resource in resources if resource.startswith(plural))
-        hint = (
-            f"; did you mean {alike[0]!r}?"
-            if alike
-            else documents.suggestion(conditions.group_resource, resources)
-        )
-        return f": no restored item has the groupResource {conditions.group_resource!r}{hint}"
+        pattern = self.rule.conditions.group_resource
+        plural = pattern.partition(".")[0].lower()
+        alike = min((resource for resource in resources if resource.startswith(plural)), default="")
+        hint = f"; did you mean {alike!r}?" if alike else documents.suggestion(pattern, resources)
+        return f": no restored item has the groupResource {pattern!r}{hint}"
 
     def _warn_of_scope(self, context: Context) -> None:
         conditions = self.rule.conditions
@@ -63,11 +59,8 @@ class RuleUsage:
                 f"{self.name} matched {_items(len(unscoped))} at cluster scope, such as {min(unscoped)}: "
                 "as in Velero, 'namespaces' limits namespaced items only",
             )
-        if beyond := [
-            ref
-            for ref in self.matched
-            if conditions.covers(ref.resource) and not conditions.covers_in_velero(ref.resource)
-        ]:
+        covered = (ref for ref in self.matched if conditions.covers(ref.resource))
+        if beyond := [ref for ref in covered if not conditions.covers_in_velero(ref.resource)]:
             context.warn(
                 "rule-wider-than-velero",
                 f"{self.name} matched {_items(len(beyond))} that Velero passes over, such as {min(beyond)}: "
@@ -171,9 +164,8 @@ def _patched(obj: Obj, usage: RuleUsage, schema: Field, resource: str, charge: C
 
 
 def _merged(obj: Obj, rule: Rule, schema: Field, resource: str) -> Obj:
-    if rule.strategic_patches and not (
-        is_built_in(resource) or resource.partition(".")[2] in _STRATEGIC_GROUPS
-    ):
+    is_compiled_in = is_built_in(resource) or resource.partition(".")[2] in _STRATEGIC_GROUPS
+    if rule.strategic_patches and not is_compiled_in:
         raise PatchError(
             (), "is a custom resource, which takes no strategicPatches; use mergePatches or patches"
         )

@@ -5,9 +5,9 @@ from functools import cache
 from importlib.resources import files
 from typing import Any
 
-from restow.sdk import Context, Obj, Ref, dig, kinds, loads
+from restow.sdk import Context, Ref, kinds, loads
+from restow_actions.related import schema_in
 
-_CRDS = "customresourcedefinitions.apiextensions.k8s.io"
 _OBJECT_META = "meta.v1.ObjectMeta"
 
 
@@ -35,8 +35,8 @@ def is_built_in(resource: str) -> bool:
 def schema_of(resource: str, api_version: str, kind: str, context: Context) -> Field:
     if is_built_in(resource):
         return _built_in(resource.partition(".")[2], api_version, kind)
-    ref, version = Ref(_CRDS, "", resource), api_version.rpartition("/")[2]
-    schema = _schema_in(context.saved(ref), version) or _schema_in(context.live(ref), version)
+    ref = Ref(kinds.CRDS, "", resource)
+    schema = schema_in(context.saved(ref), api_version) or schema_in(context.live(ref), api_version)
     return _as_resource(_from_openapi(schema))
 
 
@@ -46,13 +46,6 @@ def _built_in(group: str, api_version: str, kind: str) -> Field:
     alike = (name for name in reversed(types) if kinds.group_of(name) == group and name.endswith(f" {kind}"))
     type_name = types.get(f"{api_version} {kind}") or types.get(next(alike, None))
     return Field("object", _types()[type_name]) if type_name else _as_resource(UNKNOWN)
-
-
-def _schema_in(crd: Obj | None, version: str) -> Any:
-    for entry in dig(crd, "spec", "versions") or ():
-        if dig(entry, "name") == version and (schema := dig(entry, "schema", "openAPIV3Schema")):
-            return schema
-    return dig(crd, "spec", "validation", "openAPIV3Schema")  # Where v1beta1 has it.
 
 
 def _from_openapi(schema: Any) -> Field:
@@ -76,7 +69,7 @@ def _as_resource(field: Field) -> Field:
 
 @cache
 def _table() -> Any:
-    """RuleValue by scripts/rule_schema.py, which explains the notation."""
+    """Written by scripts/rule_schema.py, which explains the notation."""
     return loads(files(__package__).joinpath("schema.json").read_bytes())
 
 
