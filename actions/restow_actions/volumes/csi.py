@@ -9,6 +9,7 @@ from restow_actions.volumes.method import (
     made_by_this_restore,
     not_restorable,
     note_made,
+    only_set,
     provisioner_of,
 )
 from restow_actions.volumes.new_volumes import raise_size
@@ -79,10 +80,7 @@ class CsiSnapshots(VolumeRestoreMethod):
     def _make_content(self, item: Item, snapshot: Ref, data: velero.VolumeData) -> None:
         cluster, ref = self.context.cluster, Ref(kinds.SNAPSHOT_CONTENTS, "", self._name(item, data))
         saved = self.context.saved(ref._replace(name=data.details.get("content", "")))
-        optional = {
-            "volumeSnapshotClassName": self._class_for(data, saved),
-            "sourceVolumeMode": data.details.get("mode"),
-        }
+        snapshot_class, mode = self._class_for(data, saved), data.details.get("mode")
         spec = {
             "deletionPolicy": "Retain",
             "driver": data.driver,
@@ -93,7 +91,7 @@ class CsiSnapshots(VolumeRestoreMethod):
                 "namespace": snapshot.namespace,
                 "name": snapshot.name,
             },
-            **{key: value for key, value in optional.items() if value},
+            **only_set(volumeSnapshotClassName=snapshot_class, sourceVolumeMode=mode),
         }
         content = cluster.create(self._object("VolumeSnapshotContent", ref, saved, spec))
         note_made(item, ref)

@@ -2,21 +2,7 @@
 
 from functools import partial
 
-from restow.sdk import (
-    Action,
-    Context,
-    Item,
-    ItemError,
-    Notes,
-    NotYet,
-    Obj,
-    Ref,
-    Task,
-    dig,
-    kinds,
-    remove,
-    velero,
-)
+from restow.sdk import Action, Context, Item, Notes, NotYet, Obj, Ref, Task, dig, kinds, remove, velero
 from restow_actions.pods import is_pending
 from restow_actions.related import destination_of
 from restow_actions.volumes.csi import CsiSnapshots
@@ -30,6 +16,7 @@ from restow_actions.volumes.method import (
     kept_live,
     made_by_this_restore,
     may_replace,
+    not_restorable,
     resume_advice,
     start_over_advice,
     unbind,
@@ -39,6 +26,7 @@ from restow_actions.volumes.new_volumes import NewVolumes
 from restow_actions.volumes.node_agent import NodeAgent
 from restow_actions.volumes.workloads import HeldWorkloads
 
+_RESOURCES = (kinds.VOLUMES, kinds.CLAIMS, kinds.PODS, kinds.SNAPSHOTS, kinds.SNAPSHOT_CONTENTS)
 _SOURCES = ("volumeName", "dataSource", "dataSourceRef", "selector")
 
 
@@ -46,13 +34,7 @@ class RestoreData(Action):
     """Restores volumes from CSI, native and moved snapshots and from file-system backups."""
 
     name = "volume-data"
-    resources: tuple[str, ...] = (
-        kinds.VOLUMES,
-        kinds.CLAIMS,
-        kinds.PODS,
-        kinds.SNAPSHOTS,
-        kinds.SNAPSHOT_CONTENTS,
-    )
+    resources: tuple[str, ...] = _RESOURCES
     restore_only = True
 
     def prepare(self, context: Context) -> None:
@@ -121,9 +103,7 @@ class RestoreData(Action):
 
         def claim() -> Obj:
             if not (made := item.created or begun):
-                raise ItemError(
-                    "data-not-restored", "something else made the claim first, so it was not filled"
-                )
+                raise not_restorable("something else made the claim first, so it was not filled")
             return made
 
         def await_bound() -> None:
@@ -160,18 +140,13 @@ def _keep_live_claim(item: Item, live: Obj, data: velero.VolumeData, context: Co
         earlier = live["metadata"]["annotations"][velero.PENDING]
         message = f"the restore {earlier} made this claim, and its data never came. {resume_advice(live)}"
         message = f"{message}. {start_over_advice(item)}"
-        item.fail(
-            "data-not-restored", f"{message}, or remove its {velero.PENDING} annotation to keep it as it is"
-        )
+        raise not_restorable(f"{message}, or remove its {velero.PENDING} annotation to keep it as it is")
     if not made_by_this_restore(live, context):
         item.warn("data-not-restored", f"the claim exists, so its data in {data} was not restored")
 
     def is_still_the_same() -> None:
         if item.created and item.created["metadata"]["uid"] != live["metadata"]["uid"]:
-            item.fail(
-                "data-not-restored",
-                f"the live claim was deleted during the restore. {start_over_advice(item)}",
-            )
+            raise not_restorable(f"the live claim was deleted during the restore. {start_over_advice(item)}")
 
     item.tasks.append(Task(is_still_the_same))
 

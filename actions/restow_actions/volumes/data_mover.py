@@ -2,7 +2,7 @@
 
 from restow.sdk import Context, Item, Obj, velero
 from restow_actions.related import destination_of
-from restow_actions.volumes.method import MOVER_LABEL, VolumeRestoreMethod, digest, provisioner_of
+from restow_actions.volumes.method import MOVER_LABEL, VolumeRestoreMethod, digest, only_set, provisioner_of
 from restow_actions.volumes.node_agent import NodeAgent
 from restow_actions.volumes.requests import Key
 
@@ -37,30 +37,19 @@ class DataMoverSnapshots(VolumeRestoreMethod):
 
     def _download(self, claim: Item, live: Obj, data: velero.VolumeData) -> Obj:
         operation = f"dd-{velero.restore_uid(self.context.spec)}.{claim.held['metadata'].get('uid', '')}"
-        optional = {
-            "datamover": data.driver,
-            "snapshotSize": data.details.get("size"),
-            "nodeOS": data.details.get("os"),
-            "dataMoverConfig": self._agent.uploader_settings,
-        }
+        namespace, name = live["metadata"]["namespace"], live["metadata"]["name"]
         spec = {
-            "targetVolume": {
-                "pvc": live["metadata"]["name"],
-                "namespace": live["metadata"]["namespace"],
-                "pv": "",
-            },
+            "targetVolume": {"pvc": name, "namespace": namespace, "pv": ""},
             "backupStorageLocation": self._agent.location(data),
             "snapshotID": data.snapshot,
             "sourceNamespace": data.namespace,
             "operationTimeout": data.details.get("timeout") or "10m0s",
-            **{key: value for key, value in optional.items() if value},
+            **only_set(datamover=data.driver, dataMoverConfig=self._agent.uploader_settings),
+            **only_set(snapshotSize=data.details.get("size"), nodeOS=data.details.get("os")),
         }
         labels = {"velero.io/async-operation-id": velero.label_value(operation)}
-        return {
-            **_TYPE,
-            "metadata": {"labels": labels, "ownerReferences": [self._requests.owner]},
-            "spec": spec,
-        }
+        metadata = {"labels": labels, "ownerReferences": [self._requests.owner]}
+        return {**_TYPE, "metadata": metadata, "spec": spec}
 
 
 def _key(claim: Obj) -> Key:

@@ -2,7 +2,7 @@
 
 from functools import cached_property, partial
 
-from restow.sdk import Context, Item, ItemError, Notes, NotYet, Obj, Ref, Task, dig, find, kinds, velero
+from restow.sdk import Context, Item, Notes, NotYet, Obj, Ref, Task, dig, find, kinds, velero
 from restow_actions.pods import claims_of, is_pending, is_terminating_or_done, is_waiting
 from restow_actions.related import destination_of, in_target
 from restow_actions.volumes.method import (
@@ -88,7 +88,7 @@ class FileSystemBackups(VolumeRestoreMethod):
         volumes = [name for name in waited_for(pod) if claims_of(pod).get(name) == live["metadata"]["name"]]
         if not (pod and volumes and made_by_this_restore(pod, context)):
             message = f"it is empty: its files come back through the Pod {ref.name}, which was not restored"
-            raise ItemError("data-not-restored", f"{message}. {RERUN}")
+            raise not_restorable(f"{message}. {RERUN}")
         self._transfers.poll(claim, pod, {volumes[0]: data})
 
     def restore_pod(self, item: Item, volumes: Volumes) -> None:
@@ -147,7 +147,7 @@ class FileSystemBackups(VolumeRestoreMethod):
             self._follow(item, live, begun, _lost_without_claim(live, volumes))
         elif is_waiting(live):
             message = f"the live Pod waits for the files of another restore. {resume_advice(live)}"
-            item.fail("data-not-restored", f"{message}. {start_over_advice(item)}")
+            raise not_restorable(f"{message}. {start_over_advice(item)}")
         else:
             item.warn(
                 "data-not-restored", f"the Pod exists, so no files were restored in {', '.join(volumes)}"
@@ -178,9 +178,7 @@ class FileSystemBackups(VolumeRestoreMethod):
         if context.restores(saved) or data.fault:
             return ""
         if saved in self._claims:
-            item.fail(
-                "data-not-restored", f"it would start without its files, as its claim {name} has failed"
-            )
+            raise not_restorable(f"it would start without its files, as its claim {name} has failed")
         return f"its claim {name} is not restored"
 
     def _check_target(self, pod: Ref, data: velero.VolumeData) -> WaitContainer:
@@ -198,7 +196,7 @@ class FileSystemBackups(VolumeRestoreMethod):
 
         def poll() -> None:
             if not (pod := item.created or begun):
-                raise ItemError("data-not-restored", "something else made the Pod first, without its files")
+                raise not_restorable("something else made the Pod first, without its files")
             self._transfers.poll(item, pod, volumes)
             _fail_for(item, lost)
 

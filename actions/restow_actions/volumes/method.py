@@ -60,14 +60,13 @@ def is_restorable(item: Item, data: velero.VolumeData, check: Callable[[], objec
     without = "--restore-volumes=false restores it without" if item.resource != kinds.SNAPSHOTS else ""
     if data.fault:
         item.fail("data-lost", _sentences(f"its data was to be in {data}, but {data.fault}", without))
+    doubt = ""
     try:
         check()
     except ItemError as error:
         if not context.preview:
             item.fail(error.reason, f"its data is in {data}, but {error}")
         doubt = f"In this cluster it would fail: {error}"
-    else:
-        doubt = ""
     if context.preview:
         item.warn("data-not-checked", _sentences(f"its data in {data} was not checked", doubt))
     return not context.preview
@@ -113,6 +112,11 @@ def made_by_this_restore(live: Obj | None, context: Context) -> bool:
     """Whether a restore of this name, and of this backup, made the object."""
     marks = [dig(live, "metadata", "labels", key) for key in (kinds.RESTORE_LABEL, kinds.BACKUP_LABEL)]
     return marks == [velero.label_value(context.spec.name), velero.label_value(context.backup_name)]
+
+
+def only_set(**fields: object) -> Obj:
+    """The optional fields of a spec that have a value."""
+    return {key: value for key, value in fields.items() if value}
 
 
 def note_made(item: Item, ref: Ref) -> None:

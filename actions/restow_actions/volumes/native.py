@@ -171,6 +171,6 @@ def _orphan_disk_check(disk: str, item: Item) -> Task:
     def confirm() -> None:
         tell()
         if not item.created:
-            item.fail("data-not-restored", f"the name {item.metadata['name']} is taken by another volume")
+            raise not_restorable(f"the name {item.metadata['name']} is taken by another volume")
 
     return Task(confirm, cancel=tell)

@@ -1,5 +1,6 @@
 """Velero's node agent in the target, and what it needs to bring data back."""
 
+from functools import cache
 from time import monotonic
 
 from restow.sdk import Context, Obj, Ref, dig, find, kinds, velero
@@ -16,27 +17,24 @@ _FRESH = 5.0  # Seconds for which a list of the agent's Pods will do.
 class NodeAgent:
     def __init__(self, context: Context) -> None:
         self._context, self.namespace = context, context.spec.velero_namespace
-        self._listed: dict[str, dict[str, Obj] | None] = {}
+        self.installed = cache(self._installed)
         self._pods: list[Obj] = []
         self._pods_until = 0.0
         self.requests = TransferRequests(context)
 
-    def installed(self, resource: str) -> dict[str, Obj] | None:
+    def _installed(self, resource: str) -> dict[str, Obj] | None:
         """What Velero's namespace has or is getting, by name. None if this account may not look."""
-        if resource not in self._listed:
-            context = self._context
-            live = context.live_list(resource, self.namespace) if self.namespace else []
-            coming = [
-                obj
-                for ref in context.saved_refs(resource)
-                if context.spec.target_namespace(ref.namespace) == self.namespace
-                and context.restores(ref)
-                and (obj := context.saved(ref))
-            ]
-            self._listed[resource] = (
-                None if live is None else {obj["metadata"]["name"]: obj for obj in (*coming, *live)}
-            )
-        return self._listed[resource]
+        context = self._context
+        if (live := context.live_list(resource, self.namespace) if self.namespace else []) is None:
+            return None
+        coming = [
+            obj
+            for ref in context.saved_refs(resource)
+            if context.spec.target_namespace(ref.namespace) == self.namespace
+            and context.restores(ref)
+            and (obj := context.saved(ref))
+        ]
+        return {obj["metadata"]["name"]: obj for obj in (*coming, *live)}
 
     def check(self, api_version: str, kind: str, *, runs_it: bool = True) -> None:
         """`runs_it` is false for requests that another vendor's data mover takes."""

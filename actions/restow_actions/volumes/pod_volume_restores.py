@@ -7,7 +7,7 @@ from time import monotonic
 from restow.sdk import Context, Item, ItemError, NotYet, Obj, Ref, dig, find, kinds, velero
 from restow_actions.pods import POD_VOLUME_RESTORES, claims_of, is_terminating_or_done, is_waiting
 from restow_actions.related import destination_of
-from restow_actions.volumes.method import RERUN, kept_live, not_restorable
+from restow_actions.volumes.method import RERUN, kept_live, not_restorable, only_set
 from restow_actions.volumes.node_agent import NodeAgent
 from restow_actions.volumes.requests import Key, is_busy
 from restow_actions.volumes.wait_container import release_of, wait_containers
@@ -88,10 +88,6 @@ class PodVolumeRestores:
         if not (owner := self._requests.owner_with(mark)):
             raise not_restorable(f"the Pod waits for requests that have been deleted: delete it too. {RERUN}")
         identity = {key: pod["metadata"][key] for key in ("namespace", "name", "uid")}
-        optional = {
-            "snapshotSize": data.details.get("size"),
-            "uploaderSettings": self._agent.uploader_settings,
-        }
         spec = {
             "pod": {"kind": "Pod", **identity},
             "volume": volume,
@@ -100,7 +96,7 @@ class PodVolumeRestores:
             "repoIdentifier": self._restic_repository(data) if data.driver == "restic" else "",
             "uploaderType": data.driver,
             "sourceNamespace": data.namespace,
-            **{key: value for key, value in optional.items() if value},
+            **only_set(snapshotSize=data.details.get("size"), uploaderSettings=self._agent.uploader_settings),
         }
         labels = {"velero.io/pod-uid": identity["uid"], **self._claim_label(item, pod, volume)}
         return {**_TYPE, "metadata": {"labels": labels, "ownerReferences": [owner]}, "spec": spec}

@@ -7,7 +7,6 @@ to undo.
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
 from functools import cache, cached_property, partial
 from math import inf
 
@@ -15,8 +14,6 @@ from restow.sdk import Context, Item, ItemError, Notes, NotYet, Obj, Ref, dig, f
 from restow_actions.pods import claims_of, is_pending, is_terminating_or_done
 from restow_actions.related import controller_of, destination_of, in_target
 from restow_actions.volumes.wait_container import waited_for
-
-_STATEFUL_SETS = "statefulsets.apps"
 
 
 class HeldWorkloads:
@@ -106,9 +103,8 @@ class HeldWorkloads:
             return f"did not get its data: see the claim's result. {rerun}"
         if live:
             return f"still waits for the data of another restore. {rerun}"
-        if item.resource == _STATEFUL_SETS and _stem(self._names[claim]) in _keys_of(
-            item.resource, item.body
-        ):
+        is_stateful_set = item.resource == "statefulsets.apps"
+        if is_stateful_set and _stem(self._names[claim]) in _keys_of(item.resource, item.body):
             return "is not restored, so it would make an empty one. Restore the claim too, or create it"
         return ""  # A Pod stays Pending for as long as its claim is missing.
 
@@ -191,16 +187,18 @@ class LiveWorkloads:
         return next((ref for ref, used in users if used & keys and ref != but), None)
 
     def _users_in(self, namespace: str) -> list[tuple[Ref, set[str]]]:
-        return [(ref, _keys_of(ref.resource, live)) for ref, live in self._running(namespace)]
+        return [
+            (Ref(resource, namespace, live["metadata"]["name"]), _keys_of(resource, live))
+            for resource in kinds.PAUSABLE
+            for live in self._context.live_list(resource, namespace) or []
+            if _is_running(live)
+        ]
 
-    def _running(self, namespace: str) -> Iterator[tuple[Ref, Obj]]:
-        for resource in kinds.PAUSABLE:
-            for live in self._context.live_list(resource, namespace) or []:
-                ended = is_terminating_or_done(live) or {"Complete", "Failed"} & {
-                    *find(live, "status/conditions/*/type")
-                }
-                if not (ended or dig(live, "spec", "suspend") or dig(live, "spec", "replicas") == 0):
-                    yield Ref(resource, namespace, live["metadata"]["name"]), live
+
+def _is_running(workload: Obj) -> bool:
+    has_ended = {"Complete", "Failed"} & {*find(workload, "status/conditions/*/type")}
+    is_stopped = dig(workload, "spec", "suspend") or dig(workload, "spec", "replicas") == 0
+    return not (has_ended or is_stopped or is_terminating_or_done(workload))
 
 
 def _keys_of(resource: str, workload: Obj | None) -> set[str]:
