@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from restow.sdk import Action, Context, Item, Obj, dig, find, kinds, listing
+from restow.sdk import Action, Context, Item, Obj, Ref, dig, find, kinds, listing
 from restow_actions.related import controller_of, destination_of
 
 _SUSPENDS_JOBS, _GATES_PODS = (1, 22), (1, 27)
@@ -26,19 +26,18 @@ class Pause(Action):
 
     def apply(self, item: Item, context: Context) -> None:
         if is_workload := item.resource in _PAUSED:
-            undo = _change(
-                item.body, kinds.SUSPENDABLE.get(item.resource) or {"spec": self._hold(item, context)}
-            )
+            patch = kinds.SUSPENDABLE.get(item.resource) or {"spec": self._hold(item, context)}
+            undo = _change(item.body, patch)
             item.body.pop("operation", None)  # A sync that Argo CD had been asked for.
         else:
             undo = _relax(item)
         if kinds.PAUSED in item.labels:  # By an earlier transform, which has the other values on record.
             undo = _joined(json.loads(item.annotations.get(kinds.PAUSED, "{}")), undo)
-        if _is_scaled_by_its_controller(item, context):
+        # A resumed Deployment may want another ReplicaSet than the one that ran.
+        if item.resource == kinds.REPLICA_SETS and _paused_controller(item, context):
             # A Deployment copies its annotations to its ReplicaSet, which is no difference on a rerun.
-            if copied := dig(
-                context.live(destination_of(item, context)), "metadata", "annotations", kinds.PAUSED
-            ):
+            live = context.live(destination_of(item, context))
+            if copied := dig(live, "metadata", "annotations", kinds.PAUSED):
                 item.annotations[kinds.PAUSED] = copied
         elif undo:
             item.labels[kinds.PAUSED] = "true"
@@ -68,8 +67,7 @@ class Pause(Action):
         return {"replicas": 0}
 
     def _hold_pod(self, item: Item, context: Context) -> Obj:
-        controller = controller_of(item.held, item.ref.namespace, context)
-        if controller and controller.resource in kinds.PAUSABLE and context.restores(controller):
+        if controller := _paused_controller(item, context):
             item.skip("paused", f"{controller} makes its Pods when it is resumed")
         if context.version < _GATES_PODS or dig(item.body, "spec", "nodeName"):
             message = "this Pod cannot be held back here: restore it again without --paused"
@@ -83,9 +81,8 @@ def _relax(configuration: Item) -> Obj:
     """A webhook whose backend is paused would refuse the very updates that start that backend."""
     relaxed = {}
     for hook in find(configuration.body, "webhooks/*"):
-        in_the_way = any(map(_covers_resuming, find(hook, "rules/*"))) and dig(
-            hook, "clientConfig", "service"
-        )
+        is_in_cluster = dig(hook, "clientConfig", "service")
+        in_the_way = is_in_cluster and any(map(_covers_resuming, find(hook, "rules/*")))
         if in_the_way and hook.get("failurePolicy") != "Ignore":
             relaxed[hook.get("name")] = {"failurePolicy": hook.get("failurePolicy")}
             hook["failurePolicy"] = "Ignore"
@@ -100,10 +97,9 @@ def _covers_resuming(rule: Obj) -> bool:
     return all(not names.isdisjoint(find(rule, f"{key}/*")) for key, names in _RESUMING.items())
 
 
-def _is_scaled_by_its_controller(item: Item, context: Context) -> bool:
-    """A resumed Deployment may want another ReplicaSet than the one that ran."""
-    controller = item.resource == kinds.REPLICA_SETS and controller_of(item.held, item.ref.namespace, context)
-    return bool(controller and controller.resource in kinds.PAUSABLE and context.restores(controller))
+def _paused_controller(item: Item, context: Context) -> Ref | None:
+    owner = controller_of(item.held, item.ref.namespace, context)
+    return owner if owner and owner.resource in kinds.PAUSABLE and context.restores(owner) else None
 
 
 def _change(target: Obj, patch: Obj) -> Obj:

@@ -22,9 +22,8 @@ from restow_actions.related import will_exist
 
 TOKEN = "kubernetes.io/service-account-token"
 RANDOM_SUFFIX = re.compile(r"[bcdfghjklmnpqrstvwxz2456789]{5}")
-_EXPECTED = re.compile(
-    r"/secrets|/imagePullSecrets|/metadata/labels/velero\.io~1"
-)  # To differ after a merge.
+# The paths that are expected to differ after a merge.
+_EXPECTED = re.compile(r"/secrets|/imagePullSecrets|/metadata/labels/velero\.io~1")
 # How the annotations begin that tie an account to a role in a cloud.
 _CLOUD_IDENTITY = (
     "eks.amazonaws.com/",
@@ -77,10 +76,8 @@ class TokenSecret(Action):
             item.warn("account-missing", f"the cluster will delete it, as it has no ServiceAccount {owner}")
         remove(item.body, "data/token", "data/ca.crt", "data/namespace")
         remove(item.body, "metadata/annotations/kubernetes.io~1service-account.uid")
-        remove(
-            item.body,
-            *(f"metadata/labels/kubernetes.io~1legacy-token-{key}" for key in ("last-used", "invalid-since")),
-        )
+        for key in ("last-used", "invalid-since"):
+            item.labels.pop(f"kubernetes.io/legacy-token-{key}", None)
 
 
 class ServiceAccount(Action):
@@ -131,9 +128,8 @@ def _is_unused(account: Obj, context: Context) -> bool:
         return False
     if not (home := context.live(Ref(kinds.NAMESPACES, "", namespace := account["metadata"]["namespace"]))):
         return True
-    is_restored = dig(home, "metadata", "labels", kinds.BACKUP_LABEL) == velero.label_value(
-        context.backup_name
-    )
+    backup = dig(home, "metadata", "labels", kinds.BACKUP_LABEL)
+    is_restored = backup == velero.label_value(context.backup_name)
     return is_restored and context.live_list(kinds.PODS, namespace, limit=1) == []
 
 

@@ -24,11 +24,8 @@ class Pod(Action):
         self._drop_tokens(item, context)
 
     def _drop_tokens(self, item: Item, context: Context) -> None:
-        account = Ref(
-            kinds.SERVICE_ACCOUNTS,
-            item.ref.namespace,
-            dig(item.body, "spec", "serviceAccountName") or "default",
-        )
+        name = dig(item.body, "spec", "serviceAccountName") or "default"
+        account = Ref(kinds.SERVICE_ACCOUNTS, item.ref.namespace, name)
         volumes = find(item.body, "spec/volumes/*")
         tokens = {volume["name"] for volume in volumes if _is_token(volume, item.body, account, context)}
         for path in ("spec/volumes", "spec/containers/*/volumeMounts", "spec/initContainers/*/volumeMounts"):

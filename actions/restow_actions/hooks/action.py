@@ -48,11 +48,8 @@ def init_hooks(pod: Item, context: Context) -> list[velero.InitHook]:
     name = pod.annotations.get(f"{_INIT}container-name") or (
         f"velero-restore-init-{sha256(dumps(container)).hexdigest()[:8]}"
     )
-    return [
-        velero.InitHook(
-            init_containers=({"name": name, **container},), timeout=_duration(pod, f"{_INIT}timeout")
-        )
-    ]
+    timeout = _duration(pod, f"{_INIT}timeout")
+    return [velero.InitHook(init_containers=({"name": name, **container},), timeout=timeout)]
 
 
 def exec_hooks(pod: Item, context: Context) -> list[velero.ExecHook]:

@@ -69,12 +69,12 @@ class PodHooks:
             item.warn("hook-not-run", f"an unfinished restore made the Pod, and has hooks left: {advice}")
             return False
         for place in list(self._execs):
+            state = progress.state(place)
             if is_ours:  # One that is never run counts as failed, as in Velero.
-                item.operations[velero.HOOKS_ACTION, str(place)] = progress.state(place) == "succeeded"
-            if (state := progress.state(place)) != "not-run":
-                self._end(
-                    place, None if state == "succeeded" else _earlier_failure(state, progress.key(place))
-                )
+                item.operations[velero.HOOKS_ACTION, str(place)] = state == "succeeded"
+            if state != "not-run":
+                error = None if state == "succeeded" else _earlier_failure(state, progress.key(place))
+                self._end(place, error)
         if not is_ours:
             item.warn("hook-not-run", "its hooks were not run, as this restore did not create the Pod")
             if self._failure:
@@ -122,9 +122,8 @@ class PodHooks:
         status, subject = status_of(pod, container), f"its init hook {container}"
         # A sidecar is an init container that never ends. A rule may have taken the hook out.
         sidecars = [each["name"] for each in find(pod, "spec/initContainers/*") if each.get("restartPolicy")]
-        if dig(status, "state", "terminated", "exitCode") == 0 or (
-            container in sidecars and status.get("started")
-        ):
+        has_ended = dig(status, "state", "terminated", "exitCode") == 0
+        if has_ended or (container in sidecars and status.get("started")):
             return True
         if pod and container not in find(pod, "spec/initContainers/*/name"):
             return True

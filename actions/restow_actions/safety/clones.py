@@ -20,11 +20,10 @@ from restow.sdk import (
     remove,
     steps_of,
 )
+from restow_actions.mappings.clouds import INGRESSES
 from restow_actions.mappings.fields import names_in, resources_with
-from restow_actions.related import destination_of, in_target
+from restow_actions.related import destination_of
 from restow_actions.safety import ClusterCheck
-
-_INGRESSES, _GATEWAYS = "ingresses.networking.k8s.io", "gateways.gateway.networking.k8s.io"
 
 
 def _annotations(*keys: str) -> tuple[str, ...]:
@@ -58,7 +57,7 @@ PINNED_ADDRESSES = {
             "service.beta.kubernetes.io/azure-dns-label-name",
         ),
     ),
-    _INGRESSES: (
+    INGRESSES: (
         *_DNS_RECORD,
         *_annotations(
             "kubernetes.io/ingress.global-static-ip-name",
@@ -66,7 +65,7 @@ PINNED_ADDRESSES = {
             "alb.ingress.kubernetes.io/load-balancer-name",
         ),
     ),
-    _GATEWAYS: ("spec/addresses", *_DNS_RECORD),
+    "gateways.gateway.networking.k8s.io": ("spec/addresses", *_DNS_RECORD),
 }
 
 # The labels and annotations by which a tool knows its objects, and prunes those that Git does not have.
@@ -90,29 +89,32 @@ class AddressInUse(ClusterCheck):
     resources = tuple({*PINNED_ADDRESSES, *resources_with("host")})
 
     def prepare(self, context: Context) -> None:
-        self._live = cache(partial(context.live_list))
+        self._live = cache(context.live_list)
 
     def apply(self, item: Item, context: Context) -> None:
-        if not Notes(item.notes).source_namespace:
-            return None
+        if Notes(item.notes).source_namespace:
+            self._drop_taken_addresses(item, context)
+            self._warn_of_shared_host(item, context)
+
+    def _drop_taken_addresses(self, item: Item, context: Context) -> None:
         paths = (*PINNED_ADDRESSES.get(item.resource, ()), "status/loadBalancer/ingress")
         for path in paths:
             wanted = _words(item.body, path)
             for live in self._rivals(item, item.resource, context) if wanted else ():
                 if taken := sorted(wanted & _words(live, *paths)):
                     remove(item.body, path)
-                    item.warn(
-                        "address-in-use",
-                        f"it loses {steps_of(path)[-1]}, as {_name(live)} has {listing(taken)}",
-                    )
+                    message = f"it loses {steps_of(path)[-1]}, as {_name(live)} has {listing(taken)}"
+                    item.warn("address-in-use", message)
                     break
+
+    def _warn_of_shared_host(self, item: Item, context: Context) -> None:
         hosts = {host for host in names_in(item.body, item.resource, "host") if "." in host}
         for resource in resources_with("host") if hosts else ():
             for live in self._rivals(item, resource, context):
                 if taken := sorted(hosts & names_in(live, resource, "host")):
                     advice = "so it may get some of that traffic. A rule can give it another host"
-                    return item.warn("host-in-use", f"{_name(live)} also serves {listing(taken)}, {advice}")
-        return None
+                    item.warn("host-in-use", f"{_name(live)} also serves {listing(taken)}, {advice}")
+                    return
 
     def _rivals(self, item: Item, resource: str, context: Context) -> Iterator[Obj]:
         """The live objects of a resource, less the clone's own. Without a list, the original."""
@@ -131,12 +133,8 @@ def _name(obj: Obj) -> str:
 
 def _words(obj: Obj, *paths: str) -> set[str]:
     """The addresses or names in a field, which may be a list, or text with commas."""
-    values = [
-        value
-        for below in ("", "/*", "/*/value", "/*/ip")
-        for path in paths
-        for value in find(obj, path + below)
-    ]
+    forms = ("", "/*", "/*/value", "/*/ip")
+    values = [value for path in paths for below in forms for value in find(obj, path + below)]
     return {word for value in values if isinstance(value, str) for word in re.findall(r"[^,\s]+", value)}
 
 
@@ -196,7 +194,7 @@ class SharedObject(Action):
     def apply(self, item: Item, context: Context) -> None:
         if not (item.notes and (notes := Notes(item.notes)).pointed_at):
             return
-        if not (live := context.live(in_target(item.ref, context)._replace(name=item.metadata["name"]))):
+        if not (live := context.live(destination_of(item, context))):
             return
         # To a binding of another role, adding would grant that role.
         if notes.moved_subjects and dig(live, "roleRef", "name") == dig(item.body, "roleRef", "name"):

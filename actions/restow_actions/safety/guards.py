@@ -113,24 +113,17 @@ class MissingClass(ClusterCheck):
     resources = (kinds.CLAIMS, "statefulsets.apps", "ingresses.networking.k8s.io")
 
     def prepare(self, context: Context) -> None:
-        listed = {
-            resource: context.live_list(resource)
-            for resource in (kinds.STORAGE_CLASSES, kinds.INGRESS_CLASSES)
-        }
         self._live = {
             resource: find(found, "*/metadata/name")
-            for resource, found in listed.items()
-            if found is not None
+            for resource in (kinds.STORAGE_CLASSES, kinds.INGRESS_CLASSES)
+            if (found := context.live_list(resource)) is not None
         }
 
     def apply(self, item: Item, context: Context) -> None:
-        claims = [
-            claim for path in kinds.CLAIM_TEMPLATES.get(item.resource, ()) for claim in find(item.body, path)
-        ]
-        # To a claim that names its volume, the class is only a label.
-        for name in (
-            kinds.storage_class_of(claim) for claim in claims if not dig(claim, "spec", "volumeName")
-        ):
+        paths = kinds.CLAIM_TEMPLATES.get(item.resource, ())
+        for claim in (claim for path in paths for claim in find(item.body, path)):
+            # To a claim that names its volume, the class is only a label.
+            name = "" if dig(claim, "spec", "volumeName") else kinds.storage_class_of(claim)
             if self._is_missing(Ref(kinds.STORAGE_CLASSES, "", name), context):
                 message = f"the target has no StorageClass {name}, so no volume will be provisioned"
                 item.warn("storage-class-missing", f"{message}; see --storage-class-mappings")

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from functools import cache, partial
+from functools import cache
 from typing import Any
 
 from restow.sdk import Context, Item, LabelSelector, Obj, Ref, dig, find, kinds, parse_quantity
@@ -92,7 +92,7 @@ class UnusableStorage(ClusterCheck):
     resources = (kinds.VOLUMES, kinds.CLAIMS)
 
     def prepare(self, context: Context) -> None:
-        self._context, self._live = context, cache(partial(context.live_list))
+        self._context, self._live = context, cache(context.live_list)
         self._taken: dict[str, Ref] = {}  # The free volumes that claims of this restore will get.
         self._restored: dict[str, Obj] = {}  # The volumes as the actions left them.
 
@@ -140,10 +140,9 @@ class UnusableStorage(ClusterCheck):
         candidates = (v for v in volumes.values() if selector.matches(v["metadata"].get("labels")))
         uid = dig(self._context.live(ref), "metadata", "uid")
         for volume in sorted(candidates, key=lambda volume: not claim_of(volume)):
-            is_free = dig(volume, "spec", "claimRef", "uid") in (None, uid) and not _misfit(
-                volume, item.body, ref
-            )
-            if is_free and self._taken.setdefault(volume["metadata"]["name"], ref) == ref:
+            is_free = dig(volume, "spec", "claimRef", "uid") in (None, uid)
+            fits = is_free and not _misfit(volume, item.body, ref)
+            if fits and self._taken.setdefault(volume["metadata"]["name"], ref) == ref:
                 return ""
         return f"no free PersistentVolume fits it, and {why_not_provisioned}"
 
@@ -198,12 +197,9 @@ def _selects(term: Obj, node: Obj) -> bool:
 
 def _holds(requirement: Obj, value: Any) -> bool:
     """A comparison of numbers is taken to hold wherever the label is."""
-    found = (
-        value in requirement["values"]
-        if requirement.get("operator") in ("In", "NotIn")
-        else value is not None
-    )
-    return found != (requirement.get("operator") in ("NotIn", "DoesNotExist"))
+    operator = requirement.get("operator")
+    found = value in requirement["values"] if operator in ("In", "NotIn") else value is not None
+    return found != (operator in ("NotIn", "DoesNotExist"))
 
 
 def _in_words(requirement: Obj) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from restow.sdk import Action, Context, Item, Obj, Ref, dig, kinds
+from restow_actions.related import in_target
 
 _RBAC = [
     f"{kind}.rbac.authorization.k8s.io"
@@ -87,11 +88,8 @@ class DerivedEndpoints(Action):
         if item.resource != "endpoints":
             manager = item.labels.get("endpointslice.kubernetes.io/managed-by")
             return manager in ("endpointslice-controller.k8s.io", "endpointslicemirroring-controller.k8s.io")
-        _, namespace, name = item.ref
-        service = context.saved(Ref(kinds.SERVICES, namespace, name)) or context.live(
-            Ref(kinds.SERVICES, context.spec.target_namespace(namespace), name)
-        )
-        if service:
+        ref = item.ref._replace(resource=kinds.SERVICES)
+        if service := context.saved(ref) or context.live(in_target(ref, context)):
             return bool(dig(service, "spec", "selector"))
         stamped = "endpoints.kubernetes.io/last-change-trigger-time" in item.annotations
         return stamped or item.labels.get("endpoints.kubernetes.io/managed-by") == "endpoint-controller"
