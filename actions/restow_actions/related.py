@@ -1,6 +1,8 @@
 """Finding the objects that an item is related to."""
 
-from restow.sdk import Context, Item, Obj, Ref, dig, find, kinds
+from typing import Any
+
+from restow.sdk import Context, Item, Notes, Obj, Ref, dig, find, kinds
 
 
 def controller_of(obj: Obj | None, namespace: str, context: Context) -> Ref | None:
@@ -33,16 +35,27 @@ def claim_of(volume: Obj | None) -> Ref | None:
     return Ref(kinds.CLAIMS, claim.get("namespace", ""), claim.get("name", "")) if claim else None
 
 
+def gets_volume_data(item: Item, context: Context) -> bool:
+    """Whether the backup has data for a volume, a claim or a Pod, and this restore brings that back."""
+    spec = context.spec
+    is_wanted = spec.restore_volumes and "volume-data" not in spec.disabled_actions
+    return is_wanted and bool(Notes(item.notes).volume_data)
+
+
 def will_exist(ref: Ref, context: Context) -> bool:
     """Whether the target has an object of the backup's name, or is getting it."""
     return context.restores(ref) or context.live(in_target(ref, context)) is not None
 
 
-def schema_of(context: Context, resource: str, api_version: str) -> Obj | None:
+def schema_of(context: Context, resource: str, api_version: str) -> Any:
     """That of a custom kind, from its CRD in the target or else in the backup."""
     ref = Ref(kinds.CRDS, "", resource)
-    crd = context.live(ref) or context.saved(ref)
-    versions = [each for each in find(crd, "spec/versions/*") if api_version.endswith(f"/{each.get('name')}")]
-    return next(
-        iter(find(versions, "*/schema/openAPIV3Schema") + find(crd, "spec/validation/openAPIV3Schema")), None
-    )
+    return schema_in(context.live(ref) or context.saved(ref), api_version)
+
+
+def schema_in(crd: Obj | None, api_version: str) -> Any:
+    for version in find(crd, "spec/versions/*"):
+        schema = dig(version, "schema", "openAPIV3Schema")
+        if schema and api_version.endswith(f"/{version.get('name')}"):
+            return schema
+    return dig(crd, "spec", "validation", "openAPIV3Schema")  # Where v1beta1 has it.

@@ -2,22 +2,11 @@
 
 import re
 from collections.abc import Iterator
-from functools import cache, partial
+from functools import cache
 from typing import Any
 
-from restow.sdk import (
-    Context,
-    Item,
-    LabelSelector,
-    Notes,
-    Obj,
-    Ref,
-    dig,
-    find,
-    kinds,
-    parse_quantity,
-)
-from restow_actions.related import claim_of, destination_of
+from restow.sdk import Context, Item, LabelSelector, Obj, Ref, dig, find, kinds, parse_quantity
+from restow_actions.related import claim_of, destination_of, gets_volume_data
 from restow_actions.safety import ClusterCheck
 from restow_actions.safety.guards import has_nodes, is_default_class
 
@@ -55,7 +44,7 @@ class VolumeInUse(ClusterCheck):
             self._users.setdefault(_disk_of(volume), []).append(volume)
 
     def apply(self, item: Item, context: Context) -> None:
-        if Notes(item.notes).volume_data and context.spec.restore_volumes:  # It gets a new disk.
+        if gets_volume_data(item, context):  # It gets a new disk.
             return
         live = context.live(destination_of(item, context))
         if (holder := claim_of(live)) and holder != claim_of(item.body):
@@ -103,7 +92,7 @@ class UnusableStorage(ClusterCheck):
     resources = (kinds.VOLUMES, kinds.CLAIMS)
 
     def prepare(self, context: Context) -> None:
-        self._context, self._live = context, cache(partial(context.live_list))
+        self._context, self._live = context, cache(context.live_list)
         self._taken: dict[str, Ref] = {}  # The free volumes that claims of this restore will get.
         self._restored: dict[str, Obj] = {}  # The volumes as the actions left them.
 
@@ -112,9 +101,7 @@ class UnusableStorage(ClusterCheck):
             self._restored[item.metadata["name"]] = item.body
             for why in self._why_not_mountable(item.body):
                 item.warn("volume-unmountable", f"no node can mount it: {why}")
-        elif not (
-            bool(Notes(item.notes).volume_data) and context.spec.restore_volumes
-        ):  # That is waited for until it binds.
+        elif not gets_volume_data(item, context):  # That is waited for until it binds.
             live = context.live(ref := destination_of(item, context))
             if dig(live, "status", "phase") != "Bound" and (why := self._why_not_bindable(item, ref)):
                 item.warn("claim-unbindable", f"it will stay Pending: {why}")
@@ -153,10 +140,9 @@ class UnusableStorage(ClusterCheck):
         candidates = (v for v in volumes.values() if selector.matches(v["metadata"].get("labels")))
         uid = dig(self._context.live(ref), "metadata", "uid")
         for volume in sorted(candidates, key=lambda volume: not claim_of(volume)):
-            is_free = dig(volume, "spec", "claimRef", "uid") in (None, uid) and not _misfit(
-                volume, item.body, ref
-            )
-            if is_free and self._taken.setdefault(volume["metadata"]["name"], ref) == ref:
+            is_free = dig(volume, "spec", "claimRef", "uid") in (None, uid)
+            fits = is_free and not _misfit(volume, item.body, ref)
+            if fits and self._taken.setdefault(volume["metadata"]["name"], ref) == ref:
                 return ""
         return f"no free PersistentVolume fits it, and {why_not_provisioned}"
 
@@ -211,12 +197,9 @@ def _selects(term: Obj, node: Obj) -> bool:
 
 def _holds(requirement: Obj, value: Any) -> bool:
     """A comparison of numbers is taken to hold wherever the label is."""
-    found = (
-        value in requirement["values"]
-        if requirement.get("operator") in ("In", "NotIn")
-        else value is not None
-    )
-    return found != (requirement.get("operator") in ("NotIn", "DoesNotExist"))
+    operator = requirement.get("operator")
+    found = value in requirement["values"] if operator in ("In", "NotIn") else value is not None
+    return found != (operator in ("NotIn", "DoesNotExist"))
 
 
 def _in_words(requirement: Obj) -> str:
