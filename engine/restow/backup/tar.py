@@ -1,11 +1,11 @@
 """Just enough tar for a backup. `tarfile` takes ten times as long, and accepts a truncated archive."""
 
+import io
 import re
 import struct
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import cache, lru_cache, partial
-from itertools import chain
+from functools import cache, lru_cache
 from typing import IO
 from zlib import adler32
 
@@ -15,14 +15,12 @@ BLOCK = 512
 END = bytes(2 * BLOCK)
 MAX_FILE_SIZE = 32 << 20  # The API server takes 3 MiB, which pretty-printing may multiply.
 
-_CHUNK = 256 * BLOCK
-_FILE, _PAX, _EXTENDED = b"0\x007", b"x", b"xL"
-_NO_MEMBER, _ABOUT_THE_NEXT = b"5gKV", b"xLgKV"
+_FILE, _DIRECTORY = b"0\x007", b"5"
+_PAX, _EXTENDED, _IGNORED = b"x", b"xL", b"gKV"
 _HEADER = struct.Struct("100s36s12x8sc100x6s82xB166x")  # Of the prefix, only the first byte.
 _USTAR = b"ustar\0"
 _SUM_WRAPS = 65521
 _NO_HEADER = bytes(BLOCK)
-_TRUNCATED = "it ends too early"
 
 
 class TarError(Exception):
@@ -41,68 +39,91 @@ NOT_A_FILE = "it is a link or a device, and those are never followed"
 
 
 def is_header(block: bytes) -> bool:
-    with suppress(struct.error, ValueError):
-        return _expected_sum(_HEADER.unpack(block)[2]) == _sum(block)
-    return False
+    return _parse(block) is not None
 
 
-def read_members(stream: IO[bytes], header: bytes, max_bytes: int) -> Iterator[Member]:
+def _parse(header: bytes) -> tuple[bytes, int, int, bytes] | None:
+    """The path, mode, size and kind, or None if the block is no header."""
+    try:
+        name, numbers, checksum, kind, magic, has_prefix = _HEADER.unpack(header)
+        if _expected_sum(checksum) != _sum(header):
+            return None
+        mode, size, _ = _mode_and_size(numbers)
+        return _prefixed(name, header) if has_prefix and magic == _USTAR else _text(name), mode, size, kind
+    except (struct.error, ValueError):
+        return None
+
+
+def _prefixed(name: bytes, header: bytes) -> bytes:
+    return _text(header[345:500]) + b"/" + _text(name)
+
+
+def read_members(stream: io.BufferedReader, header: bytes, max_bytes: int) -> Iterator[Member]:
     """Every member but directories. `header` is the first block, which the caller read to tell the format."""
-    blocks, start, unpack = header, 0, _HEADER.unpack
     overrides: dict[bytes, bytes] = {}
-    while (header := blocks[start : (body := start + BLOCK)]) != _NO_HEADER:
-        try:
-            name, numbers, checksum, kind, magic, has_prefix = unpack(header)
-            mode, size = _mode_and_size(numbers)
-            if _expected_sum(checksum) != adler32(header, 0) & 0xFFFF:
-                raise ValueError
-        except (struct.error, ValueError):
-            raise TarError(_TRUNCATED if len(header) < BLOCK else "a file's header is damaged") from None
-        path = name.partition(b"\0")[0]
-        if has_prefix and magic == _USTAR:
-            path = _text(header[345:500]) + b"/" + path
+    while header != _NO_HEADER:
+        check_cancelled()
+        if not (fields := _parse(header)):
+            raise TarError("it ends too early" if len(header) < BLOCK else "a file's header is damaged")
+        path, mode, size, kind = fields
         if overrides:
             path, size = overrides.get(b"path") or path, int(overrides.get(b"size", size))
         if (max_bytes := max_bytes - size - BLOCK) < 0:
             raise TooLarge
-        if (start := body + size + -size % BLOCK) < len(blocks):
-            data: bytes | None = blocks[body : body + size]
-        else:
-            data, blocks, start = _read_body(stream, blocks[body:], size), stream.read(_CHUNK), 0
-        if kind in _FILE:
-            yield path.decode("utf-8", "replace"), mode, data or b"", TOO_LARGE if data is None else ""
-        elif kind in _EXTENDED:
+        data = _read_body(stream, size)
+        if kind in _EXTENDED:
             overrides |= _overrides(kind, data)
-        elif kind not in _NO_MEMBER:
-            yield path.decode("utf-8", "replace"), mode, data or b"", NOT_A_FILE
-        if overrides and kind not in _ABOUT_THE_NEXT:
+        elif kind not in _IGNORED:
+            if kind != _DIRECTORY:
+                fault = NOT_A_FILE if kind not in _FILE else TOO_LARGE if data is None else ""
+                yield path.decode(errors="replace"), mode, data or b"", fault
             overrides = {}
-    _check_rest(stream, blocks[body:], max_bytes)
+            members, length = _ordinary_files(stream.peek(BLOCK)[:max_bytes])
+            max_bytes -= len(stream.read(length))
+            yield from members
+        header = stream.read(BLOCK)
+    _check_rest(stream, max_bytes)
 
 
-def _check_rest(stream: IO[bytes], begun: bytes, max_bytes: int) -> None:
+def _ordinary_files(blocks: bytes) -> tuple[list[Member], int]:
+    """The whole, sound files that these bytes begin with, and their length. Most of the time goes here."""
+    members, start, unpack = [], 0, _HEADER.unpack
+    with suppress(struct.error, ValueError):
+        while True:
+            header = blocks[start : (body := start + BLOCK)]
+            name, numbers, checksum, kind, magic, has_prefix = unpack(header)
+            mode, size, padded = _mode_and_size(numbers)
+            is_sound = kind == b"0" and _expected_sum(checksum) == adler32(header, 0) & 0xFFFF
+            if not is_sound or body + padded > len(blocks):
+                break
+            path = _prefixed(name, header) if has_prefix and magic == _USTAR else name.partition(b"\0")[0]
+            members.append((path.decode(), mode, blocks[body : body + size], ""))
+            start = body + padded
+    return members, start
+
+
+def _check_rest(stream: IO[bytes], max_bytes: int) -> None:
     """Reads to the very end, where gzip keeps its checksum. A zeroed header must not pass for the end."""
-    for rest in chain([begun], iter(partial(stream.read, _CHUNK), b"")):
+    while rest := stream.read(1 << 20):
         check_cancelled()
         if rest.strip(b"\0") or (max_bytes := max_bytes - len(rest)) < 0:
             raise TarError("there is more data after its end mark")
 
 
-def _read_body(stream: IO[bytes], begun: bytes, size: int) -> bytes | None:
-    """The data of a file whose first bytes have been read. One that is too large is passed over."""
-    left = size + -size % BLOCK - len(begun)
+def _read_body(stream: IO[bytes], size: int) -> bytes | None:
+    padded = size + -size % BLOCK
     if size <= MAX_FILE_SIZE:
-        return (begun + _read_exactly(stream, left))[:size]
-    for start in range(0, left, MAX_FILE_SIZE):
-        _read_exactly(stream, min(MAX_FILE_SIZE, left - start))
+        return _read_exactly(stream, padded)[:size]
+    for start in range(0, padded, MAX_FILE_SIZE):
+        check_cancelled()
+        _read_exactly(stream, min(MAX_FILE_SIZE, padded - start))
     return None
 
 
 def _read_exactly(stream: IO[bytes], size: int) -> bytes:
-    check_cancelled()
     data = stream.read(size)
     if len(data) < size:
-        raise TarError(_TRUNCATED)
+        raise TarError("it ends too early")
     return data
 
 
@@ -138,8 +159,10 @@ def _expected_sum(checksum: bytes) -> int:
 
 
 @lru_cache(maxsize=1 << 14)
-def _mode_and_size(numbers: bytes) -> tuple[int, int]:
-    return _number(numbers[:8]) & 0o777, _number(numbers[24:])
+def _mode_and_size(numbers: bytes) -> tuple[int, int, int]:
+    """The size comes without and with its padding."""
+    size = _number(numbers[24:])
+    return _number(numbers[:8]) & 0o777, size, size + -size % BLOCK
 
 
 def _number(field: bytes) -> int:
