@@ -1,6 +1,8 @@
+import os
 import stat
 import tempfile
 import threading
+from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from ipaddress import ip_address
 from pathlib import Path
@@ -41,6 +43,16 @@ def certificate(folder, name):
 def token(folder, text="the-right-token-0123"):
     (path := folder / text).write_text(f"{text}\n")
     return path
+
+
+@contextmanager
+def piped(path):
+    """The file as a shell's `<(cat FILE)` gives it: it can be read once."""
+    reading, writing = os.pipe()
+    with os.fdopen(reading, "rb"):
+        with os.fdopen(writing, "wb") as pipe:
+            pipe.write(path.read_bytes())
+        yield Path(f"/dev/fd/{reading}")
 
 
 def code_for(service, **files):
@@ -103,6 +115,14 @@ def test_a_client_needs_a_certificate_from_the_ca(tmp_path):
         for (cert, key), code in ((known, StatusCode.OK), (unknown, StatusCode.UNAVAILABLE)):
             assert code_for(service, tls_ca=server[0], tls_cert=cert, tls_key=key) == code
         assert code_for(service, tls_ca=server[0]) == StatusCode.UNAVAILABLE
+
+
+def test_a_ca_that_comes_through_a_pipe_counts(tmp_path):
+    (cert, key), known = certificate(tmp_path, "server"), certificate(tmp_path, "known")
+    with piped(known[0]) as ca, serving(tmp_path, tls_cert=cert, tls_key=key, client_ca=ca) as (service, _):
+        assert code_for(service, tls_ca=cert) == StatusCode.UNAVAILABLE
+        with piped(cert) as tls_ca, piped(known[0]) as tls_cert, piped(known[1]) as tls_key:
+            assert code_for(service, tls_ca=tls_ca, tls_cert=tls_cert, tls_key=tls_key) == StatusCode.OK
 
 
 def test_a_socket_is_private_and_no_address_is_shared(tmp_path):

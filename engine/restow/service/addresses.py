@@ -49,10 +49,12 @@ def read(path: PathName) -> bytes:
 
 
 def read_pem(path: PathName | None) -> bytes | None:
-    """gRPC would only say that the handshake failed."""
-    if path and b"-----BEGIN " not in read(path):
+    """gRPC would only say that the handshake failed. The file may be a pipe, so it is read once."""
+    if not path:
+        return None
+    if b"-----BEGIN " not in (pem := read(path)):
         raise RestowError(f"{path} holds no certificate or key in PEM form")
-    return read(path) if path else None
+    return pem
 
 
 def read_bearer(path: PathName) -> str:
