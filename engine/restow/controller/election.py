@@ -39,7 +39,9 @@ class Election:
     def run(self, stop: Event, on_elected: Callable[[], None]) -> None:
         led = False
         while not stop.is_set():
-            led = led and self._still_leads()
+            if led and not self.leading:
+                log.warning("no longer leading", extra={"identity": self.identity})
+                led = False
             self._try_once()
             if self.leading and not led:
                 log.info("leading", extra={"identity": self.identity})
@@ -53,11 +55,6 @@ class Election:
         with suppress(ApiError):
             if (lease := self._read()) and lease["spec"].get("holderIdentity") == self.identity:
                 self._request("PUT", NAME, lease | {"spec": lease["spec"] | {"holderIdentity": ""}})
-
-    def _still_leads(self) -> bool:
-        if not (leading := self.leading):
-            log.warning("no longer leading", extra={"identity": self.identity})
-        return leading
 
     def _try_once(self) -> None:
         started, fault = monotonic(), ""

@@ -59,21 +59,17 @@ class Controller:
     def __enter__(self) -> Self:
         with ExitStack() as stack:
             stack.enter_context(closing(self._client))
-            self._elector = _thread(lambda: self.election.run(self._stop, lambda: self._queue.add(RESYNC)))
-            self._workers = [_thread(self._work) for _ in range(WORKERS)]
+            self._elector = _start(lambda: self.election.run(self._stop, lambda: self._queue.add(RESYNC)))
+            self._workers = [_start(self._work) for _ in range(WORKERS)]
             watches = [self._watch, self._watch_jobs] if self._jobs else [self._watch]
-            self._threads = [self._elector, *self._workers, *map(_thread, watches)]
-            for thread in self._threads:
-                thread.start()
+            self._threads = [self._elector, *self._workers, *map(_start, watches)]
             stack.callback(self._shut_down)
             if self._health:
-                pages = {"/healthz": self._health_fault, "/readyz": lambda: self.election.fault}
-                self.health_address = stack.enter_context(
-                    probes.serving(self._health, {path: probes.probe(fault) for path, fault in pages.items()})
-                )
-            log.info(
-                "watching", extra={"namespace": self._namespace, "health": str(self.health_address or "")}
-            )
+                faults = {"/healthz": self._health_fault, "/readyz": lambda: self.election.fault}
+                pages = {path: probes.probe(fault) for path, fault in faults.items()}
+                self.health_address = stack.enter_context(probes.serving(self._health, pages))
+            fields = {"namespace": self._namespace, "health": str(self.health_address or "")}
+            log.info("watching", extra=fields)
             self._stack = stack.pop_all()
         return self
 
@@ -150,8 +146,10 @@ class Controller:
         return RESYNC_EVERY
 
 
-def _thread(work: Callable[[], None]) -> Thread:
-    return Thread(target=work, daemon=True)
+def _start(work: Callable[[], None]) -> Thread:
+    thread = Thread(target=work, daemon=True)
+    thread.start()
+    return thread
 
 
 class WorkQueue:

@@ -131,12 +131,11 @@ class Reconciler:
         return {"spec": spec, "metadata": {"annotations": {STORE: run.store}}}
 
     def _finalize(self, restore: Obj, run: pb.Restore | None) -> bool:
-        if run and _belongs(run, restore):
-            if not self._discard(run):
-                return False
-        elif not run and FINALIZER in _finalizers(restore):
-            self._remove_old_files(restore)
+        if run and _belongs(run, restore) and not self._discard(run):
+            return False
         if FINALIZER in _finalizers(restore):
+            if not run:
+                self._remove_old_files(restore)
             self._set_finalizers(restore, [name for name in _finalizers(restore) if name != FINALIZER])
         return True
 

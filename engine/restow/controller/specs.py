@@ -63,7 +63,7 @@ def _ineffective(spec: RestoreSpec) -> Iterator[str]:
 
 
 def _name_pods(patterns: tuple[str, ...]) -> bool:
-    return any(matches_any(tuple(map(str.lower, patterns)), name) for name in ("pods", "pod", "po"))
+    return matches_any(tuple(map(str.lower, patterns)), "pods", "pod", "po")
 
 
 def _faults(given: Obj) -> Iterator[str]:
@@ -130,10 +130,9 @@ class VeleroObjects:
         return self._client.get(api.path(self.namespace, name)) if possible else None
 
     def _newest(self, schedule: str) -> Obj | None:
+        selector = f"{SCHEDULE_LABEL}={label_value(schedule)}"
         try:
-            backups = list(
-                self._client.list(BACKUPS, self.namespace, f"{SCHEDULE_LABEL}={label_value(schedule)}")
-            )
+            backups = list(self._client.list(BACKUPS, self.namespace, selector))
         except ApiError as error:
             if error.status == 404:
                 return None

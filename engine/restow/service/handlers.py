@@ -50,9 +50,8 @@ class Handlers:
         with cancellable(cancel := _ended(context)):
             request = normalize_request(given, self._registry)
         if find_name := given.preview_only and given.find_name:
-            request.spec = messages.pack_spec(
-                messages.unpack_spec(request.spec).model_copy(update={"name": ""})
-            )
+            unnamed = messages.unpack_spec(request.spec).model_copy(update={"name": ""})
+            request.spec = messages.pack_spec(unnamed)
         found = None if find_name else self._restores.answer_to(request, given.rerun)
         record = found or resolve_backup(request, self._registry)
         restore = record.restore
@@ -137,9 +136,8 @@ class Handlers:
                 cancel=cancel,
             )
         counts = {str(outcome): count for outcome, count in summary.counts.items()}
-        log.info(
-            "rollback ended", extra={"restore": restore.name, "counts": counts, "dry_run": request.dry_run}
-        )
+        fields = {"restore": restore.name, "counts": counts, "dry_run": request.dry_run}
+        log.info("rollback ended", extra=fields)
         _check_wanted(context)
         for batch in messages.batches(map(messages.pack_result, summary.results)):
             yield pb.RollbackResponse(results=batch)
@@ -194,9 +192,8 @@ class Handlers:
             yield from transform.replies()
 
     def ListActions(self, request: pb.ListActionsRequest, _: ServicerContext) -> pb.ListActionsResponse:
-        actions = partial(
-            restow.actions, messages.unpack_spec(request.spec), plugin_dir=self._registry.plugin_dir
-        )
+        spec = messages.unpack_spec(request.spec)
+        actions = partial(restow.actions, spec, plugin_dir=self._registry.plugin_dir)
         if request.cluster:
             with backend_errors():
                 found = actions(connection=self._registry.cluster(request.cluster))

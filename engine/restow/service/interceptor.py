@@ -30,6 +30,7 @@ MAX_SLOW, SPARE_THREADS = 32, 32
 MAX_DETAILS = 2_000  # Bytes. Past 8 KiB when escaped, clients drop the status.
 
 _HEALTH = "/grpc.health.v1.Health/"  # Open to all. Its watches hold no thread.
+_DISK_FAULTS = (ENOSPC, EDQUOT, EFBIG, EROFS, EIO)
 
 
 class Interceptor(grpc.ServerInterceptor):
@@ -123,13 +124,7 @@ def _disk_fault(error: BaseException) -> str:
     if isinstance(error, OSError):
         return os.strerror(error.errno or EIO)
     while error.__cause__:
-        if isinstance(error := error.__cause__, OSError) and error.errno in (
-            ENOSPC,
-            EDQUOT,
-            EFBIG,
-            EROFS,
-            EIO,
-        ):
+        if isinstance(error := error.__cause__, OSError) and error.errno in _DISK_FAULTS:
             return os.strerror(error.errno)
     return ""
 

@@ -82,11 +82,8 @@ class Metrics:
             return
         newest: dict[str, float] = {}
         for backup in backups:
-            if (
-                backup.schedule
-                and backup.phase == "Completed"
-                and (time := backup.completed or backup.started)
-            ):
+            time = backup.completed or backup.started
+            if backup.schedule and backup.phase == "Completed" and time:
                 newest[backup.schedule] = max(time.timestamp(), newest.get(backup.schedule, 0))
         for schedule in self._schedules.get(store, set()) - newest.keys():
             self._last_backup.remove(store, schedule)

@@ -95,7 +95,7 @@ class RestoreQueue:
                 raise ServiceError(StatusCode.RESOURCE_EXHAUSTED, f"{MAX_QUEUED:,} restores are waiting")
             new.restore.state = pb.STATE_QUEUED
             new.restore.create_time.GetCurrentTime()
-            self._queued.append(self._state.add(new.request, new.restore, earlier).id)
+            self._queued.append(self._state.add(new.request, new.restore, earlier))
             log.info("restore queued", extra={"restore": new.restore.name, "owner": new.restore.owner})
             self._fill()
         return new.restore
@@ -109,9 +109,8 @@ class RestoreQueue:
             if runner := self._running.get(id):
                 runner.cancel()  # The writes stop first, whatever becomes of the saving.
             unstarted = id in self._queued and not messages.has_begun(restore)
-            restore = self._state.cancel(
-                id, partial(mark_ended, state=pb.STATE_CANCELLED) if unstarted else None
-            )
+            end = partial(mark_ended, state=pb.STATE_CANCELLED) if unstarted else None
+            restore = self._state.cancel(id, end)
             if unstarted and messages.has_ended(restore):
                 self._queued.remove(id)
                 report_end(restore, self._metrics)

@@ -60,7 +60,8 @@ class State:
                 self._db = stack.enter_context(closing(_connect(self.folder / "state.db")))
                 shutil.rmtree(self.scratch, ignore_errors=True)  # The uploads of a service that was killed.
                 self.scratch.mkdir(0o700)
-                self._cancelled = {id for id, _, _ in self._rows("true") if self._marker(id).exists()}
+                rows = self._db.execute("SELECT id FROM restores")
+                self._cancelled = {id for (id,) in rows if self._marker(id).exists()}
                 self._stack = stack.pop_all()
         except OSError as error:
             raise RestowError(f"cannot use the state in {folder}: {error.strerror}") from error
@@ -96,19 +97,17 @@ class State:
                 self._marker(id).touch(0o600)
                 return self._records("id = ?", id)[0].restore
 
-    def add(
-        self, request: pb.StartRestoreRequest, restore: pb.Restore, earlier: Record | None = None
-    ) -> Record:
-        """It takes the place of an `earlier` restore of that name, and keeps what rolls that back."""
+    def add(self, request: pb.StartRestoreRequest, restore: pb.Restore, earlier: Record | None) -> int:
+        """Returns its ID. It replaces an `earlier` restore of that name, and keeps what rolls that back."""
         with self._transaction():
             if earlier:
                 self._db.execute("DELETE FROM restores WHERE id = ?", (earlier.id,))
             row = restore.name, request.SerializeToString(), restore.SerializeToString()
             cursor = self._db.execute("INSERT INTO restores (name, request, restore) VALUES (?, ?, ?)", row)
-        record = Record(cursor.lastrowid or 0, request, restore)
+        id = cursor.lastrowid or 0
         if earlier and self.undo_dir(earlier.id).exists():
-            self.undo_dir(earlier.id).rename(self.undo_dir(record.id))
-        return record
+            self.undo_dir(earlier.id).rename(self.undo_dir(id))
+        return id
 
     def named(self, name: str) -> Record | None:
         return next(iter(self._records("name = ?", name)), None)
@@ -171,7 +170,7 @@ class State:
             self._db.execute("DELETE FROM restores WHERE id = ?", (id,))
         shutil.rmtree(self.undo_dir(id), ignore_errors=True)
 
-    def prune(self, keep: int, spared: Container[int] = ()) -> None:
+    def prune(self, keep: int, spared: Container[int]) -> None:
         for record in self._records("ended IS NOT NULL ORDER BY ended DESC LIMIT -1 OFFSET ?", keep):
             if record.id not in spared:
                 self.remove(record.id)
@@ -180,15 +179,13 @@ class State:
         with self._changed:
             self._changed.wait_for(lambda: self.version != version, timeout)
 
-    def _rows(self, condition: str, *values: object) -> list[tuple[int, bytes, bytes]]:
+    def _records(self, condition: str, *values: object) -> list[Record]:
         query = f"SELECT id, request, restore FROM restores WHERE {condition}"
         with self._changed:
-            return self._db.execute(query, values).fetchall()
-
-    def _records(self, condition: str, *values: object) -> list[Record]:
+            rows = self._db.execute(query, values).fetchall()
         records = [
             Record(id, pb.StartRestoreRequest.FromString(request), pb.Restore.FromString(restore))
-            for id, request, restore in self._rows(condition, *values)
+            for id, request, restore in rows
         ]
         for id, _, restore in records:
             restore.cancel_requested |= id in self._cancelled
