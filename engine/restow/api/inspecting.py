@@ -6,10 +6,8 @@ from contextlib import ExitStack, closing
 
 from restow.api.runs import DEFAULT_VERSION
 from restow.api.wiring import PathName, execute, listed_actions
-from restow.backup.archive import Backup
 from restow.backup.opening import Source, open_backup
 from restow.model.inspection import ActionInfo, Conversion, Inspection
-from restow.model.objects import Ref
 from restow.model.plan import Mode
 from restow.model.result import Outcome
 from restow.model.spec import Connection, RestoreSpec
@@ -33,7 +31,7 @@ def inspect(
         summary = execute(opened, spec, target, RunOptions(actions=actions, jobs=jobs))
         results = [result for result in summary.results if result.outcome != Outcome.EXCLUDED]
         converted = [
-            result
+            Conversion(result.ref, opened.load(result.ref)["apiVersion"], result.api_version)
             for result in results
             if result.outcome == Outcome.WRITTEN
             and any(name.startswith("convert-") for name in result.actions)
@@ -41,18 +39,12 @@ def inspect(
         return Inspection(
             backup=opened.name,
             target_version=target.destination.version,
-            resources=dict(sorted(Counter(result.resource for result in results).items())),
-            namespaces=dict(
-                sorted(Counter(result.namespace for result in results if result.namespace).items())
-            ),
-            converted=[Conversion(r.ref, _saved_version(opened, r.ref), r.api_version) for r in converted],
+            resources=dict(Counter(sorted(result.resource for result in results))),
+            namespaces=dict(Counter(sorted(result.namespace for result in results if result.namespace))),
+            converted=converted,
             results=results,
             warnings=summary.warnings,
         )
-
-
-def _saved_version(backup: Backup, ref: Ref) -> str:
-    return str(backup.load(ref)["apiVersion"])
 
 
 def actions(

@@ -66,12 +66,8 @@ def secret_value(
         return text.encode()
     if (data := dig(secret, "data", key)) is not None:
         return from_base64(data, f"{source}: {key} in {what}")
-    keys = [
-        key
-        for field in ("data", "stringData")
-        if isinstance(secret.get(field), dict)
-        for key in secret[field]
-    ]
+    maps = (secret.get("data"), secret.get("stringData"))
+    keys = [key for values in maps if isinstance(values, dict) for key in values]
     raise RestowError(f"{source}: {what} has no key {key!r}{suggestion(key, keys)}")
 
 

@@ -53,9 +53,8 @@ def settings(location: Location) -> ClientSettings:
             f"{location.label}: no credentials. Set AWS_ACCESS_KEY_ID, a profile or credentialsFile"
         )
     config |= _encryption(location) | _checksum(location, endpoint)
-    found = ClientSettings(
-        "S3Store", config, endpoint, tags=dict(parse_qsl(location.config.get("tagging", "")))
-    )
+    tags = dict(parse_qsl(location.config.get("tagging", "")))
+    found = ClientSettings("S3Store", config, endpoint, tags=tags)
     found.credential = partial(_current_keys, credentials, found.secrets)
     if not endpoint and not location.config.get("region") and region in session.get_available_regions("s3"):
         found.look_up = lambda: _addressing(location, session, "", _region_of(location.bucket, session))

@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 
 from restow.model.errors import RestowError
-from restow.stores.location import ClientSettings, Location, from_base64, read_text
+from restow.stores.location import ClientSettings, Location, from_base64
 
 KEYS = (
     "storageAccount", "storageAccountKeyEnvVar", "storageAccountURI", "activeDirectoryAuthorityURI",
@@ -19,6 +19,7 @@ _CLOUDS = {  # The domain of blobs, and the host that signs in.
     "azureusgovernmentcloud": ("blob.core.usgovcloudapi.net", "login.microsoftonline.us"),
     "azureusgovernment": ("blob.core.usgovcloudapi.net", "login.microsoftonline.us"),
 }
+_UNSUPPORTED_SIGN_INS = ("AZURE_CLIENT_CERTIFICATE", "AZURE_CLIENT_CERTIFICATE_PATH", "AZURE_USERNAME")
 _LINE = re.compile(r"""^\s*(?:export\s+)?(\w+)\s*[=:][ \t]*(?:"(.*?)"|'(.*?)'|(\S*))""", re.MULTILINE)
 
 
@@ -42,10 +43,7 @@ def settings(location: Location) -> ClientSettings:
 
 
 def _variables(location: Location) -> Mapping[str, str]:
-    text = location.credentials()
-    if text is None and (path := os.environ.get("AZURE_CREDENTIALS_FILE")):
-        text = read_text(path)
-    if text is None:
+    if (text := location.credentials("AZURE_CREDENTIALS_FILE")) is None:
         return os.environ
     if not (lines := _LINE.findall(text)):
         raise RestowError(f"{location.label}: the credentials are not KEY=VALUE lines")
@@ -61,9 +59,7 @@ def _add_identity(found: ClientSettings, location: Location, variables: Mapping[
         from_base64(key, f"{location.label}: the storage account's key")
         found.credential = lambda: {"access_key": key, "expires_at": None}
         found.secrets.append(key)
-    elif any(
-        map(variables.get, ("AZURE_CLIENT_CERTIFICATE", "AZURE_CLIENT_CERTIFICATE_PATH", "AZURE_USERNAME"))
-    ):
+    elif any(map(variables.get, _UNSUPPORTED_SIGN_INS)):
         raise RestowError(
             f"{location.label}: restow signs in with a key, a client secret or an identity only"
         )

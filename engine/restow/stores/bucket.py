@@ -89,9 +89,8 @@ class Bucket:
             with self._trying("read", key):
                 try:
                     options = {"range": {"offset": offset}, **version}
-                    yield from (first.pop() if first else self._reader.get(key, options=options)).stream(
-                        1 << 18
-                    )
+                    download = first.pop() if first else self._reader.get(key, options=options)
+                    yield from download.stream(1 << 18)
                 except PreconditionError:
                     raise RestowError(f"{self._url(key)} was replaced while it was read. Try again") from None
 
@@ -156,10 +155,9 @@ class Bucket:
 
 
 def _checked_pem(location: Location) -> bytes:
+    pem = location.ca_cert.decode("ascii", "ignore")
     try:
-        ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(
-            cadata=location.ca_cert.decode("ascii", "ignore")
-        )
+        ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(cadata=pem)
     except (ssl.SSLError, ValueError):
         raise RestowError(f"{location.label}: caCert holds no certificate in PEM form") from None
     return location.ca_cert

@@ -183,9 +183,8 @@ class BackupCatalog:
                     f"the backup {info.name} is stale: taken {timestamp(info.started)}, it is "
                     f"{timedelta(seconds=int(age))} old, and the limit is {timedelta(seconds=max_age)}"
                 )
-        return StoredBackup(
-            info.name, f"{self.label}/backups/{info.name}", info, self.files, [], self._location
-        )
+        label = f"{self.label}/backups/{info.name}"
+        return StoredBackup(info.name, label, info, self.files, location=self._location)
 
     def _no_usable_backup(
         self, schedule: str, own: list[BackupInfo], everything: list[BackupInfo]

@@ -134,19 +134,16 @@ class VolumeRecords:
         sidecars = ("volumesnapshots", "podvolumebackups", "volumeinfo")
         if not any(records(self._source, sidecar) for sidecar in sidecars):
             for ref, notes in self._source.notes.items():
-                if ref in self._destinations and dig(Notes(notes).volume_data, "method") in (
-                    "native",
-                    "files",
-                ):
+                method = dig(Notes(notes).volume_data, "method")
+                if ref in self._destinations and method in ("native", "files"):
                     yield f"{ref}: the records of its data are beside the original backup, not this tarball"
 
 
 def manifest_of(backup: Backup) -> Obj:
     """Empty for a tarball that has none, or that lies beside another backup's."""
     manifest = backup.sidecar(MANIFEST)
-    is_own = dig(manifest, "metadata", "name") == backup.name or backup.sidecar(
-        f"{backup.name}-resource-list.json.gz"
-    )
+    resource_list = f"{backup.name}-resource-list.json.gz"
+    is_own = dig(manifest, "metadata", "name") == backup.name or backup.sidecar(resource_list)
     return manifest if is_own and isinstance(manifest, dict) else {}
 
 
@@ -192,9 +189,6 @@ class BackupCopy:
         spec = _picked(original.get("spec"), _KEPT_SPEC) | {"snapshotMoveData": bool(self.data.moved)}
         rewrite(spec, "includedNamespaces/*", self._spec.target_namespace)
         count, phase = len(self._destinations) + len(self.data.needed), dig(original, "status", "phase")
-        status = {"startTimestamp": now, "completionTimestamp": now} | _picked(
-            original.get("status"), _KEPT_STATUS
-        )
         return {
             "apiVersion": "velero.io/v1",
             "kind": "Backup",
@@ -207,7 +201,9 @@ class BackupCopy:
             },
             "spec": spec,
             "status": {
-                **status,
+                "startTimestamp": now,
+                "completionTimestamp": now,
+                **_picked(original.get("status"), _KEPT_STATUS),
                 "phase": "Completed" if phase in (None, "Completed") else "PartiallyFailed",
                 "version": 1,
                 "formatVersion": "1.1.0",

@@ -1,12 +1,11 @@
 """Google Cloud Storage, configured as for Velero's GCP plugin."""
 
-import os
 from urllib.parse import urlsplit
 
 from restow.kinds.paths import dig
 from restow.model.errors import RestowError
 from restow.model.objects import Obj, loads
-from restow.stores.location import ClientSettings, Location, read_text
+from restow.stores.location import ClientSettings, Location
 
 KEYS = ("storeEndpoint", "universeDomain", "kmsKeyName", "serviceAccount")
 
@@ -18,10 +17,7 @@ def settings(location: Location) -> ClientSettings:
         found.config["base_url"] = found.endpoint
     if key := location.config.get("kmsKeyName"):
         found.write_headers["x-goog-encryption-kms-key-name"] = key
-    text = location.credentials()
-    if text is None and (path := os.environ.get("GOOGLE_APPLICATION_CREDENTIALS")):
-        text = read_text(path)
-    if text is not None:
+    if (text := location.credentials("GOOGLE_APPLICATION_CREDENTIALS")) is not None:
         account = _parse(text, location.label)
         found.secrets += [
             str(account.get(key, "")) for key in ("private_key", "client_secret", "refresh_token")

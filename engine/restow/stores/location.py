@@ -2,6 +2,7 @@
 
 import base64
 import logging
+import os
 import re
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
@@ -22,6 +23,7 @@ _PROVIDERS = {"s3": "aws", "gs": "gcp", "az": "azure"}  # By scheme.
 _SCHEMES = {provider: scheme for scheme, provider in _PROVIDERS.items()}
 _BOOLEANS = {"true": True, "t": True, "1": True, "false": False, "f": False, "0": False, "": False}
 _COMMON_KEYS = ("credentialsFile", "insecureSkipTLSVerify", "bucket", "prefix", "resticRepoPrefix")
+_PLAIN_URL = r"https?://([-\w.]+|\[[0-9a-fA-F:.]+\])(:\d{1,5})?(/[-\w./~%]*)?"
 
 log = logging.getLogger("restow")
 
@@ -64,22 +66,16 @@ class Location:
     def url(self, key: str) -> str:
         """Messages show endpoints, so one must not hold a password or a signature."""
         url = self.config.get(key, "").rstrip("/")
-        if url and not re.fullmatch(
-            r"https?://([-\w.]+|\[[0-9a-fA-F:.]+\])(:\d{1,5})?(/[-\w./~%]*)?", url, re.ASCII
-        ):
+        if url and not re.fullmatch(_PLAIN_URL, url, re.ASCII):
             raise RestowError(f"{self.label}: {key} should be like https://HOST:PORT, with no user or query")
         return url
 
-    def credentials(self) -> str | None:
-        """The text of the location's own credentials, if it names any."""
+    def credentials(self, variable: str = "") -> str | None:
+        """The text of the location's own credentials, else of the file that an environment variable names."""
         if self.credential is None:
-            path = self.config.get("credentialsFile")
-            return read_text(path) if path else None
+            path = self.config.get("credentialsFile") or os.environ.get(variable)
+            return Document.read(Path(path).expanduser()).text if path else None
         return self.credential.decode("utf-8-sig", errors="replace")
-
-
-def read_text(path: str | Path) -> str:
-    return Document.read(Path(path).expanduser()).text
 
 
 def read_bytes(path: str) -> bytes:
@@ -108,9 +104,8 @@ def from_url(url: str) -> Location:
     if "s3Url" in config:  # Few servers of one's own have a DNS name for each bucket.
         config.setdefault("s3ForcePathStyle", "true")
     ca_cert = read_bytes(ca_file) if ca_file else b""
-    return Location(
-        provider, bucket, unquote(prefix).strip("/"), config, read_only=read_only, ca_cert=ca_cert
-    )
+    prefix = unquote(prefix).strip("/")
+    return Location(provider, bucket, prefix, config, read_only=read_only, ca_cert=ca_cert)
 
 
 def folder_of(url: str) -> Path:
@@ -160,9 +155,8 @@ _IGNORED_FIELDS = ("default", "backupSyncPeriod", "validationFrequency")
 def from_object(obj: Obj, secret: SecretReader, source: str) -> Location:
     if not isinstance(fields := obj.get("spec"), dict):
         raise RestowError(f"{source} has no spec")
-    spec = validate(
-        _LocationSpec, {k: v for k, v in fields.items() if k not in _IGNORED_FIELDS}, f"{source}: spec"
-    )
+    wanted = {key: value for key, value in fields.items() if key not in _IGNORED_FIELDS}
+    spec = validate(_LocationSpec, wanted, f"{source}: spec")
     provider, storage = spec.provider.removeprefix("velero.io/"), spec.object_storage
     if provider not in _SCHEMES:
         hint = suggestion(provider, _SCHEMES)

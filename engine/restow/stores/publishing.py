@@ -52,10 +52,9 @@ def check_volumes(catalog: BackupCatalog, source: Backup, copy: BackupCopy, shar
         )
     if not at_risk and not data.csi_owners:
         return []
-    expiry = dig(manifest_of(source), "status", "expiration")
-    message = (
-        f"the copy's volume data goes when {source.name} is deleted{f' or expires, {expiry}' * bool(expiry)}"
-    )
+    message = f"the copy's volume data goes when {source.name} is deleted"
+    if expiry := dig(manifest_of(source), "status", "expiration"):
+        message += f" or expires, {expiry}"
     if at_risk:
         message += f". Never `velero backup delete {copy.name}`: remove backups/{copy.name}/ from the store"
     return [Notice("volume-data-shared", message)]
@@ -63,10 +62,9 @@ def check_volumes(catalog: BackupCatalog, source: Backup, copy: BackupCopy, shar
 
 def _holds(catalog: BackupCatalog, source: Backup) -> bool:
     """A replica of the original's bucket will do as well."""
-    with (
-        catalog.files.open(f"backups/{source.name}/{MANIFEST}") or io.BytesIO() as stream,
-        suppress(ValueError),
-    ):
+    if not (stream := catalog.files.open(f"backups/{source.name}/{MANIFEST}")):
+        return False
+    with stream, suppress(ValueError):
         uid = dig(loads(stream.read()), "metadata", "uid")
         return bool(uid == dig(manifest_of(source), "metadata", "uid"))
     return False
@@ -75,19 +73,17 @@ def _holds(catalog: BackupCatalog, source: Backup) -> bool:
 def upload(catalog: BackupCatalog, copy: BackupCopy, tarball: IO[bytes], log: bytes, cancel: Event) -> None:
     """The log goes first and claims the name. The manifest goes last and makes the folder a backup."""
     folder, files = f"backups/{copy.name}", catalog.files
-    contents = {f"{copy.name}.tar.gz": tarball} | {
-        file: io.BytesIO(data) for file, data in copy.sidecars().items()
-    }
-    manifest, claim = dumps(copy.manifest()), f"{copy.name}-logs.gz"
+    sidecars = {file: io.BytesIO(data) for file, data in copy.sidecars().items()}
+    contents = {f"{copy.name}.tar.gz": tarball, **sidecars, MANIFEST: io.BytesIO(dumps(copy.manifest()))}
+    claim = f"{copy.name}-logs.gz"
     if not files.create(f"{folder}/{claim}", log):
         raise _taken(catalog, copy.name)
     begun = [claim]
     try:
-        if files.list(folder).files != [
-            claim
-        ]:  # A backup that has no log, or a server without If-None-Match.
+        # A backup that has no log, or a server without If-None-Match.
+        if files.list(folder).files != [claim]:
             raise _taken(catalog, copy.name)
-        for file, content in (*contents.items(), (MANIFEST, io.BytesIO(manifest))):
+        for file, content in contents.items():
             if cancel.is_set():
                 raise RestowError("interrupted; nothing was published")
             begun.append(file)
