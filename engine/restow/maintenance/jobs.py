@@ -107,10 +107,9 @@ def _container(server: Component, repository: Repository, resources: Obj) -> Obj
         ],
         "imagePullPolicy": "IfNotPresent",
         "resources": resources_of(resources),
-        "terminationMessagePolicy": "FallbackToLogsOnError"
-        if server.version >= MinVersion.ALLOW_LISTS
-        else "",
     }
+    if server.version >= MinVersion.ALLOW_LISTS:
+        own["terminationMessagePolicy"] = "FallbackToLogsOnError"
     return _filled(own) | _inherited(server.container, _OF_THE_CONTAINER, server.version)
 
 
@@ -125,9 +124,8 @@ def _bounds(resources: Obj, ending: str) -> Obj:
 
 
 def _inherited(origin: Obj, spans: dict[str, tuple[Version, Version]], version: Version) -> Obj:
-    return _filled(
-        {name: origin.get(name) for name, (since, until) in spans.items() if since <= version < until}
-    )
+    names = (name for name, (since, until) in spans.items() if since <= version < until)
+    return _filled({name: origin.get(name) for name in names})
 
 
 def _filled(fields: dict[str, Any]) -> Obj:

@@ -98,10 +98,9 @@ class _Maintenance:
         return job
 
     def _create(self, job: Obj) -> Obj:
+        path = APIS[kinds.JOBS].path(self.cluster.namespace)
         try:
-            return self.cluster.client.request(
-                "POST", APIS[kinds.JOBS].path(self.cluster.namespace), job
-            ).body
+            return self.cluster.client.request("POST", path, job).body
         except ApiError as error:
             if error.maybe_applied and (made := self._get(kinds.JOBS, name_of(job))):
                 return made
@@ -111,11 +110,8 @@ class _Maintenance:
 
     def _skip_if_another_runs(self, own: str = "") -> None:
         """Two BackupRepositories with one key stand for the same data."""
-        twins = (
-            each.label
-            for each in self.repository.repository_set.repositories
-            if each.key == self.repository.key
-        )
+        repositories = self.repository.repository_set.repositories
+        twins = (each.label for each in repositories if each.key == self.repository.key)
         selector = f"{REPOSITORY_LABEL} in ({','.join(twins)})"
         for job in self._list(kinds.JOBS, selector):
             if name_of(job) != own and not history.result_of(job) and not _is_terminating(job):

@@ -1,7 +1,6 @@
 """Files of settings: a ConfigMap or its bare JSON, and any other objects beside it."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 from pathlib import Path
 
 from restow.kinds.paths import find
@@ -50,13 +49,11 @@ _SHAPES = {
 }
 
 
-@dataclass
 class ConfigFiles:
-    objects: dict[Ref, Obj] = field(default_factory=dict)
-    _config_maps: list[tuple[str, Obj]] = field(default_factory=list)
-    _bare: list[tuple[str, Obj]] = field(default_factory=list)
-
-    def read(self, paths: Iterable[Path], namespace: str) -> None:
+    def __init__(self, paths: Iterable[Path], namespace: str) -> None:
+        self.objects: dict[Ref, Obj] = {}
+        self._config_maps: list[tuple[str, Obj]] = []
+        self._bare: list[tuple[str, Obj]] = []
         for document in map(Document.read, paths):
             if not (values := document.values()):
                 raise RestowError(f"{document.source} is empty")

@@ -38,10 +38,8 @@ class DataPathMapping(Action):
 
     def idle(self, context: Context) -> str | None:
         spec = context.spec
-        mapped = (
-            spec.namespace_mapping or spec.storage_class_mapping or spec.zone_mapping or spec.node_mapping
-        )
-        return None if mapped else "no namespace, storage class, zone or node is mapped"
+        mappings = spec.namespace_mapping, spec.storage_class_mapping, spec.zone_mapping, spec.node_mapping
+        return None if any(mappings) else "no namespace, storage class, zone or node is mapped"
 
     def prepare(self, context: Context) -> None:
         self._keys = _RepositoryKeys(backup_of(context), context.spec)

@@ -9,7 +9,7 @@ from restow.backup import opening
 from restow.backup.archive import Backup
 from restow.kinds import PRIORITY_CLASSES
 from restow.model.errors import RestowError
-from restow.model.objects import Obj
+from restow.model.objects import Obj, Ref
 from restow.model.result import Notice
 from restow.model.spec import Connection
 from restow.nodeagent.cluster import ClusterSource, open_cluster
@@ -74,8 +74,8 @@ def open_inputs(
     namespace: str = "velero",
     version: str = "",
 ) -> Iterator[Inputs]:
-    stated, files = parse_version(version) if version else None, ConfigFiles()
-    files.read(paths, namespace)
+    stated = parse_version(version) if version else None
+    files = ConfigFiles(paths, namespace)
     with ExitStack() as stack:
         archive = stack.enter_context(opening.open_backup(backup) if backup else closing(Backup("", "")))
         saved = _saved(files, archive, ", ".join(filter(None, (*map(str, paths), archive.label))), namespace)
@@ -93,17 +93,11 @@ def open_inputs(
 
 
 def _saved(files: ConfigFiles, archive: Backup, label: str, namespace: str) -> OfflineSource:
-    return OfflineSource(
-        label,
-        namespace,
-        lambda resource: sorted(
-            {
-                *archive.by_resource.get(resource, ()),
-                *(ref for ref in files.objects if ref.resource == resource),
-            }
-        ),
-        lambda ref: files.objects.get(ref) or archive.find(ref),
-    )
+    def refs(resource: str) -> list[Ref]:
+        in_files = (ref for ref in files.objects if ref.resource == resource)
+        return sorted({*archive.by_resource.get(resource, ()), *in_files})
+
+    return OfflineSource(label, namespace, refs, lambda ref: files.objects.get(ref) or archive.find(ref))
 
 
 def _velero_namespace(saved: OfflineSource, role: VeleroRole) -> str:

@@ -25,7 +25,6 @@ Version = tuple[int, int, int]
 NEWEST: Version = (1, 19, 0)
 _LAST_PATCH = 99
 
-
 GLOBAL = "global"
 REPOSITORY_KEY = re.compile(r"(.+-.+)-(kopia|restic)")
 _COMMON_FIELDS = {"priorityclassname", "podlabels", "podannotations"}
@@ -159,9 +158,8 @@ class Component:
         line = " ".join(map(str, find(self.container, "command/*") + find(self.container, "args/*")))
         values = re.findall(rf"""(?<!\S)--{name}(?:=|\s+(?!--))["']?([^\s"']*)""", line)
         variables = {dig(entry, "name"): dig(entry, "value") for entry in find(self.container, "env/*")}
-        return re.sub(
-            r"\$\((\w+)\)", lambda found: str(variables.get(found[1]) or found[0]), ["", *values][-1]
-        )
+        last = values[-1] if values else ""
+        return re.sub(r"\$\((\w+)\)", lambda found: str(variables.get(found[1]) or found[0]), last)
 
     def duration(self, flag: str) -> float:
         try:

@@ -96,9 +96,8 @@ class Diagnosis:
         phase, node = dig(pod, "status", "phase"), dig(pod, "spec", "nodeName")
         waits = find(pod, "status/containerStatuses/*/state/waiting")
         if phase in ("Failed", "Unknown"):
-            said = find(pod, "status/message") + find(
-                pod, "status/containerStatuses/*/state/terminated/message"
-            )
+            endings = find(pod, "status/containerStatuses/*/state/terminated/message")
+            said = find(pod, "status/message") + endings
             return Notice("pod-failed", ": ".join([f"its pod is in the phase {phase}", *said]))
         for wait in (wait for wait in waits if wait.get("reason") in _PULL_FAULTS):
             return Notice(

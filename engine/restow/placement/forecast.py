@@ -6,6 +6,7 @@ from functools import cache
 
 from restow import kinds
 from restow.kinds.paths import dig
+from restow.model.errors import listing
 from restow.nodeagent.config_mapping import backup_of, mapped_values, saved_components
 from restow.nodeagent.installation import AGENT, Component, component, config_map_of
 from restow.nodeagent.settings import Config, agent_settings
@@ -43,14 +44,13 @@ class Forecast:
 
         `any_class` says that they may yet get other classes. One that has a node is then enough.
         """
-        claims: dict[tuple[str, str], list[Ref]] = {}
+        claims: dict[tuple[str, str], list[str]] = {}
         for ref, os in systems.items():
             name = self._class_of(self._context.saved(ref) or {}, self._spec.storage_class_mapping)
-            claims.setdefault((name, os), []).append(ref)
-        for (name, os), (first, *others) in claims.items():
+            claims.setdefault((name, os), []).append(f"{ref.namespace}/{ref.name}")
+        for (name, os), names in claims.items():
             if not any(self._fits(each, os) for each in (name, *(self._movers.classes if any_class else ()))):
-                names = f"{first.namespace}/{first.name}" + (f" and {len(others)} more" if others else "")
-                yield self._fault(f"the data mover for the claim {names}", name, os)
+                yield self._fault(f"the data mover for the claim {listing(names, most=1)}", name, os)
 
     def fault_of(self, claim: Obj, os: str) -> str:
         """For a claim as it will be written. Empty if some node can run its mover."""
@@ -96,9 +96,8 @@ class Forecast:
     def _config(self, agent: Component, restarts: bool) -> Config | None:
         """An agent reads its ConfigMap only as it starts."""
         refs = [ref for ref in self._backup.refs(CONFIG_MAPS) if ref.name == agent.config_name]
-        coming = [
-            obj for obj in filter(None, map(self._context.saved, refs)) if self._is_restored(CONFIG_MAPS, obj)
-        ]
+        saved = filter(None, map(self._context.saved, refs))
+        coming = [obj for obj in saved if self._is_restored(CONFIG_MAPS, obj)]
         live = config_map_of(self._target, agent, (lambda *_: None) if coming else self._context.warn)
         if coming and (not live or (restarts and self._replaces(CONFIG_MAPS))):
             config = Config.of(coming[0], self._backup.label)
@@ -118,6 +117,5 @@ class Forecast:
             return mapping.get(name, name)
         mark = ("metadata", "annotations", "storageclass.kubernetes.io/is-default-class")
         defaults = [each for each in self._movers.classes.values() if dig(each, *mark) == "true"]
-        return name_of(
-            max(defaults, key=lambda each: dig(each, "metadata", "creationTimestamp") or "", default={})
-        )
+        newest = max(defaults, key=lambda each: dig(each, "metadata", "creationTimestamp") or "", default={})
+        return name_of(newest)

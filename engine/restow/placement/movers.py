@@ -42,14 +42,11 @@ class DataMovers:
     def download(self, storage_class: str, os: str = "") -> PodConstraints:
         constraints = self._plain(storage_class, os)
         if self.follows_the_pod(storage_class):
-            return replace(
-                constraints, note="it runs where the claim's first pod goes, whatever loadAffinity says"
-            )
+            note = "it runs where the claim's first pod goes, whatever loadAffinity says"
+            return replace(constraints, note=note)
         if self.agent.version < MinVersion.AFFINITY_BY_CLASS:
-            return replace(
-                constraints,
-                note=f"Velero {format_version(self.agent.version)} has loadAffinity for uploads only",
-            )
+            note = f"Velero {format_version(self.agent.version)} has loadAffinity for uploads only"
+            return replace(constraints, note=note)
         return self._with_entry(constraints, storage_class)
 
     def upload(
@@ -105,10 +102,9 @@ class DataMovers:
         tolerations = self.agent.allowed_tolerations() if version >= MinVersion.MOVER_TOLERATIONS else []
         if os == "windows":
             tolerations += [{"key": "os", "value": "windows"}]
-        by_exclusion = os != "windows" and version >= MinVersion.TOPOLOGY
-        system = (
-            requirement(OS_LABEL, "NotIn", "windows") if by_exclusion else requirement(OS_LABEL, "In", os)
-        )
+        system = requirement(OS_LABEL, "In", os)
+        if os != "windows" and version >= MinVersion.TOPOLOGY:
+            system = requirement(OS_LABEL, "NotIn", "windows")
         return PodConstraints(
             allowed_topologies=[
                 {"matchExpressions": [e | {"operator": "In"} for e in term]} for term in allowed

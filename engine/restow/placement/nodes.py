@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from restow.kinds.paths import dig, find
+from restow.model.errors import listing
 from restow.model.objects import Obj
 from restow.model.result import Notice
 from restow.nodeagent.affinity import mismatch
@@ -87,8 +88,8 @@ def summary(node_fits: Sequence[NodeFit], most: int = 3) -> str:
     return "; ".join(parts) or "the cluster has no nodes"
 
 
-def without_agents(names: Sequence[str]) -> str:
-    listed = ", ".join(names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
+def without_agents(names: list[str]) -> str:
+    listed = listing(names, most=5)
     return f"a mover may be scheduled where no node agent runs, and wait there until it times out: {listed}"
 
 

@@ -40,9 +40,8 @@ class PlacementReport:
         self._movers = DataMovers(self._settings, inputs.owner, classes)
         self._nodes: NodeSet | None = None
         if cluster := inputs.cluster:
-            self._nodes = NodeSet(
-                cluster.list(NODES), agents_among(cluster.list(kinds.PODS, cluster.namespace))
-            )
+            nodes, pods = cluster.list(NODES), cluster.list(kinds.PODS, cluster.namespace)
+            self._nodes = NodeSet(nodes, agents_among(pods))
 
     def report(self, classes: Sequence[str], volumes: Sequence[str]) -> Obj:
         """Given neither classes nor volumes, it covers every storage class."""
@@ -75,9 +74,8 @@ class PlacementReport:
         for index, why in self._movers.ignored_entries():
             inputs.warn("affinity-ignored", f"loadAffinity[{index}] is never used: {why}")
         inputs.check_priority_class(settings.priority_class_name)
-        own = [
-            claim.storage_class for claim in (*settings.backup_claims.values(), settings.cache_claim) if claim
-        ]
+        claims = (*settings.backup_claims.values(), settings.cache_claim)
+        own = [claim.storage_class for claim in claims if claim]
         for name in (*asked_for, *self._named_classes, *own):
             if inputs.cluster and name and name not in known:
                 absent = f"{inputs.cluster.label} has no storage class {name!r}{suggestion(name, known)}"
@@ -112,9 +110,8 @@ class PlacementReport:
         hosts = [node for node in (self._nodes.nodes if self._nodes else ()) if name_of(node) in attached]
         is_block = dig(volume, "spec", "volumeMode") == "Block"
         os = "linux" if is_block else labels_of(hosts[0]).get(OS_LABEL, "") if hosts else ""
-        return _Case(
-            storage_class, name, ("upload",), self._movers.upload(storage_class, volume, os, attached)
-        )
+        constraints = self._movers.upload(storage_class, volume, os, attached)
+        return _Case(storage_class, name, ("upload",), constraints)
 
     @cached_property
     def _attachments(self) -> list[Obj]:
@@ -144,6 +141,6 @@ def _is_called(volume: Obj, pattern: str) -> bool:
     claim = dig(volume, "spec", "claimRef")
     names = [name_of(volume), *([f"{dig(claim, 'namespace')}/{dig(claim, 'name')}"] if claim else [])]
     try:
-        return any(matches_any((pattern,), name) for name in names)
+        return matches_any((pattern,), *names)
     except ValueError as error:
         raise RestowError(f"--volume: {error}") from None
