@@ -25,9 +25,8 @@ NOBODY_TO_ASK = "There is no terminal to ask on, so restow goes ahead as if --ye
 def say(lines: Iterable[str], stream: IO[str] | None = None) -> None:
     """Prints to `stream`, or else to standard error, where a closed pipe is ignored."""
     with suppress(OSError) if stream is None else nullcontext():
-        print(
-            "".join(f"{printable(line)}\n" for line in lines), end="", file=stream or sys.stderr, flush=True
-        )
+        text = "".join(f"{printable(line)}\n" for line in lines)
+        print(text, end="", file=stream or sys.stderr, flush=True)
 
 
 def ask(question: str) -> bool:

@@ -87,9 +87,12 @@ def _restore(
     diff: bool,
 ) -> "Summary":
     from restow.service.messages import unpack_preview
+    from restow.velero.restore import default_restore_name
 
     find_name = not (spec.name or request["dry_run"])
-    spec = _named(spec, request["backup"] or request["schedule"])
+    # Every request needs a name, which makes a call safe to repeat.
+    name = spec.name or default_restore_name(request["backup"] or request["schedule"])
+    spec = spec.model_copy(update={"name": name})
     request = request | {"diff": diff, "rerun": True}
     with client_from(given, timeout=spec.resource_timeout + 60) as client:
         found = client.start(spec, **request | {"preview_only": True, "find_name": find_name})
@@ -100,10 +103,8 @@ def _restore(
         if not confirm(unpack_preview(found.summary.preview)):
             raise restow.RestowError("not confirmed; nothing was written")
         client.start(spec, **request | {"backup": found.backup})  # The very backup that was confirmed.
-        ended = Event()
-        Thread(
-            target=_forward_cancel, args=(cancel, ended, partial(client.cancel, spec.name)), daemon=True
-        ).start()
+        ended, tell_service = Event(), partial(client.cancel, spec.name)
+        Thread(target=_forward_cancel, args=(cancel, ended, tell_service), daemon=True).start()
         try:
             return client.wait(spec.name, on_result)
         finally:
@@ -111,13 +112,6 @@ def _restore(
             if request["dry_run"]:  # Or the real restore would find its name taken.
                 with suppress(restow.RestowError):
                     client.delete(spec.name)
-
-
-def _named(spec: "RestoreSpec", source: str) -> "RestoreSpec":
-    """Every request needs one. The name makes a call safe to repeat."""
-    from restow.velero.restore import default_restore_name
-
-    return spec.model_copy(update={"name": spec.name or default_restore_name(source)})
 
 
 def _forward_cancel(cancel: Event, ended: Event, tell_service: Callable[[], None]) -> None:

@@ -238,9 +238,8 @@ def _grant(config: Obj) -> Obj:
     issuer, client, secret = (
         str(config.get(k) or "") for k in ("idp-issuer-url", "client-id", "client-secret")
     )
-    trust = parsed(
-        TlsSettings, {k.removeprefix("idp-"): v for k, v in config.items()}, "the oidc auth-provider"
-    )
+    unprefixed = {key.removeprefix("idp-"): value for key, value in config.items()}
+    trust = parsed(TlsSettings, unprefixed, "the oidc auth-provider")
     with pools_for(issuer, trust) as pools:
         found = pools.request("GET", f"{issuer.rstrip('/')}/.well-known/openid-configuration", timeout=10)
     endpoint = found.json()["token_endpoint"]

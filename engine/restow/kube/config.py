@@ -217,15 +217,12 @@ def _from_files(files: dict[Path, Obj], name: str | None, overrides: Obj) -> Acc
     cluster, user = (entries(kind, files).get(key) for kind, key in wanted.items())
     if not cluster:
         raise RestowError(f"{where} has no cluster {wanted['cluster']!r}, which the context {name} names")
-    what = f"the user {wanted['user']!r} of the kubeconfig {user.file if user else where}"
+    the_cluster = f"the cluster {cluster.name!r} of the kubeconfig {cluster.file}"
+    the_user = f"the user {wanted['user']!r} of the kubeconfig {user.file if user else where}"
     return Access(
         name,
-        parsed(
-            Cluster,
-            with_absolute_paths(cluster),
-            f"the cluster {cluster.name!r} of the kubeconfig {cluster.file}",
-        ),
-        parsed(User, (with_absolute_paths(user) if user else {}) | overrides, what),
+        parsed(Cluster, with_absolute_paths(cluster), the_cluster),
+        parsed(User, (with_absolute_paths(user) if user else {}) | overrides, the_user),
         user,
     )
 

@@ -21,8 +21,6 @@ _MARKERS = {
 KNOWN = tuple(_MARKERS)
 _ALIASES = {"alicloud": "alibabacloud", "aliyun": "alibabacloud", "gce": "gcp", "google": "gcp"}
 
-Lister = Callable[[str], list[Obj]]
-
 
 def canonical(provider: str) -> str:
     """Takes a provider as a BackupStorageLocation spells it, too."""
@@ -30,7 +28,7 @@ def canonical(provider: str) -> str:
     return _ALIASES.get(name, name)
 
 
-def detect(listed: Lister) -> str:
+def detect(listed: Callable[[str], list[Obj]]) -> str:
     """The one provider that the first telling evidence shows, else the empty string."""
     nodes = listed("nodes")
     # Alibaba Cloud's IDs have no scheme: they read REGION.INSTANCE.

@@ -199,9 +199,8 @@ class Scope:
         resource, namespace = item.ref.resource, self._target_namespace(item.ref.namespace)
         if resource == kinds.NAMESPACES or self._excludes(resource) or not self._includes(resource):
             return False
-        return not (
-            matches_any(self._excluded_namespaces, namespace) if namespace else self._excluded_namespaces
-        )
+        excluded = self._excluded_namespaces
+        return not (matches_any(excluded, namespace) if namespace else excluded)
 
 
 def _resolve_resources(names: tuple[str, ...], catalog: Catalog, context: Context) -> tuple[str, ...]:

@@ -48,9 +48,8 @@ class Binary:
         with self.call_lock:
             process = self._running()
             try:
-                data = self._await(
-                    process.send(method, request.SerializeToString(), self._time_limit), process
-                )
+                answer = process.send(method, request.SerializeToString(), self._time_limit)
+                data = self._await(answer, process)
             except grpc.RpcError as error:
                 raise self._fault(error, process, who, method.rpartition("/")[2]) from None
             self._failures = 0

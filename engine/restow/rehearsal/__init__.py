@@ -71,7 +71,8 @@ class ControlPlane:
             return
         try:
             self._prepare()
-            self._start_etcd()
+            etcd_socket = self._processes.folder / settings.ETCD_SOCKET
+            self._run("etcd", self._binaries.etcd, settings.etcd(), etcd_socket.exists)
             self._start_api_server_on_a_free_port()
             self._start_controllers()
             self._started = True
@@ -109,10 +110,6 @@ class ControlPlane:
         for name, text in settings.files(self._binaries.version, self._credentials).items():
             self._processes.write(name, text)
 
-    def _start_etcd(self) -> None:
-        self._processes.start("etcd", self._binaries.etcd, settings.etcd())
-        self._wait("etcd", (self._processes.folder / settings.ETCD_SOCKET).exists)
-
     def _start_api_server_on_a_free_port(self) -> None:
         for attempts_left in reversed(range(_PORT_ATTEMPTS)):
             self._port = _free_port()
@@ -126,16 +123,16 @@ class ControlPlane:
 
     def _start_api_server(self) -> None:
         flags = settings.api_server(self._binaries.version, self._port, controllers=self._controllers)
-        self._processes.start("kube-apiserver", self._binaries.api_server, flags)
-        self._wait("kube-apiserver", lambda: self._serves(_API_SERVER_READY))
+        self._run("kube-apiserver", self._binaries.api_server, flags, lambda: self._serves(_API_SERVER_READY))
 
     def _start_controllers(self) -> None:
         if program := self._binaries.controller_manager:
             flags = settings.controller_manager(self._binaries.version, accounts_only=self._accounts_only)
-            self._processes.start("kube-controller-manager", program, flags)
-            self._wait("kube-controller-manager", lambda: self._serves(_CONTROLLERS_READY))
+            self._run("kube-controller-manager", program, flags, lambda: self._serves(_CONTROLLERS_READY))
 
-    def _wait(self, name: str, is_ready: Callable[[], bool]) -> None:
+    def _run(self, name: str, program: Path, flags: list[str], is_ready: Callable[[], bool]) -> None:
+        """Start a program, and wait until it is ready."""
+        self._processes.start(name, program, flags)
         deadline = time.monotonic() + _START_SECONDS
         while not is_ready():
             self._processes.check()

@@ -24,7 +24,6 @@ Version = tuple[int, ...]  # (1, 34) is a minor, and (1, 34, 3) one of its patch
 # The first whose egress selector can send the API server's outgoing calls to a Unix socket.
 OLDEST: Version = (1, 18)
 
-
 KUBERNETES, ETCD = "kubernetes-server", "etcd"
 
 # What is kept of each package. These need none of the packages that conda would install beside them.

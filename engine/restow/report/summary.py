@@ -122,10 +122,8 @@ def totals_text(counts: Counter[Outcome]) -> str:
 def skip_lines(results: list[Result]) -> Iterator[str]:
     reasons = Counter(result.reason for result in results if result.outcome == Outcome.SKIPPED)
     if reasons:
-        yield from (
-            "",
-            "Skipped: " + ", ".join(f"{count:,} {reason}" for reason, count in reasons.most_common()),
-        )
+        counts = ", ".join(f"{count:,} {reason}" for reason, count in reasons.most_common())
+        yield from ("", f"Skipped: {counts}")
 
 
 def warning_lines(results: list[Result], of_the_run: list[Notice]) -> Iterator[str]:
@@ -171,9 +169,8 @@ def inspection_lines(found: Inspection) -> Iterator[str]:
     rows = [(len(names), *key, listing(names, most=2)) for key, names in sorted(converted.items())]
     yield from _section(f"Converted for Kubernetes {found.target_version}", rows)
     dropped = Counter((r.reason, r.resource) for r in found.results if r.outcome == Outcome.SKIPPED)
-    yield from _section(
-        "Dropped", [(count, resource, why) for (why, resource), count in sorted(dropped.items())]
-    )
+    dropped_rows = [(count, resource, why) for (why, resource), count in sorted(dropped.items())]
+    yield from _section("Dropped", dropped_rows)
     for line in (*warning_lines(found.results, found.warnings), *failure_lines(found.results)):
         yield line.replace("--results FILE", "--output json")
 

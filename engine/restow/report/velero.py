@@ -120,10 +120,8 @@ def _log(summary: Summary) -> Iterator[tuple[str, str]]:
     yield from ((entry.level, entry.text) for entry in _entries(summary))
     yield from (("info", remark) for remark in summary.remarks)
     totals = ", ".join(f"{count:,} {outcome}" for outcome, count in summary.counts.items())
-    yield (
-        "info",
-        f"{'interrupted after' if summary.interrupted else 'finished in'} {summary.seconds:.1f} s: {totals}",
-    )
+    ending = "interrupted after" if summary.interrupted else "finished in"
+    yield "info", f"{ending} {summary.seconds:.1f} s: {totals}"
 
 
 def _entries(summary: Summary) -> Iterator[_Entry]:

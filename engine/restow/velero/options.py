@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from os import PathLike
 from typing import Any
 
+from restow.kinds.paths import dig
 from restow.model.errors import RestowError, suggestion
 from restow.model.objects import Obj
 from restow.model.spec import RestoreSpec
@@ -19,7 +20,7 @@ FIELDS = {
 
 
 def plugins_of(config_map: Obj) -> list[str]:
-    labels = (config_map.get("metadata") or {}).get("labels") or {}
+    labels = dig(config_map, "metadata", "labels") or {}
     return [plugin for plugin in FIELDS if plugin in labels]
 
 
@@ -85,10 +86,7 @@ def read_spec(path: str | PathLike[str]) -> RestoreSpec:
         if value not in config_maps:
             spec = _from_value(value, source).over(spec)
     for config_map in list(config_maps):
-        if (
-            spec.resource_modifier
-            and (config_map.get("metadata") or {}).get("name") == spec.resource_modifier.name
-        ):
+        if spec.resource_modifier and dig(config_map, "metadata", "name") == spec.resource_modifier.name:
             config_maps.remove(config_map)
             spec = with_rules_of(config_map, spec, source)
     return spec.over(from_config_maps(config_maps, source))
@@ -108,11 +106,10 @@ def _from_value(value: Obj, source: str) -> RestoreSpec:
             f"{source} holds a {kind}, not a Restore or a ConfigMap{suggestion(kind, ['Restore'])}"
         )
     restore = validate(_Restore, value, source)
-    annotations = restore.metadata.get("annotations")
     defaults = {
         "name": restore.metadata.get("name"),
         "velero_namespace": restore.metadata.get("namespace"),
-        "pod_volume_timeout": annotations.get(POD_VOLUME_TIMEOUT) if isinstance(annotations, dict) else None,
+        "pod_volume_timeout": dig(restore.metadata, "annotations", POD_VOLUME_TIMEOUT),
     }
     return _from_fields(restore.spec, f"{source}: spec").over(validate(RestoreSpec, defaults, source))
 

@@ -11,6 +11,11 @@ from restow.cli.options import Command, option, spec_from
 from restow.cli.shared import extensions_from, jobs_option, show
 from restow.cli.store_options import STORE_HELP, backup_options, open_store, origin_of
 
+if TYPE_CHECKING:
+    from restow.api.stores import BackupInfo
+
+_COLUMNS = ("name", "phase", "schedule", "started", "expires", "items", "errors", "warnings")
+
 
 @click.command(cls=Command)
 @backup_options
@@ -55,12 +60,6 @@ def actions(target_version: str, format: str, **given: Any) -> int:
         spec_from(given), connection=connection, target_version=target_version, **extensions_from(given)
     )
     return show([action.to_json() for action in found] if format == "json" else None, action_lines(found))
-
-
-if TYPE_CHECKING:
-    from restow.api.stores import BackupInfo
-
-_COLUMNS = ("name", "phase", "schedule", "started", "expires", "items", "errors", "warnings")
 
 
 @click.command(cls=Command)

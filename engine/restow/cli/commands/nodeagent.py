@@ -98,18 +98,14 @@ def _report_lines(report: Report) -> Iterator[str]:
 
 
 def _placement_lines(placement: Report) -> Iterator[str]:
-
     subject = f"Storage class {placement['storageClass']}" if placement["storageClass"] else "Any other class"
     subject = f"Volume {placement['volume']}" if placement["volume"] else subject
     entry = "no entry" if placement["entry"] is None else f"loadAffinity[{placement['entry']}]"
     yield f"{subject}, {' and '.join(f'{mover}s' for mover in placement['movers'])}: {entry}"
     if placement["note"]:
         yield f"  ({placement['note']})"
-    yield from (
-        _yaml_lines({"affinity": placement["affinity"]}, "  ")
-        if placement["affinity"]
-        else ["  No affinity."]
-    )
+    affinity = placement["affinity"]
+    yield from _yaml_lines({"affinity": affinity}, "  ") if affinity else ["  No affinity."]
     if (nodes := placement["nodes"]) is not None:
         yield f"  Nodes that qualify: {sum(node['qualifies'] for node in nodes)} of {len(nodes)}"
         rows = (
@@ -210,7 +206,6 @@ def run(repository: str | None, timeout: float, format: str, **given: Any) -> in
 
 
 def _repository_lines(report: Report) -> Iterator[str]:
-
     yield _heading(report)
     for each in report["keys"]:
         yield from ("", f"Key {each['key']}", *_settings_lines(each["settings"]))
@@ -232,7 +227,6 @@ def _schedule_status(repository: Report) -> str:
 
 
 def _settings_lines(settings: Report) -> list[str]:
-
     def as_text(value: Any) -> str:
         return "none" if value in ("", {}, []) else value if isinstance(value, str) else json.dumps(value)
 
