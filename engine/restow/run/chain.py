@@ -69,6 +69,8 @@ class Chain:
         resource, pending = item.resource, [*self._for_resource(item.resource)]
         snapshot = dumps(item.body)
         for position, action in enumerate(pending, 1):  # The list may change behind the position.
+            if stateless and self._is_ignored_by(action, item, snapshot):
+                continue
             warnings = len(item.warnings)
             try:
                 if not (action.namespaces or action.selector) or self._admits(action, item):
@@ -100,6 +102,15 @@ class Chain:
         except Exception:  # It may be malformed in any way. The actions will say how.
             return False
         return True
+
+    def _is_ignored_by(self, action: Action, item: Item, text: bytes) -> bool:
+        """Asking is quicker than running the action and comparing the JSON."""
+        if item.notes or item.ref[1] in self._moved or item.resource != item.ref[0]:
+            return False
+        try:
+            return action.ignores(item.ref, item.whole(), text, self._context)
+        except Exception:
+            return False
 
     def _tests(self, resource: str) -> list[Callable[..., bool]]:
         actions = self._for_resource(current(resource))

@@ -75,9 +75,10 @@ class Action(ABC):
         """Edits `item.body` in place. An exception fails this item alone."""
 
     def ignores(self, ref: Ref, saved: Obj, text: bytes, context: Context) -> bool:
-        """True if `apply` would surely do nothing to this object, which has no notes. `text` is its JSON.
+        """True if `apply` would surely do nothing to this object, which has no notes. It is optional.
 
-        It is optional, and is asked only of a stateless action. If all say so, a transform copies the object.
+        `text` is the object's JSON, perhaps without what `Item.held` has. Only a stateless action is asked.
+        If all of them say so, a transform copies the object.
         """
         return False
 
