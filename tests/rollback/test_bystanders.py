@@ -249,3 +249,13 @@ def test_what_force_destroys_is_saved_until_the_journal_is_pruned(restored, clus
     assert [obj["data"] for obj in restow.get(remark.split()[-1], "cm")] == [{"colour": "red"}] * 2
     restow.prune_journals(timedelta(0))
     assert list(tmp_path.glob("state/restow/undo/*")) == []
+
+
+def test_putting_a_stateful_set_back_deletes_no_claims_unasked(restored, cluster, ns):
+    policy = {"persistentVolumeClaimRetentionPolicy": {"whenScaled": "Delete"}}
+    one, three = (o.workload("StatefulSet", "db", {"replicas": count, **policy}) for count in (1, 3))
+    cluster.create(one, ns)
+    restored([three], name="drill", existing_resource_policy="update")
+    assert roll_back(cluster).outcome("db") == "failed: needs-opt-in"
+    assert cluster.get("statefulsets.apps", ns, "db")["spec"]["replicas"] == 3
+    assert roll_back(cluster, allow=["delete-claims"]).outcome("db") == "updated"

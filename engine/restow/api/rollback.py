@@ -39,8 +39,8 @@ from restow.targets.cluster.undo import UndoFile, undo_folder
 from restow.util.documents import validate
 from restow.velero.restore import label_value
 
-# An old object goes back as it was. These only take off what the server would refuse, or keep work from
-# being done twice.
+# An old object goes back as it was. These only take off what the server would refuse, keep work from being
+# done twice, or guard data.
 _STILL_NEEDED = (
     "claim",
     "controlled-workload",
@@ -48,6 +48,7 @@ _STILL_NEEDED = (
     "finished",
     "job",
     "pod",
+    "scale-down",
     "status",
     "token-secret",
 )
