@@ -199,3 +199,10 @@ def test_the_command_lists_restores_and_needs_a_yes_without_a_terminal(restored,
     assert (refused.returncode, "--yes" in refused.stderr, contents(cluster, ns) != before) == (2, True, True)
     done = command("rollback", "drill", "--kubeconfig", cluster.kubeconfig, "-y", "--results=-")
     assert (done.returncode, len(done.stdout.splitlines()), contents(cluster, ns)) == (0, 4, before)
+
+
+def test_a_dry_run_prunes_nothing(restored, cluster, before, tmp_path):
+    restored(SAVED, name="drill", existing_resource_policy="update")
+    files = set(tmp_path.glob("state/restow/undo/*"))
+    assert "drill" in command("rollback", "--prune=0s", "--dry-run").stdout
+    assert set(tmp_path.glob("state/restow/undo/*")) == files

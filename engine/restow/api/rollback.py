@@ -1,10 +1,9 @@
 """Takes a restore back, from its journal and its undo files."""
 
-import shutil
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from functools import cache, partial
@@ -73,16 +72,16 @@ def journals(*, undo_dir: PathName | None = None) -> list[JournalInfo]:
     return [info for info in found if info.created or info.changed]
 
 
-def prune_journals(older_than: timedelta, *, undo_dir: PathName | None = None) -> list[JournalInfo]:
+def prune_journals(
+    older_than: timedelta, *, undo_dir: PathName | None = None, dry_run: bool = False
+) -> list[JournalInfo]:
     """Deletes the journals and undo files of the restores that last ran that long ago, and gives those."""
-    pruned = []
-    for history in histories(undo_folder(undo_dir)):
-        if (info := _info(history)).started < datetime.now(UTC) - older_than and not history.is_running():
-            with suppress(FileNotFoundError):
-                shutil.rmtree(history.rollback_folder)
-            for path in (*history.undo_files(), *history.paths):
-                path.unlink(missing_ok=True)
-            pruned.append(info)
+    limit = datetime.now(UTC) - older_than
+    idle = [each for each in histories(undo_folder(undo_dir)) if not each.is_running()]
+    old = [each for each in idle if datetime.fromisoformat(each.header.started) < limit]
+    pruned = list(map(_info, old))
+    for history in () if dry_run else old:
+        history.delete()
     return pruned
 
 

@@ -65,9 +65,8 @@ def rollback(name: str | None, prune: float | None, undo_dir: Path | None, yes: 
     if name and prune is not None:
         raise click.UsageError("give either a NAME or --prune")
     if prune is not None:
-        return _show(
-            restow.prune_journals(timedelta(seconds=prune), undo_dir=undo_dir), "No journal is that old."
-        )
+        old = restow.prune_journals(timedelta(seconds=prune), undo_dir=undo_dir, dry_run=given["dry_run"])
+        return _show(old, "No journal is that old.")
     if not name:
         return _show(restow.journals(undo_dir=undo_dir), "There is no restore to take back.")
     asks = not (yes or given["dry_run"])

@@ -6,6 +6,7 @@ right wherever the process dies. It holds names and digests, and the old objects
 
 import fcntl
 import os
+import shutil
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -151,8 +152,13 @@ class History:
                 _note(changes.setdefault(ref, Change(saved_in)), entry)
         return changes
 
-    def undo_files(self) -> set[Path]:
-        return {path.with_name(entry["savedIn"]) for path, entry in self._entries() if "savedIn" in entry}
+    def delete(self) -> None:
+        """The journals go last, as only they name the undo files."""
+        saved = {path.with_name(entry["savedIn"]) for path, entry in self._entries() if "savedIn" in entry}
+        with suppress(FileNotFoundError):
+            shutil.rmtree(self.rollback_folder)
+        for path in (*saved, *self.paths):
+            path.unlink(missing_ok=True)
 
     @property
     def rollback_folder(self) -> Path:
