@@ -206,3 +206,15 @@ def test_a_dry_run_prunes_nothing(restored, cluster, before, tmp_path):
     files = set(tmp_path.glob("state/restow/undo/*"))
     assert "drill" in command("rollback", "--prune=0s", "--dry-run").stdout
     assert set(tmp_path.glob("state/restow/undo/*")) == files
+
+
+def test_a_damaged_journal_holds_up_no_other_and_can_be_pruned(restored, cluster, ns, tmp_path):
+    restored([o.config_map()], name="damaged")
+    [journal] = tmp_path.glob("state/restow/undo/*.journal")
+    journal.write_bytes(journal.read_bytes() + b"\0\0\0\n")
+    restored([o.secret()], name="drill")
+    with pytest.raises(restow.RestowError, match="is damaged"):
+        roll_back(cluster, "damaged")
+    assert [each.name for each in restow.journals()] == ["drill", "damaged"]
+    restow.prune_journals(timedelta(0))
+    assert list(journal.parent.iterdir()) == []

@@ -86,7 +86,7 @@ def prune_journals(
 
 
 def _info(history: History) -> JournalInfo:
-    header, changes = history.header, history.changes().values()
+    header, changes = history.header, history.changes(strict=False).values()
     created = sum(not change.saved_in for change in changes)
     started = datetime.fromisoformat(header.started)
     return JournalInfo(

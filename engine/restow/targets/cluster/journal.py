@@ -138,10 +138,13 @@ class History:
     header: Header  # The latest.
     paths: list[Path] = field(default_factory=list)
 
-    def changes(self) -> dict[Ref, Change]:
-        """What has not been taken back, in the order of the first writes."""
+    def changes(self, *, strict: bool = True) -> dict[Ref, Change]:
+        """What has not been taken back, in the order of the first writes.
+
+        Unless it is `strict`, this passes over damaged lines.
+        """
         changes: dict[Ref, Change] = {}
-        for path, entry in self._entries():
+        for path, entry in self._entries(strict):
             ref = Ref(*entry["ref"])
             if entry["op"] == "undone" or (entry["op"] == "refused" and changes.get(ref) == Change()):
                 changes.pop(ref, None)
@@ -154,7 +157,8 @@ class History:
 
     def delete(self) -> None:
         """The journals go last, as only they name the undo files."""
-        saved = {path.with_name(entry["savedIn"]) for path, entry in self._entries() if "savedIn" in entry}
+        entries = self._entries(strict=False)
+        saved = {path.with_name(entry["savedIn"]) for path, entry in entries if "savedIn" in entry}
         with suppress(FileNotFoundError):
             shutil.rmtree(self.rollback_folder)
         for path in (*saved, *self.paths):
@@ -174,13 +178,14 @@ class History:
                     return True
         return False
 
-    def _entries(self) -> Iterator[tuple[Path, Obj]]:
+    def _entries(self, strict: bool) -> Iterator[tuple[Path, Obj]]:
         for path in self.paths:
-            whole_lines = path.read_bytes().split(b"\n")[1:-1]  # A full disk may have cut the last one.
-            try:
-                yield from ((path, loads(line)) for line in whole_lines)
-            except ValueError:
-                raise RestowError(f"the journal {path} is damaged") from None
+            for line in path.read_bytes().split(b"\n")[1:-1]:  # A full disk may have cut the last one.
+                try:
+                    yield path, loads(line)
+                except ValueError:
+                    if strict:
+                        raise RestowError(f"the journal {path} is damaged") from None
 
 
 def _note(change: Change, entry: Obj) -> None:
