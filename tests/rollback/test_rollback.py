@@ -218,3 +218,23 @@ def test_a_damaged_journal_holds_up_no_other_and_can_be_pruned(restored, cluster
     assert [each.name for each in restow.journals()] == ["drill", "damaged"]
     restow.prune_journals(timedelta(0))
     assert list(journal.parent.iterdir()) == []
+
+
+@pytest.mark.parametrize("policy", ["update", "recreate"])
+def test_a_finalizer_goes_if_the_restore_added_it(restored, cluster, ns, policy):
+    cluster.create(o.config_map(), ns)
+    restored([o.config_map(finalizers=["shop.example/saved"])], name="drill", existing_resource_policy=policy)
+    finalizers = ["shop.example/saved", "shop.example/since"]
+    cluster.patch("configmaps", ns, "settings", {"metadata": {"finalizers": finalizers}})
+    assert roll_back(cluster).outcome("settings") == "updated"
+    metadata = cluster.get("configmaps", ns, "settings")["metadata"]
+    assert (metadata["finalizers"], metadata.get("labels")) == (["shop.example/since"], None)
+
+
+def test_an_ingress_class_goes_if_the_restore_added_it(restored, cluster, ns):
+    spec = {"defaultBackend": {"service": {"name": "web", "port": {"number": 80}}}}
+    cluster.create(o.obj("networking.k8s.io/v1", "Ingress", "front", spec=spec), ns)
+    saved = o.obj("networking.k8s.io/v1", "Ingress", "front", spec=spec | {"ingressClassName": "public"})
+    restored([saved], name="drill", existing_resource_policy="update")
+    assert roll_back(cluster).outcome("front") == "updated"
+    assert cluster.get("ingresses.networking.k8s.io", ns, "front")["spec"] == spec

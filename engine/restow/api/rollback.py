@@ -17,7 +17,7 @@ from restow.api.wiring import PathName, execute, reading_the_cluster
 from restow.backup.archive import Backup
 from restow.backup.opening import open_backup
 from restow.backup.tar import Member
-from restow.kinds.paths import dig
+from restow.kinds.paths import dig, find
 from restow.kube.client import Client
 from restow.kube.discovery import apis_of
 from restow.kube.errors import ApiError
@@ -180,7 +180,9 @@ class _Rollback:
             timeout=self._spec.resource_timeout,
         )
         # A claim stays as long as a Pod uses it, so workloads are put back before the wait.
-        self._put_back([ref for ref in due if ref in self._saved], deleter.delete(created, kept, changed))
+        self._put_back(
+            {ref: due[ref] for ref in due if ref in self._saved}, deleter.delete(created, kept, changed)
+        )
         self._link_orphans()
         deleter.finish()
 
@@ -280,24 +282,38 @@ class _Rollback:
     def _has_our_label(self, live: Live) -> bool:
         return bool(dig(live.body, "metadata", "labels", kinds.RESTORE_LABEL) == label_value(self._spec.name))
 
-    def _put_back(self, refs: list[Ref], deleted: set[Ref]) -> None:
+    def _put_back(self, due: dict[Ref, Live | None], deleted: set[Ref]) -> None:
         """An update does the least harm. Only what the restore recreated may be recreated again."""
         gone = {ref.name for ref in deleted if ref.resource == kinds.NAMESPACES}
-        for ref in (ref for ref in refs if ref.namespace in gone):
+        for ref in (ref for ref in due if ref.namespace in gone):
             self._tell(Result(*ref, Outcome.DELETED, "with-namespace", "it went with its namespace"))
-        refused = []
-        for result in self._restore([ref for ref in refs if ref.namespace not in gone], "update"):
+        updates = {ref: self._update_for(ref, live) for ref, live in due.items() if ref.namespace not in gone}
+        refused = {}
+        for result in self._restore(updates, "update"):
             if result.reason == "refused" and self._changes[result.ref].deleted:
-                refused.append(result.ref)
+                refused[result.ref] = self._saved[result.ref]
             else:
                 self._tell(result)
         for result in self._restore(refused, "recreate"):
             self._tell(result)
 
-    def _restore(self, refs: list[Ref], policy: str) -> list[Result]:
-        if not refs:
+    def _update_for(self, ref: Ref, live: Live | None) -> Obj:
+        """The old object, with the finalizers that controllers have added since the restore."""
+        old, change = self._saved[ref], self._changes[ref]
+        if not live:
+            return old
+        own = find(old, "metadata/finalizers/*")
+        added = [
+            each
+            for each in find(live.body, "metadata/finalizers/*")
+            if each not in (*own, *change.finalizers)
+        ]
+        return old | {"metadata": old["metadata"] | {"finalizers": own + added or None}}
+
+    def _restore(self, objects: dict[Ref, Obj], policy: str) -> list[Result]:
+        if not objects:
             return []
-        with_status = {ref.resource for ref in refs if self._changes[ref].with_status}
+        with_status = {ref.resource for ref in objects if self._changes[ref].with_status}
         fields = {
             "existing_resource_policy": policy,
             "allow": (*self._spec.allow, "update-crds"),
@@ -306,7 +322,7 @@ class _Rollback:
             "velero_namespace": "",
         }
         with closing(Backup(self._spec.name, "the undo files")) as backup:
-            backup.read(_member(ref, self._saved[ref]) for ref in refs)
+            backup.read(_member(ref, body) for ref, body in objects.items())
             spec = validate(RestoreSpec, fields, "").over(self._spec)
             target = ClusterTarget(self._client, self._target.mode, self._copies, verbatim=True)
             results = execute(backup, spec, target, RunOptions(cancel=self._cancel)).results

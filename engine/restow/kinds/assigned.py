@@ -54,6 +54,7 @@ class Row(NamedTuple):
     merge: Merge = unless_given
     only_if: Callable[[Obj], bool] = bool  # Asked of the backup's object.
     only_if_live: Callable[[Obj], bool] = bool
+    undoable: bool = False  # The live value may be one that a restore added, which a rollback takes off.
 
 
 def _is_token(secret: Obj) -> bool:
@@ -86,7 +87,7 @@ _TOKEN_MOUNTS = elements("mountPath", r"/var/run/secrets/kubernetes\.io/servicea
 EVERY_KIND = (
     Row(_LABELS, keys(r"velero\.io/(backup|restore)-name$")),
     *(Row(marks, keys(f"{re.escape(kinds.ORPHANED)}$")) for marks in (_LABELS, _ANNOTATIONS)),
-    Row("metadata/finalizers", united),
+    Row("metadata/finalizers", united, undoable=True),
 )
 ASSIGNED: dict[str, tuple[Row, ...]] = {
     kinds.NAMESPACES: (
@@ -139,19 +140,19 @@ ASSIGNED: dict[str, tuple[Row, ...]] = {
     "daemonsets.apps": (_ROLLOUT,),
     kinds.REPLICA_SETS: (_ROLLOUT,),
     "clusterroles.rbac.authorization.k8s.io": (Row("rules", always, lambda role: "aggregationRule" in role),),
-    "ingresses.networking.k8s.io": (Row("spec/ingressClassName"),),
+    "ingresses.networking.k8s.io": (Row("spec/ingressClassName", undoable=True),),
     "routes.route.openshift.io": (Row("spec/host"),),
-    kinds.CRDS: (Row("spec/conversion/webhook/clientConfig/caBundle"),),
-    kinds.API_SERVICES: (Row("spec/caBundle"),),
-    **dict.fromkeys(kinds.WEBHOOK_CONFIGURATIONS, (Row("webhooks/*/clientConfig/caBundle"),)),
+    kinds.CRDS: (Row("spec/conversion/webhook/clientConfig/caBundle", undoable=True),),
+    kinds.API_SERVICES: (Row("spec/caBundle", undoable=True),),
+    **dict.fromkeys(kinds.WEBHOOK_CONFIGURATIONS, (Row("webhooks/*/clientConfig/caBundle", undoable=True),)),
 }
 
 
-def with_assigned(resource: str, body: Obj, live: Obj) -> Obj:
+def with_assigned(resource: str, body: Obj, live: Obj, *, undoing: bool = False) -> Obj:
     """A copy of `body` that has what the cluster gave `live`."""
     merged: Obj = loads(dumps(body))
     for row in (*EVERY_KIND, *ASSIGNED.get(resource, ())):
-        if row.only_if(body) and row.only_if_live(live):
+        if row.only_if(body) and row.only_if_live(live) and not (undoing and row.undoable):
             _merge_at(merged, live, steps_of(row.path), row.merge)
     return merged
 

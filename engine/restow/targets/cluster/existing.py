@@ -31,7 +31,7 @@ class ExistingObjectPolicy:
         """`rival` says that the live object is another item of this restore, mapped to the same name."""
         policy = "none" if item.keep_live or rival else self._policy_for(item.resource)
         body = item.merge(content(live), policy != "none") if item.merge else item.body
-        desired = with_assigned(item.resource, body, live)
+        desired = with_assigned(item.resource, body, live, undoing=self._session.verbatim)
         found = compare(self._session.client, api, desired, live)
         written = Written(Outcome.UNCHANGED, destination_of(api, live))
         if "status" in item.body and policy != "none" and not found.changes:

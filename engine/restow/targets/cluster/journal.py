@@ -8,7 +8,7 @@ import fcntl
 import os
 import shutil
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -71,7 +71,8 @@ class Journal:
 
     def written(self, ref: Ref, obj: Obj) -> None:
         if self._folder:
-            self.record("written", ref, apiVersion=obj["apiVersion"], **fingerprint(obj)._asdict())
+            details = {"apiVersion": obj["apiVersion"], "finalizers": obj["metadata"].get("finalizers", [])}
+            self.record("written", ref, **details, **fingerprint(obj)._asdict())
 
     def around(self, ref: Ref, send: Callable[[], Reply], creates: bool) -> Reply:
         """Makes one write. An update has its entry already, from when the old object was saved."""
@@ -125,6 +126,7 @@ class Change:
     written: Fingerprint | None = None  # None if the last write's end was not recorded.
     api_version: str = ""
     with_status: bool = False
+    finalizers: Sequence[str] = ()  # Those that it had after the last write.
 
     def is_other_than(self, uid: str) -> bool:
         """Whether a later run found someone else's object under this name. That one is to be put back."""
@@ -193,6 +195,7 @@ def _note(change: Change, entry: Obj) -> None:
     change.deleted |= entry["op"] == "delete"
     change.with_status |= entry.get("status", False)
     change.api_version = entry.get("apiVersion", change.api_version)
+    change.finalizers = entry.get("finalizers", change.finalizers)
     if entry["op"] == "written":
         change.written = Fingerprint(*(entry[key] for key in Fingerprint._fields))
     elif entry["op"] != "create":  # That may yet be refused, as the object is there already.
