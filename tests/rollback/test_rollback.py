@@ -238,3 +238,14 @@ def test_an_ingress_class_goes_if_the_restore_added_it(restored, cluster, ns):
     restored([saved], name="drill", existing_resource_policy="update")
     assert roll_back(cluster).outcome("front") == "updated"
     assert cluster.get("ingresses.networking.k8s.io", ns, "front")["spec"] == spec
+
+
+def test_work_that_had_ended_is_updated_back_but_not_run_again(restored, cluster, ns):
+    for name in "updated", "deleted":
+        cluster.create(o.pod(name, labels={"team": "blue"}), ns)
+        cluster.patch("pods", ns, f"{name}/status", {"status": {"phase": "Succeeded"}})
+    restored(map(o.pod, ("updated", "deleted")), name="drill", existing_resource_policy="update")
+    cluster.call("DELETE", cluster.path("pods", ns, "deleted"))
+    run = roll_back(cluster, force=True)
+    assert (run.outcome("updated"), run.outcome("deleted")) == ("updated", "skipped: completed")
+    assert [pod["metadata"]["labels"] for pod in cluster.list("pods", ns)] == [{"team": "blue"}]

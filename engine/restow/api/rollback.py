@@ -308,7 +308,9 @@ class _Rollback:
             for each in find(live.body, "metadata/finalizers/*")
             if each not in (*own, *change.finalizers)
         ]
-        return old | {"metadata": old["metadata"] | {"finalizers": own + added or None}}
+        # An update runs nothing again, so a status that says "ended" must not have it skipped.
+        status = {} if change.with_status else {"status": None}
+        return old | status | {"metadata": old["metadata"] | {"finalizers": own + added or None}}
 
     def _restore(self, objects: dict[Ref, Obj], policy: str) -> list[Result]:
         if not objects:
