@@ -62,3 +62,16 @@ def test_without_it_each_reference_that_nothing_satisfies_is_named(restored, clu
     assert code == "reference-missing"
     assert message.startswith("it needs configmaps/settings, serviceaccounts/robot, which is neither")
     assert "--with-dependencies" in message
+
+
+def test_a_live_claim_or_class_is_left_alone_too(restored, cluster, ns):
+    """A workload brings these along even without the option."""
+
+    def needed(**fields):
+        return [o.claim(**fields), o.obj("node.k8s.io/v1", "RuntimeClass", ns, handler="runc", **fields)]
+
+    live = [cluster.create(obj, ns) for obj in needed(labels={"newer": "yes"})]
+    objects = [o.workload(pod=POD | {"runtimeClassName": ns}), *needed()]
+    restored(objects, **ONLY_WEB, with_dependencies=True, existing_resource_policy="update")
+    assert cluster.get("persistentvolumeclaims", ns, "data") == live[0]
+    assert cluster.get("runtimeclasses.node.k8s.io", "", ns) == live[1]

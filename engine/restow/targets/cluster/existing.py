@@ -29,7 +29,8 @@ class ExistingObjectPolicy:
 
     def reconcile(self, item: Item, api: Api, live: Obj, rival: bool) -> Written:
         """`rival` says that the live object is another item of this restore, mapped to the same name."""
-        policy = "none" if item.keep_live or rival else self._policy_for(item.resource)
+        is_dependency = self._spec.with_dependencies and item.ref in self._session.run.plan.needed
+        policy = "none" if item.keep_live or rival or is_dependency else self._policy_for(item.resource)
         body = item.merge(content(live), policy != "none") if item.merge else item.body
         desired = with_assigned(item.resource, body, live, undoing=self._session.verbatim)
         found = compare(self._session.client, api, desired, live)
