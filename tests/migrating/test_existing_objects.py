@@ -176,6 +176,18 @@ def test_what_goes_with_a_deleted_crd_is_saved_first(restored, cluster, ns):
     assert "only-live" in dict(run.result(f"widgets.{group}").warnings)["contents-deleted"]
 
 
+def test_what_the_objects_of_a_recreated_crd_own_is_kept(restored, cluster, ns):
+    group, names = f"{ns}.example", ("knob", "only-live")
+    restored([o.crd(group), *(o.widget(group, name) for name in names)])
+    for name in names:
+        owner = cluster.get(f"widgets.{group}", ns, name)
+        cluster.create(o.claim(name, ownerReferences=o.owned_by(owner)), ns)
+    saved = [o.crd(group, shortNames=["wg"]), o.widget(group)]
+    restored(saved, existing_resource_policy="recreate", allow="delete-crds")
+    owners = [each["metadata"].get("ownerReferences") for each in cluster.list("persistentvolumeclaims", ns)]
+    assert owners == [o.owned_by(cluster.get(f"widgets.{group}", ns, "knob")), None]
+
+
 @pytest.mark.parametrize("in_the_backup", [True, False])
 def test_recreating_an_owner_does_not_cost_its_dependents(restored, managed_cluster, ns, in_the_backup):
     cluster, owner = managed_cluster, o.config_map()

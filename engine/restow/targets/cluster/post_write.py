@@ -9,7 +9,7 @@ from restow.kinds import readiness
 from restow.kinds.apis import Api
 from restow.kinds.paths import dig, find
 from restow.kube.errors import ApiError
-from restow.model.objects import Obj
+from restow.model.objects import Obj, Ref
 from restow.model.result import Outcome
 from restow.run.target import Written
 from restow.sdk import Item
@@ -61,10 +61,10 @@ class PostWriteTasks:
             yield Task(lambda: self._await_ready(item, written), Due.AFTERWARDS)
 
     def _may_have_orphans(self, item: Item) -> bool:
-        """An earlier run of the same command may have been cut off while it recreated the object."""
-        spec = self.session.run.spec
+        """An earlier run may have been cut off while it recreated the object, or its CRD was recreated."""
+        spec, home = self.session.run.spec, Ref(kinds.NAMESPACES, "", item.metadata.get("namespace", ""))
         recreates = "recreate" in (spec.existing_resource_policy, *spec.existing_resource_policies.values())
-        return recreates and not self.session.view.is_new(item.resource, item.metadata.get("namespace", ""))
+        return recreates and home not in self.session.view.created
 
     def _is_from_this_backup(self, live: Obj) -> bool:
         """An earlier run may have been stopped between an object's creation and what follows it."""

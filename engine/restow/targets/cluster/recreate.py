@@ -24,6 +24,7 @@ class Recreator:
     def __init__(self, session: Session, dependents: Dependents) -> None:
         self._session, self._dependents = session, dependents
         self.begun: dict[Ref, Obj] = {}  # The old objects, by their items.
+        self._instances: dict[Ref, list[Obj]] = {}  # Of each CRD. The garbage collector follows them too.
         self.stopped = False
 
     def begin(self, item: Item, api: Api, live: Obj) -> None:
@@ -40,6 +41,7 @@ class Recreator:
             return
         self._session.save_for_undo("delete", {ref: live, **contents})
         del self._session.view.placed[item.ref]  # That object is on its way out: nothing may be linked to it.
+        self._instances[item.ref] = [*contents.values()] if ref.resource == kinds.CRDS else []
         self.begun[item.ref] = live
         if self.stopped:  # Asked last, so that whoever stops the run either sees the item or is seen.
             del self.begun[item.ref]
@@ -63,7 +65,8 @@ class Recreator:
         _, namespace, name = destination_of(api, old)
         uid, live = old["metadata"]["uid"], self._session.view.fetch(api, namespace, name)
         if live and live["metadata"]["uid"] == uid and "deletionTimestamp" not in live["metadata"]:
-            self._dependents.orphan(old)
+            for owner in (old, *self._instances[item.ref]):
+                self._dependents.orphan(owner)
             options = {"propagationPolicy": "Background", "preconditions": {"uid": uid}}
             try:
                 reply = self._session.client.request("DELETE", api.path(namespace, name), options).body
