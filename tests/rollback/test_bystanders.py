@@ -259,3 +259,19 @@ def test_putting_a_stateful_set_back_deletes_no_claims_unasked(restored, cluster
     assert roll_back(cluster).outcome("db") == "failed: needs-opt-in"
     assert cluster.get("statefulsets.apps", ns, "db")["spec"]["replicas"] == 3
     assert roll_back(cluster, allow=["delete-claims"]).outcome("db") == "updated"
+
+
+def test_a_rollback_that_stopped_between_a_delete_and_a_create_goes_on(restored, cluster, ns, tmp_path):
+    owner = cluster.create(o.config_map(data={"from": "target"}), ns)
+    cluster.create(o.secret(ownerReferences=o.owned_by(owner)), ns)
+    restored([o.config_map(immutable=True)], name="drill", existing_resource_policy="recreate")
+
+    def refuses_to_create(exchange):
+        creates = exchange.command == "POST" and "dryRun" not in exchange.path
+        return exchange.answer(403, REFUSAL) if creates else exchange.pass_on()
+
+    with faulty(cluster, tmp_path, refuses_to_create) as proxy:
+        assert roll_back(proxy).outcome("settings") == "failed: forbidden"
+    assert roll_back(cluster).outcome("settings") == "created"
+    assert cluster.get("configmaps", ns, "settings")["data"] == owner["data"]
+    assert owners(cluster.get("secrets", ns, "login")) == ["settings"]

@@ -292,6 +292,7 @@ class _Rollback:
         for result in self._restore(updates, "update"):
             if result.reason == "refused" and self._changes[result.ref].deleted:
                 refused[result.ref] = self._saved[result.ref]
+                self.journal.record("delete", result.ref)  # Or a later run would blame someone else.
             else:
                 self._tell(result)
         for result in self._restore(refused, "recreate"):
