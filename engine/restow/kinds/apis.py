@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 from urllib.parse import quote
 
+from restow.model.objects import Obj, Ref
+
 
 class Api(NamedTuple):
     """One version of one resource, as discovery lists it."""
@@ -21,6 +23,12 @@ class Api(NamedTuple):
         scope = ("namespaces", namespace) if namespace and self.namespaced else ()
         steps = (*scope, self.resource.partition(".")[0], name)
         return f"/{root}/{self.api_version}/" + "/".join(quote(step, safe=":") for step in steps if step)
+
+    def ref_of(self, obj: Obj) -> Ref:
+        return Ref(self.resource, obj["metadata"].get("namespace", ""), obj["metadata"]["name"])
+
+    def path_of(self, obj: Obj) -> str:
+        return self.path(obj["metadata"].get("namespace", ""), obj["metadata"]["name"])
 
 
 LATEST = (1, 34)  # The newest with a server to test and rehearse on, and so the default target.

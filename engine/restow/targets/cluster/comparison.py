@@ -39,9 +39,8 @@ def compare(client: Client, api: Api, desired: Obj, live: Obj) -> Comparison:
     ours, theirs = content(desired), content(live)
     if not any(differences(theirs, ours)):
         return Comparison([])
-    path = api.path(live["metadata"].get("namespace", ""), live["metadata"]["name"])
     try:
-        trial = client.request("PUT", path, as_update(desired, live), {"dryRun": "All"})
+        trial = client.request("PUT", api.path_of(live), as_update(desired, live), {"dryRun": "All"})
     except ApiError as refusal:
         if refusal.kind == "Conflict" or refusal.status in (0, 404):
             raise

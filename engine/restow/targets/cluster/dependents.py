@@ -135,8 +135,7 @@ def _name_of(owner: Obj) -> OwnerName:
 
 
 def _place_of(api: Api, obj: Obj) -> dict[str, str]:
-    namespace = obj["metadata"].get("namespace", "")
-    return {api.path(namespace, obj["metadata"]["name"]): namespace}
+    return {api.path_of(obj): api.ref_of(obj).namespace}
 
 
 def _orphaned_from(obj: Obj | None) -> References:

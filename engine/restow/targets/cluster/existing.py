@@ -15,7 +15,7 @@ from restow.run.target import Written
 from restow.sdk import Item
 from restow.targets.cluster.comparison import Comparison, as_update, compare, content
 from restow.targets.cluster.recreate import Recreator
-from restow.targets.cluster.session import Session, destination_of, report_pruning
+from restow.targets.cluster.session import Session, report_pruning
 
 
 class ExistingObjectPolicy:
@@ -34,7 +34,7 @@ class ExistingObjectPolicy:
         body = item.merge(content(live), policy != "none") if item.merge else item.body
         desired = with_assigned(item.resource, body, live, undoing=self._session.verbatim)
         found = compare(self._session.client, api, desired, live)
-        written = Written(Outcome.UNCHANGED, destination_of(api, live))
+        written = Written(Outcome.UNCHANGED, api.ref_of(live))
         if "status" in item.body and policy != "none" and not found.changes:
             return self._update_status(item, api, live, written)
         findings, traits = self._session.findings_of(item), kinds.traits_of(item.resource)
@@ -95,7 +95,7 @@ class ExistingObjectPolicy:
             )
         if found.refusal:
             raise ApiError(found.refusal.status, f"updating {paths} was refused: {found.refusal}")
-        self._session.save_for_undo("update", {destination_of(api, live): live}, status="status" in item.body)
+        self._session.save_for_undo("update", {api.ref_of(live): live}, status="status" in item.body)
         try:
             self._session.update(item, api, as_update(desired, live))
         except ApiError as error:

@@ -93,8 +93,7 @@ def listed(client: Client, api: Api, namespace: str) -> Iterator[Live]:
     """With their metadata alone, to save memory. A resource whose CRD has just gone has no objects."""
     try:
         for obj in client.list(api, namespace):
-            ref = Ref(api.resource, obj["metadata"].get("namespace", ""), obj["metadata"]["name"])
-            yield Live(ref, api, {"metadata": obj["metadata"]})
+            yield Live(api.ref_of(obj), api, {"metadata": obj["metadata"]})
     except ApiError as error:
         if error.status != 404:
             raise

@@ -80,10 +80,8 @@ class PollCache:
     def _fetch(self, api: Api, namespace: str) -> None:
         began = monotonic()
         try:
-            objects = {
-                (obj["metadata"].get("namespace", ""), obj["metadata"]["name"]): dumps(obj)
-                for obj in self._client.list(api, namespace, self.selector)
-            }
+            found = self._client.list(api, namespace, self.selector)
+            objects = {api.ref_of(obj)[1:]: dumps(obj) for obj in found}
         except ApiError as error:
             if error.status not in (403, 405):
                 raise
@@ -110,17 +108,14 @@ class TaskCluster:
         if not (api := self.catalog.served(obj["apiVersion"], obj["kind"])):
             raise ItemError("not-served", f"the cluster does not serve {obj['apiVersion']} {obj['kind']}")
         namespace = obj["metadata"].get("namespace", "")
+        ref = Ref(api.resource, namespace, obj["metadata"].get("name", ""))
+        send = partial(self.client.request, "POST", api.path(namespace), obj)
         try:
-            ref = Ref(api.resource, namespace, obj["metadata"].get("name", ""))
-            made = (
-                self.journal()
-                .around(ref, partial(self.client.request, "POST", api.path(namespace), obj), True)
-                .body
-            )
+            made = self.journal().around(ref, send, creates=True).body
         except ApiError as error:
             if error.kind != "AlreadyExists":
                 raise
-            made = self.client.request("GET", api.path(namespace, obj["metadata"]["name"])).body
+            made = self.client.request("GET", api.path_of(obj)).body
         self.polls.note_write(api, namespace, made["metadata"]["name"], made)
         return made
 

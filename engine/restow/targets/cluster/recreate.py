@@ -15,7 +15,7 @@ from restow.sdk import Item
 from restow.sdk.task import NotYet
 from restow.targets.cluster.comparison import content
 from restow.targets.cluster.dependents import Dependents, stored
-from restow.targets.cluster.session import Session, destination_of
+from restow.targets.cluster.session import Session
 
 
 class Recreator:
@@ -30,7 +30,7 @@ class Recreator:
     def begin(self, item: Item, api: Api, live: Obj) -> None:
         """Checks the replacement and saves the live object. Nothing is deleted yet."""
         self._try_replacement(item, api, live)
-        ref = destination_of(api, live)
+        ref = api.ref_of(live)
         if contents := dict(contents_of(self._session.client, self._session.catalog, ref)):
             names = listing(sorted(map(str, contents)))
             self._session.findings_of(item).warn(
@@ -62,19 +62,18 @@ class Recreator:
 
     def _delete(self, item: Item, api: Api, old: Obj) -> Obj | None:
         """Gives the new object instead, if an earlier try created it and its reply was lost."""
-        _, namespace, name = destination_of(api, old)
-        uid, live = old["metadata"]["uid"], self._session.view.fetch(api, namespace, name)
+        uid, live = old["metadata"]["uid"], self._fetch(api, old)
         if live and live["metadata"]["uid"] == uid and "deletionTimestamp" not in live["metadata"]:
             for owner in (old, *self._instances[item.ref]):
                 self._dependents.orphan(owner)
             options = {"propagationPolicy": "Background", "preconditions": {"uid": uid}}
             try:
-                reply = self._session.client.request("DELETE", api.path(namespace, name), options).body
+                reply = self._session.client.request("DELETE", api.path_of(old), options).body
             except ApiError as error:
                 if error.status != 404:
                     raise
                 return None
-            live = None if reply.get("kind") == "Status" else self._session.view.fetch(api, namespace, name)
+            live = None if reply.get("kind") == "Status" else self._fetch(api, old)
         if live and live["metadata"]["uid"] == uid:
             raise NotYet("terminating", f"the old object was deleted, but has not gone yet. {self._copy}")
         return live if self._session.is_ours(live) else None
@@ -83,10 +82,13 @@ class Recreator:
         try:
             return self._session.create(item, api)
         except ApiError as error:
-            _, namespace, name = destination_of(api, old)
-            if error.maybe_applied and (made := self._session.view.fetch(api, namespace, name)):
+            if error.maybe_applied and (made := self._fetch(api, old)):
                 return made
             raise
+
+    def _fetch(self, api: Api, old: Obj) -> Obj | None:
+        """Whatever has the old object's name now."""
+        return self._session.view.fetch(api, *api.ref_of(old)[1:])
 
     def _hand_over(self, item: Item, owner: Obj) -> None:
         try:
@@ -106,17 +108,15 @@ class Recreator:
                 ) from error
 
     def _put_back(self, item: Item, api: Api, old: Obj) -> str:
-        _, namespace, name = destination_of(api, old)
-        body = content(old)
+        body, path = content(old), api.path(old["metadata"].get("namespace", ""))
         body["metadata"]["ownerReferences"] = old["metadata"].get("ownerReferences")
         try:
-            live = self._session.view.fetch(api, namespace, name)
-            stayed = dig(live, "metadata", "uid") == old["metadata"]["uid"]
-            owner = old if stayed else self._session.client.request("POST", api.path(namespace), body).body
+            stayed = dig(self._fetch(api, old), "metadata", "uid") == old["metadata"]["uid"]
+            owner = old if stayed else self._session.client.request("POST", path, body).body
         except ApiError as error:
             return f"The old object could not be put back ({error}). {self._copy}"
         self._session.view.note(item.ref, api, owner)
-        self._session.journal.written(destination_of(api, old), owner)
+        self._session.journal.written(api.ref_of(old), owner)
         self._hand_over(item, owner)
         return "The old object is still there" if stayed else "The old object was put back"
 
@@ -131,7 +131,7 @@ def contents_of(client: Client, catalog: Catalog, ref: Ref) -> Iterator[tuple[Re
         inside = ref.resource == kinds.NAMESPACES and api.namespaced
         if inside or (ref.resource == kinds.CRDS and api.resource == ref.name):
             for obj in client.list(api, ref.name if inside else ""):
-                yield destination_of(api, obj), obj
+                yield api.ref_of(obj), obj
 
 
 def _clashes_with(live: Obj, refusal: str) -> bool:

@@ -72,11 +72,10 @@ class Paused:
             }
             if dig(obj, "metadata", "annotations", kinds.PAUSED) and owners & resumed:
                 patch = {"metadata": {"annotations": {kinds.PAUSED: None}}}
-                self._client.request("PATCH", api.path(namespace, obj["metadata"]["name"]), patch)
+                self._client.request("PATCH", api.path_of(obj), patch)
 
     def _resume(self, api: Api, obj: Obj) -> Result:
-        ref = Ref(api.resource, obj["metadata"].get("namespace", ""), obj["metadata"]["name"])
-        path = api.path(ref.namespace, ref.name)
+        ref, path = api.ref_of(obj), api.path_of(obj)
         try:
             # A backend that has just started may have put in its certificate.
             fresh = obj if api.namespaced else self._client.request("GET", path).body

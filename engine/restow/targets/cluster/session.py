@@ -23,10 +23,6 @@ from restow.targets.cluster.view import ClusterView
 from restow.velero.restore import label_value, stamp
 
 
-def destination_of(api: Api, body: Obj) -> Ref:
-    return Ref(api.resource, body["metadata"].get("namespace", ""), body["metadata"]["name"])
-
-
 @dataclass(frozen=True)
 class Session:
     """The client, the run and the state that the parts of a cluster target share."""
@@ -43,12 +39,11 @@ class Session:
     findings_of: Callable[[Item], Findings]
 
     def create(self, item: Item, api: Api, *, trial: bool = False) -> Obj:
-        _, namespace, _ = destination_of(api, item.body)
-        return self._write("POST", api.path(namespace), item, api, item.body, creating_manager(item), trial)
+        path = api.path(item.metadata.get("namespace", ""))
+        return self._write("POST", path, item, api, item.body, creating_manager(item), trial)
 
     def update(self, item: Item, api: Api, body: Obj) -> Obj:
-        _, namespace, name = destination_of(api, body)
-        return self._write("PUT", api.path(namespace, name), item, api, body, OUR_MANAGER, trial=False)
+        return self._write("PUT", api.path_of(body), item, api, body, OUR_MANAGER, trial=False)
 
     def is_ours(self, live: Obj | None) -> bool:
         return bool(dig(live, "metadata", "labels", RESTORE_LABEL) == label_value(self.run.spec.name))
@@ -77,16 +72,13 @@ class Session:
         self, method: str, path: str, item: Item, api: Api, body: Obj, manager: str, trial: bool
     ) -> Obj:
         self._label(item, body)
-        query = {"fieldManager": manager, **({"dryRun": "All"} if trial or self.dry_run else {})}
+        ref, is_real = api.ref_of(body), not (trial or self.dry_run)
+        query = {"fieldManager": manager} | ({} if is_real else {"dryRun": "All"})
         send = partial(self.client.request, method, path, body, query)
-        reply = (
-            send()
-            if "dryRun" in query
-            else self.journal.around(destination_of(api, body), send, method == "POST")
-        )
+        reply = self.journal.around(ref, send, creates=method == "POST") if is_real else send()
         report_pruning(item, body, reply, self.findings_of(item))
-        if item.tasks and "dryRun" not in query:
-            self.polls.note_write(api, *destination_of(api, body)[1:], reply.body)
+        if item.tasks and is_real:
+            self.polls.note_write(api, ref.namespace, ref.name, reply.body)
         return reply.body
 
 

@@ -47,12 +47,10 @@ class ClusterView:
         self._before: dict[Ref, Obj | None] = {}
 
     def note(self, ref: Ref, api: Api, live: Obj, *, created: bool = False) -> None:
-        metadata = live["metadata"]
-        placed = self.placed[ref] = Placed(
-            api, metadata.get("namespace", ""), metadata["name"], metadata.get("uid", "")
-        )
+        _, namespace, name = api.ref_of(live)
+        self.placed[ref] = Placed(api, namespace, name, live["metadata"].get("uid", ""))
         if created:
-            self.created[Ref(current(api.resource), placed.namespace, placed.name)] = monotonic()
+            self.created[Ref(current(api.resource), namespace, name)] = monotonic()
 
     def is_new(self, resource: str, namespace: str) -> bool:
         """Whether the restore made the namespace or the kind, so that little can be there yet."""

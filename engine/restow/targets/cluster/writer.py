@@ -19,7 +19,7 @@ from restow.targets.cluster.owners import Owners
 from restow.targets.cluster.post_write import PostWriteTasks
 from restow.targets.cluster.recreate import Recreator
 from restow.targets.cluster.refusals import explain, missed_new_object
-from restow.targets.cluster.session import Session, destination_of
+from restow.targets.cluster.session import Session
 
 STUCK = timedelta(hours=1)
 
@@ -55,7 +55,7 @@ class Writer:
             raise explain(error, item, self._view, self._run) from error
 
     def _put(self, item: Item, api: Api) -> Written:
-        _, namespace, name = destination = destination_of(api, item.body)
+        _, namespace, name = destination = api.ref_of(item.body)
         rival = self._destinations.setdefault(destination, item.ref)
         if rival != item.ref and rival not in self._view.placed and not self._run.result(rival):
             raise NotYet(
@@ -99,7 +99,7 @@ class Writer:
     def _replace(self, item: Item, api: Api) -> Written:
         created = self.recreator.finish(item, api)
         self._resolver.forget(item)
-        written = Written(Outcome.UPDATED, destination_of(api, created), "recreated")
+        written = Written(Outcome.UPDATED, api.ref_of(created), "recreated")
         return self._done(item, api, created, written)
 
     def _done(self, item: Item, api: Api, created: Obj, written: Written) -> Written:
@@ -109,7 +109,7 @@ class Writer:
         return written
 
     def _absent_or_unseen(self, item: Item, api: Api, error: ApiError) -> Written:
-        destination = destination_of(api, item.body)
+        destination = api.ref_of(item.body)
         if error.kind == "AlreadyExists":
             self._session.findings_of(item).warn(
                 "not-compared", "it exists, but cannot be read, so it was not compared with the backup's"
@@ -165,7 +165,7 @@ class Writer:
             "not-checked", f"the server cannot check it until {awaited} is restored"
         )
         return self._done(
-            item, api, item.body, Written(Outcome.CREATED, destination_of(api, item.body), "not-checked")
+            item, api, item.body, Written(Outcome.CREATED, api.ref_of(item.body), "not-checked")
         )
 
 
