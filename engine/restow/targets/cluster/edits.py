@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 from restow import kinds
 from restow.kinds.paths import dig, find
 from restow.model.objects import Obj, Ref, dumps
-from restow.targets.cluster.owners import OUR_MANAGER
+
+OUR_MANAGER = "restow"
 
 # Field managers that only carry out what an object asks for. A GitOps tool carries out what a person asks.
 _KUBERNETES = re.compile(r"kube-(controller-manager|scheduler|apiserver)|kubelet|k3s|rke2|openshift-.*")

@@ -74,9 +74,7 @@ class ExistingObjectPolicy:
             )
         written.outcome, written.reason = Outcome.SKIPPED, "exists"
         written.message = f"the live object was left as it is; it differs in {paths}"
-        self._session.findings_of(item).warn(
-            "differs", f"the live object differs from the backup's in {paths}"
-        )
+        self._session.warn(item, "differs", f"the live object differs from the backup's in {paths}")
 
     def _update(
         self, item: Item, api: Api, desired: Obj, live: Obj, found: Comparison, policy: Policy = "update"

@@ -1,35 +1,19 @@
 """Gives a restored object back its owners, under their new UIDs, and its field managers."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-
 from restow.kinds import BACKUP_LABEL, RESTORE_LABEL
-from restow.kinds.catalog import Catalog
 from restow.kinds.diff import missing
 from restow.kinds.paths import dig, find
-from restow.kube.client import Client
 from restow.model.objects import Obj, Ref, dumps, loads
-from restow.run.target import Findings, Run
 from restow.sdk import Item
-from restow.targets.cluster.view import ClusterView, Placed
+from restow.targets.cluster.edits import OUR_MANAGER
+from restow.targets.cluster.session import Session, saved_managers
+from restow.targets.cluster.view import Placed
 
-OUR_MANAGER = "restow"
 _OUR_FIELDS = tuple(f"/f:{label.replace('/', '~1')}" for label in (BACKUP_LABEL, RESTORE_LABEL))
 
 
 def saved_owners(item: Item) -> list[Obj]:
     return [owner for owner in find(item.held, "metadata/ownerReferences/*") if isinstance(owner, dict)]
-
-
-def saved_managers(item: Item) -> list[Obj]:
-    return [entry for entry in find(item.held, "metadata/managedFields/*") if isinstance(entry, dict)]
-
-
-def creating_manager(item: Item) -> str:
-    """A create discards managedFields. Made in its sole manager's name, it needs no second request."""
-    entries = saved_managers(item)
-    sole = entries[0] if len(entries) == 1 and entries[0].get("operation") == "Update" else {}
-    return str(sole.get("manager") or OUR_MANAGER)[:128]
 
 
 def managers_are_right(item: Item, created: Obj) -> bool:
@@ -51,20 +35,16 @@ def _only_our_labels(path: str, fields: Obj) -> bool:
     }
 
 
-@dataclass
 class Owners:
     """Finds the new UIDs of an item's owners, and patches the references in."""
 
-    client: Client
-    catalog: Catalog
-    view: ClusterView
-    run: Run
-    findings_of: Callable[[Item], Findings]
+    def __init__(self, session: Session) -> None:
+        self._session, self._view, self._run = session, session.view, session.run
 
     def awaited(self, item: Item) -> list[Ref]:
         """The item's owners that this restore will write."""
         refs = (self._in_backup(item, owner) for owner in saved_owners(item))
-        return [selected for ref in refs if ref and (selected := self.run.selected_as(ref))]
+        return [selected for ref in refs if ref and (selected := self._run.selected_as(ref))]
 
     def resolve(self, item: Item) -> dict[str, Obj]:
         """The new reference for each old UID. A stale one would have the item collected as garbage."""
@@ -75,14 +55,12 @@ class Owners:
                 links[str(owner.get("uid"))] = owner | new
             else:
                 message = f"its owner {owner.get('kind')} {owner.get('name')} is not in the cluster"
-                self.findings_of(item).warn(
-                    "owner-missing", f"{message}, so it was restored without that owner"
-                )
+                self._session.warn(item, "owner-missing", f"{message}, so it was restored without that owner")
         return links
 
     def patch(self, item: Item, links: dict[str, Obj], kept: list[Obj], managers: list[Obj]) -> Obj:
         """One request for both. Controllers may have written since, so it names the UID and no version."""
-        placed = self.view.placed[item.ref]
+        placed = self._view.placed[item.ref]
         metadata: Obj = {"uid": placed.uid}
         if links:
             metadata["ownerReferences"] = list(
@@ -91,20 +69,18 @@ class Owners:
         if managers:
             metadata["managedFields"] = _with_new_uids(managers, links)
         query = {"fieldManager": _manager_of_owners(managers)}
-        reply = self.client.request(
+        reply = self._session.client.request(
             "PATCH", placed.api.path(placed.namespace, placed.name), {"metadata": metadata}, query
         )
         if lost := set(find(managers, "*/manager")) - set(
             find(reply.body, "metadata/managedFields/*/manager")
         ):
-            self.findings_of(item).warn(
-                "managed-fields-lost",
-                f"the server dropped the fields of the manager {', '.join(sorted(lost))}",
-            )
+            message = f"the server dropped the fields of the manager {', '.join(sorted(lost))}"
+            self._session.warn(item, "managed-fields-lost", message)
         return reply.body
 
     def _in_backup(self, item: Item, owner: Obj) -> Ref | None:
-        api = self.catalog.known(str(owner.get("apiVersion")), str(owner.get("kind")))
+        api = self._session.catalog.known(str(owner.get("apiVersion")), str(owner.get("kind")))
         if not api or (api.namespaced and not item.ref.namespace):
             return None
         return Ref(api.resource, item.ref.namespace if api.namespaced else "", str(owner.get("name")))
@@ -112,10 +88,13 @@ class Owners:
     def _locate(self, item: Item, owner: Obj) -> Placed | None:
         if not (ref := self._in_backup(item, owner)):
             return None
-        if (selected := self.run.selected_as(ref)) and selected in self.view.placed:
-            return self.view.placed[selected]
-        api, namespace = self.catalog.best(ref.resource), self.run.spec.target_namespace(ref.namespace)
-        live = api and self.view.before(api, namespace, ref.name)
+        if (selected := self._run.selected_as(ref)) and selected in self._view.placed:
+            return self._view.placed[selected]
+        api, namespace = (
+            self._session.catalog.best(ref.resource),
+            self._run.spec.target_namespace(ref.namespace),
+        )
+        live = api and self._view.before(api, namespace, ref.name)
         if not api or not live or dig(live, "metadata", "deletionTimestamp"):
             return None
         return Placed(api, namespace, ref.name, live["metadata"]["uid"])

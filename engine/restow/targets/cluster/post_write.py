@@ -16,16 +16,10 @@ from restow.sdk import Item
 from restow.sdk.task import Due, NotYet, Task
 from restow.targets.cluster.api_resolver import ApiResolver
 from restow.targets.cluster.dependents import Dependents
-from restow.targets.cluster.owners import (
-    OUR_MANAGER,
-    Owners,
-    creating_manager,
-    managers_are_right,
-    saved_managers,
-    saved_owners,
-)
+from restow.targets.cluster.edits import OUR_MANAGER
+from restow.targets.cluster.owners import Owners, managers_are_right, saved_owners
 from restow.targets.cluster.refusals import explain
-from restow.targets.cluster.session import Session
+from restow.targets.cluster.session import Session, creating_manager, saved_managers
 from restow.velero.restore import label_value
 
 
@@ -104,9 +98,8 @@ class PostWriteTasks:
         except ApiError as error:
             if error.status != 404 and "metadata.uid" not in str(error):
                 raise
-            self.session.findings_of(item).warn(
-                "deleted-since", "something in the cluster deleted it right after it was restored"
-            )
+            message = "something in the cluster deleted it right after it was restored"
+            self.session.warn(item, "deleted-since", message)
             return None
 
     def _write_status(self, item: Item, live: Obj) -> None:

@@ -33,9 +33,8 @@ class Recreator:
         ref = api.ref_of(live)
         if contents := dict(contents_of(self._session.client, self._session.catalog, ref)):
             names = listing(sorted(map(str, contents)))
-            self._session.findings_of(item).warn(
-                "contents-deleted", f"{len(contents)} live object(s) are deleted with it: {names}"
-            )
+            message = f"{len(contents)} live object(s) are deleted with it: {names}"
+            self._session.warn(item, "contents-deleted", message)
         if self._session.dry_run:
             self._session.view.note(item.ref, api, live, created=True)
             return
@@ -95,7 +94,7 @@ class Recreator:
             self._dependents.adopt(owner)
         except ApiError as error:
             message = f"what it owned has no owner until the same command is run again: {error}"
-            self._session.findings_of(item).warn("owner-not-linked", message)
+            self._session.warn(item, "owner-not-linked", message)
 
     def _try_replacement(self, item: Item, api: Api, live: Obj) -> None:
         """A dry run validates before it finds the name taken."""

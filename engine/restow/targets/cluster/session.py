@@ -9,18 +9,29 @@ from restow.kinds import BACKUP_LABEL, RESTORE_LABEL, SECRETS
 from restow.kinds.apis import Api
 from restow.kinds.catalog import BUILT_IN, Catalog
 from restow.kinds.diff import is_zero, missing
-from restow.kinds.paths import dig
+from restow.kinds.paths import dig, find
 from restow.kube.client import Client, Reply
 from restow.model.errors import listing
 from restow.model.objects import Obj, Ref
 from restow.run.target import Findings, Run
 from restow.sdk import Item
+from restow.targets.cluster.edits import OUR_MANAGER
 from restow.targets.cluster.journal import Journal, Operation
-from restow.targets.cluster.owners import OUR_MANAGER, creating_manager
 from restow.targets.cluster.polling import PollCache
 from restow.targets.cluster.undo import UndoFile
 from restow.targets.cluster.view import ClusterView
 from restow.velero.restore import label_value, stamp
+
+
+def saved_managers(item: Item) -> list[Obj]:
+    return [entry for entry in find(item.held, "metadata/managedFields/*") if isinstance(entry, dict)]
+
+
+def creating_manager(item: Item) -> str:
+    """A create discards managedFields. Made in its sole manager's name, it needs no second request."""
+    entries = saved_managers(item)
+    sole = entries[0] if len(entries) == 1 and entries[0].get("operation") == "Update" else {}
+    return str(sole.get("manager") or OUR_MANAGER)[:128]
 
 
 @dataclass(frozen=True)
@@ -45,6 +56,9 @@ class Session:
     def update(self, item: Item, api: Api, body: Obj) -> Obj:
         return self._write("PUT", api.path_of(body), item, api, body, OUR_MANAGER, trial=False)
 
+    def warn(self, item: Item, code: str, message: str) -> None:
+        self.findings_of(item).warn(code, message)
+
     def is_ours(self, live: Obj | None) -> bool:
         return bool(dig(live, "metadata", "labels", RESTORE_LABEL) == label_value(self.run.spec.name))
 
@@ -56,22 +70,13 @@ class Session:
                 uid = obj["metadata"]["uid"]
                 self.journal.record(operation, ref, uid=uid, savedIn=self.undo.path.name, status=status)
 
-    def _label(self, item: Item, body: Obj) -> None:
-        if not self.verbatim:
-            return stamp(body, self.run.backup_name, self.run.spec.name)
-        labels, before = (
-            body["metadata"].get("labels") or {},
-            dig(item.original(), "metadata", "labels") or {},
-        )
-        ours = {BACKUP_LABEL, RESTORE_LABEL}
-        others = {key: value for key, value in labels.items() if key not in ours}
-        body["metadata"]["labels"] = others | {key: before[key] for key in ours & before.keys()}
-        return None
-
     def _write(
         self, method: str, path: str, item: Item, api: Api, body: Obj, manager: str, trial: bool
     ) -> Obj:
-        self._label(item, body)
+        if self.verbatim:
+            _keep_labels(body, item.original())
+        else:
+            stamp(body, self.run.backup_name, self.run.spec.name)
         ref, is_real = api.ref_of(body), not (trial or self.dry_run)
         query = {"fieldManager": manager} | ({} if is_real else {"dryRun": "All"})
         send = partial(self.client.request, method, path, body, query)
@@ -80,6 +85,14 @@ class Session:
         if item.tasks and is_real:
             self.polls.note_write(api, ref.namespace, ref.name, reply.body)
         return reply.body
+
+
+def _keep_labels(body: Obj, saved: Obj) -> None:
+    """Gives the body those of our labels that the saved object had, and no others of ours."""
+    labels, before = (dig(obj, "metadata", "labels") or {} for obj in (body, saved))
+    ours = {BACKUP_LABEL, RESTORE_LABEL}
+    others = {key: value for key, value in labels.items() if key not in ours}
+    body["metadata"]["labels"] = others | {key: before[key] for key in ours & before.keys()}
 
 
 _UNKNOWN_FIELD = re.compile(r'unknown field "(.*)"')

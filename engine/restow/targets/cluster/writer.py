@@ -34,8 +34,7 @@ class Writer:
         dependents = Dependents(session.client, session.catalog, namespaces)
         self.recreator = Recreator(session, dependents)
         self._existing = ExistingObjectPolicy(session, self.recreator)
-        owners = Owners(session.client, session.catalog, session.view, session.run, session.findings_of)
-        self._post_write = PostWriteTasks(session, self._resolver, owners, dependents)
+        self._post_write = PostWriteTasks(session, self._resolver, Owners(session), dependents)
         self._destinations: dict[Ref, Ref] = {}  # The first item to head for each destination.
 
     def write(self, item: Item) -> Written:
@@ -111,9 +110,8 @@ class Writer:
     def _absent_or_unseen(self, item: Item, api: Api, error: ApiError) -> Written:
         destination = api.ref_of(item.body)
         if error.kind == "AlreadyExists":
-            self._session.findings_of(item).warn(
-                "not-compared", "it exists, but cannot be read, so it was not compared with the backup's"
-            )
+            message = "it exists, but cannot be read, so it was not compared with the backup's"
+            self._session.warn(item, "not-compared", message)
             return Written(Outcome.SKIPPED, destination, "exists", "the live object was left as it is")
         tolerable = error.status == 403 and self._may_be_assumed(item)
         if tolerable and not self._may_read(api.path("", destination.name)):
@@ -161,9 +159,7 @@ class Writer:
         api = self._session.catalog.known(item.body["apiVersion"], item.body["kind"])
         if not api:
             raise ItemError("not-served", f"its CRD does not define the kind {item.body['kind']}")
-        self._session.findings_of(item).warn(
-            "not-checked", f"the server cannot check it until {awaited} is restored"
-        )
+        self._session.warn(item, "not-checked", f"the server cannot check it until {awaited} is restored")
         return self._done(
             item, api, item.body, Written(Outcome.CREATED, api.ref_of(item.body), "not-checked")
         )
