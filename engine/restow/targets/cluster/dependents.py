@@ -17,6 +17,7 @@ from restow.kinds.paths import dig, find
 from restow.kube.client import Client
 from restow.kube.errors import ApiError
 from restow.model.objects import Obj, dumps, group_of, loads
+from restow.targets.cluster.view import tolerating
 
 References = list[Obj]
 OwnerName = tuple[str, str, str]  # The group, kind and name, which outlast a UID.
@@ -82,11 +83,8 @@ class Dependents:
                 "labels": {kinds.ORPHANED: "true" if orphaned else None},
                 "annotations": {kinds.ORPHANED: dumps(orphaned).decode() if orphaned else None},
             }
-            try:
+            with tolerating(404):
                 self._client.request("PATCH", path, {"metadata": metadata})
-            except ApiError as error:
-                if error.status != 404:
-                    raise
 
     @cached_property
     def _orphans(self) -> dict[OwnerName, dict[str, str]]:

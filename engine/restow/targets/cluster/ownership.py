@@ -13,6 +13,7 @@ from restow.kinds.paths import find
 from restow.kube.client import Client
 from restow.kube.errors import ApiError
 from restow.model.objects import Obj, Ref
+from restow.targets.cluster.view import tolerating
 
 FEW_NAMESPACES = 5  # With more, one list across the cluster is cheaper than one in each.
 _RECORDS = kinds.NEVER_RESTORED & BUILT_IN  # Events, Leases and the like, which nobody misses.
@@ -91,12 +92,9 @@ def worth_listing(catalog: Catalog) -> list[Api]:
 
 def listed(client: Client, api: Api, namespace: str) -> Iterator[Live]:
     """With their metadata alone, to save memory. A resource whose CRD has just gone has no objects."""
-    try:
+    with tolerating(404):
         for obj in client.list(api, namespace):
             yield Live(api.ref_of(obj), api, {"metadata": obj["metadata"]})
-    except ApiError as error:
-        if error.status != 404:
-            raise
 
 
 def owned_near(client: Client, catalog: Catalog, owners: Collection[Ref]) -> list[Live]:

@@ -15,6 +15,7 @@ from restow.kube.errors import ApiError
 from restow.model.errors import ItemError
 from restow.model.objects import Obj, Ref, dumps, loads
 from restow.targets.cluster.journal import Journal
+from restow.targets.cluster.view import tolerating
 
 WORTH_SHARING = 8  # While fewer objects of a kind are being polled, each is read by itself.
 FRESH = 1.0  # How long a list is used, unless it took longer than that to fetch.
@@ -127,11 +128,8 @@ class TaskCluster:
 
     def delete(self, ref: Ref) -> None:
         api = self._api(ref)
-        try:
+        with tolerating(404):
             self.client.request("DELETE", api.path(ref.namespace, ref.name))
-        except ApiError as error:
-            if error.status != 404:
-                raise
         self.polls.note_write(api, ref.namespace, ref.name, None)
 
     def exec(self, pod: Ref, container: str, command: Sequence[str], timeout: float) -> None:

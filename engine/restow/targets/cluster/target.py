@@ -9,7 +9,6 @@ from restow.kinds.catalog import current
 from restow.kinds.paths import dig
 from restow.kube.client import PAGE, Client
 from restow.kube.discovery import discover
-from restow.kube.errors import ApiError
 from restow.model.errors import ItemError, RestowError
 from restow.model.objects import Obj, Ref
 from restow.model.plan import Destination, Mode
@@ -19,7 +18,7 @@ from restow.targets.cluster.journal import Header, Journal
 from restow.targets.cluster.polling import PollCache, TaskCluster
 from restow.targets.cluster.session import Session
 from restow.targets.cluster.undo import UndoFile, undo_folder
-from restow.targets.cluster.view import ClusterView
+from restow.targets.cluster.view import ClusterView, tolerating
 from restow.targets.cluster.writer import Writer
 from restow.velero.restore import label_value
 
@@ -111,9 +110,6 @@ class ClusterTarget(Target):
     def live_list(self, resource: str, namespace: str, selector: str, limit: int) -> list[Obj] | None:
         if not (api := self.catalog.best(resource)):
             return []
-        try:
+        with tolerating(403):
             return list(islice(self._client.list(api, namespace, selector, limit or PAGE), limit or None))
-        except ApiError as error:
-            if error.status == 403:
-                return None
-            raise
+        return None

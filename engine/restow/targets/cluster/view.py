@@ -1,6 +1,8 @@
 """What the cluster held before the restore and what the restore has put there, in few requests."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import islice
 from threading import Lock
 from time import monotonic
@@ -16,6 +18,16 @@ from restow.model.objects import Obj, Ref, dumps, loads
 WORTH_LISTING = 4  # With fewer items of a resource in a namespace, single reads are cheaper.
 
 Collection = tuple[str, str]  # A resource, and a namespace in the target.
+
+
+@contextmanager
+def tolerating(status: int) -> Iterator[None]:
+    """Like `suppress`, for one HTTP status."""
+    try:
+        yield
+    except ApiError as error:
+        if error.status != status:
+            raise
 
 
 class Placed(NamedTuple):
