@@ -111,9 +111,8 @@ def rollback(
 
     An object that someone has edited or replaced since stays as it is, unless `force` is true.
     """
-    spec = validate(
-        RestoreSpec, {"name": name, "allow": tuple(allow), "resource_timeout": resource_timeout}, ""
-    )
+    fields = {"name": name, "allow": tuple(allow), "resource_timeout": resource_timeout}
+    spec = validate(RestoreSpec, fields, "")
     cancel, folder = cancel or Event(), undo_folder(undo_dir)
     with closing(Client(connection or Connection(), cancel)) as client, reading_the_cluster():
         run = _Rollback(client, spec, folder, Mode.DRY_RUN if dry_run else Mode.RESTORE, cancel, on_result)
@@ -140,15 +139,14 @@ class _Rollback:
     ) -> None:
         self._client, self._spec, self._cancel, self._on_result = client, spec, cancel, on_result
         self._target = ClusterTarget(client, mode, folder, verbatim=True)
-        history = self._history(folder)
+        self._dry_run, history = mode is Mode.DRY_RUN, self._history(folder)
         self._changes, self._copies = history.changes(), history.rollback_folder
         self._apis_of = cache(partial(apis_of, client))
         self._saved = dict(_saved_objects(self._changes))
         homes = {ref.namespace for ref in self._changes} - {""}
         facts = target_facts(self._target.destination, mode)
-        self.summary = Summary(
-            Preview(spec.name, history.header.backup, facts, len(self._changes), 0, len(homes)), []
-        )
+        preview = Preview(spec.name, history.header.backup, facts, len(self._changes), 0, len(homes))
+        self.summary = Summary(preview, [])
         self.journal = Journal(folder if mode is Mode.RESTORE else None, history.header, self._journal_failed)
 
     def _history(self, folder: Path) -> History:
@@ -170,15 +168,7 @@ class _Rollback:
         due, kept = self._sort_out(found, force)
         created = [live for ref, live in due.items() if live and ref not in self._saved]
         changed = [live for ref, live in due.items() if live and ref in self._saved]
-        deleter = Deleter(
-            self._client,
-            self._target.catalog,
-            self._tell,
-            self._cancel,
-            allow=self._spec.allow,
-            dry_run=self._dry_run,
-            timeout=self._spec.resource_timeout,
-        )
+        deleter = Deleter(self._client, self._target, self._spec, self._tell, self._cancel)
         # A claim stays as long as a Pod uses it, so workloads are put back before the wait.
         self._put_back(
             {ref: due[ref] for ref in due if ref in self._saved}, deleter.delete(created, kept, changed)
@@ -206,10 +196,6 @@ class _Rollback:
                 self._tell(Result(*ref, Outcome.SKIPPED, "edited", message, (Notice("edited", message),)))
         self._keep_copies(edited if force else [])
         return due, [] if force else edited
-
-    @property
-    def _dry_run(self) -> bool:
-        return self._target.mode is Mode.DRY_RUN
 
     def _read(self, ref: Ref) -> Live | Result | None:
         """In the version in which it was written, which its fingerprint is of. A Result says why not."""

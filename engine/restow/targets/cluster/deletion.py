@@ -1,20 +1,22 @@
 """Deletes the objects that a restore created, and nothing else: not even by way of the garbage collector."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from threading import Event
 from time import monotonic
 
 from restow import kinds
-from restow.kinds.catalog import Catalog
 from restow.kinds.paths import dig, find
 from restow.kube.client import Client
 from restow.kube.errors import ApiError
 from restow.model.errors import ItemError, listing
 from restow.model.objects import Obj, Ref
+from restow.model.plan import Mode
 from restow.model.result import Outcome, Result
+from restow.model.spec import RestoreSpec
+from restow.run.target import Target
 from restow.targets.cluster.edits import is_made_by_kubernetes
 from restow.targets.cluster.ownership import Live, Ownership, listed, owned_near, worth_listing
 
@@ -23,21 +25,14 @@ _FIRST, _CUSTOM, _BUILT_IN, _HOLDERS = range(4)
 
 
 class Deleter:
-    """Gives `tell` one result for each object. `allow` has the opt-ins, as for `recreate`."""
+    """Gives `tell` one result for each object. The spec has the opt-ins, as for `recreate`."""
 
     def __init__(
-        self,
-        client: Client,
-        catalog: Catalog,
-        tell: Callable[[Result], None],
-        cancel: Event,
-        *,
-        allow: Collection[str],
-        dry_run: bool,
-        timeout: float,
+        self, client: Client, target: Target, spec: RestoreSpec, tell: Callable[[Result], None], cancel: Event
     ) -> None:
-        self._client, self._catalog, self._tell, self._cancel = client, catalog, tell, cancel
-        self._allow, self._dry_run, self._deadline = allow, dry_run, monotonic() + timeout
+        self._client, self._catalog, self._tell, self._cancel = client, target.catalog, tell, cancel
+        self._allow, self._deadline = spec.allow, monotonic() + spec.resource_timeout
+        self._dry_run = target.mode is Mode.DRY_RUN
         self._going: set[str] = set()  # UIDs, with those that the garbage collector is to take.
         self._staying: list[Live] = []
         self._changed: set[Ref] = set()
@@ -52,18 +47,17 @@ class Deleter:
         self._survey(created, kept, changed)
         with ThreadPoolExecutor(self._client.concurrency) as threads:
             for is_custom, group in _in_reverse(created):
-                if not is_custom and any(
-                    each.api.resource not in kinds.BUILT_IN for each in self._terminating
-                ):
-                    # Their finalizers may need an operator that is deleted next.
-                    self._await(threads, (monotonic() + self._deadline) / 2, is_final=False)
+                if not is_custom:  # The finalizers of those may need an operator that is deleted next.
+                    self._await(threads, (monotonic() + self._deadline) / 2, _is_custom)
                 for each, result in zip(group, threads.map(self._delete, group), strict=True):
                     self._tell(result) if result else self._terminating.append(each)
         return {each.ref for each in created} - {each.ref for each in self._staying}
 
     def finish(self) -> None:
         with ThreadPoolExecutor(self._client.concurrency) as threads:
-            self._await(threads, self._deadline, is_final=True)
+            self._await(threads, self._deadline, lambda each: True)
+        for each in self._terminating:
+            self._tell(Result(*each.ref, Outcome.FAILED, "terminating", _why_terminating(each.body)))
 
     def _survey(self, created: list[Live], kept: list[Live], changed: list[Live]) -> None:
         """Finds all that needs an opt-in before anything is deleted."""
@@ -95,9 +89,8 @@ class Deleter:
         """None while the object is terminating."""
         try:
             if self._cancel.is_set():
-                raise ItemError(
-                    "interrupted", "interrupted before it was deleted; run the same command again"
-                )
+                message = "interrupted before it was deleted; run the same command again"
+                raise ItemError("interrupted", message)
             if refusal := self._refusals.get(doomed.uid):
                 raise refusal
             if "deletionTimestamp" not in doomed.body["metadata"]:
@@ -175,10 +168,8 @@ class Deleter:
         if ref.resource == kinds.CLAIMS:
             return True
         if found.owners:
-            return not all(
-                each["uid"] in self._going or (in_namespace and self._is_inside(each))
-                for each in found.owners
-            )
+            staying = (owner for owner in found.owners if owner["uid"] not in self._going)
+            return not all(in_namespace and self._is_inside(owner) for owner in staying)
         was_merged = ref in self._changed and (ref.resource, ref.name) == (kinds.SERVICE_ACCOUNTS, "default")
         return not (was_merged or is_made_by_kubernetes(ref, found.body))
 
@@ -187,22 +178,17 @@ class Deleter:
         api = self._catalog.known(owner["apiVersion"], owner["kind"])
         return bool(api and api.namespaced)
 
-    def _await(self, threads: ThreadPoolExecutor, deadline: float, is_final: bool) -> None:
+    def _await(self, threads: ThreadPoolExecutor, deadline: float, awaited: Callable[[Live], bool]) -> None:
+        """Reports each object as it goes, until none of the awaited ones is left or the time is up."""
         pause = 0.05
-        while self._terminating:
+        while any(map(awaited, self._terminating)):
             looks = list(zip(self._terminating, threads.map(self._remains, self._terminating), strict=True))
-            is_last = monotonic() >= deadline or self._cancel.is_set()
-            self._terminating = [each for each, live in looks if live and not (is_last and is_final)]
-            for each, live in looks:
-                if not live:
-                    self._tell(Result(*each.ref, Outcome.DELETED))
-                elif is_last and is_final:
-                    self._tell(Result(*each.ref, Outcome.FAILED, "terminating", _why_terminating(live)))
-            if is_last or (
-                not is_final and all(each.api.resource in kinds.BUILT_IN for each in self._terminating)
-            ):
+            self._terminating = [each._replace(body=body) for each, body in looks if body]
+            for gone in (each for each, body in looks if not body):
+                self._tell(Result(*gone.ref, Outcome.DELETED))
+            if monotonic() >= deadline or self._cancel.is_set():
                 return
-            if self._terminating:
+            if any(map(awaited, self._terminating)):
                 self._cancel.wait(min(pause := min(2 * pause, LONGEST_PAUSE), deadline - monotonic()))
 
     def _remains(self, doomed: Live) -> Obj | None:
@@ -236,7 +222,11 @@ def _band(doomed: Live) -> int:
         return _FIRST
     if kinds.traits_of(resource).holds_objects:
         return _HOLDERS
-    return _BUILT_IN if resource in kinds.BUILT_IN else _CUSTOM
+    return _CUSTOM if _is_custom(doomed) else _BUILT_IN
+
+
+def _is_custom(live: Live) -> bool:
+    return live.ref.resource not in kinds.BUILT_IN
 
 
 def _why_terminating(live: Obj) -> str:

@@ -45,12 +45,10 @@ def fingerprint(obj: Obj) -> Fingerprint:
 def digests(obj: Obj) -> dict[str, str]:
     """The UID salts them, so that the journal tells nothing of a Secret."""
     metadata, salt = obj["metadata"], obj["metadata"].get("uid", "").encode()[:64]
-    parts: dict[str, Any] = {
-        marks: {
-            key: value for key, value in (metadata.get(marks) or {}).items() if not key.startswith(_NO_EDITS)
-        }
-        for marks in ("labels", "annotations")
-    }
+    parts: dict[str, Any] = {}
+    for part in ("labels", "annotations"):
+        marks = metadata.get(part) or {}
+        parts[part] = {key: value for key, value in marks.items() if not key.startswith(_NO_EDITS)}
     if obj["kind"] == "Pod":  # The scheduler sets its node under no manager, and little else can change.
         parts["content"] = find(kinds.containers(kinds.PODS, obj), "*/image")
     else:
@@ -91,11 +89,8 @@ def edit_since(written: Fingerprint, live: Obj) -> str:
         if people := sorted(manager for manager in managers if not _is_controller(manager, live)):
             return ", ".join(people)
         # Removing a field leaves no entry. `restow resume` does that too.
-        if (
-            written.digests
-            and not managers
-            and not (written.paused and not dig(live, "metadata", "labels", kinds.PAUSED))
-        ):
+        is_resumed = written.paused and not dig(live, "metadata", "labels", kinds.PAUSED)
+        if written.digests and not managers and not is_resumed:
             return "someone"
     return ""
 
@@ -117,9 +112,7 @@ def _manages(entry: Obj, part: str) -> bool:
 def _is_controller(manager: str, live: Obj) -> bool:
     if _GITOPS.fullmatch(manager):
         return False
-    entries = find(live, "metadata/managedFields/*")
-    reports = any(
-        entry.get("manager") == manager and entry.get("subresource") == "status" for entry in entries
-    )
+    own = (entry for entry in find(live, "metadata/managedFields/*") if entry.get("manager") == manager)
+    reports = any(entry.get("subresource") == "status" for entry in own)
     is_named_so = _KUBERNETES.fullmatch(manager) or _CONTROLLER.fullmatch(manager)
     return bool(is_named_so) or (reports and not manager.startswith("kubectl"))

@@ -42,9 +42,8 @@ class Header(NamedTuple):
     started: str = ""
 
     def is_of_cluster(self, other: "Header") -> bool:
-        return (
-            self.cluster == other.cluster if self.cluster and other.cluster else self.server == other.server
-        )
+        has_uids = self.cluster and other.cluster
+        return self.cluster == other.cluster if has_uids else self.server == other.server
 
 
 class Journal:
@@ -97,9 +96,8 @@ class Journal:
         with self._lock:
             if self._folder and not self._file:
                 self._folder.mkdir(0o700, parents=True, exist_ok=True)
-                descriptor, _ = tempfile.mkstemp(
-                    SUFFIX, f"{label_value(self._header.restore)}-", self._folder
-                )
+                prefix = f"{label_value(self._header.restore)}-"
+                descriptor, _ = tempfile.mkstemp(SUFFIX, prefix, self._folder)
                 file = os.fdopen(descriptor, "ab", buffering=0)
                 fcntl.fcntl(file, fcntl.F_SETFL, os.O_APPEND)
                 fcntl.flock(file, fcntl.LOCK_EX)

@@ -19,9 +19,8 @@ _END = gzip.compress(tar.END, mtime=0)
 
 def undo_folder(given: str | os.PathLike[str] | None) -> Path:
     """Where undo files and journals are kept."""
-    return Path(
-        given or Path(os.environ.get("XDG_STATE_HOME") or "~/.local/state", "restow/undo").expanduser()
-    )
+    state = os.environ.get("XDG_STATE_HOME") or "~/.local/state"
+    return Path(given) if given else Path(state, "restow/undo").expanduser()
 
 
 def _start() -> bytes:
@@ -53,10 +52,8 @@ class UndoFile:
                 if data:
                     self._append(gzip.compress(data if self._size else _start() + data, 1, mtime=0))
             except OSError as error:
-                message = (
-                    f"it was left as it is, since no copy could be saved in {self._folder}: {error.strerror}"
-                )
-                raise ItemError("undo-failed", f"{message}. See --undo-dir") from error
+                message = f"it was left as it is, since no copy could be saved in {self._folder}"
+                raise ItemError("undo-failed", f"{message}: {error.strerror}. See --undo-dir") from error
             self.saved |= objects.keys()
 
     def command(self, spec: RestoreSpec) -> str:
