@@ -33,12 +33,11 @@ class ApiResolver:
         api_version, kind = item.body["apiVersion"], item.body["kind"]
         if api := self._catalog.served(api_version, kind):
             return api
-        crd = self._run.result(Ref(CRDS, "", item.resource))
+        crd = self._run.result(definition := Ref(CRDS, "", item.resource))
         if crd and crd.outcome == Outcome.FAILED:
             raise crd_failed(crd)
         if api := self._look_again(api_version, kind, since=monotonic() - FRESH):
             return api
-        definition = Ref(CRDS, "", item.resource)
         excluded = bool(self._run.saved(definition)) and not self._run.selected_as(definition)
         raise self._not_served(item, api_version, kind, excluded)
 
@@ -48,19 +47,14 @@ class ApiResolver:
         crd = self._client.request("GET", api.path("", name)).body
         conditions = {condition.get("type"): condition for condition in find(crd, "status/conditions/*")}
         if (names := conditions.get("NamesAccepted", {})).get("status") == "False":
-            raise ItemError(
-                "crd-names-refused", f"its names clash with another CRD's: {names.get('message')}"
-            )
-        established = all(
-            conditions.get(key, {}).get("status") == "True" for key in ("NamesAccepted", "Established")
-        )
+            message = f"its names clash with another CRD's: {names.get('message')}"
+            raise ItemError("crd-names-refused", message)
+        met = {name for name, condition in conditions.items() if condition.get("status") == "True"}
         # Discovery lags a little behind.
-        if not established or not all(
-            self._look_again(new.api_version, new.kind, asked) for new in apis_defined_by(crd)
-        ):
-            raise NotYet(
-                "crd-not-established", "it was created, but the server did not start to serve it in time"
-            )
+        served = (self._look_again(new.api_version, new.kind, asked) for new in apis_defined_by(crd))
+        if not (met >= {"NamesAccepted", "Established"} and all(served)):
+            message = "it was created, but the server did not start to serve it in time"
+            raise NotYet("crd-not-established", message)
 
     def forget(self, recreated: Item) -> None:
         """A new CRD may serve other versions than the one that it has replaced."""
@@ -89,9 +83,5 @@ class ApiResolver:
         else:
             advice = "install its CRD or enable its API, then run again"
         # One more look at the end: an operator that is being restored may bring the CRD.
-        return NotYet(
-            "not-served",
-            f"the cluster does not serve {api_version} {kind}: {advice}",
-            at_end=True,
-            patience=0,
-        )
+        message = f"the cluster does not serve {api_version} {kind}: {advice}"
+        return NotYet("not-served", message, at_end=True, patience=0)

@@ -45,9 +45,8 @@ def compare(client: Client, api: Api, desired: Obj, live: Obj) -> Comparison:
         if refusal.kind == "Conflict" or refusal.status in (0, 404):
             raise
         return Comparison([Change("live", *found) for found in _evident_differences(theirs, ours)], refusal)
-    return Comparison(
-        [Change("live", *found) for found in differences(theirs, content(trial.body))], trial=trial
-    )
+    changes = [Change("live", *found) for found in differences(theirs, content(trial.body))]
+    return Comparison(changes, trial=trial)
 
 
 def _evident_differences(live: Obj, ours: Obj) -> Iterator[tuple[str, Any, Any]]:

@@ -20,16 +20,14 @@ from restow.model.objects import Obj, dumps, group_of, loads
 from restow.targets.cluster.view import tolerating
 
 References = list[Obj]
+Move = Callable[[References, References], tuple[References, References]]  # Between linked and orphaned.
 OwnerName = tuple[str, str, str]  # The group, kind and name, which outlast a UID.
 
 
 def stored(catalog: Catalog) -> Iterator[Api]:
     """The resources whose objects are worth keeping."""
-    return (
-        api
-        for api in catalog.resources()
-        if api.creatable and current(api.resource) not in kinds.NEVER_RESTORED
-    )
+    creatable = (api for api in catalog.resources() if api.creatable)
+    return (api for api in creatable if current(api.resource) not in kinds.NEVER_RESTORED)
 
 
 class Dependents:
@@ -69,9 +67,7 @@ class Dependents:
         for path in (path for path, home in orphans.items() if namespace in (None, home)):
             self._edit(path, move)
 
-    def _edit(
-        self, path: str, move: Callable[[References, References], tuple[References, References]]
-    ) -> None:
+    def _edit(self, path: str, move: Move) -> None:
         with self._editing[path]:
             live = self._client.get(path)
             before = find(live, "metadata/ownerReferences/*"), _orphaned_from(live)

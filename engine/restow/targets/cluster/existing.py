@@ -61,17 +61,15 @@ class ExistingObjectPolicy:
             self._session.findings_of(item).changes, written.outcome = changes, Outcome.UPDATED
             self._session.save_for_undo("update", {written.destination: live}, status=True)
             if not api.has_status:
-                self._session.update(
-                    item, api, as_update(content(live) | {"status": item.body["status"]}, live)
-                )
+                desired = content(live) | {"status": item.body["status"]}
+                self._session.update(item, api, as_update(desired, live))
         return written
 
     def _leave(self, item: Item, written: Written, found: Comparison, rival: bool) -> None:
         paths = listing([change.path for change in found.changes])
         if rival and not kinds.traits_of(item.resource).mergeable:
-            raise ItemError(
-                "collision", f"another item has become {written.destination}, and differs in {paths}"
-            )
+            message = f"another item has become {written.destination}, and differs in {paths}"
+            raise ItemError("collision", message)
         written.outcome, written.reason = Outcome.SKIPPED, "exists"
         written.message = f"the live object was left as it is; it differs in {paths}"
         self._session.warn(item, "differs", f"the live object differs from the backup's in {paths}")
@@ -82,15 +80,11 @@ class ExistingObjectPolicy:
         paths = listing([change.path for change in found.changes])
         traits = kinds.traits_of(item.resource)
         if not self._permits(traits.update_needs):
-            flag = f"--allow {traits.update_needs}"
-            raise ItemError(
-                "needs-opt-in", f"the live object differs in {paths}, and changing it needs {flag}"
-            )
+            message = f"changing it needs --allow {traits.update_needs}"
+            raise ItemError("needs-opt-in", f"the live object differs in {paths}, and {message}")
         if found.refusal and policy == "recreate" and not found.refusal.backend_down:
-            flag = f"--allow {traits.delete_needs}"
-            raise ItemError(
-                "needs-opt-in", f"deleting it needs {flag}, and an update was refused: {found.refusal}"
-            )
+            message = f"deleting it needs --allow {traits.delete_needs}"
+            raise ItemError("needs-opt-in", f"{message}, and an update was refused: {found.refusal}")
         if found.refusal:
             raise ApiError(found.refusal.status, f"updating {paths} was refused: {found.refusal}")
         self._session.save_for_undo("update", {api.ref_of(live): live}, status="status" in item.body)

@@ -2,14 +2,15 @@
 
 from restow.kinds import BACKUP_LABEL, RESTORE_LABEL
 from restow.kinds.diff import missing
-from restow.kinds.paths import dig, find
+from restow.kinds.paths import dig, find, pointer
 from restow.model.objects import Obj, Ref, dumps, loads
 from restow.sdk import Item
 from restow.targets.cluster.edits import OUR_MANAGER
 from restow.targets.cluster.session import Session, saved_managers
 from restow.targets.cluster.view import Placed
 
-_OUR_FIELDS = tuple(f"/f:{label.replace('/', '~1')}" for label in (BACKUP_LABEL, RESTORE_LABEL))
+_OUR_LABELS = f"f:{BACKUP_LABEL}", f"f:{RESTORE_LABEL}"
+_OUR_FIELDS = tuple(pointer([label]) for label in _OUR_LABELS)
 
 
 def saved_owners(item: Item) -> list[Obj]:
@@ -28,11 +29,7 @@ def managers_are_right(item: Item, created: Obj) -> bool:
 
 def _only_our_labels(path: str, fields: Obj) -> bool:
     labels = fields.get("f:labels", {}) if path == "/f:metadata" and len(fields) == 1 else fields
-    return path.startswith("/f:metadata") and labels.keys() == {
-        ".",
-        f"f:{BACKUP_LABEL}",
-        f"f:{RESTORE_LABEL}",
-    }
+    return path.startswith("/f:metadata") and labels.keys() == {".", *_OUR_LABELS}
 
 
 class Owners:
@@ -60,24 +57,19 @@ class Owners:
 
     def patch(self, item: Item, links: dict[str, Obj], kept: list[Obj], managers: list[Obj]) -> Obj:
         """One request for both. Controllers may have written since, so it names the UID and no version."""
-        placed = self._view.placed[item.ref]
-        metadata: Obj = {"uid": placed.uid}
+        api, namespace, name, uid = self._view.placed[item.ref]
+        metadata: Obj = {"uid": uid}
         if links:
-            metadata["ownerReferences"] = list(
-                {owner["uid"]: owner for owner in [*kept, *links.values()]}.values()
-            )
+            by_uid = {owner["uid"]: owner for owner in [*kept, *links.values()]}
+            metadata["ownerReferences"] = list(by_uid.values())
         if managers:
             metadata["managedFields"] = _with_new_uids(managers, links)
-        query = {"fieldManager": _manager_of_owners(managers)}
-        reply = self._session.client.request(
-            "PATCH", placed.api.path(placed.namespace, placed.name), {"metadata": metadata}, query
-        )
-        if lost := set(find(managers, "*/manager")) - set(
-            find(reply.body, "metadata/managedFields/*/manager")
-        ):
+        path, query = api.path(namespace, name), {"fieldManager": _manager_of_owners(managers)}
+        patched = self._session.client.request("PATCH", path, {"metadata": metadata}, query).body
+        if lost := {*find(managers, "*/manager")} - {*find(patched, "metadata/managedFields/*/manager")}:
             message = f"the server dropped the fields of the manager {', '.join(sorted(lost))}"
             self._session.warn(item, "managed-fields-lost", message)
-        return reply.body
+        return patched
 
     def _in_backup(self, item: Item, owner: Obj) -> Ref | None:
         api = self._session.catalog.known(str(owner.get("apiVersion")), str(owner.get("kind")))
@@ -103,9 +95,8 @@ class Owners:
 def _with_new_uids(managers: list[Obj], links: dict[str, Obj]) -> list[Obj]:
     data = dumps(managers)
     for old, link in links.items():
-        data = data.replace(
-            rf"k:{{\"uid\":\"{old}\"}}".encode(), rf"k:{{\"uid\":\"{link['uid']}\"}}".encode()
-        )
+        old_key, new_key = (rf"k:{{\"uid\":\"{uid}\"}}".encode() for uid in (old, link["uid"]))
+        data = data.replace(old_key, new_key)
     entries: list[Obj] = loads(data)
     return entries
 
@@ -113,6 +104,5 @@ def _with_new_uids(managers: list[Obj], links: dict[str, Obj]) -> list[Obj]:
 def _manager_of_owners(managers: list[Obj]) -> str:
     """The patch's author comes to manage the references, so it is whoever did before."""
     owning = (entry for entry in managers if dig(entry, "fieldsV1", "f:metadata", "f:ownerReferences"))
-    return next(
-        (str(entry["manager"]) for entry in owning if entry.get("operation") == "Update"), OUR_MANAGER
-    )
+    updaters = (str(entry["manager"]) for entry in owning if entry.get("operation") == "Update")
+    return next(updaters, OUR_MANAGER)

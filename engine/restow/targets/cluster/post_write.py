@@ -46,11 +46,8 @@ class PostWriteTasks:
         wrote = written.outcome in (Outcome.CREATED, Outcome.UPDATED)
         lacks_status = not left_alone and not live.get("status") and self._is_from_this_backup(live)
         if "status" in item.body and api.has_status and (wrote or lacks_status):
-            yield Task(
-                self._explained(item, lambda: self._write_status(item, live)),
-                Due.GATES,
-                warning="status-not-restored",
-            )
+            write_status = self._explained(item, lambda: self._write_status(item, live))
+            yield Task(write_status, Due.GATES, warning="status-not-restored")
         if self.session.run.spec.wait and self._is_waited_for(item):
             yield Task(lambda: self._await_ready(item, written), Due.AFTERWARDS)
 
@@ -62,28 +59,24 @@ class PostWriteTasks:
 
     def _is_from_this_backup(self, live: Obj) -> bool:
         """An earlier run may have been stopped between an object's creation and what follows it."""
-        return bool(
-            dig(live, "metadata", "labels", kinds.BACKUP_LABEL) == label_value(self.session.run.backup_name)
-        )
+        label = dig(live, "metadata", "labels", kinds.BACKUP_LABEL)
+        return bool(label == label_value(self.session.run.backup_name))
 
     def _metadata(self, item: Item, live: Obj, written: Written, new: bool) -> Task | None:
         ours, kept = self._is_from_this_backup(live), find(live, "metadata/ownerReferences/*")
-        lacks_owners = saved_owners(item) and (
-            new or (not kept and (ours or written.outcome == Outcome.UPDATED))
-        )
-        untouched = ours and find(live, "metadata/managedFields/*/manager") in (
-            [OUR_MANAGER],
-            [creating_manager(item)],
-        )
+        is_ours_to_link = new or (not kept and (ours or written.outcome == Outcome.UPDATED))
+        lacks_owners = saved_owners(item) and is_ours_to_link
+        writers = find(live, "metadata/managedFields/*/manager")
+        untouched = ours and writers in ([OUR_MANAGER], [creating_manager(item)])
         managers = saved_managers(item) if new or (untouched and written.outcome == Outcome.UNCHANGED) else []
         if not lacks_owners and (not managers or managers_are_right(item, live)):
             return None
 
         def link() -> None:
             links = self.owners.resolve(item)
-            patched = (
-                (links or managers) and not self.session.dry_run and self._patch(item, links, kept, managers)
-            )
+            if self.session.dry_run or not (links or managers):
+                return
+            patched = self._patch(item, links, kept, managers)
             if patched and new:  # The old managers hide which controllers have written since the creation.
                 self.session.journal.written(written.destination, patched)
             if patched and links and not kept and written.outcome == Outcome.UNCHANGED:
@@ -110,11 +103,8 @@ class PostWriteTasks:
     def _is_waited_for(self, item: Item) -> bool:
         controlled = any(owner.get("controller") for owner in saved_owners(item))
         held_back = dig(item.metadata, "annotations", kinds.PAUSED)
-        return (
-            item.resource in readiness.CHECKS
-            and not held_back
-            and not (controlled and item.resource in readiness.REPLACEABLE)
-        )
+        replaceable = controlled and item.resource in readiness.REPLACEABLE
+        return item.resource in readiness.CHECKS and not held_back and not replaceable
 
     def _await_ready(self, item: Item, written: Written) -> None:
         api, namespace, name, _ = self.session.view.placed[item.ref]

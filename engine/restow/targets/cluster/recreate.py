@@ -16,6 +16,7 @@ from restow.sdk.task import NotYet
 from restow.targets.cluster.comparison import content
 from restow.targets.cluster.dependents import Dependents, stored
 from restow.targets.cluster.session import Session
+from restow.targets.cluster.view import tolerating
 
 
 class Recreator:
@@ -66,13 +67,10 @@ class Recreator:
             for owner in (old, *self._instances[item.ref]):
                 self._dependents.orphan(owner)
             options = {"propagationPolicy": "Background", "preconditions": {"uid": uid}}
-            try:
+            live = None
+            with tolerating(404):
                 reply = self._session.client.request("DELETE", api.path_of(old), options).body
-            except ApiError as error:
-                if error.status != 404:
-                    raise
-                return None
-            live = None if reply.get("kind") == "Status" else self._fetch(api, old)
+                live = None if reply.get("kind") == "Status" else self._fetch(api, old)
         if live and live["metadata"]["uid"] == uid:
             raise NotYet("terminating", f"the old object was deleted, but has not gone yet. {self._copy}")
         return live if self._session.is_ours(live) else None
@@ -102,9 +100,8 @@ class Recreator:
             self._session.create(item, api, trial=True)
         except ApiError as error:
             if error.kind != "AlreadyExists" and not _clashes_with(live, str(error)):
-                raise ApiError(
-                    error.status, f"it was not deleted, as its replacement is refused: {error}"
-                ) from error
+                message = f"it was not deleted, as its replacement is refused: {error}"
+                raise ApiError(error.status, message) from error
 
     def _put_back(self, item: Item, api: Api, old: Obj) -> str:
         body, path = content(old), api.path(old["metadata"].get("namespace", ""))

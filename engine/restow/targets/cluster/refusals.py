@@ -15,22 +15,18 @@ from restow.targets.cluster.view import ClusterView
 
 CACHE_LAG = 10.0  # Admission reads caches, which may not yet have what was created a moment ago.
 
+_RBAC = "rbac.authorization.k8s.io"
 # How admission says that it misses an object.
 _MISSING = [
     (kinds.NAMESPACES, r'namespaces? "([^"]+)" not found'),
-    (
-        kinds.NAMESPACES,
-        r'service account ([^/]+)/default: serviceaccount "default" not found',
-    ),  # A controller makes it.
+    # A controller makes that account.
+    (kinds.NAMESPACES, r'service account ([^/]+)/default: serviceaccount "default" not found'),
     (kinds.SERVICE_ACCOUNTS, r'serviceaccount "([^"]+)" not found'),
     (kinds.SERVICE_ACCOUNTS, r'No API token found for service account "([^"]+)"'),
     (kinds.PRIORITY_CLASSES, r"no PriorityClass with name (\S+) was found"),
     (kinds.RUNTIME_CLASSES, r'RuntimeClass "([^"]+)" not found'),
-    ("roles.rbac.authorization.k8s.io", r'roles?\.rbac\.authorization\.k8s\.io "([^"]+)" not found'),
-    (
-        "clusterroles.rbac.authorization.k8s.io",
-        r'clusterroles?\.rbac\.authorization\.k8s\.io "([^"]+)" not found',
-    ),
+    (f"roles.{_RBAC}", rf'roles?\.{re.escape(_RBAC)} "([^"]+)" not found'),
+    (f"clusterroles.{_RBAC}", rf'clusterroles?\.{re.escape(_RBAC)} "([^"]+)" not found'),
 ]
 
 

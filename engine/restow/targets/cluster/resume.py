@@ -66,10 +66,8 @@ class Paused:
         api = self._replica_sets
         assert api
         for obj in self._client.list(api, namespace):
-            owners = {
-                Ref("deployments.apps", namespace, name)
-                for name in find(obj, "metadata/ownerReferences/*/name")
-            }
+            names = find(obj, "metadata/ownerReferences/*/name")
+            owners = {Ref("deployments.apps", namespace, name) for name in names}
             if dig(obj, "metadata", "annotations", kinds.PAUSED) and owners & resumed:
                 patch = {"metadata": {"annotations": {kinds.PAUSED: None}}}
                 self._client.request("PATCH", api.path_of(obj), patch)

@@ -39,9 +39,8 @@ class ClusterTarget(Target):
         self.workers = client.concurrency
         self._client, self._verbatim, self._polls = client, verbatim, PollCache(client)
         self.undo_dir = undo_folder(undo_dir)
-        self.cluster = (
-            TaskCluster(client, catalog, self._polls, lambda: self._journal) if mode is Mode.RESTORE else None
-        )
+        if mode is Mode.RESTORE:
+            self.cluster = TaskCluster(client, catalog, self._polls, lambda: self._journal)
         self._view = ClusterView(client)
         self._undo: UndoFile | None = None
 
@@ -93,9 +92,7 @@ class ClusterTarget(Target):
             return
         if self._journal.is_kept:
             flags = ["--undo-dir", str(self.undo_dir)] * (self.undo_dir != undo_folder(None))
-            self.run.remark(
-                f"To take it back: {shlex.join(['restow', 'rollback', self.run.spec.name, *flags])}"
-            )
+            self.run.remark(f"To take it back: restow rollback {shlex.join([self.run.spec.name, *flags])}")
         self._journal.close()
         if self._undo.saved and self.mode is Mode.RESTORE:
             self.run.remark(

@@ -57,22 +57,17 @@ class Writer:
         _, namespace, name = destination = api.ref_of(item.body)
         rival = self._destinations.setdefault(destination, item.ref)
         if rival != item.ref and rival not in self._view.placed and not self._run.result(rival):
-            raise NotYet(
-                "collision",
-                f"{rival} is also to become {destination}",
-                at_end=not kinds.traits_of(item.resource).holds_objects,
-            )
+            at_end = not kinds.traits_of(item.resource).holds_objects
+            raise NotYet("collision", f"{rival} is also to become {destination}", at_end=at_end)
         if not (live := self._view.take(api, namespace, name)):
             try:
-                return self._done(
-                    item, api, self._session.create(item, api), Written(Outcome.CREATED, destination)
-                )
+                return self._done(item, api, self._session.create(item, api))
             except ApiError as error:
                 # Not only a 409: admission, or a Service's own port, may refuse what is there already.
                 if not (live := self._view.fetch(api, namespace, name)):
                     return self._absent_or_unseen(item, api, error)
                 if error.maybe_applied and self._session.is_ours(live):
-                    return self._done(item, api, live, Written(Outcome.CREATED, destination))
+                    return self._done(item, api, live)
         if dig(live, "metadata", "deletionTimestamp"):
             raise self._terminating(item, live["metadata"]["deletionTimestamp"])
         self._view.note(item.ref, api, live)
@@ -98,12 +93,12 @@ class Writer:
     def _replace(self, item: Item, api: Api) -> Written:
         created = self.recreator.finish(item, api)
         self._resolver.forget(item)
-        written = Written(Outcome.UPDATED, api.ref_of(created), "recreated")
-        return self._done(item, api, created, written)
+        return self._done(item, api, created, "recreated")
 
-    def _done(self, item: Item, api: Api, created: Obj, written: Written) -> Written:
+    def _done(self, item: Item, api: Api, created: Obj, reason: str = "") -> Written:
         self._view.note(item.ref, api, created, created=True)
-        written.created = created
+        outcome = Outcome.UPDATED if reason == "recreated" else Outcome.CREATED
+        written = Written(outcome, api.ref_of(item.body), reason, created=created)
         written.tasks += self._post_write.tasks(item, api, created, written, new=True)
         return written
 
@@ -115,9 +110,8 @@ class Writer:
             return Written(Outcome.SKIPPED, destination, "exists", "the live object was left as it is")
         tolerable = error.status == 403 and self._may_be_assumed(item)
         if tolerable and not self._may_read(api.path("", destination.name)):
-            return Written(
-                Outcome.SKIPPED, destination, "no-access", "this account can neither see nor create it"
-            )
+            message = "this account can neither see nor create it"
+            return Written(Outcome.SKIPPED, destination, "no-access", message)
         if error.status == 403 and kinds.traits_of(item.resource).optional:
             raise ItemSkipped("no-access", "this account cannot create it; its controller makes a new one")
         raise error
@@ -139,17 +133,13 @@ class Writer:
         return True
 
     def _would_be_created(self, item: Item) -> Ref | None:
-        needs = (
-            Ref(kinds.CRDS, "", item.resource),
-            Ref(kinds.NAMESPACES, "", item.metadata.get("namespace", "")),
-        )
-        if not self._session.catalog.served(item.body["apiVersion"], item.body["kind"]) and self._updated_crd(
-            item
-        ):
-            return needs[0]
-        if needs[0] not in self._view.created:
-            self._resolver.api_for(item)  # A kind that nothing would serve is a verdict already.
-        return next((ref for ref in needs if ref in self._view.created), None)
+        crd = Ref(kinds.CRDS, "", item.resource)
+        is_served = self._session.catalog.served(item.body["apiVersion"], item.body["kind"])
+        if crd in self._view.created or (not is_served and self._updated_crd(item)):
+            return crd
+        self._resolver.api_for(item)  # A kind that nothing would serve is a verdict already.
+        home = Ref(kinds.NAMESPACES, "", item.metadata.get("namespace", ""))
+        return home if home in self._view.created else None
 
     def _updated_crd(self, item: Item) -> Ref | None:
         crd = self._run.result(Ref(kinds.CRDS, "", item.resource))
@@ -160,9 +150,7 @@ class Writer:
         if not api:
             raise ItemError("not-served", f"its CRD does not define the kind {item.body['kind']}")
         self._session.warn(item, "not-checked", f"the server cannot check it until {awaited} is restored")
-        return self._done(
-            item, api, item.body, Written(Outcome.CREATED, api.ref_of(item.body), "not-checked")
-        )
+        return self._done(item, api, item.body, "not-checked")
 
 
 def _fit_scope(item: Item, api: Api) -> None:
@@ -170,6 +158,5 @@ def _fit_scope(item: Item, api: Api) -> None:
         raise ItemSkipped("not-creatable", f"the server does not store {api.resource}")
     if api.namespaced != bool(item.metadata.get("namespace")):  # The filters went by the backup's scope.
         has, scope = ("no", "namespaced") if api.namespaced else ("a", "cluster-scoped")
-        raise ItemError(
-            "scope-changed", f"it has {has} namespace, but {api.resource} are {scope} in this cluster"
-        )
+        message = f"it has {has} namespace, but {api.resource} are {scope} in this cluster"
+        raise ItemError("scope-changed", message)
