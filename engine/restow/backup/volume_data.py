@@ -18,6 +18,7 @@ Key = TypeVar("Key")
 
 _UPLOADS = "datauploads.velero.io"
 _SNAPSHOT_NAME, _UPLOAD_NAME = "velero.io/volume-snapshot-name", "velero.io/data-upload-name"
+_OPERATION_LABEL = "velero.io/async-operation-id"
 _RESTORE_SIZE = "velero.io/csi-volumesnapshot-restore-size"
 _MADE_BY_THE_NODE = {"projected", "downwardAPI"}
 _OLD_POD_ANNOTATION, _OPTED_IN = "snapshot.velero.io/", "backup.velero.io/backup-volumes"
@@ -109,9 +110,8 @@ class _VolumeRecords:
             return
         if dig(info, "result") == "failed" and not data.fault and data.method != "files":
             data = data._replace(fault="the backup records it as failed")
-        data = data._replace(
-            settings=self._settings(info, volume), details=data.details | {"claim": ref.name}
-        )
+        details = data.details | {"claim": ref.name}
+        data = data._replace(settings=self._settings(info, volume), details=details)
         yield from ((holder, data.as_note()) for holder in (ref, volume))
         if data.method == "csi":
             yield Ref(SNAPSHOTS, ref.namespace, data.holder), data.as_note()
@@ -127,25 +127,18 @@ class _VolumeRecords:
         found: dict[str, VolumeData] = {}
         for record in self._records("volumesnapshots"):
             spec, snapshot = record.get("spec"), _text(record, "status", "providerSnapshotID")
-            name, fault = _text(spec, "persistentVolumeName"), _fault(record.get("status"))
+            name, location = _text(spec, "persistentVolumeName"), _text(spec, "location")
             details = {
                 "type": _text(spec, "volumeType"),
                 "zone": _text(spec, "volumeAZ"),
                 "iops": dig(spec, "volumeIOPS") or 0,
             }
-            fault = fault or ("" if snapshot else "the backup has no ID for it")
-            _keep_better(
-                found,
-                name,
-                VolumeData(
-                    "native", snapshot, fault, name, location=_text(spec, "location"), details=details
-                ),
-            )
-        for info in self._infos_of("NativeSnapshot"):
-            name = _text(info, "pvName")
-            found.setdefault(
-                name, VolumeData("native", fault=self._missing_file("volumesnapshots"), holder=name)
-            )
+            fault = _fault(record.get("status")) or ("" if snapshot else "the backup has no ID for it")
+            data = VolumeData("native", snapshot, fault, name, location=location, details=details)
+            _keep_better(found, name, data)
+        for name in (_text(info, "pvName") for info in self._infos_of("NativeSnapshot")):
+            lost = VolumeData("native", fault=self._missing_file("volumesnapshots"), holder=name)
+            found.setdefault(name, lost)
         found.pop("", None)
         return found
 
@@ -162,9 +155,8 @@ class _VolumeRecords:
                 "repository": repository,
                 "claim": _text(record, "metadata", "annotations", "velero.io/pvc-name"),
             }
-            data = VolumeData(
-                "files", _text(status, "snapshotID"), _fault(status), pod.name, uploader, details=details
-            )
+            snapshot = _text(status, "snapshotID")
+            data = VolumeData("files", snapshot, _fault(status), pod.name, uploader, details=details)
             _keep_better(found[pod], _text(spec, "volume"), self._stored(data, pod.namespace, record))
         for pod in self._backup.by_resource.get(PODS, ()):
             if pod not in found and (marked := self._annotated_volumes(pod)) is not None:
@@ -207,14 +199,13 @@ class _VolumeRecords:
 
     def _csi(self, ref: Ref, info: Obj | None) -> VolumeData:
         snapshots, recorded = self._copies(ref), dig(info, "csiSnapshotInfo")
-        names = find(snapshots, "*/status/boundVolumeSnapshotContentName") + find(
-            snapshots, "*/spec/source/volumeSnapshotContentName"
+        name = _first(
+            *find(snapshots, "*/status/boundVolumeSnapshotContentName"),
+            *find(snapshots, "*/spec/source/volumeSnapshotContentName"),
+            dig(recorded, "vscName"),
         )
-        name = _first(*names, dig(recorded, "vscName"))
-        contents, annotations = (
-            self._copies(Ref(SNAPSHOT_CONTENTS, "", name)),
-            self._annotations(next(iter(snapshots), None)),
-        )
+        contents = self._copies(Ref(SNAPSHOT_CONTENTS, "", name))
+        annotations = self._annotations(next(iter(snapshots), None))
         handle = _first(
             *find(contents, "*/status/snapshotHandle"),
             *find(contents, "*/spec/source/snapshotHandle"),
@@ -241,23 +232,15 @@ class _VolumeRecords:
     def _data_mover(self, ref: Ref, claim: Obj | None, info: Obj | None) -> VolumeData:
         if not (upload := self._upload_of(ref, claim, info)):
             return VolumeData("moved", fault="its DataUpload is not in the backup")
-        status = upload.get("status")
-        fault = _fault(status)
+        spec, status = upload.get("spec"), upload.get("status")
         details = {
             "size": dig(status, "progress", "totalBytes") or 0,
             "os": _text(status, "nodeOS"),
-            "timeout": _first(
-                dig(self._manifest, "spec", "csiSnapshotTimeout"), dig(upload, "spec", "operationTimeout")
-            ),
+            "timeout": _text(self._manifest, "spec", "csiSnapshotTimeout") or _text(spec, "operationTimeout"),
         }
-        data = VolumeData(
-            "moved",
-            _text(status, "snapshotID"),
-            fault,
-            driver=_text(upload, "spec", "datamover"),
-            details=details,
-        )
-        return self._stored(data, _text(upload, "spec", "sourceNamespace") or ref.namespace, upload)
+        snapshot, mover = _text(status, "snapshotID"), _text(spec, "datamover")
+        data = VolumeData("moved", snapshot, _fault(status), driver=mover, details=details)
+        return self._stored(data, _text(spec, "sourceNamespace") or ref.namespace, upload)
 
     def _upload_of(self, ref: Ref, claim: Obj | None, info: Obj | None) -> Obj | None:
         """By name or operation: a backup of Velero's own namespace has older uploads of the claim too."""
@@ -267,17 +250,14 @@ class _VolumeRecords:
         operation = dig(info, "snapshotDataMovementInfo", "operationID")
         for other in self._backup.by_resource.get(_UPLOADS, ()):
             upload = self._backup.find(other)
-            labelled = (
-                operation and dig(upload, "metadata", "labels", "velero.io/async-operation-id") == operation
-            )
+            labelled = operation and dig(upload, "metadata", "labels", _OPERATION_LABEL) == operation
             if (other.name == name or labelled) and dig(upload, "spec", "sourcePVC") == ref.name:
                 return upload
         return None
 
     def _stored(self, data: VolumeData, namespace: str, record: Obj | None) -> VolumeData:
-        location = _first(
-            dig(record, "spec", "backupStorageLocation"), dig(self._manifest, "spec", "storageLocation")
-        )
+        default = _text(self._manifest, "spec", "storageLocation")
+        location = _text(record, "spec", "backupStorageLocation") or default
         labelled = None if self._manifest else dig(record, "metadata", "labels", "velero.io/backup-name")
         return data._replace(namespace=namespace, location=location, backup=labelled or self._backup.name)
 
@@ -326,9 +306,8 @@ def _largest(*quantities: object) -> int:
 
 def _fault(status: Obj | None) -> str:
     phase, message = dig(status, "phase"), dig(status, "message")
-    if phase == "Completed" or (
-        not phase and (dig(status, "snapshotID") or dig(status, "providerSnapshotID"))
-    ):
+    has_id = dig(status, "snapshotID") or dig(status, "providerSnapshotID")
+    if phase == "Completed" or (not phase and has_id):
         return ""
     return f"the backup records it as {phase or 'never begun'}" + (f": {message}" if message else "")
 
