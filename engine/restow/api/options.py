@@ -59,9 +59,8 @@ def _options_of_backup(given: RestoreSpec, backup: Backup) -> tuple[RestoreSpec,
         return carried, []
     kept = carried.model_copy(update={"disabled_actions": tuple({*carried.disabled_actions} - refused)})
     names = ", ".join(sorted(refused - {*given.disabled_actions}))
-    return kept, [f"the backup may not switch off {names}: give --disable-actions to the restore"] * bool(
-        names
-    )
+    message = f"the backup may not switch off {names}: give --disable-actions to the restore"
+    return kept, [message] if names else []
 
 
 def _with_named_rules(given: RestoreSpec, target: Target) -> RestoreSpec:
@@ -91,11 +90,9 @@ def _options_of_cluster(config_maps: list[Obj], namespace: str, applied: Obj) ->
 
 def _idle_options(spec: RestoreSpec, mode: Mode) -> list[str]:
     idle = []
-    offline = (
-        {} if mode.online else spec.model_dump(include=_NEED_A_CLUSTER, exclude_defaults=True, by_alias=True)
-    )
-    if offline:
-        idle.append(f"{', '.join(offline)} needs a cluster: give it to the restore itself")
+    given = spec.model_dump(include=_NEED_A_CLUSTER, exclude_defaults=True, by_alias=True)
+    if given and not mode.online:
+        idle.append(f"{', '.join(given)} needs a cluster: give it to the restore itself")
     if spec.hooks.resources and mode is Mode.TARBALL:
         idle.append("hooks do not travel in a tarball: give them to the restore itself")
     return idle

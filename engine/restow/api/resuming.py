@@ -35,9 +35,5 @@ def resume(
             raise RestowError("not confirmed; nothing was started")
         started = monotonic()
         # Each run of a command without --name is a restore of its own.
-        left = (
-            [Notice("still-paused", f"what these restores created is still paused: {others}")]
-            if others
-            else []
-        )
-        return Summary(preview, paused.resume(), left, seconds=monotonic() - started)
+        left = Notice("still-paused", f"what these restores created is still paused: {others}")
+        return Summary(preview, paused.resume(), [left] if others else [], seconds=monotonic() - started)

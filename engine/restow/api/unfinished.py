@@ -55,8 +55,6 @@ def _waits_for_its_claim(volume: Obj) -> bool:
 
 
 def _waits_for_files(pod: Obj) -> bool:
-    statuses = (
-        each for each in find(pod, "status/initContainerStatuses/*") if each["name"] == WAIT_CONTAINER
-    )
-    is_released = any(dig(status, "state", "terminated", "exitCode") == 0 for status in statuses)
+    statuses = {each["name"]: each for each in find(pod, "status/initContainerStatuses/*")}
+    is_released = dig(statuses, WAIT_CONTAINER, "state", "terminated", "exitCode") == 0
     return WAIT_CONTAINER in find(pod, "spec/initContainers/*/name") and not is_released

@@ -34,9 +34,8 @@ def apis_defined_by(crd: Obj) -> Iterator[Api]:
     namespaced = dig(spec, "scope") != "Cluster"
     for version in find(spec, "versions/*") or [{"name": dig(spec, "version"), "served": True}]:
         if dig(version, "served"):
-            yield Api(
-                qualified(plural, group), f"{group}/{version.get('name')}", kind, namespaced, short_names
-            )
+            api_version = f"{group}/{version.get('name')}"
+            yield Api(qualified(plural, group), api_version, kind, namespaced, short_names)
 
 
 class Catalog:
@@ -85,9 +84,8 @@ class Catalog:
     def best(self, resource: str) -> Api | None:
         """The version in which to read a resource, under whichever of its groups the target has."""
         older = [old for old, new in SUCCESSORS.items() if new == resource]
-        return next(
-            (api for name in (current(resource), resource, *older) for api in self.versions(name)), None
-        )
+        names = current(resource), resource, *older
+        return next((api for name in names for api in self.versions(name)), None)
 
     def resources(self) -> list[Api]:
         return [versions[0] for versions in list(self._versions.values())]

@@ -10,11 +10,7 @@ Reader = Callable[[str, str], Obj | None]  # A cluster-scoped object, by resourc
 
 
 def _true_conditions(obj: Obj) -> set[str]:
-    return {
-        condition["type"]
-        for condition in find(obj, "status/conditions/*")
-        if condition.get("status") == "True"
-    }
+    return {each["type"] for each in find(obj, "status/conditions/*") if each.get("status") == "True"}
 
 
 def _counted(obj: Obj, ready: str, wanted: int) -> str:

@@ -8,6 +8,7 @@ from restow.kinds.paths import dig, find
 from restow.model.objects import Obj, Ref
 
 _CONFIG_MAPS = "configmaps"
+_TOKEN_OF = "kubernetes.io/service-account.name"
 _ROLES = {kind: f"{kind.lower()}s.rbac.authorization.k8s.io" for kind in ("Role", "ClusterRole")}
 _CLUSTER_SCOPED = (kinds.PRIORITY_CLASSES, kinds.RUNTIME_CLASSES, kinds.STORAGE_CLASSES, kinds.VOLUMES)
 
@@ -53,15 +54,7 @@ REFERENCES: dict[str, list[Reference]] = {
     kinds.CLAIMS: [Reference("spec", "volumeName", kinds.VOLUMES, "implied", required=False)],
     kinds.VOLUMES: [*_of_claims("")],
     # The token controller deletes a token whose account is missing.
-    kinds.SECRETS: [
-        Reference(
-            "metadata/annotations",
-            "kubernetes.io/service-account.name",
-            kinds.SERVICE_ACCOUNTS,
-            "implied",
-            False,
-        )
-    ],
+    kinds.SECRETS: [Reference("metadata/annotations", _TOKEN_OF, kinds.SERVICE_ACCOUNTS, "implied", False)],
     kinds.SERVICE_ACCOUNTS: [Reference("imagePullSecrets/*", "name", kinds.SECRETS, required=False)],
     "ingresses.networking.k8s.io": [
         Reference("spec/tls/*", "secretName", kinds.SECRETS, required=False),  # An issuer may make it.

@@ -33,9 +33,8 @@ WEBHOOK_CONFIGURATIONS = (
 BACKUP_LABEL = "velero.io/backup-name"
 RESTORE_LABEL = "velero.io/restore-name"
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
-PAUSED = (
-    "restow.io/paused"  # A label to find a paused object by, and an annotation with the patch to resume it.
-)
+# A label to find a paused object by, and an annotation with the patch to resume it.
+PAUSED = "restow.io/paused"
 # A label to find a dependent by while its owner is recreated, and an annotation with the references it had.
 ORPHANED = "restow.io/orphaned"
 STORAGE_CLASS_ANNOTATION = "volume.beta.kubernetes.io/storage-class"
@@ -88,17 +87,12 @@ POD_SPECS = {
     "podtemplates": "template/spec",
     "controllerrevisions.apps": "data/spec/template/spec",
     "cronjobs.batch": "spec/jobTemplate/spec/template/spec",
-    **dict.fromkeys(
-        (
-            "replicationcontrollers",
-            REPLICA_SETS,
-            "deployments.apps",
-            "statefulsets.apps",
-            "daemonsets.apps",
-            JOBS,
-        ),
-        "spec/template/spec",
-    ),
+    "replicationcontrollers": "spec/template/spec",
+    REPLICA_SETS: "spec/template/spec",
+    "deployments.apps": "spec/template/spec",
+    "statefulsets.apps": "spec/template/spec",
+    "daemonsets.apps": "spec/template/spec",
+    JOBS: "spec/template/spec",
 }
 
 # Where each kind keeps claims, or the templates that they are made from.

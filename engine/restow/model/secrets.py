@@ -46,13 +46,8 @@ def _values(secret: Obj) -> Iterator[str]:
         for value in map(str, values.values() if isinstance(values, dict) else [values]):
             data = _decoded(value)
             texts = (data.decode(errors=way) for way in ("replace", "ignore", "backslashreplace"))
-            for spelling in {
-                value,
-                base64.b64encode(value.encode()).decode(),
-                data.hex(),
-                data.decode("latin-1"),
-                *texts,
-            }:
+            encoded = base64.b64encode(value.encode()).decode()
+            for spelling in {value, encoded, data.hex(), data.decode("latin-1"), *texts}:
                 yield from (spelling.strip(), repr(spelling)[1:-1], *map(str.strip, spelling.splitlines()))
 
 

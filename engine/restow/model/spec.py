@@ -53,6 +53,7 @@ def _document(value: Any) -> Any:
 _FOUR_HOURS = 4 * 3600.0
 _LIST = from_text(split_list)
 _PAIRS = from_text(lambda text: split_pairs(text, ":"))
+_IMAGE_PAIRS = from_text(lambda text: split_pairs(text, "="))  # An image may have a colon.
 Words = Annotated[tuple[str, ...], _LIST]
 # Velero writes zero for a limit that was not given.
 TransferLimit = Annotated[Duration, AfterValidator(lambda seconds: seconds or _FOUR_HOURS)]
@@ -113,9 +114,7 @@ class RestoreSpec(Model):
     ingress_class_mapping: Renames = Field(default_factory=dict)
     annotation_mapping: Renames = Field(default_factory=dict)
     label_mapping: Renames = Field(default_factory=dict)
-    image_mapping: Annotated[dict[Name, Name], from_text(lambda text: split_pairs(text, "="))] = Field(
-        default_factory=dict
-    )
+    image_mapping: Annotated[dict[Name, Name], _IMAGE_PAIRS] = Field(default_factory=dict)
     default_registry: Annotated[str, AfterValidator(_registry)] = ""
     image_substitutions: dict[Name, Name] = Field(default_factory=dict)
     mapped_fields: tuple[MappedField, ...] = ()

@@ -85,9 +85,8 @@ class Filters:
         spec, refs, resources = self._spec, self._backup.entries, self._backup.by_resource
         namespaces = {*map(itemgetter(1), refs)} - {""} | {ref.name for ref in resources.get(NAMESPACES, ())}
         idle = (each for each in spec.included_namespaces if each != "*" and each not in namespaces)
-        for count, pattern in enumerate(
-            each for each in idle if not any(map(glob_matcher([each]), namespaces))
-        ):
+        unmatched = (each for each in idle if not any(map(glob_matcher([each]), namespaces)))
+        for count, pattern in enumerate(unmatched):
             hint = suggestion(pattern, namespaces) if count < MAX_SUGGESTIONS else ""
             yield f"no namespace in the backup matches {pattern!r}{hint}"
         for pattern in spec.included_resources:

@@ -6,7 +6,7 @@ import signal
 import sys
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -67,11 +67,9 @@ def _errors_as_status(context: grpc.ServicerContext) -> Iterator[None]:
 
 
 def _object(data: bytes) -> Obj:
-    try:
+    with suppress(ValueError):
         if isinstance(found := loads(data), dict):
             return found
-    except ValueError:
-        pass
     raise RestowError("the request holds something that is not a JSON object")
 
 
@@ -129,9 +127,8 @@ def _end_with_velero(ended: Event) -> None:
 class _Lister:
     def ListPlugins(self, request: Empty, context: grpc.ServicerContext) -> PluginList:
         # We need nothing of v2, and every Velero takes v1.
-        return PluginList(
-            plugins=[PluginIdentifier(command=sys.argv[0], kind="RestoreItemAction", name=NAME)]
-        )
+        plugin = PluginIdentifier(command=sys.argv[0], kind="RestoreItemAction", name=NAME)
+        return PluginList(plugins=[plugin])
 
 
 class _Controller:

@@ -69,9 +69,8 @@ class Session:
     def __init__(self, plugin: str, arguments: Sequence[str]) -> None:
         connection, namespace = velero_of(arguments)
         self._cluster = _ReadOnlyCluster(Client(connection))
-        self._spec = spec_from(
-            self._cluster.config_maps(namespace, f"{options.LABEL},{plugin}=RestoreItemAction")
-        )
+        selector = f"{options.LABEL},{plugin}=RestoreItemAction"
+        self._spec = spec_from(self._cluster.config_maps(namespace, selector))
         self._transformer = lru_cache(maxsize=1)(self._new_transformer)
 
     def check(self) -> None:

@@ -32,9 +32,8 @@ class StreamTarget(OfflineTarget):
             stamp(item.body, self.run.backup_name, self.run.spec.name)
         if owners := find(item.held, "metadata/ownerReferences/*"):
             names = ", ".join(f"{owner.get('kind')} {owner.get('name')}" for owner in owners)
-            self.findings_of(item).warn(
-                "owner-dropped", f"it is no longer owned by {names}: YAML cannot know an owner's new UID"
-            )
+            message = f"it is no longer owned by {names}: YAML cannot know an owner's new UID"
+            self.findings_of(item).warn("owner-dropped", message)
         self._output.parts.append((destination.resource, b"---\n" + to_yaml(item.body)))
         return Written(Outcome.WRITTEN, destination)
 

@@ -1,6 +1,7 @@
 """Files that people write: YAML or JSON, however it was saved, checked against a model."""
 
 from collections.abc import Hashable
+from contextlib import suppress
 from functools import partial
 from itertools import chain
 from os import PathLike
@@ -102,24 +103,16 @@ class Document(Model):
         except yaml.YAMLError as error:
             quota.charge(value := self._parse_json(text, error))
             return [value]
-        except (
-            ValueError,
-            LookupError,
-            TypeError,
-            OverflowError,
-            AttributeError,
-        ):  # Of PyYAML's constructors.
-            raise RestowError(
-                f"{self.source} has a number, an escape or a tag that YAML cannot read"
-            ) from None
+        except (ValueError, LookupError, TypeError, OverflowError, AttributeError):
+            # PyYAML's constructors let these through.
+            message = f"{self.source} has a number, an escape or a tag that YAML cannot read"
+            raise RestowError(message) from None
 
     def _parse_json(self, text: str, error: yaml.YAMLError) -> Any:
         """JSON indented with tabs is not YAML."""
         if not isinstance(error, yaml.constructor.ConstructorError):
-            try:
+            with suppress(ValueError):
                 return loads(text.encode())
-            except ValueError:
-                pass
         # PyYAML's own message quotes the line, which may hold a secret.
         mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", "unprintable text")
         where = f"{self.source}, line {mark.line + 1}" if mark else self.source
@@ -137,11 +130,8 @@ class Quota:
         level = [value]
         for _ in range(MAX_WRAPPED_DEPTH):
             values = [each.value if isinstance(each, yaml.Node) else each for each in level]
-            parents = [
-                each.items() if isinstance(each, dict) else each
-                for each in values
-                if isinstance(each, dict | list)
-            ]
+            nested = (each for each in values if isinstance(each, dict | list))
+            parents = [each.items() if isinstance(each, dict) else each for each in nested]
             self._bytes += sum(len(each) for each in values if isinstance(each, str))
             self._nodes += sum(map(len, parents))
             if self._nodes > MAX_NODES or self._bytes > MAX_BYTES:

@@ -21,9 +21,8 @@ class _Dumper(_Base):  # type: ignore[misc]
 
 def _represent_text(dumper: Any, text: str) -> Any:
     quoted = _LOOKS_TYPED.fullmatch(text) or _ODD_BREAKS.search(text)
-    return dumper.represent_scalar(
-        "tag:yaml.org,2002:str", text, '"' if quoted else "|" if "\n" in text else None
-    )
+    style = '"' if quoted else "|" if "\n" in text else None
+    return dumper.represent_scalar("tag:yaml.org,2002:str", text, style)
 
 
 _Dumper.add_representer(str, _represent_text)

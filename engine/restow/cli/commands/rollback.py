@@ -10,7 +10,7 @@ from cloup import option_group
 
 import restow
 from restow.cli import options
-from restow.cli.options import FILE, Command, switch
+from restow.cli.options import Command, option, switch
 from restow.cli.shared import show, yes_option
 from restow.cli.store_options import seconds
 
@@ -25,29 +25,18 @@ if TYPE_CHECKING:
     yes_option,
     switch("--dry-run", help="Say what would become of each object, and change nothing."),
     switch("--force", help="Also take back what someone has edited or replaced since."),
-    click.option(
-        "--allow",
+    option(
+        "--allow WHAT",
+        "Opt in: delete-claims, delete-volumes, delete-namespaces, delete-crds.",
         multiple=True,
-        metavar="WHAT",
-        help="Opt in: delete-claims, delete-volumes, delete-namespaces, delete-crds.",
     ),
-    click.option(
-        "--resource-timeout",
-        default="10m",
-        callback=seconds,
-        metavar="10m",
-        help="For all deletions together.",
-    ),
-    click.option("--results", type=FILE, metavar="FILE", help="A JSON line per object. - is stdout."),
+    option("--resource-timeout 10m", "For all deletions together.", default="10m", callback=seconds),
+    option("--results FILE", "A JSON line per object. - is stdout."),
 )
 @option_group(
     "Journals",
-    click.option(
-        "--undo-dir", type=FILE, metavar="DIR", help="Where they are, if the restore was given that."
-    ),
-    click.option(
-        "--prune", callback=seconds, metavar="720h", help="Delete the older ones, with their undo files."
-    ),
+    option("--undo-dir DIR", "Where they are, if the restore was given that."),
+    option("--prune 720h", "Delete the older ones, with their undo files.", callback=seconds),
 )
 @options.connection_options
 def rollback(name: str | None, prune: float | None, undo_dir: Path | None, yes: bool, **given: Any) -> int:
