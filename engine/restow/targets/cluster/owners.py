@@ -82,10 +82,8 @@ class Owners:
             return None
         if (selected := self._run.selected_as(ref)) and selected in self._view.placed:
             return self._view.placed[selected]
-        api, namespace = (
-            self._session.catalog.best(ref.resource),
-            self._run.spec.target_namespace(ref.namespace),
-        )
+        api = self._session.catalog.best(ref.resource)
+        namespace = self._run.spec.target_namespace(ref.namespace)
         live = api and self._view.before(api, namespace, ref.name)
         if not api or not live or dig(live, "metadata", "deletionTimestamp"):
             return None
