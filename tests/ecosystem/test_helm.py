@@ -179,3 +179,32 @@ def test_helm_uninstalls_a_release_that_has_left_openshift(helm, restored, clust
     assert set(run.codes(secret["metadata"]["name"])) == {"helm-release"}
     helm(f"uninstall till -n {ns}")
     assert cluster.get("configmaps", ns, "till") is None
+
+
+def flux_record(storage, target):
+    """Flux keeps it beside the HelmRelease, which need not be where the release is."""
+    secret = record(json.dumps(o.config_map("till")), namespace=target)
+    secret["metadata"]["namespace"] = storage
+    return secret
+
+
+@pytest.mark.parametrize(
+    ("mapping", "home"),
+    [("", "shop"), ("flux:sync", "shop"), ("shop:stage", "stage"), ("flux:a,shop:b", "b")],
+)
+def test_a_release_does_not_move_to_the_namespace_of_its_record(transformed, mapping, home):
+    run = transformed([flux_record("flux", "shop")], namespace_mapping=mapping)
+    assert release_in(run.object("sh.helm.release.v1.till.v1"))["namespace"] == home
+
+
+def test_cloning_only_a_release_or_only_its_record_spares_the_original(restored, cluster, ns):
+    flux, name = f"{ns}-flux", "sh.helm.release.v1.till.v1"
+    objects = [
+        flux_record(flux, ns),
+        o.config_map("till", annotations={"meta.helm.sh/release-namespace": ns}),
+    ]
+    restored(objects)
+    restored(objects, namespace_mapping={ns: f"{ns}-stage"}, existing_resource_policy="update")
+    assert release_in(cluster.get("secrets", flux, name))["namespace"] == ns
+    restored(objects, namespace_mapping={flux: f"{flux}2"})
+    assert release_in(cluster.get("secrets", f"{flux}2", name))["manifest"] == ""

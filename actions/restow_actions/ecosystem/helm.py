@@ -5,6 +5,8 @@ import re
 import zlib
 from base64 import b64decode, b64encode
 from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -51,6 +53,16 @@ _UNREADABLE = (
 )
 
 
+@dataclass
+class _Release:
+    """A release whose record is being rewritten."""
+
+    record: Item
+    namespace: str  # In the backup. Flux keeps the record in its storageNamespace, which may be another.
+    shared: list[str] = field(default_factory=list)  # The objects that stay with the original of a clone.
+    named: set[str] = field(default_factory=set)  # The namespaces that its objects are in, or refer to.
+
+
 class HelmRelease(Action):
     """Gives the manifests in Helm's release records the conversions and mappings that their objects get."""
 
@@ -90,7 +102,7 @@ class HelmRelease(Action):
             item.ref.namespace if home != item.ref.namespace else ""
         )
         try:
-            release = _decoded(item)
+            release = _decoded(item.body)
             before = dumps(release)
             self._rewrite(release, item, context)
         except _UNREADABLE as error:
@@ -106,44 +118,47 @@ class HelmRelease(Action):
                 b64encode(data) if item.resource == kinds.SECRETS else data
             ).decode()
 
-    def _rewrite(self, release: Obj, record: Item, context: Context) -> None:
-        shared: list[str] = []
-        for holder in (release, *find(release, "hooks/*")):
+    def _rewrite(self, stored: Obj, record: Item, context: Context) -> None:
+        to = context.spec.target_namespace
+        release = _Release(record, stored.get("namespace") or record.ref.namespace)
+        for holder in (stored, *find(stored, "hooks/*")):
             if text := holder.get("manifest"):
-                parts = (self._document(part, record, shared, context) for part in _SEPARATOR.split(text))
+                parts = (self._document(part, release, context) for part in _SEPARATOR.split(text))
                 holder["manifest"] = "".join(parts)
-        if hooks := release.get("hooks"):  # Helm fails on a hook that has no object.
-            release["hooks"] = [hook for hook in hooks if hook.get("manifest") != ""]
-        release["namespace"] = destination_of(record, context).namespace
-        _map_values(release.get("config"), context)
-        if shared:
-            message = (
-                f"the original release has {listing(shared)}, so this copy's record no longer lists that"
-            )
-            record.warn("helm-release", f"{message}. An upgrade that renders it again will be refused")
+        if hooks := stored.get("hooks"):  # Helm fails on a hook that has no object.
+            stored["hooks"] = [hook for hook in hooks if hook.get("manifest") != ""]
+        stored["namespace"] = to(release.namespace)
+        _map_values(stored.get("config"), context)
+        left = {name for name in (release.namespace, *release.named) if to(name) != name}
+        if left and to(record.ref.namespace) == record.ref.namespace:  # If it is live, it is the original's.
+            notes = Notes(record.notes)
+            notes.pointed_at = sorted({*notes.pointed_at, *left})
+        if release.shared:
+            why = f"the original release has {listing(release.shared)}"
+            advice = "An upgrade that renders it again will be refused"
+            record.warn("helm-release", f"{why}, so this copy's record no longer lists that. {advice}")
 
-    def _document(self, text: str, record: Item, shared: list[str], context: Context) -> str:
+    def _document(self, text: str, release: _Release, context: Context) -> str:
         """One that nothing changes stays exactly as the chart rendered it."""
         obj = yaml.load(text, _Loader)
         if not isinstance(obj, dict):
             return text
-        documents.Quota(record.ref.name).charge(obj)
+        documents.Quota(release.record.ref.name).charge(obj)
         before, is_list = dumps(obj), obj.get("kind") == "List"
-        kept = list(self._restored(obj.get("items") or [] if is_list else [obj], record, shared, context))
+        kept = list(self._restored(obj.get("items") or [] if is_list else [obj], release, context))
         new = obj | {"items": kept} if is_list else next(iter(kept), None)
         if not new or dumps(new) == before:
             return text if new else ""
         head = _HEAD.match(text)
         return (head[0] if head else "") + to_yaml(new).decode()
 
-    def _restored(
-        self, objects: list[Obj], record: Item, shared: list[str], context: Context
-    ) -> Iterator[Obj]:
+    def _restored(self, objects: list[Obj], release: _Release, context: Context) -> Iterator[Obj]:
+        record = release.record
         for obj in objects:
             metadata = obj.setdefault("metadata", {})
             kind = obj["apiVersion"], obj["kind"]
             resource = context.resource_of(*kind) or kinds.likely_resource(*kind)
-            ref = Ref(resource, metadata.get("namespace") or record.ref.namespace, metadata.get("name", ""))
+            ref = Ref(resource, metadata.get("namespace") or release.namespace, metadata.get("name", ""))
             item = Item(ref, kinds.current(resource), obj, {"metadata": {}}, partial(loads, dumps(obj)))
             if self._leaves_openshift and resource.endswith(".openshift.io"):
                 why = f"helm could not read its {obj['kind']} {ref.name} outside OpenShift"
@@ -154,8 +169,9 @@ class HelmRelease(Action):
             self._keep_internal(item, record, context)
             if item.metadata.get("namespace"):
                 item.metadata["namespace"] = context.spec.target_namespace(ref.namespace)
-            if _belongs_to_the_original(item, record, context):
-                shared.append(f"{obj['kind']} {ref.name}")
+            release.named |= {ref.namespace, *Notes(item.notes).pointed_at}
+            if _belongs_to_the_original(item, release, context):
+                release.shared.append(f"{obj['kind']} {ref.name}")
             else:
                 yield item.body
 
@@ -183,24 +199,30 @@ class HelmRelease(Action):
         return True
 
 
-def _decoded(record: Item) -> Obj:
+def _decoded(record: Obj) -> Obj:
     """JSON, gzipped and in base64. A Secret adds its own base64."""
-    data = b64decode(record.body["data"]["release"], validate=True)
-    data = b64decode(data, validate=True) if record.resource == kinds.SECRETS else data
+    data = b64decode(record["data"]["release"], validate=True)
+    data = b64decode(data, validate=True) if record["kind"] == "Secret" else data
     if data.startswith(b"\x1f\x8b"):
         data = zlib.decompressobj(wbits=31).decompress(data, MAX_SIZE)
     return dict(loads(data))
 
 
-def _belongs_to_the_original(item: Item, record: Item, context: Context) -> bool:
+def _belongs_to_the_original(item: Item, release: _Release, context: Context) -> bool:
     """Such as a ClusterRole, which `helm uninstall` of a clone would delete."""
-    source, home = Notes(record.notes).source_namespace, destination_of(record, context).namespace
-    live = context.live(destination_of(item, context)) if source else None
-    if not live or live["metadata"].get("namespace") == home:
+    source = Notes(release.record.notes).source_namespace
+    if not source or not (live := context.live(destination_of(item, context))):
         return False
-    if owner := dig(live, "metadata", "annotations", _OWNER):
-        return bool(owner != home)
-    return context.live(record.ref._replace(namespace=source)) is not None
+    home = context.spec.target_namespace(release.namespace)
+    original = context.live(release.record.ref._replace(namespace=source))
+    if original and home != destination_of(release.record, context).namespace:
+        with suppress(*_UNREADABLE):
+            if _decoded(original).get("namespace") == home:  # Only the record was cloned.
+                return True
+    if live["metadata"].get("namespace") == home:
+        return False
+    owner = dig(live, "metadata", "annotations", _OWNER)
+    return bool(owner != home if owner else original)
 
 
 def _map_values(values: Any, context: Context) -> None:
