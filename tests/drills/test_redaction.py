@@ -1,4 +1,5 @@
 import gzip
+import io
 import json
 import random
 import socket
@@ -6,6 +7,7 @@ import string
 from base64 import b64decode, b64encode
 
 import pytest
+import yaml
 
 import restow
 from restow.backup.credentials import Scanner
@@ -54,6 +56,13 @@ def b64(data):
         ("mysqldump -uroot -phunter2 shop", "mysqldump -uroot -pREDACTED shop"),
         ("redis-cli -h db -a 'two words' ping", "redis-cli -h db -a 'REDACTED' ping"),
         ("sshpass -p hunter2 ssh db", "sshpass -p REDACTED ssh db"),
+        ("mysql -P3306 -phunter2", "mysql -P3306 -pREDACTED"),
+        ("mysql -h db \\\n  -phunter2 shop", "mysql -h db \\\n  -pREDACTED shop"),
+        ("mongosh -u app -p hunter2", "mongosh -u app -p REDACTED"),
+        ("redis-server --requirepass hunter2", "redis-server --requirepass REDACTED"),
+        ('["mysql", "-phunter2"]', '["mysql", "-pREDACTED"]'),
+        ('cmd: [app, "--password", "hunter2", x]', 'cmd: [app, "--password", "REDACTED", x]'),
+        ("- --token\n- hunter2\n- --no-auth\n- -v", "- --token\n- REDACTED\n- --no-auth\n- -v"),
         ("admin:$apr1$saltsalt$" + "a" * 22, "admin:REDACTED"),
         ('"app" "md5' + "0a" * 16 + '"', '"app" "REDACTED"'),
         ("mysql -p shop\nmkdir -p /data\nssh://git@git.example/a", None),
@@ -65,6 +74,36 @@ def b64(data):
 )
 def test_credentials_in_text_are_replaced_and_the_rest_stays(text, left):
     assert Scanner(["correct horse"]).redact(text) == (left or text)
+
+
+@pytest.mark.parametrize(
+    ("command", "args"),
+    [
+        ("mysql -P3306 -p{} shop", ""),
+        ("/usr/bin/mysqldump", "-uroot -p{}"),
+        ("", "timeout 5 mariadb-admin ping -p{}"),
+        ("kubectl exec db -- redis-cli -a {} ping", ""),
+        ("sshpass -p {} ssh -p 22 db", ""),
+        ("sqlcmd -U sa", "-P {}"),
+        ("curl -u app:{} web", ""),
+        ("redis-server --requirepass {} --port 1", ""),
+        ("mysql -p shop", ""),
+        ("mysql -p$(PASSWORD)", ""),
+        ("mysql-operator -port=80", ""),
+        ("wait-for mysql -poll", ""),
+        ("mkdir -p /data", ""),
+        ("docker run -p 80:80 -u 1000:1000 web", ""),
+    ],
+)
+def test_a_password_in_a_list_of_arguments_is_replaced_and_other_flags_stay(backup_of, command, args):
+    def container(password):
+        lists = {"command": command, "args": args}
+        words = {key: [word.format(password) for word in text.split()] for key, text in lists.items() if text}
+        return {"name": "main", "image": "app:1", **words}
+
+    backup, output = backup_of([o.pod(spec={"containers": [container("two words")]})]), io.BytesIO()
+    restow.transform(backup, output, redact=True)
+    assert [*yaml.safe_load_all(output.getvalue())][-1]["spec"]["containers"] == [container("REDACTED")]
 
 
 def helm_record(name, release):

@@ -3,9 +3,12 @@
 Only their patterns are used. Their `verify` methods, which call each credential's issuer, never run.
 """
 
+import json
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from typing import Any
 
 from detect_secrets.core.plugins.util import get_mapping_from_secret_type_to_class
 from detect_secrets.plugins.high_entropy_strings import Base64HighEntropyString, HexHighEntropyString
@@ -23,6 +26,7 @@ _OWN_WORDS = (
     "cookie",
     r"(?<![a-z])(pass|pw|auth|salt)",
     "(bind|root)pw",
+    "(require|store)pass|masterauth",
     "(?-i:(?<=[A-Z]_)KEY)",  # An environment variable.
 )
 _KEYS = r"(access|secret|signing|encryption|license|master|app|session|ssh|tls|user|account)_?key"
@@ -32,6 +36,22 @@ _NAME = rf"(?:{_WORD})s?(?:[-_.]?(?:key|value|data|hash|base|base64|b64|string|i
 _SECRET_NAME = re.compile(rf"(?:{_NAME}|(?:password|passwd)[-_.](?!file|path|name|ref|secret)\w+)$", re.I)
 _VALUE = r"""(?P<value>"(?:\\.|[^"\\])*"|'[^']*'|\S.*)"""
 _WORD_OF_A_COMMAND = r"""(?P<value>"[^"]*"|'[^']*'|\S+)"""
+_GAP = r"(?:[^\n]|(?<=\\)\n){0,200}?"  # Within one command, whose lines may end in a backslash.
+# Programs that take a password after a short flag, which means something else to any other.
+_PASSWORD_FLAGS = {
+    r"mysql[a-z]*|mysql_upgrade|mariadb(?:-(?:admin|dump|check|import|backup|upgrade))?": "-p",
+    r"(?:redis|valkey|keydb)-cli": "-a ",
+    r"sshpass|mongo(?:sh|dump|restore|export|import)?": "-p ?",
+    r"(?:docker|podman|az|oc) login": "-p ",
+    r"sqlcmd|bcp": "-P ?",
+    r"ldap(?:search|add|modify|delete|whoami)": "-w ?",
+    r"curl": r"(?:-u ?|--user )[^\s:]+:",
+}
+_COMMANDS = [
+    re.compile(rf"\b(?:{programs})(?=\s){_GAP}\s{flag}{_WORD_OF_A_COMMAND}")
+    for programs, flag in _PASSWORD_FLAGS.items()
+]
+_WRAPPER = re.compile(r"(.*/)?(env|exec|timeout|nice|sudo|gosu|tini|dumb-init|.*entrypoint.*)")
 _ASSIGNMENTS = [
     re.compile(pattern, re.I | re.M)
     for pattern in (
@@ -50,7 +70,10 @@ _ASSIGNMENTS = [
         # A line of .pgpass, but no IPv6 or MAC address.
         r"^(?![\da-f:./]+$)[\w.*-]+:(?:\d+|\*):[\w*-]+:[\w*.@-]+:(?P<value>\S+)$",
         r"\blogin \S+\s+password (?P<value>\S+)",  # An entry of .netrc.
-        rf"\b(?:(?:mysql|mariadb)[\w-]{{0,20}}\b[^\n]{{0,200}}? -p(?! )|sshpass -p ?|redis-cli\b[^\n]{{0,200}}? -a ){_WORD_OF_A_COMMAND}",  # noqa: E501
+        # In a script, MySQL's client may be called through a variable or a wrapper.
+        rf"\b(?:mysql|mariadb)[\w-]{{0,20}}\b{_GAP} (?-i:-p){_WORD_OF_A_COMMAND}",
+        # The next element of a list in JSON or YAML.
+        rf"""--[\w-]{{0,40}}{_NAME}["']?(?:,\s*|\r?\n\s*- )(?!["']?-)(?P<value>"[^"]*"|'[^']*'|[^\s,\]]+)""",
         # Hashes of passwords: those of crypt and htpasswd, and of PostgreSQL.
         r"(?P<value>\$(?:apr1|2[abxy]|[156y]|argon2\w*)\$[\w./$=,+]{20,}|\bmd5[0-9a-f]{32}\b|SCRAM-SHA-256\$[\w+/=:$]+)",
     )
@@ -87,6 +110,34 @@ def names_a_credential(key: str) -> bool:
     return bool(_SECRET_NAME.search(key[-100:]))
 
 
+def hide_password_flags(words: list[Any]) -> list[Any]:
+    """A command's words, less the password that a known program gets with a short flag."""
+    if not all(isinstance(word, str) for word in words):
+        return words
+    hidden, plain = list(words), [re.sub(r"""[\s"']""", "_", word) for word in words]
+    for at in _program_positions(words):
+        line = " ".join((plain[at].rpartition("/")[2], *plain[at + 1 :]))
+        for found in filter(None, (pattern.match(line) for pattern in _COMMANDS)):
+            if not _NOT_A_VALUE.fullmatch(value := found["value"]):
+                position = at + line.count(" ", 0, found.end())
+                hidden[position] = words[position][: -len(value)] + REDACTED
+    return hidden
+
+
+def _program_positions(words: list[str]) -> list[int]:
+    """Elsewhere, `mysql` is more likely the name of a host."""
+    if words and _WRAPPER.fullmatch(words[0]):
+        return list(range(len(words[:10])))
+    return [at for at in range(len(words)) if at == 0 or words[at - 1] == "--"]
+
+
+def _json_words(text: str) -> list[Any]:
+    """Velero's hook annotations hold a command in this form."""
+    with suppress(ValueError, RecursionError):
+        return list(json.loads(text)) if text.startswith('["') else []
+    return []
+
+
 class Scanner:
     """Replaces credentials in text: those that look like one, and the `known` values of Secrets."""
 
@@ -102,6 +153,9 @@ class Scanner:
             return text
         if names_a_credential(key) or any(pattern.search(text) for pattern in _WHOLLY_SECRET):
             return REDACTED
+        if words := _json_words(text):
+            hidden = hide_password_flags(words)
+            text = text if hidden == words else json.dumps(hidden)
         is_digest = bool(re.search("checksum|hash|revision|digest|commit|containerID", key, re.I))
         parts, done = [], 0
         for start, end in sorted((*self._spans(text), *(() if is_digest else _random_spans(text)))):
@@ -114,7 +168,8 @@ class Scanner:
             for value in self._known.get(text[start : start + SHORTEST], ()):
                 if text.startswith(value, start):
                     yield start, start + len(value)
-        for found in (each for pattern in (URL_PASSWORD, *_ASSIGNMENTS) for each in pattern.finditer(text)):
+        patterns = (URL_PASSWORD, *_ASSIGNMENTS, *_COMMANDS)
+        for found in (each for pattern in patterns for each in pattern.finditer(text)):
             if not _NOT_A_VALUE.fullmatch(value := found["value"]):
                 quoted = len(value) > 1 and value[0] == value[-1] and value[0] in "\"'"
                 yield found.start("value") + quoted, found.end("value") - quoted

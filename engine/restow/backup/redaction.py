@@ -16,7 +16,7 @@ import yaml
 
 from restow import kinds
 from restow.backup.archive import Backup
-from restow.backup.credentials import REDACTED, URL_PASSWORD, Scanner, names_a_credential
+from restow.backup.credentials import REDACTED, URL_PASSWORD, Scanner, hide_password_flags, names_a_credential
 from restow.backup.tar import Member
 from restow.kinds.apis import ALL_APIS
 from restow.kinds.diff import differences
@@ -147,6 +147,7 @@ class _Redactor:
         if isinstance(value, dict):
             return self._walk_map(value, key, free)
         if isinstance(value, list):  # In a command, the word after --password is one.
+            value = hide_password_flags(value) if free else value
             flags = [each if str(each).startswith("-") and "=" not in str(each) else "" for each in value]
             return [
                 self._walk(each, str(before) if before and not flag else key, free)
@@ -158,6 +159,9 @@ class _Redactor:
 
     def _walk_map(self, value: Obj, key: str, free: bool) -> Obj:
         done = _blank_secret(value) if value.get("kind") == "Secret" else ()
+        if isinstance(command := value.get("command"), list) and isinstance(value.get("args"), list):
+            words = hide_password_flags(command + value["args"])
+            value.update(command=words[: len(command)], args=words[len(command) :])
         for name, child in value.items():
             if key == "annotations" and _COPY_OF_THE_OBJECT.search(name):
                 value[name] = "{}"
