@@ -63,6 +63,15 @@ def b64(data):
         ('["mysql", "-phunter2"]', '["mysql", "-pREDACTED"]'),
         ('cmd: [app, "--password", "hunter2", x]', 'cmd: [app, "--password", "REDACTED", x]'),
         ("- --token\n- hunter2\n- --no-auth\n- -v", "- --token\n- REDACTED\n- --no-auth\n- -v"),
+        ("smtpPass: hunter2\njwtKey: hunter2", "smtpPass: REDACTED\njwtKey: REDACTED"),
+        ("routing_key: hunter2\nVPN_PSK=hunter2", "routing_key: REDACTED\nVPN_PSK=REDACTED"),
+        ("  Splunk_Token hunter2\n  Shared_Key hunter2", "  Splunk_Token REDACTED\n  Shared_Key REDACTED"),
+        ('proxy_set_header X-Api-Key "hunter2";', "proxy_set_header X-Api-Key REDACTED"),
+        ("stats auth admin:hunter2", "stats auth admin:REDACTED"),
+        ("user admin insecure-password hunter2", "user admin insecure-password REDACTED"),
+        ("user default on >hunter2 ~* +@all", "user default on >REDACTED ~* +@all"),
+        ("proxy_pass http://web;\nserver_tokens off;\nbypass: all\nproxy_set_header Host $host;", None),
+        ("proxy_set_header Authorization $http_authorization;", None),
         ("admin:$apr1$saltsalt$" + "a" * 22, "admin:REDACTED"),
         ('"app" "md5' + "0a" * 16 + '"', '"app" "REDACTED"'),
         ("mysql -p shop\nmkdir -p /data\nssh://git@git.example/a", None),
@@ -120,10 +129,16 @@ def leaky(ns):
         {"name": "TOKEN", "valueFrom": {"secretKeyRef": {"name": "login", "key": "password"}}},
     ]
     main = {"name": "main", "image": "app:1", "env": env, "args": ["--password", "leak2", "--port", "80"]}
+    needs = {"dependencies": [{"name": "db", "repository": "https://app:leak19@charts.example"}]}
     release = {
         "name": "app",
         "config": {"db": {"word": "leak3"}},
-        "chart": {"values": {"word": "leak4"}, "files": [{"name": "f", "data": "leak5"}]},
+        "chart": {
+            "metadata": needs,
+            "lock": needs,
+            "values": {"word": "leak4"},
+            "files": [{"name": "f", "data": "leak5"}],
+        },
         "info": {"notes": "log in with leak6"},
         "manifest": "---\n" + json.dumps(o.obj("v1", "Secret", "s", stringData={"a": "leak7"})),
         "hooks": [{"manifest": json.dumps(o.pod(spec={"containers": [main]}))}],

@@ -24,12 +24,13 @@ _OWN_WORDS = (
     "passphrase",
     "authorization",
     "cookie",
-    r"(?<![a-z])(pass|pw|auth|salt)",
+    r"(?<![a-z])(pass|pw|psk|auth|salt)",
+    "(?-i:(?<=[a-z])(Pass|Pw|Salt))",  # As in adminPass.
     "(bind|root)pw",
     "(require|store)pass|masterauth",
     "(?-i:(?<=[A-Z]_)KEY)",  # An environment variable.
 )
-_KEYS = r"(access|secret|signing|encryption|license|master|app|session|ssh|tls|user|account)_?key"
+_KEYS = r"(access|secret|signing|encryption|license|master|app|session|ssh|tls|user|account|jwt|hmac|shared|routing)_?key"
 _WORD = "|".join((*DENYLIST, *_OWN_WORDS, _KEYS)).replace("_?", "[-_.]?")
 # `passwordFile` and `secretName` say where a credential is, and `tokenTTL` how it is used.
 _NAME = rf"(?:{_WORD})s?(?:[-_.]?(?:key|value|data|hash|base|base64|b64|string|id)|[-_.]?\d++){{0,4}}"
@@ -60,6 +61,11 @@ _ASSIGNMENTS = [
         rf"""{_NAME}["']?,?\s+["']?value["']?[ \t]*[:=][ \t]*{_VALUE}""",  # An env entry, or an XML property.
         rf"""{_NAME}["'],[ \t]*(?P<value>"[^"]*"|'[^']*')(?=[ \t]*\))""",  # As in PHP's define().
         rf"{_NAME}>\s*(?P<value>[^<\s][^<]*)</",
+        # Settings of Fluent Bit and Fluentd, nginx, HAProxy and Redis, which have no equals sign.
+        r"^[ \t]*\w{0,30}(?:_token|_secret|(?:api|shared|sec|secret)_?key)[ \t]+(?P<value>\S+)[ \t]*\r?$",
+        rf"_header[ \t]+[\w-]{{0,40}}{_NAME}[ \t]+(?P<value>[^\s$].*)",
+        r"\b(?:stats auth [^\s:]+:|insecure-password )(?P<value>\S+)",
+        r"^user \S+ .{0,200}?(?<= )>(?P<value>\S+)",
         r"\b(?:identified by|password) (?P<value>'[^']*')",
         r"\b(?:Bearer|Basic) (?P<value>(?=[a-z]*[^a-z\s])[\w.~+/=-]{8,})",
         r"(?:\s-u|--user)[ =][^\s:]+:(?P<value>\S+)",
