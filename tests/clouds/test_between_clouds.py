@@ -174,3 +174,19 @@ def test_a_custom_workload_is_warned_of_as_a_deployment_is():
     template = {"metadata": {"annotations": {"iam.amazonaws.com/role": "a"}}, "spec": pod}
     rollout = make("Rollout", template=template) | {"apiVersion": "argoproj.io/v1alpha1"}
     assert moved(rollout, provider="gcp")[1] == ["cloud-identity", "cloud-node-pool"]
+
+
+@pytest.mark.parametrize(
+    ("marks", "mapping"),
+    [
+        (
+            INTERNAL["gcp"],
+            f"networking.gke.io/load-balancer-type=Internal:{BETA}aws-load-balancer-scheme=internal",
+        ),
+        (INTERNAL["gcp"] | {f"{BETA}aws-load-balancer-scheme": "internal"}, ""),
+        (INTERNAL["aws"], f"{BETA}aws-load-balancer-internal:-"),
+    ],
+)
+def test_a_mark_that_only_one_of_a_clouds_controllers_reads_is_not_enough(marks, mapping):
+    body, _ = moved(make("Service", dict(marks)), provider="aws", annotation_mapping=mapping)
+    assert INTERNAL["aws"].items() <= body["metadata"]["annotations"].items()

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache, partial
 from ipaddress import ip_address, ip_network
 from typing import NoReturn
 
@@ -73,6 +74,7 @@ class InternalLoadBalancer(Action):
     def prepare(self, context: Context) -> None:
         self._context = context
         self._cloud = context.provider
+        self._source_cloud = cache(partial(source_cloud, context))
 
     def ignores(self, ref: Ref, saved: Obj, text: bytes, context: Context) -> bool:
         return ref.resource == kinds.SERVICES and dig(saved, "spec", "type") != "LoadBalancer"
@@ -89,7 +91,9 @@ class InternalLoadBalancer(Action):
         saved = item.original()
         old, new = (dig(each, "spec", "loadBalancerClass") or "" for each in (saved, item.body))
         before, now = _internal_in(_annotations(saved), old), _internal_in(_annotations(item.body), new)
-        if self._cloud in now or new in self.settings.internal_classes:
+        if new in self.settings.internal_classes or (
+            self._cloud in now and self._is_proven(saved, item.body)
+        ):
             return
         is_third_party = new and not clouds_with("balancer_classes", [new])
         if not before and (not self._had_private_address(saved) or (is_third_party and new == old)):
@@ -100,6 +104,17 @@ class InternalLoadBalancer(Action):
             self._annotate(item, ("metadata", "annotations"), INTERNAL.get(self._cloud))
         else:
             self._without_a_cloud(item, is_intact=before <= now)
+
+    def _is_proven(self, saved: Obj, service: Obj) -> bool:
+        """Whether its marks have worked in this cloud. One of two may be for a controller that is absent."""
+        marks, now = INTERNAL.get(self._cloud, {}), _annotations(service)
+        name = dig(service, "spec", "loadBalancerClass") or ""
+        if len(marks) < 2 or marks.items() <= now.items() or clouds_with("balancer_classes", [name]):
+            return True
+        before, old = _annotations(saved), dig(saved, "spec", "loadBalancerClass") or ""
+        if name != old or any(before.get(key) != now.get(key) for key in marks):
+            return False
+        return _internal_in(before, old) <= {self._cloud} or self._source_cloud() == self._cloud
 
     def _ingress(self, item: Item) -> None:
         saved, context = item.original(), self._context
@@ -184,7 +199,7 @@ class InternalLoadBalancer(Action):
 
     def _check_same_controller(self, item: Item, name: str, may_warn: bool) -> None:
         """For a class that is not a cloud's own, whose controller has its settings elsewhere."""
-        source = source_cloud(self._context)
+        source = self._source_cloud()
         if source == self._cloud or self._is_back_home(item):
             return
         if source or not may_warn:
