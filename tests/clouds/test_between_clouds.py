@@ -190,3 +190,37 @@ def test_a_custom_workload_is_warned_of_as_a_deployment_is():
 def test_a_mark_that_only_one_of_a_clouds_controllers_reads_is_not_enough(marks, mapping):
     body, _ = moved(make("Service", dict(marks)), provider="aws", annotation_mapping=mapping)
     assert INTERNAL["aws"].items() <= body["metadata"]["annotations"].items()
+
+
+NLB = {"loadBalancer": {"ingress": [{"hostname": "k8s-edge-0a1b.elb.example"}]}}
+
+
+@pytest.mark.parametrize(
+    ("name", "marks", "becomes"),
+    [("nginx-internal", {}, "gce-internal"), ("edge", INTERNAL["aws"], "gce-internal"), ("edge", {}, "gce")],
+)
+def test_an_ingress_is_as_internal_as_its_class_and_its_controllers_service(name, marks, becomes):
+    controller = make("Service", dict(marks), NLB)
+    controller["metadata"]["name"] = "controller"
+    ingress = make("Ingress", status=NLB, ingressClassName=name)
+    body, _ = moved(ingress, controller, provider="gcp", ingress_class_mapping={name: "gce"})
+    assert body["metadata"]["annotations"][CLASS] == becomes
+    assert moved(ingress, controller, provider="gcp")[1] == []
+
+
+@pytest.mark.parametrize(
+    ("obj", "mapping"),
+    [
+        (make("Service", dict.fromkeys(INTERNAL["oracle"], "True")), ""),
+        (
+            make(
+                "Ingress",
+                {"appgw.ingress.kubernetes.io/use-private-ip": "True"},
+                ingressClassName="azure-application-gateway",
+            ),
+            "azure-application-gateway:gce",
+        ),
+    ],
+)
+def test_a_mark_counts_in_each_spelling_that_its_controller_takes(obj, mapping):
+    assert moved(obj, provider="gcp", ingress_class_mapping=mapping)[1] == ["load-balancer-kept-internal"]

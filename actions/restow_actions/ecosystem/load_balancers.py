@@ -33,9 +33,11 @@ INTERNAL = {
         "oci-network-load-balancer.oraclecloud.com/internal": "true",
     },
 }
+_GO_TRUE = "1|[tT]|true|True|TRUE"  # What strconv.ParseBool takes.
 # Marks that are recognised and never written, with an expression for the value.
 _ALSO_INTERNAL = {
     _AWS_INTERNAL: ("aws", "(?!false$).+"),
+    **dict.fromkeys(INTERNAL["oracle"], ("oracle", _GO_TRUE)),
     "cloud.google.com/load-balancer-type": ("gcp", "[Ii]nternal"),
     "networking.gke.io/load-balancer-type": ("gcp", "internal"),
     f"{_BETA}alicloud-loadbalancer-address-type": ("alibabacloud", "intranet"),
@@ -56,6 +58,7 @@ _INTERNAL_INGRESS = {
     "azure": ("appgw.ingress.kubernetes.io/use-private-ip", "true"),
     "gcp": (INGRESS_CLASS, "gce-internal"),
 }
+_INTERNAL_NAME = re.compile(r"\b(internal|private|intranet)\b")
 _PRIVATE = [*map(ip_network, ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "100.64.0.0/10", "fc00::/7"))]
 
 
@@ -75,6 +78,7 @@ class InternalLoadBalancer(Action):
         self._context = context
         self._cloud = context.provider
         self._source_cloud = cache(partial(source_cloud, context))
+        self._internal_addresses = cache(partial(_addresses_of_internal_services, context))
 
     def ignores(self, ref: Ref, saved: Obj, text: bytes, context: Context) -> bool:
         return ref.resource == kinds.SERVICES and dig(saved, "spec", "type") != "LoadBalancer"
@@ -120,7 +124,9 @@ class InternalLoadBalancer(Action):
         saved, context = item.original(), self._context
         old, new = ingress_class_of(saved), ingress_class_of(item.body)
         maker = _ingress_maker(saved, context.saved)
-        is_marked = _is_internal_ingress(saved, maker, context.saved)
+        is_marked = _is_internal_ingress(saved, maker, context.saved) or (
+            new != old and self._had_internal_controller(saved)
+        )
         if not (is_marked or self._had_private_address(saved)) or new in self.settings.internal_classes:
             return
         # With another class, the old controller's annotations no longer tell who serves it.
@@ -161,15 +167,16 @@ class InternalLoadBalancer(Action):
         elif self._cloud not in _internal_in(dig(item.body, *marked[0]) or {}):
             self._annotate(item, marked[0], INTERNAL.get(self._cloud))
 
+    def _had_internal_controller(self, ingress: Obj) -> bool:
+        """As with nginx behind an internal NLB, whose host name does not show it."""
+        is_named_so = bool(_INTERNAL_NAME.search(ingress_class_of(ingress)))
+        return is_named_so or not self._internal_addresses().isdisjoint(_addresses(ingress))
+
     def _had_private_address(self, saved: Obj) -> bool:
         """It counts only in a public cloud: elsewhere, the outside may have private addresses too."""
-        status = saved.get("status")
-        addresses = [
-            *(each.get("ip") or each.get("hostname") for each in find(status, "loadBalancer/ingress/*")),
-            *find(status, "addresses/*/value"),
-        ]
+        addresses = _addresses(saved)
         is_public_cloud = self._cloud in INTERNAL and self._cloud != "openstack"
-        return is_public_cloud and bool(addresses) and all(_is_private(str(each)) for each in addresses)
+        return is_public_cloud and bool(addresses) and all(map(_is_private, addresses))
 
     def _annotate(self, item: Item, place: tuple[str, ...], marks: dict[str, str] | None) -> None:
         if not marks:
@@ -236,6 +243,23 @@ def _annotations(obj: Obj) -> Obj:
     return dig(obj, "metadata", "annotations") or {}
 
 
+def _addresses(obj: Obj) -> list[str]:
+    entries = find(obj, "status/loadBalancer/ingress/*")
+    found = [each.get("ip") or each.get("hostname") for each in entries] + find(
+        obj, "status/addresses/*/value"
+    )
+    return [str(each) for each in found if each]
+
+
+def _addresses_of_internal_services(context: Context) -> set[str]:
+    return {
+        address
+        for service in filter(None, map(context.saved, context.saved_refs(kinds.SERVICES)))
+        if _internal_in(_annotations(service), dig(service, "spec", "loadBalancerClass") or "")
+        for address in _addresses(service)
+    }
+
+
 def _is_private(address: str) -> bool:
     with suppress(ValueError):
         return any(ip_address(address) in network for network in _PRIVATE)
@@ -281,6 +305,8 @@ def _class_scheme(ingress: Obj, lookup: Lookup) -> str | None:
 
 
 def _is_internal_ingress(ingress: Obj, maker: str, lookup: Lookup) -> bool:
+    if maker == "azure":
+        return bool(re.fullmatch(_GO_TRUE, _annotations(ingress).get(_INTERNAL_INGRESS[maker][0]) or ""))
     if maker != "aws":
         key, value = _INTERNAL_INGRESS.get(maker, ("", "-"))
         return value in (_annotations(ingress).get(key), ingress_class_of(ingress))
