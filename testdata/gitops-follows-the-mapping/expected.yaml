@@ -36,6 +36,7 @@ spec:
     namespace: stage
   - name: ingress
     namespace: flux-system
+  releaseName: shop-till
   storageNamespace: stage
   targetNamespace: stage
 ---

@@ -1,6 +1,8 @@
 """`--paused` stops what would start workloads again, and `resume` puts each back as it was."""
 
 import restow
+import pytest
+
 from support import objects as o
 
 AUTOMATED = {"syncPolicy": {"automated": {}, "syncOptions": ["CreateNamespace=true"]}}
@@ -56,3 +58,20 @@ def test_an_application_set_aims_at_the_copy_or_says_that_it_may_not(transformed
     run = transformed(objects, namespace_mapping="shop:stage")
     assert run.object("fixed")["spec"] == spec("stage", "stage")
     assert ["gitops-unscoped" in run.codes(name) for name in ("fixed", "generated")] == [False, True]
+
+
+@pytest.mark.parametrize(
+    ("spec", "release"),
+    [
+        ({"targetNamespace": "shop"}, "shop-till"),
+        ({"targetNamespace": "shop", "releaseName": "own"}, "own"),
+        ({"targetNamespace": "other"}, None),
+        ({}, None),
+    ],
+)
+def test_a_helm_release_of_flux_keeps_the_name_of_its_records(transformed, spec, release):
+    obj = o.obj("helm.toolkit.fluxcd.io/v2", "HelmRelease", "till", spec=spec)
+    assert (
+        transformed([obj], namespace_mapping="shop:stage").object("till")["spec"].get("releaseName")
+        == release
+    )

@@ -9,6 +9,7 @@ from restow_actions.mappings.templates import FieldMapper
 from restow_actions.safety.clones import AddressInUse
 
 NAME_LABEL = "kubernetes.io/metadata.name"
+_HELM_RELEASES = "helmreleases.helm.toolkit.fluxcd.io"
 
 
 class NamespaceMapping(Action):
@@ -39,6 +40,8 @@ class NamespaceMapping(Action):
             return new
 
         notes, subjects = Notes(item.notes), [dict(subject) for subject in _subjects(item)]
+        if item.resource == _HELM_RELEASES:
+            _pin_release_name(item, context)
         self._fields.map(item, to)
         if NAME_LABEL.encode() in text:
             _map_selectors(item.body, to)
@@ -49,6 +52,18 @@ class NamespaceMapping(Action):
                 dict(now) for before, now in zip(subjects, _subjects(item), strict=True) if now != before
             ]
             notes.pointed_at, notes.moved_subjects = sorted(left), moved or notes.moved_subjects
+
+
+def _pin_release_name(item: Item, context: Context) -> None:
+    """Flux's default name begins with the target namespace. Under a new name, it would install anew."""
+    old = dig(item.body, "spec", "targetNamespace")
+    if not old or context.spec.target_namespace(old) == old or item.body["spec"].get("releaseName"):
+        return
+    name = f"{old}-{item.ref.name}"
+    if len(name) > 53:  # Helm's limit. Flux has shortened it, and its status shows how.
+        name = next(iter(find(item.held, "status/history/*/name")), "")
+    if name:
+        item.body["spec"]["releaseName"] = name
 
 
 def _subjects(item: Item) -> list[Obj]:
