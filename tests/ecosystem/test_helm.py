@@ -208,3 +208,18 @@ def test_cloning_only_a_release_or_only_its_record_spares_the_original(restored,
     assert release_in(cluster.get("secrets", flux, name))["namespace"] == ns
     restored(objects, namespace_mapping={flux: f"{flux}2"})
     assert release_in(cluster.get("secrets", f"{flux}2", name))["manifest"] == ""
+
+
+def test_an_upgrade_or_a_rollback_does_not_lead_back_to_the_originals_services(transformed):
+    def release(namespace):
+        url = f"pg://db.{namespace}.svc/x"
+        manifest = json.dumps(o.obj("v1", "Secret", "login", stringData={"url": url}))
+        return manifest, {"db": {"url": url}, "watchNamespaces": [namespace, "other"], "tags": ["shop"]}
+
+    manifest, config = release("shop")
+    run = transformed(
+        [record(manifest, config=config)], namespace_mapping="shop:stage", rewrite_service_names=True
+    )
+    after = release_in(run.object("sh.helm.release.v1.till.v1"))
+    assert after["config"] == release("stage")[1]
+    assert "db.stage.svc" in after["manifest"]

@@ -35,6 +35,7 @@ from restow.sdk import (
 )
 from restow_actions.ecosystem.load_balancers import InternalLoadBalancer, LoadBalancerSettings
 from restow_actions.ecosystem.openshift import OpenShiftToKubernetes
+from restow_actions.mappings.dns import RewriteServiceNames
 from restow_actions.related import destination_of
 
 MAX_SIZE = 64 << 20  # Of a record, inflated.
@@ -128,7 +129,7 @@ class HelmRelease(Action):
         if hooks := stored.get("hooks"):  # Helm fails on a hook that has no object.
             stored["hooks"] = [hook for hook in hooks if hook.get("manifest") != ""]
         stored["namespace"] = to(release.namespace)
-        _map_values(stored.get("config"), context)
+        self._map_values(stored, release, context)
         left = {name for name in (release.namespace, *release.named) if to(name) != name}
         if left and to(record.ref.namespace) == record.ref.namespace:  # If it is live, it is the original's.
             notes = Notes(record.notes)
@@ -137,6 +138,18 @@ class HelmRelease(Action):
             why = f"the original release has {listing(release.shared)}"
             advice = "An upgrade that renders it again will be refused"
             record.warn("helm-release", f"{why}, so this copy's record no longer lists that. {advice}")
+
+    def _map_values(self, stored: Obj, release: _Release, context: Context) -> None:
+        """`helm upgrade --reuse-values` renders these again."""
+        if not stored.get("config"):
+            return
+        body = {"values": _with_namespaces_mapped(stored["config"], "", context)}
+        values = Item(release.record.ref, "", body, {"metadata": {}}, partial(loads, dumps(body)))
+        for action in self._actions:
+            if isinstance(action, RewriteServiceNames):
+                action.apply(values, context)
+        release.named.update(Notes(values.notes).pointed_at)
+        stored["config"] = body["values"]
 
     def _document(self, text: str, release: _Release, context: Context) -> str:
         """One that nothing changes stays exactly as the chart rendered it."""
@@ -225,15 +238,13 @@ def _belongs_to_the_original(item: Item, release: _Release, context: Context) ->
     return bool(owner != home if owner else original)
 
 
-def _map_values(values: Any, context: Context) -> None:
-    """`helm upgrade --reuse-values` renders these again."""
-    for key, value in (
-        values.items() if isinstance(values, dict) else enumerate(values) if isinstance(values, list) else ()
-    ):
-        if isinstance(value, str) and "namespace" in str(key).lower():
-            values[key] = context.spec.target_namespace(value)
-        else:
-            _map_values(value, context)
+def _with_namespaces_mapped(value: Any, key: str, context: Context) -> Any:
+    if isinstance(value, dict):
+        return {name: _with_namespaces_mapped(child, name, context) for name, child in value.items()}
+    if isinstance(value, list):
+        return [_with_namespaces_mapped(child, key, context) for child in value]
+    is_namespace = isinstance(value, str) and "namespace" in key.lower()
+    return context.spec.target_namespace(value) if is_namespace else value
 
 
 class _Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[misc]

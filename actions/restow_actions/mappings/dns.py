@@ -4,6 +4,7 @@ import re
 from base64 import b64decode, b64encode
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import chain
 from typing import Any, NamedTuple
 
 from restow.sdk import Action, Context, Item, Notes, Obj, Ref, dumps, kinds, listing, pointer
@@ -42,8 +43,11 @@ class _ServiceNames(Action):
 
     def names_in(self, item: Item) -> Iterator[tuple[_Text, list[re.Match[str]]]]:
         """Without `.svc`, a name counts only if the backup has such a Service."""
-        if item.resource == kinds.SECRETS:
-            texts = _decoded(item.body.get("data"))
+        texts: Iterator[_Text]
+        if item.resource == kinds.SECRETS:  # Helm's manifests may have stringData.
+            texts = chain(
+                _decoded(item.body.get("data")), _strings(item.body.get("stringData"), ("stringData",))
+            )
         else:
             texts = _strings(item.body, ()) if self._hint.search(dumps(item.body)) else iter(())
         for text in texts:
@@ -99,7 +103,9 @@ class RewriteServiceNames(_ServiceNames):
 
 def _is_identity(steps: tuple[str | int, ...]) -> bool:
     """Such a field holds another object's name, or must match one's labels, and those do not change."""
-    return steps[0] != "data" and bool(re.search(r"[nN]ame$|/labels/|[sS]elector/", pointer(steps)))
+    return steps[0] not in ("data", "stringData") and bool(
+        re.search(r"[nN]ame$|/labels/|[sS]elector/", pointer(steps))
+    )
 
 
 def _strings(value: Any, steps: tuple[str | int, ...]) -> Iterator[_Text]:
