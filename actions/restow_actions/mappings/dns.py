@@ -33,8 +33,12 @@ class _ServiceNames(Action):
     def prepare(self, context: Context) -> None:
         moved = [old for old, new in context.spec.namespace_mapping.items() if old != new]
         self._services = {ref[1:] for ref in context.saved_refs(kinds.SERVICES) if ref.namespace in moved}
-        self._hint = re.compile(rf"\.(?:{'|'.join(moved) or '(?!)'})\b".encode())
-        self._name = re.compile(rf"(?<![\w-])([\w-]+|\*)\.({'|'.join(moved)})(\.svc\b|(?![\w-]|\.\w))")
+        names = "|".join(moved) or "(?!)"
+        domains = "|".join(rf"(?<={name}\.)svc" for name in moved) or "(?!)"
+        self._hint = re.compile(rf"\.(?:{names}|{domains})\b".encode())
+        # A search domain has no Service before it, and a script may have a variable there.
+        service = r"(?:([\w-]+|\*)\.|(?<=\.)|(?=[\w-]+\.svc\.cluster\.local\b))"
+        self._name = re.compile(rf"(?<![\w-]){service}({names})(\.svc\b|(?![\w-]|\.\w))")
 
     def ignores(self, ref: Ref, saved: Obj, text: bytes, context: Context) -> bool:
         if ref.resource != kinds.SECRETS:
