@@ -223,3 +223,9 @@ def test_an_upgrade_or_a_rollback_does_not_lead_back_to_the_originals_services(t
     after = release_in(run.object("sh.helm.release.v1.till.v1"))
     assert after["config"] == release("stage")[1]
     assert "db.stage.svc" in after["manifest"]
+
+
+def test_the_ingress_class_of_a_custom_resource_is_not_taken_for_that_of_an_ingress(transformed):
+    manifest = json.dumps(o.widget("shop.example", spec={"ingressClassName": "nginx"}))
+    run = transformed([record(manifest)], ingress_class_mapping="nginx:gce")
+    assert release_in(run.object("sh.helm.release.v1.till.v1"))["manifest"] == manifest

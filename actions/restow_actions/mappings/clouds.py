@@ -37,7 +37,7 @@ class IngressClassMapping(Mapping):
     def apply(self, item: Item, context: Context) -> None:
         before = dig(item.body, "spec", "ingressClassName")
         super().apply(item, context)
-        if self.renames.get(before) in _ONLY_AS_ANNOTATION:
+        if item.resource == INGRESSES and self.renames.get(before) in _ONLY_AS_ANNOTATION:
             item.annotations.setdefault(INGRESS_CLASS, item.body["spec"].pop("ingressClassName"))
 
 
