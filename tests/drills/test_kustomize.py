@@ -71,3 +71,13 @@ def test_what_the_server_filled_in_goes_and_what_was_chosen_stays(written, clust
     _, files = written([cluster.create(each, ns) for each in objects], ns)
     specs = {each["metadata"]["name"]: each.get("spec") for each in files.values() if "metadata" in each}
     assert specs == {ns: None} | {each["metadata"]["name"]: each["spec"] for each in objects}
+
+
+def test_the_records_of_every_helm_stay_out_and_nothing_else_with_their_label(written):
+    objects = [
+        o.config_map("three", labels={"owner": "helm"}),
+        o.config_map("two", labels={"OWNER": "TILLER"}),
+        o.workload(labels={"owner": "helm"}),
+    ]
+    run, _ = written(objects)
+    assert [*map(run.outcome, ("three", "two", "web"))] == ["skipped: secret", "skipped: secret", "written"]

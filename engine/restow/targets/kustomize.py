@@ -114,8 +114,7 @@ class KustomizeTarget(FileTarget):
         _drop_defaults(item)
         if maker := _maker_of(item):
             item.skip("derived", f"{maker} makes it, so it does not belong in git")
-        is_secret = item.resource == kinds.SECRETS or dig(item.metadata, "labels", "owner") == "helm"
-        if is_secret and not self._with_secrets:
+        if _is_secret(item) and not self._with_secrets:
             item.skip("secret", "Secrets and Helm's records stay out of git, unless you give --with-secrets")
         if item.resource == kinds.CLAIMS:
             self._unbind(item)
@@ -181,6 +180,13 @@ def _portable(name: str) -> str:
     """A name that no other gets, even where file names ignore case or cannot have a colon."""
     safe = re.sub(r"[^-a-z0-9.]|^\.", "-", name.lower())[:100]
     return name if safe == name else f"{safe}_{hashlib.sha256(name.encode()).hexdigest()[:8]}"
+
+
+def _is_secret(item: Item) -> bool:
+    """Helm's records hold a release's values and Secrets, and may be ConfigMaps."""
+    labels = item.metadata.get("labels") or {}
+    is_helms = labels.get("owner") == "helm" or labels.get("OWNER") == "TILLER"
+    return item.resource == kinds.SECRETS or (item.resource == "configmaps" and is_helms)
 
 
 def _is_provisioned(volume: Obj | None) -> bool:
