@@ -49,6 +49,11 @@ def judged(tmp_path):
         (result("a", "", "differs"), result("a", "", "differs", "claim-empty"), ["claim-empty"]),
         (result("a", "refused"), result("b", "refused"), ["refused"]),
         (result("web-5d8f7c9b6-x7k2q", "refused"), result("web-7b9d4f6c8-m4zpt", "refused"), []),
+        (
+            result("sh.helm.release.v1.web.v1", "", "helm-release", resource="configmaps"),
+            result("sh.helm.release.v1.web.v2", "", "helm-release", resource="configmaps"),
+            [],
+        ),
         (result("db-0", "refused"), result("db-1", "refused"), ["refused"]),
         (claim("web-5d8f7c9b6-x7k2q-cache"), claim("web-7b9d4f6c8-m4zpt-cache"), []),
         (claim("data-pgsql-0"), claim("data-mssql-0"), ["left-the-backup"]),

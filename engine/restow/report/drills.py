@@ -33,7 +33,7 @@ _GENERATED = {
     **dict.fromkeys((kinds.PODS, kinds.REPLICA_SETS, kinds.JOBS, "controllerrevisions.apps"), _RANDOM),
     "endpointslices.discovery.k8s.io": _RANDOM,
     kinds.CLAIMS: rf"-{_LETTER}{{7,10}}-{_LETTER}{{5}}(?=-)",  # An ephemeral one is named after its Pod.
-    kinds.SECRETS: r"(?<=^sh\.helm\.release\.v1\.)(.+\.v)\d+$",
+    **dict.fromkeys((kinds.SECRETS, "configmaps"), r"^(sh\.helm\.release\.v1\..+\.v)\d+$"),
 }
 
 
@@ -73,7 +73,7 @@ def _identity(ref: Ref) -> Ref:
     """The same for an object in another API group, and for the Pod that has replaced a Pod."""
     resource, name = current(ref.resource), ref.name
     if suffix := _GENERATED.get(resource):
-        name = re.sub(suffix, r"\1" if resource == kinds.SECRETS else "-", name)
+        name = re.sub(suffix, r"\1" if resource in (kinds.SECRETS, "configmaps") else "-", name)
     return Ref(resource, ref.namespace, name)
 
 
