@@ -141,7 +141,12 @@ def leaky(ns):
         },
         "info": {"notes": "log in with leak6"},
         "manifest": "---\n" + json.dumps(o.obj("v1", "Secret", "s", stringData={"a": "leak7"})),
-        "hooks": [{"manifest": json.dumps(o.pod(spec={"containers": [main]}))}],
+        "hooks": [
+            {"manifest": json.dumps(o.pod(spec={"containers": [main]}))},
+            {
+                "manifest": "{apiVersion: v1, kind: SecretList, items: [{metadata: {name: a}, stringData: {a: leak20}}]}"
+            },
+        ],
     }
     git = {"name": "code", "gitRepo": {"repository": "https://app:leak18@git.example/a"}}
     pull = {".dockerconfigjson": b64('{"auths": {"r": {"auth": "leak8"}}}')}

@@ -229,3 +229,20 @@ def test_the_ingress_class_of_a_custom_resource_is_not_taken_for_that_of_an_ingr
     manifest = json.dumps(o.widget("shop.example", spec={"ingressClassName": "nginx"}))
     run = transformed([record(manifest)], ingress_class_mapping="nginx:gce")
     assert release_in(run.object("sh.helm.release.v1.till.v1"))["manifest"] == manifest
+
+
+@pytest.mark.parametrize(
+    "manifest",
+    [
+        "{apiVersion: v1, kind: ConfigMapList, items: [{metadata: {name: a, namespace: shop}}]}",
+        "{apiVersion: batch/v1, kind: Job, metadata: {generateName: migrate-, namespace: shop}}",
+        "{apiVersion: v1, kind: Service, metadata: {name: a, labels: {shop: a, version: }}}",
+        "{apiVersion: v1, kind: Service, metadata: {name: a, labels: &l {shop: a}}, spec: {selector: *l}}",
+    ],
+)
+def test_whatever_a_chart_may_render_is_mapped_once(transformed, manifest):
+    run = transformed(
+        [record(manifest)], namespace_mapping="shop:stage", label_mapping="shop:stage,stage:shop"
+    )
+    after = release_in(run.object("sh.helm.release.v1.till.v1"))["manifest"]
+    assert "stage" in after and "shop" not in after and "name: ''" not in after

@@ -157,8 +157,9 @@ class HelmRelease(Action):
         if not isinstance(obj, dict):
             return text
         documents.Quota(release.record.ref.name).charge(obj)
-        before, is_list = dumps(obj), obj.get("kind") == "List"
-        kept = list(self._restored(obj.get("items") or [] if is_list else [obj], release, context))
+        obj = loads(before := dumps(obj))  # No two places share a value, as YAML's aliases do.
+        is_list = obj["kind"].endswith("List") and "items" in obj
+        kept = list(self._restored(_items_of(obj) if is_list else [obj], release, context))
         new = obj | {"items": kept} if is_list else next(iter(kept), None)
         if not new or dumps(new) == before:
             return text if new else ""
@@ -169,9 +170,10 @@ class HelmRelease(Action):
         record = release.record
         for obj in objects:
             metadata = obj.setdefault("metadata", {})
+            metadata.setdefault("name", "")  # A hook may have only a generateName.
             kind = obj["apiVersion"], obj["kind"]
             resource = context.resource_of(*kind) or kinds.likely_resource(*kind)
-            ref = Ref(resource, metadata.get("namespace") or release.namespace, metadata.get("name", ""))
+            ref = Ref(resource, metadata.get("namespace") or release.namespace, metadata["name"])
             item = Item(ref, kinds.current(resource), obj, {"metadata": {}}, partial(loads, dumps(obj)))
             if self._leaves_openshift and resource.endswith(".openshift.io"):
                 why = f"helm could not read its {obj['kind']} {ref.name} outside OpenShift"
@@ -185,8 +187,10 @@ class HelmRelease(Action):
             release.named |= {ref.namespace, *Notes(item.notes).pointed_at}
             if _belongs_to_the_original(item, release, context):
                 release.shared.append(f"{obj['kind']} {ref.name}")
-            else:
-                yield item.body
+                continue
+            if not ref.name:
+                del item.metadata["name"]
+            yield item.body
 
     def _keep_internal(self, item: Item, record: Item, context: Context) -> None:
         """`helm rollback` applies the manifest, and would undo what keeps the live object internal."""
@@ -219,6 +223,12 @@ def _decoded(record: Obj) -> Obj:
     if data.startswith(b"\x1f\x8b"):
         data = zlib.decompressobj(wbits=31).decompress(data, MAX_SIZE)
     return dict(loads(data))
+
+
+def _items_of(objects: Obj) -> list[Obj]:
+    """Those of a RoleList, say, need not repeat their kind."""
+    implied = {"apiVersion": objects["apiVersion"], "kind": objects["kind"].removesuffix("List")}
+    return [implied | each for each in find(objects, "items/*")]
 
 
 def _belongs_to_the_original(item: Item, release: _Release, context: Context) -> bool:

@@ -73,7 +73,8 @@ class _KeyMapping(TableMapping):
         return new_key, new_value if has_value and value is not None else value
 
     def map_pairs(self, pairs: Any, may_drop: bool = True) -> None:
-        if not isinstance(pairs, dict) or not all(isinstance(value, str) for value in pairs.values()):
+        """A chart may render a value as null, which the API server takes for empty."""
+        if not isinstance(pairs, dict) or not all(isinstance(value, str | None) for value in pairs.values()):
             return
         result: Obj = {}
         for old, value in pairs.items():

@@ -199,7 +199,10 @@ class _Redactor:
         for document in filter(None, yaml.load_all(text, _Loader)):
             quota.charge(document)
             document = loads(dumps(document))  # No two places share a value, as YAML's aliases do.
-            for obj in document.get("items") or [] if document["kind"] == "List" else [document]:
+            is_list = document["kind"].endswith("List") and "items" in document
+            for obj in find(document, "items/*") if is_list else [document]:
+                obj.setdefault("apiVersion", document["apiVersion"])  # A SecretList's items need not say.
+                obj.setdefault("kind", document["kind"].removesuffix("List"))
                 self.redact(obj)
             yield f"---\n{to_yaml(document).decode()}"
 
