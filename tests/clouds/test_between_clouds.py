@@ -224,3 +224,11 @@ def test_an_ingress_is_as_internal_as_its_class_and_its_controllers_service(name
 )
 def test_a_mark_counts_in_each_spelling_that_its_controller_takes(obj, mapping):
     assert moved(obj, provider="gcp", ingress_class_mapping=mapping)[1] == ["load-balancer-kept-internal"]
+
+
+def test_a_gateway_gets_both_of_a_clouds_annotations_too():
+    marks = INTERNAL["gcp"] | {f"{BETA}aws-load-balancer-scheme": "internal"}
+    body, _ = moved(
+        make("Gateway", gatewayClassName="istio", infrastructure={"annotations": marks}), provider="aws"
+    )
+    assert INTERNAL["aws"].items() <= body["spec"]["infrastructure"]["annotations"].items()

@@ -95,9 +95,8 @@ class InternalLoadBalancer(Action):
         saved = item.original()
         old, new = (dig(each, "spec", "loadBalancerClass") or "" for each in (saved, item.body))
         before, now = _internal_in(_annotations(saved), old), _internal_in(_annotations(item.body), new)
-        if new in self.settings.internal_classes or (
-            self._cloud in now and self._is_proven(saved, item.body)
-        ):
+        is_safe = self._stays_internal(_annotations(saved), _annotations(item.body), old, new)
+        if is_safe or new in self.settings.internal_classes:
             return
         is_third_party = new and not clouds_with("balancer_classes", [new])
         if not before and (not self._had_private_address(saved) or (is_third_party and new == old)):
@@ -109,16 +108,16 @@ class InternalLoadBalancer(Action):
         else:
             self._without_a_cloud(item, is_intact=before <= now)
 
-    def _is_proven(self, saved: Obj, service: Obj) -> bool:
-        """Whether its marks have worked in this cloud. One of two may be for a controller that is absent."""
-        marks, now = INTERNAL.get(self._cloud, {}), _annotations(service)
-        name = dig(service, "spec", "loadBalancerClass") or ""
-        if len(marks) < 2 or marks.items() <= now.items() or clouds_with("balancer_classes", [name]):
-            return True
-        before, old = _annotations(saved), dig(saved, "spec", "loadBalancerClass") or ""
-        if name != old or any(before.get(key) != now.get(key) for key in marks):
+    def _stays_internal(self, before: Obj, now: Obj, old_class: str = "", new_class: str = "") -> bool:
+        """By its annotations. One of a cloud's two is enough only where it has worked before."""
+        if self._cloud not in _internal_in(now, new_class):
             return False
-        return _internal_in(before, old) <= {self._cloud} or self._source_cloud() == self._cloud
+        marks = INTERNAL.get(self._cloud, {})
+        if len(marks) < 2 or marks.items() <= now.items() or clouds_with("balancer_classes", [new_class]):
+            return True
+        if new_class != old_class or any(before.get(key) != now.get(key) for key in marks):
+            return False
+        return _internal_in(before, old_class) <= {self._cloud} or self._source_cloud() == self._cloud
 
     def _ingress(self, item: Item) -> None:
         saved, context = item.original(), self._context
@@ -164,7 +163,7 @@ class InternalLoadBalancer(Action):
             self._check_same_controller(item, new, may_warn=False)
         elif not self._cloud:
             self._without_a_cloud(item, is_intact=bool(_internal_in(dig(item.body, *marked[0]) or {})))
-        elif self._cloud not in _internal_in(dig(item.body, *marked[0]) or {}):
+        elif not self._stays_internal(dig(saved, *marked[0]), dig(item.body, *marked[0]) or {}):
             self._annotate(item, marked[0], INTERNAL.get(self._cloud))
 
     def _had_internal_controller(self, ingress: Obj) -> bool:
