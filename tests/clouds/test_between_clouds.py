@@ -232,3 +232,12 @@ def test_a_gateway_gets_both_of_a_clouds_annotations_too():
         make("Gateway", gatewayClassName="istio", infrastructure={"annotations": marks}), provider="aws"
     )
     assert INTERNAL["aws"].items() <= body["spec"]["infrastructure"]["annotations"].items()
+
+
+@pytest.mark.parametrize(("when", "codes"), [("DoNotSchedule", ["cloud-node-pool"]), ("ScheduleAnyway", [])])
+def test_a_required_spread_over_another_clouds_label_is_warned_of(when, codes):
+    spread = {"topologyKey": "topology.k8s.aws/zone-id", "maxSkew": 1, "whenUnsatisfiable": when}
+    template = {"spec": {"containers": [{"name": "a"}], "topologySpreadConstraints": [spread]}}
+    assert (
+        moved(make("Deployment", template=template) | {"apiVersion": "apps/v1"}, provider="gcp")[1] == codes
+    )

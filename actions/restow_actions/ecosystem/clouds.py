@@ -64,6 +64,7 @@ _DRIVER_FIELDS = {
 }
 _PROVISIONERS = ("volume.kubernetes.io/storage-provisioner", "volume.beta.kubernetes.io/storage-provisioner")
 _REQUIRED_TERMS = "affinity/nodeAffinity/requiredDuringSchedulingIgnoredDuringExecution/nodeSelectorTerms/*"
+_REQUIRED_NEIGHBOURS = "affinity/podAffinity/requiredDuringSchedulingIgnoredDuringExecution/*"
 
 
 def clouds_with(topic: Topic, names: Iterable[str]) -> set[str]:
@@ -140,6 +141,9 @@ class OtherCloud(Action):
             for term in find(pod, _REQUIRED_TERMS)
         ]
         required = [key for term in terms for key in term] if all(terms) else []
+        spreads = find(pod, "topologySpreadConstraints/*")
+        strict = [each for each in spreads if each.get("whenUnsatisfiable") == "DoNotSchedule"]
+        required += find(strict + find(pod, _REQUIRED_NEIGHBOURS), "*/topologyKey")
         return self._foreign("node_labels", [*(pod.get("nodeSelector") or ()), *required])
 
     def _foreign(self, topic: Topic, names: Iterable[str]) -> list[str]:
