@@ -137,3 +137,10 @@ def test_the_accounts_of_a_security_context_constraint_follow_their_namespace(tm
         run_transform(backup, namespace_mapping="shop:stage").object("root").items()
         >= granted("stage").items()
     )
+
+
+def test_an_init_container_without_an_image_is_not_convertible(transformed):
+    template = {"spec": pod_spec(initContainers=[{"name": "migrate", "image": " "}])}
+    config = obj("apps.openshift.io/v1", "DeploymentConfig", "web", spec={"template": template})
+    run = transformed([config], enabled_actions="openshift-to-kubernetes")
+    assert run.outcome("web") == "failed: not-convertible"

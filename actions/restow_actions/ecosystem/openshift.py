@@ -127,10 +127,13 @@ class OpenShiftToKubernetes(Action):
         item.conditions.append(partial(_warn_of_the_registry, item))
 
 
+def _containers(pod: Obj | None) -> list[Obj]:
+    return find(pod, "containers/*") + find(pod, "initContainers/*")
+
+
 def _warn_of_the_registry(item: Item) -> None:
     """Runs after the mappings and rules."""
-    spec = pod_spec(item.resource, item.body)
-    for image in find(spec, "containers/*/image") + find(spec, "initContainers/*/image"):
+    for image in find(_containers(pod_spec(item.resource, item.body)), "*/image"):
         if image.startswith(_REGISTRIES):
             item.warn(_LOST, f"{image} is in OpenShift's own registry. Copy it, and see --image-mappings")
 
@@ -205,7 +208,7 @@ def _resolve_images(item: Item, spec: Obj) -> None:
         for params in find(spec, "triggers/*/imageChangeParams")
         for name in find(params, "containerNames/*")
     }
-    for container in find(spec, "template/spec/containers/*") + find(spec, "template/spec/initContainers/*"):
+    for container in _containers(spec["template"]["spec"]):
         container["image"] = (
             (container.get("image") or "").strip() or triggered.get(container.get("name")) or ""
         )
@@ -214,7 +217,7 @@ def _resolve_images(item: Item, spec: Obj) -> None:
 
 def _require_images(item: Item) -> None:
     """Runs after the rules."""
-    for container in find(item.body, "spec/template/spec/containers/*"):
+    for container in _containers(pod_spec(item.resource, item.body)):
         if not container.get("image"):
             message = (
                 f"no trigger ever gave the container {container.get('name')} an image. Set one with a rule"
