@@ -246,3 +246,10 @@ def test_whatever_a_chart_may_render_is_mapped_once(transformed, manifest):
     )
     after = release_in(run.object("sh.helm.release.v1.till.v1"))["manifest"]
     assert "stage" in after and "shop" not in after and "name: ''" not in after
+
+
+def test_a_rollback_would_not_expose_what_only_its_address_shows_to_be_internal(transformed):
+    service = o.service(spec={"type": "LoadBalancer"})
+    live = service | {"status": {"loadBalancer": {"ingress": [{"ip": "10.1.2.3"}]}}}
+    run = transformed([record(json.dumps(service)), live], provider="gcp")
+    assert "load-balancer-type: Internal" in release_in(run.object("sh.helm.release.v1.till.v1"))["manifest"]

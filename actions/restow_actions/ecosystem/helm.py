@@ -6,7 +6,7 @@ import zlib
 from base64 import b64decode, b64encode
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -195,8 +195,10 @@ class HelmRelease(Action):
     def _keep_internal(self, item: Item, record: Item, context: Context) -> None:
         """`helm rollback` applies the manifest, and would undo what keeps the live object internal."""
         if item.resource in self._guard.resources and self._guard.name not in context.spec.disabled_actions:
+            status = dig(context.saved(item.ref), "status")  # Its address may be all that shows it.
+            saved = item.original() | {"status": status}
             try:
-                self._guard.apply(item, context)
+                self._guard.apply(replace(item, original=lambda: saved), context)
             except ItemError:
                 name = f"{item.body['kind']} {item.ref.name}"
                 record.warn("load-balancer-unchecked", f"a rollback to it may make the {name} public")
