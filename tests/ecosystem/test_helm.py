@@ -253,3 +253,8 @@ def test_a_rollback_would_not_expose_what_only_its_address_shows_to_be_internal(
     live = service | {"status": {"loadBalancer": {"ingress": [{"ip": "10.1.2.3"}]}}}
     run = transformed([record(json.dumps(service)), live], provider="gcp")
     assert "load-balancer-type: Internal" in release_in(run.object("sh.helm.release.v1.till.v1"))["manifest"]
+
+
+def test_a_record_says_which_of_its_objects_cannot_be_mapped(transformed):
+    run = transformed([record(json.dumps(o.workload()))], label_mapping="app:-")
+    assert "its Deployment web: without the label app" in run.result("sh.helm.release.v1.till.v1").message

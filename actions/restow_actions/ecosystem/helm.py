@@ -108,10 +108,10 @@ class HelmRelease(Action):
             self._rewrite(release, item, context)
         except _UNREADABLE as error:
             if any(action.order >= Order.MAP for action in self._actions):
-                cause = f"Helm's record cannot be read ({type(error).__name__}), so it cannot be mapped"
-                item.fail(
-                    "helm-record-unreadable", f"{cause}, and helm would act on what it named in the source"
-                )
+                # A parser's own words may quote a Secret.
+                why = str(error) if isinstance(error, ItemError) else f"unreadable: {type(error).__name__}"
+                risk = "so helm would act on what it named in the source"
+                item.fail("helm-record-unreadable", f"Helm's record cannot be mapped ({why}), {risk}")
             return
         if (after := dumps(release)) != before:
             data = b64encode(gzip.compress(after, mtime=0))
@@ -212,6 +212,8 @@ class HelmRelease(Action):
                     action.apply(item, context)
         except ItemSkipped:
             return False
+        except ItemError as error:
+            item.fail(error.reason, f"its {item.body['kind']} {item.ref.name}: {error}")
         for key in absent:
             if not item.metadata.get(key):
                 item.metadata.pop(key, None)
