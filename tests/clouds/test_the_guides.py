@@ -92,14 +92,20 @@ def test_a_backup_of_eks_goes_into_gke_with_the_suggested_options(workplace, gke
         claim("data", {"storageClassName": "gp3"}),
         claim("media", {"storageClassName": "files", "accessModes": ["ReadWriteMany"]}),
     ]
-    write_backup(workplace / "backup.tar.gz", [*objects_of("eks-to-gke", "shop"), *zones, *claims])
+    staff = obj(
+        "networking.k8s.io/v1",
+        "Ingress",
+        "staff",
+        spec={"ingressClassName": "nginx-internal", "rules": [{"host": "staff.example"}]},
+    )
+    write_backup(workplace / "backup.tar.gz", [*objects_of("eks-to-gke", "shop"), *zones, *claims, staff])
     assert run_page("changing-cloud.md") == [0, 0, 0]
 
     text = (workplace / "options.yaml").read_text()
     assert yaml.safe_load(text) == {
         "provider": "gcp",
         "storageClassMapping": {"gp3": "standard-rwo", "files": "standard-rwx"},
-        "ingressClassMapping": {"alb": "gce"},
+        "ingressClassMapping": {"alb": "gce", "nginx-internal": "gce-internal"},
         "zoneMapping": {"east-1b": "west1-b", "east-1c": "west1-a"},
         "labelMapping": {
             f"eks.amazonaws.com/nodegroup={pool}": f"cloud.google.com/gke-nodepool={pool}-pool"

@@ -37,6 +37,7 @@ _POOL_KEYS = (
 )
 _SHARED_STORAGE = re.compile("efs|fsx|file|nfs|cephfs|nas")
 _FAST_STORAGE = re.compile(r"ssd|premium|fast|\bio[12]\b", re.IGNORECASE)
+_INTERNAL_CLASS = re.compile(r"\b(internal|private|intranet)\b")
 _REQUIRED = "affinity/nodeAffinity/requiredDuringSchedulingIgnoredDuringExecution/nodeSelectorTerms"
 _CLASS_FIELDS = {kinds.PRIORITY_CLASSES: "priorityClassName", kinds.RUNTIME_CLASSES: "runtimeClassName"}
 _CONVERTIBLE = ("routes.route.openshift.io", "deploymentconfigs.apps.openshift.io")
@@ -195,9 +196,17 @@ class _Draft:
             is_a_clouds = re.search("aws|azure", controller)  # Any other controller comes with its class.
             if (is_restored and not is_a_clouds) or (provider == "gcp" and name.startswith("gce")):
                 continue
-            ranks: dict[str, tuple[bool, ...]] = {"gce": ()} if provider == "gcp" else {}  # It has no object.
-            for other, each in live.items():
-                ranks[other] = (dig(each, "spec", "controller") == controller, _is_default(each))
+            is_internal = bool(_INTERNAL_CLASS.search(name))
+            ranks: dict[str, tuple[bool, ...]] = {
+                other: (
+                    bool(_INTERNAL_CLASS.search(other)) == is_internal,
+                    dig(each, "spec", "controller") == controller,
+                    _is_default(each),
+                )
+                for other, each in live.items()
+            }
+            if provider == "gcp":  # GKE's classes have no objects.
+                ranks.setdefault("gce-internal" if is_internal else "gce", (True,))
             yield _Gap(name, _ranked(name, ranks))
 
     def _node_values(self, key: str) -> set[str]:
