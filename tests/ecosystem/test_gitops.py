@@ -1,8 +1,8 @@
 """`--paused` stops what would start workloads again, and `resume` puts each back as it was."""
 
-import restow
 import pytest
 
+import restow
 from support import objects as o
 
 AUTOMATED = {"syncPolicy": {"automated": {}, "syncOptions": ["CreateNamespace=true"]}}

@@ -4,11 +4,26 @@ import re
 from functools import cache, partial
 from typing import Any
 
-from restow.sdk import Action, Context, Item, Obj, Ref, dig, find, kinds, listing, pod_spec, remove, slots
+from restow.sdk import (
+    Action,
+    Context,
+    Item,
+    Obj,
+    Ref,
+    containers,
+    dig,
+    find,
+    kinds,
+    listing,
+    pod_spec,
+    remove,
+    slots,
+)
 from restow_actions.related import gets_volume_data, in_target
 
 _ROUTES = "routes.route.openshift.io"
 _CONFIGS = "deploymentconfigs.apps.openshift.io"
+_DEPLOYMENTS = "deployments.apps"
 _UIDS, _GROUPS, _LEVEL = _RANGES = tuple(
     f"openshift.io/sa.scc.{name}" for name in ("uid-range", "supplemental-groups", "mcs")
 )
@@ -127,13 +142,9 @@ class OpenShiftToKubernetes(Action):
         item.conditions.append(partial(_warn_of_the_registry, item))
 
 
-def _containers(pod: Obj | None) -> list[Obj]:
-    return find(pod, "containers/*") + find(pod, "initContainers/*")
-
-
 def _warn_of_the_registry(item: Item) -> None:
     """Runs after the mappings and rules."""
-    for image in find(_containers(pod_spec(item.resource, item.body)), "*/image"):
+    for image in find(containers(item.resource, item.body), "*/image"):
         if image.startswith(_REGISTRIES):
             item.warn(_LOST, f"{image} is in OpenShift's own registry. Copy it, and see --image-mappings")
 
@@ -198,7 +209,7 @@ def _to_deployment(item: Item) -> None:
     }
     for loss in filter(losses.get, losses):
         item.warn(_LOST, loss)
-    _become(item, "deployments.apps", "apps/v1", "Deployment", spec)
+    _become(item, _DEPLOYMENTS, "apps/v1", "Deployment", spec)
 
 
 def _resolve_images(item: Item, spec: Obj) -> None:
@@ -208,7 +219,7 @@ def _resolve_images(item: Item, spec: Obj) -> None:
         for params in find(spec, "triggers/*/imageChangeParams")
         for name in find(params, "containerNames/*")
     }
-    for container in _containers(spec["template"]["spec"]):
+    for container in containers(_DEPLOYMENTS, item.body):
         container["image"] = (
             (container.get("image") or "").strip() or triggered.get(container.get("name")) or ""
         )
@@ -217,7 +228,7 @@ def _resolve_images(item: Item, spec: Obj) -> None:
 
 def _require_images(item: Item) -> None:
     """Runs after the rules."""
-    for container in _containers(pod_spec(item.resource, item.body)):
+    for container in containers(item.resource, item.body):
         if not container.get("image"):
             message = (
                 f"no trigger ever gave the container {container.get('name')} an image. Set one with a rule"
