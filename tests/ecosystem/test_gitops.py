@@ -75,3 +75,11 @@ def test_a_helm_release_of_flux_keeps_the_name_of_its_records(transformed, spec,
         transformed([obj], namespace_mapping="shop:stage").object("till")["spec"].get("releaseName")
         == release
     )
+
+
+@pytest.mark.parametrize(("name", "codes"), [({}, []), ({"releaseName": "own"}, ["gitops-unscoped"])])
+def test_a_cloned_helm_release_does_not_take_the_originals_records_unnoticed(transformed, name, codes):
+    spec = {"targetNamespace": "shop", "storageNamespace": "flux-system"} | name
+    obj = o.obj("helm.toolkit.fluxcd.io/v2", "HelmRelease", "till", spec=spec)
+    run = transformed([obj], namespace_mapping="shop:stage")
+    assert (run.object("till")["spec"], run.codes("till")) == (spec | {"targetNamespace": "stage"}, codes)

@@ -56,14 +56,21 @@ class NamespaceMapping(Action):
 
 def _pin_release_name(item: Item, context: Context) -> None:
     """Flux's default name begins with the target namespace. Under a new name, it would install anew."""
-    old = dig(item.body, "spec", "targetNamespace")
-    if not old or context.spec.target_namespace(old) == old or item.body["spec"].get("releaseName"):
+    to, spec = context.spec.target_namespace, item.body.get("spec") or {}
+    old, storage = spec.get("targetNamespace") or "", spec.get("storageNamespace")
+    changes_name = to(old) != old and not spec.get("releaseName")
+    if storage and to(storage) == storage and to(item.ref.namespace) != item.ref.namespace:
+        if not changes_name:
+            why = f"it keeps its records in {storage}, under the same name as the original's"
+            item.warn("gitops-unscoped", f"{why}, so Flux would act on that release. Map {storage} too")
+        return
+    if not changes_name:
         return
     name = f"{old}-{item.ref.name}"
     if len(name) > 53:  # Helm's limit. Flux has shortened it, and its status shows how.
         name = next(iter(find(item.held, "status/history/*/name")), "")
     if name:
-        item.body["spec"]["releaseName"] = name
+        spec["releaseName"] = name
 
 
 def _subjects(item: Item) -> list[Obj]:
