@@ -143,9 +143,7 @@ def leaky(ns):
         "manifest": "---\n" + json.dumps(o.obj("v1", "Secret", "s", stringData={"a": "leak7"})),
         "hooks": [
             {"manifest": json.dumps(o.pod(spec={"containers": [main]}))},
-            {
-                "manifest": "{apiVersion: v1, kind: SecretList, items: [{metadata: {name: a}, stringData: {a: leak20}}]}"
-            },
+            {"manifest": "{apiVersion: v1, kind: SecretList, items: [{stringData: {a: leak20}}]}"},
         ],
     }
     git = {"name": "code", "gitRepo": {"repository": "https://app:leak18@git.example/a"}}

@@ -30,7 +30,10 @@ _OWN_WORDS = (
     "(require|store)pass|masterauth",
     "(?-i:(?<=[A-Z]_)KEY)",  # An environment variable.
 )
-_KEYS = r"(access|secret|signing|encryption|license|master|app|session|ssh|tls|user|account|jwt|hmac|shared|routing)_?key"
+_KEYS = (
+    r"(access|secret|signing|encryption|license|master|app|session|ssh|tls|user|account|jwt|hmac|shared"
+    r"|routing)_?key"
+)
 _WORD = "|".join((*DENYLIST, *_OWN_WORDS, _KEYS)).replace("_?", "[-_.]?")
 # `passwordFile` and `secretName` say where a credential is, and `tokenTTL` how it is used.
 _NAME = rf"(?:{_WORD})s?(?:[-_.]?(?:key|value|data|hash|base|base64|b64|string|id)|[-_.]?\d++){{0,4}}"
