@@ -174,3 +174,70 @@ def test_a_custom_workload_is_warned_of_as_a_deployment_is():
     template = {"metadata": {"annotations": {"iam.amazonaws.com/role": "a"}}, "spec": pod}
     rollout = make("Rollout", template=template) | {"apiVersion": "argoproj.io/v1alpha1"}
     assert moved(rollout, provider="gcp")[1] == ["cloud-identity", "cloud-node-pool"]
+
+
+@pytest.mark.parametrize(
+    ("marks", "mapping"),
+    [
+        (
+            INTERNAL["gcp"],
+            f"networking.gke.io/load-balancer-type=Internal:{BETA}aws-load-balancer-scheme=internal",
+        ),
+        (INTERNAL["gcp"] | {f"{BETA}aws-load-balancer-scheme": "internal"}, ""),
+        (INTERNAL["aws"], f"{BETA}aws-load-balancer-internal:-"),
+    ],
+)
+def test_a_mark_that_only_one_of_a_clouds_controllers_reads_is_not_enough(marks, mapping):
+    body, _ = moved(make("Service", dict(marks)), provider="aws", annotation_mapping=mapping)
+    assert INTERNAL["aws"].items() <= body["metadata"]["annotations"].items()
+
+
+NLB = {"loadBalancer": {"ingress": [{"hostname": "k8s-edge-0a1b.elb.example"}]}}
+
+
+@pytest.mark.parametrize(
+    ("name", "marks", "becomes"),
+    [("nginx-internal", {}, "gce-internal"), ("edge", INTERNAL["aws"], "gce-internal"), ("edge", {}, "gce")],
+)
+def test_an_ingress_is_as_internal_as_its_class_and_its_controllers_service(name, marks, becomes):
+    controller = make("Service", dict(marks), NLB)
+    controller["metadata"]["name"] = "controller"
+    ingress = make("Ingress", status=NLB, ingressClassName=name)
+    body, _ = moved(ingress, controller, provider="gcp", ingress_class_mapping={name: "gce"})
+    assert body["metadata"]["annotations"][CLASS] == becomes
+    assert moved(ingress, controller, provider="gcp")[1] == []
+
+
+@pytest.mark.parametrize(
+    ("obj", "mapping"),
+    [
+        (make("Service", dict.fromkeys(INTERNAL["oracle"], "True")), ""),
+        (
+            make(
+                "Ingress",
+                {"appgw.ingress.kubernetes.io/use-private-ip": "True"},
+                ingressClassName="azure-application-gateway",
+            ),
+            "azure-application-gateway:gce",
+        ),
+    ],
+)
+def test_a_mark_counts_in_each_spelling_that_its_controller_takes(obj, mapping):
+    assert moved(obj, provider="gcp", ingress_class_mapping=mapping)[1] == ["load-balancer-kept-internal"]
+
+
+def test_a_gateway_gets_both_of_a_clouds_annotations_too():
+    marks = INTERNAL["gcp"] | {f"{BETA}aws-load-balancer-scheme": "internal"}
+    body, _ = moved(
+        make("Gateway", gatewayClassName="istio", infrastructure={"annotations": marks}), provider="aws"
+    )
+    assert INTERNAL["aws"].items() <= body["spec"]["infrastructure"]["annotations"].items()
+
+
+@pytest.mark.parametrize(("when", "codes"), [("DoNotSchedule", ["cloud-node-pool"]), ("ScheduleAnyway", [])])
+def test_a_required_spread_over_another_clouds_label_is_warned_of(when, codes):
+    spread = {"topologyKey": "topology.k8s.aws/zone-id", "maxSkew": 1, "whenUnsatisfiable": when}
+    template = {"spec": {"containers": [{"name": "a"}], "topologySpreadConstraints": [spread]}}
+    assert (
+        moved(make("Deployment", template=template) | {"apiVersion": "apps/v1"}, provider="gcp")[1] == codes
+    )

@@ -1,5 +1,7 @@
 """`--paused` stops what would start workloads again, and `resume` puts each back as it was."""
 
+import pytest
+
 import restow
 from support import objects as o
 
@@ -56,3 +58,28 @@ def test_an_application_set_aims_at_the_copy_or_says_that_it_may_not(transformed
     run = transformed(objects, namespace_mapping="shop:stage")
     assert run.object("fixed")["spec"] == spec("stage", "stage")
     assert ["gitops-unscoped" in run.codes(name) for name in ("fixed", "generated")] == [False, True]
+
+
+@pytest.mark.parametrize(
+    ("spec", "release"),
+    [
+        ({"targetNamespace": "shop"}, "shop-till"),
+        ({"targetNamespace": "shop", "releaseName": "own"}, "own"),
+        ({"targetNamespace": "other"}, None),
+        ({}, None),
+    ],
+)
+def test_a_helm_release_of_flux_keeps_the_name_of_its_records(transformed, spec, release):
+    obj = o.obj("helm.toolkit.fluxcd.io/v2", "HelmRelease", "till", spec=spec)
+    assert (
+        transformed([obj], namespace_mapping="shop:stage").object("till")["spec"].get("releaseName")
+        == release
+    )
+
+
+@pytest.mark.parametrize(("name", "codes"), [({}, []), ({"releaseName": "own"}, ["gitops-unscoped"])])
+def test_a_cloned_helm_release_does_not_take_the_originals_records_unnoticed(transformed, name, codes):
+    spec = {"targetNamespace": "shop", "storageNamespace": "flux-system"} | name
+    obj = o.obj("helm.toolkit.fluxcd.io/v2", "HelmRelease", "till", spec=spec)
+    run = transformed([obj], namespace_mapping="shop:stage")
+    assert (run.object("till")["spec"], run.codes("till")) == (spec | {"targetNamespace": "stage"}, codes)

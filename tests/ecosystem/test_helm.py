@@ -179,3 +179,82 @@ def test_helm_uninstalls_a_release_that_has_left_openshift(helm, restored, clust
     assert set(run.codes(secret["metadata"]["name"])) == {"helm-release"}
     helm(f"uninstall till -n {ns}")
     assert cluster.get("configmaps", ns, "till") is None
+
+
+def flux_record(storage, target):
+    """Flux keeps it beside the HelmRelease, which need not be where the release is."""
+    secret = record(json.dumps(o.config_map("till")), namespace=target)
+    secret["metadata"]["namespace"] = storage
+    return secret
+
+
+@pytest.mark.parametrize(
+    ("mapping", "home"),
+    [("", "shop"), ("flux:sync", "shop"), ("shop:stage", "stage"), ("flux:a,shop:b", "b")],
+)
+def test_a_release_does_not_move_to_the_namespace_of_its_record(transformed, mapping, home):
+    run = transformed([flux_record("flux", "shop")], namespace_mapping=mapping)
+    assert release_in(run.object("sh.helm.release.v1.till.v1"))["namespace"] == home
+
+
+def test_cloning_only_a_release_or_only_its_record_spares_the_original(restored, cluster, ns):
+    flux, name = f"{ns}-flux", "sh.helm.release.v1.till.v1"
+    objects = [
+        flux_record(flux, ns),
+        o.config_map("till", annotations={"meta.helm.sh/release-namespace": ns}),
+    ]
+    restored(objects)
+    restored(objects, namespace_mapping={ns: f"{ns}-stage"}, existing_resource_policy="update")
+    assert release_in(cluster.get("secrets", flux, name))["namespace"] == ns
+    restored(objects, namespace_mapping={flux: f"{flux}2"})
+    assert release_in(cluster.get("secrets", f"{flux}2", name))["manifest"] == ""
+
+
+def test_an_upgrade_or_a_rollback_does_not_lead_back_to_the_originals_services(transformed):
+    def release(namespace):
+        url = f"pg://db.{namespace}.svc/x"
+        manifest = json.dumps(o.obj("v1", "Secret", "login", stringData={"url": url}))
+        return manifest, {"db": {"url": url}, "watchNamespaces": [namespace, "other"], "tags": ["shop"]}
+
+    manifest, config = release("shop")
+    run = transformed(
+        [record(manifest, config=config)], namespace_mapping="shop:stage", rewrite_service_names=True
+    )
+    after = release_in(run.object("sh.helm.release.v1.till.v1"))
+    assert after["config"] == release("stage")[1]
+    assert "db.stage.svc" in after["manifest"]
+
+
+def test_the_ingress_class_of_a_custom_resource_is_not_taken_for_that_of_an_ingress(transformed):
+    manifest = json.dumps(o.widget("shop.example", spec={"ingressClassName": "nginx"}))
+    run = transformed([record(manifest)], ingress_class_mapping="nginx:gce")
+    assert release_in(run.object("sh.helm.release.v1.till.v1"))["manifest"] == manifest
+
+
+@pytest.mark.parametrize(
+    "manifest",
+    [
+        "{apiVersion: v1, kind: ConfigMapList, items: [{metadata: {name: a, namespace: shop}}]}",
+        "{apiVersion: batch/v1, kind: Job, metadata: {generateName: migrate-, namespace: shop}}",
+        "{apiVersion: v1, kind: Service, metadata: {name: a, labels: {shop: a, version: }}}",
+        "{apiVersion: v1, kind: Service, metadata: {name: a, labels: &l {shop: a}}, spec: {selector: *l}}",
+    ],
+)
+def test_whatever_a_chart_may_render_is_mapped_once(transformed, manifest):
+    run = transformed(
+        [record(manifest)], namespace_mapping="shop:stage", label_mapping="shop:stage,stage:shop"
+    )
+    after = release_in(run.object("sh.helm.release.v1.till.v1"))["manifest"]
+    assert "stage" in after and "shop" not in after and "name: ''" not in after
+
+
+def test_a_rollback_would_not_expose_what_only_its_address_shows_to_be_internal(transformed):
+    service = o.service(spec={"type": "LoadBalancer"})
+    live = service | {"status": {"loadBalancer": {"ingress": [{"ip": "10.1.2.3"}]}}}
+    run = transformed([record(json.dumps(service)), live], provider="gcp")
+    assert "load-balancer-type: Internal" in release_in(run.object("sh.helm.release.v1.till.v1"))["manifest"]
+
+
+def test_a_record_says_which_of_its_objects_cannot_be_mapped(transformed):
+    run = transformed([record(json.dumps(o.workload()))], label_mapping="app:-")
+    assert "its Deployment web: without the label app" in run.result("sh.helm.release.v1.till.v1").message

@@ -5,6 +5,8 @@ import re
 import zlib
 from base64 import b64decode, b64encode
 from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -33,6 +35,7 @@ from restow.sdk import (
 )
 from restow_actions.ecosystem.load_balancers import InternalLoadBalancer, LoadBalancerSettings
 from restow_actions.ecosystem.openshift import OpenShiftToKubernetes
+from restow_actions.mappings.dns import RewriteServiceNames
 from restow_actions.related import destination_of
 
 MAX_SIZE = 64 << 20  # Of a record, inflated.
@@ -49,6 +52,16 @@ _UNREADABLE = (
     RestowError,
     ItemError,
 )
+
+
+@dataclass
+class _Release:
+    """A release whose record is being rewritten."""
+
+    record: Item
+    namespace: str  # In the backup. Flux keeps the record in its storageNamespace, which may be another.
+    shared: list[str] = field(default_factory=list)  # The objects that stay with the original of a clone.
+    named: set[str] = field(default_factory=set)  # The namespaces that its objects are in, or refer to.
 
 
 class HelmRelease(Action):
@@ -90,15 +103,15 @@ class HelmRelease(Action):
             item.ref.namespace if home != item.ref.namespace else ""
         )
         try:
-            release = _decoded(item)
+            release = _decoded(item.body)
             before = dumps(release)
             self._rewrite(release, item, context)
         except _UNREADABLE as error:
             if any(action.order >= Order.MAP for action in self._actions):
-                cause = f"Helm's record cannot be read ({type(error).__name__}), so it cannot be mapped"
-                item.fail(
-                    "helm-record-unreadable", f"{cause}, and helm would act on what it named in the source"
-                )
+                # A parser's own words may quote a Secret.
+                why = str(error) if isinstance(error, ItemError) else f"unreadable: {type(error).__name__}"
+                risk = "so helm would act on what it named in the source"
+                item.fail("helm-record-unreadable", f"Helm's record cannot be mapped ({why}), {risk}")
             return
         if (after := dumps(release)) != before:
             data = b64encode(gzip.compress(after, mtime=0))
@@ -106,44 +119,61 @@ class HelmRelease(Action):
                 b64encode(data) if item.resource == kinds.SECRETS else data
             ).decode()
 
-    def _rewrite(self, release: Obj, record: Item, context: Context) -> None:
-        shared: list[str] = []
-        for holder in (release, *find(release, "hooks/*")):
+    def _rewrite(self, stored: Obj, record: Item, context: Context) -> None:
+        to = context.spec.target_namespace
+        release = _Release(record, stored.get("namespace") or record.ref.namespace)
+        for holder in (stored, *find(stored, "hooks/*")):
             if text := holder.get("manifest"):
-                parts = (self._document(part, record, shared, context) for part in _SEPARATOR.split(text))
+                parts = (self._document(part, release, context) for part in _SEPARATOR.split(text))
                 holder["manifest"] = "".join(parts)
-        if hooks := release.get("hooks"):  # Helm fails on a hook that has no object.
-            release["hooks"] = [hook for hook in hooks if hook.get("manifest") != ""]
-        release["namespace"] = destination_of(record, context).namespace
-        _map_values(release.get("config"), context)
-        if shared:
-            message = (
-                f"the original release has {listing(shared)}, so this copy's record no longer lists that"
-            )
-            record.warn("helm-release", f"{message}. An upgrade that renders it again will be refused")
+        if hooks := stored.get("hooks"):  # Helm fails on a hook that has no object.
+            stored["hooks"] = [hook for hook in hooks if hook.get("manifest") != ""]
+        stored["namespace"] = to(release.namespace)
+        self._map_values(stored, release, context)
+        left = {name for name in (release.namespace, *release.named) if to(name) != name}
+        if left and to(record.ref.namespace) == record.ref.namespace:  # If it is live, it is the original's.
+            notes = Notes(record.notes)
+            notes.pointed_at = sorted({*notes.pointed_at, *left})
+        if release.shared:
+            why = f"the original release has {listing(release.shared)}"
+            advice = "An upgrade that renders it again will be refused"
+            record.warn("helm-release", f"{why}, so this copy's record no longer lists that. {advice}")
 
-    def _document(self, text: str, record: Item, shared: list[str], context: Context) -> str:
+    def _map_values(self, stored: Obj, release: _Release, context: Context) -> None:
+        """`helm upgrade --reuse-values` renders these again."""
+        if not stored.get("config"):
+            return
+        body = {"values": _with_namespaces_mapped(stored["config"], "", context)}
+        values = Item(release.record.ref, "", body, {"metadata": {}}, partial(loads, dumps(body)))
+        for action in self._actions:
+            if isinstance(action, RewriteServiceNames):
+                action.apply(values, context)
+        release.named.update(Notes(values.notes).pointed_at)
+        stored["config"] = body["values"]
+
+    def _document(self, text: str, release: _Release, context: Context) -> str:
         """One that nothing changes stays exactly as the chart rendered it."""
         obj = yaml.load(text, _Loader)
         if not isinstance(obj, dict):
             return text
-        documents.Quota(record.ref.name).charge(obj)
-        before, is_list = dumps(obj), obj.get("kind") == "List"
-        kept = list(self._restored(obj.get("items") or [] if is_list else [obj], record, shared, context))
+        documents.Quota(release.record.ref.name).charge(obj)
+        obj = loads(before := dumps(obj))  # No two places share a value, as YAML's aliases do.
+        is_list = obj["kind"].endswith("List") and "items" in obj
+        kept = list(self._restored(_items_of(obj) if is_list else [obj], release, context))
         new = obj | {"items": kept} if is_list else next(iter(kept), None)
         if not new or dumps(new) == before:
             return text if new else ""
         head = _HEAD.match(text)
         return (head[0] if head else "") + to_yaml(new).decode()
 
-    def _restored(
-        self, objects: list[Obj], record: Item, shared: list[str], context: Context
-    ) -> Iterator[Obj]:
+    def _restored(self, objects: list[Obj], release: _Release, context: Context) -> Iterator[Obj]:
+        record = release.record
         for obj in objects:
             metadata = obj.setdefault("metadata", {})
+            metadata.setdefault("name", "")  # A hook may have only a generateName.
             kind = obj["apiVersion"], obj["kind"]
             resource = context.resource_of(*kind) or kinds.likely_resource(*kind)
-            ref = Ref(resource, metadata.get("namespace") or record.ref.namespace, metadata.get("name", ""))
+            ref = Ref(resource, metadata.get("namespace") or release.namespace, metadata["name"])
             item = Item(ref, kinds.current(resource), obj, {"metadata": {}}, partial(loads, dumps(obj)))
             if self._leaves_openshift and resource.endswith(".openshift.io"):
                 why = f"helm could not read its {obj['kind']} {ref.name} outside OpenShift"
@@ -154,16 +184,21 @@ class HelmRelease(Action):
             self._keep_internal(item, record, context)
             if item.metadata.get("namespace"):
                 item.metadata["namespace"] = context.spec.target_namespace(ref.namespace)
-            if _belongs_to_the_original(item, record, context):
-                shared.append(f"{obj['kind']} {ref.name}")
-            else:
-                yield item.body
+            release.named |= {ref.namespace, *Notes(item.notes).pointed_at}
+            if _belongs_to_the_original(item, release, context):
+                release.shared.append(f"{obj['kind']} {ref.name}")
+                continue
+            if not ref.name:
+                del item.metadata["name"]
+            yield item.body
 
     def _keep_internal(self, item: Item, record: Item, context: Context) -> None:
         """`helm rollback` applies the manifest, and would undo what keeps the live object internal."""
         if item.resource in self._guard.resources and self._guard.name not in context.spec.disabled_actions:
+            status = dig(context.saved(item.ref), "status")  # Its address may be all that shows it.
+            saved = item.original() | {"status": status}
             try:
-                self._guard.apply(item, context)
+                self._guard.apply(replace(item, original=lambda: saved), context)
             except ItemError:
                 name = f"{item.body['kind']} {item.ref.name}"
                 record.warn("load-balancer-unchecked", f"a rollback to it may make the {name} public")
@@ -177,41 +212,53 @@ class HelmRelease(Action):
                     action.apply(item, context)
         except ItemSkipped:
             return False
+        except ItemError as error:
+            item.fail(error.reason, f"its {item.body['kind']} {item.ref.name}: {error}")
         for key in absent:
             if not item.metadata.get(key):
                 item.metadata.pop(key, None)
         return True
 
 
-def _decoded(record: Item) -> Obj:
+def _decoded(record: Obj) -> Obj:
     """JSON, gzipped and in base64. A Secret adds its own base64."""
-    data = b64decode(record.body["data"]["release"], validate=True)
-    data = b64decode(data, validate=True) if record.resource == kinds.SECRETS else data
+    data = b64decode(record["data"]["release"], validate=True)
+    data = b64decode(data, validate=True) if record["kind"] == "Secret" else data
     if data.startswith(b"\x1f\x8b"):
         data = zlib.decompressobj(wbits=31).decompress(data, MAX_SIZE)
     return dict(loads(data))
 
 
-def _belongs_to_the_original(item: Item, record: Item, context: Context) -> bool:
+def _items_of(objects: Obj) -> list[Obj]:
+    """Those of a RoleList, say, need not repeat their kind."""
+    implied = {"apiVersion": objects["apiVersion"], "kind": objects["kind"].removesuffix("List")}
+    return [implied | each for each in find(objects, "items/*")]
+
+
+def _belongs_to_the_original(item: Item, release: _Release, context: Context) -> bool:
     """Such as a ClusterRole, which `helm uninstall` of a clone would delete."""
-    source, home = Notes(record.notes).source_namespace, destination_of(record, context).namespace
-    live = context.live(destination_of(item, context)) if source else None
-    if not live or live["metadata"].get("namespace") == home:
+    source = Notes(release.record.notes).source_namespace
+    if not source or not (live := context.live(destination_of(item, context))):
         return False
-    if owner := dig(live, "metadata", "annotations", _OWNER):
-        return bool(owner != home)
-    return context.live(record.ref._replace(namespace=source)) is not None
+    home = context.spec.target_namespace(release.namespace)
+    original = context.live(release.record.ref._replace(namespace=source))
+    if original and home != destination_of(release.record, context).namespace:
+        with suppress(*_UNREADABLE):
+            if _decoded(original).get("namespace") == home:  # Only the record was cloned.
+                return True
+    if live["metadata"].get("namespace") == home:
+        return False
+    owner = dig(live, "metadata", "annotations", _OWNER)
+    return bool(owner != home if owner else original)
 
 
-def _map_values(values: Any, context: Context) -> None:
-    """`helm upgrade --reuse-values` renders these again."""
-    for key, value in (
-        values.items() if isinstance(values, dict) else enumerate(values) if isinstance(values, list) else ()
-    ):
-        if isinstance(value, str) and "namespace" in str(key).lower():
-            values[key] = context.spec.target_namespace(value)
-        else:
-            _map_values(value, context)
+def _with_namespaces_mapped(value: Any, key: str, context: Context) -> Any:
+    if isinstance(value, dict):
+        return {name: _with_namespaces_mapped(child, name, context) for name, child in value.items()}
+    if isinstance(value, list):
+        return [_with_namespaces_mapped(child, key, context) for child in value]
+    is_namespace = isinstance(value, str) and "namespace" in key.lower()
+    return context.spec.target_namespace(value) if is_namespace else value
 
 
 class _Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[misc]

@@ -37,7 +37,7 @@ class IngressClassMapping(Mapping):
     def apply(self, item: Item, context: Context) -> None:
         before = dig(item.body, "spec", "ingressClassName")
         super().apply(item, context)
-        if self.renames.get(before) in _ONLY_AS_ANNOTATION:
+        if item.resource == INGRESSES and self.renames.get(before) in _ONLY_AS_ANNOTATION:
             item.annotations.setdefault(INGRESS_CLASS, item.body["spec"].pop("ingressClassName"))
 
 
@@ -73,7 +73,8 @@ class _KeyMapping(TableMapping):
         return new_key, new_value if has_value and value is not None else value
 
     def map_pairs(self, pairs: Any, may_drop: bool = True) -> None:
-        if not isinstance(pairs, dict) or not all(isinstance(value, str) for value in pairs.values()):
+        """A chart may render a value as null, which the API server takes for empty."""
+        if not isinstance(pairs, dict) or not all(isinstance(value, str | None) for value in pairs.values()):
             return
         result: Obj = {}
         for old, value in pairs.items():

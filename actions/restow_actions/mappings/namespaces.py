@@ -9,6 +9,7 @@ from restow_actions.mappings.templates import FieldMapper
 from restow_actions.safety.clones import AddressInUse
 
 NAME_LABEL = "kubernetes.io/metadata.name"
+_HELM_RELEASES = "helmreleases.helm.toolkit.fluxcd.io"
 
 
 class NamespaceMapping(Action):
@@ -39,6 +40,8 @@ class NamespaceMapping(Action):
             return new
 
         notes, subjects = Notes(item.notes), [dict(subject) for subject in _subjects(item)]
+        if item.resource == _HELM_RELEASES:
+            _pin_release_name(item, context)
         self._fields.map(item, to)
         if NAME_LABEL.encode() in text:
             _map_selectors(item.body, to)
@@ -49,6 +52,25 @@ class NamespaceMapping(Action):
                 dict(now) for before, now in zip(subjects, _subjects(item), strict=True) if now != before
             ]
             notes.pointed_at, notes.moved_subjects = sorted(left), moved or notes.moved_subjects
+
+
+def _pin_release_name(item: Item, context: Context) -> None:
+    """Flux's default name begins with the target namespace. Under a new name, it would install anew."""
+    to, spec = context.spec.target_namespace, item.body.get("spec") or {}
+    old, storage = spec.get("targetNamespace") or "", spec.get("storageNamespace")
+    changes_name = to(old) != old and not spec.get("releaseName")
+    if storage and to(storage) == storage and to(item.ref.namespace) != item.ref.namespace:
+        if not changes_name:
+            why = f"it keeps its records in {storage}, under the same name as the original's"
+            item.warn("gitops-unscoped", f"{why}, so Flux would act on that release. Map {storage} too")
+        return
+    if not changes_name:
+        return
+    name = f"{old}-{item.ref.name}"
+    if len(name) > 53:  # Helm's limit. Flux has shortened it, and its status shows how.
+        name = next(iter(find(item.held, "status/history/*/name")), "")
+    if name:
+        spec["releaseName"] = name
 
 
 def _subjects(item: Item) -> list[Obj]:
