@@ -244,10 +244,8 @@ def _annotations(obj: Obj) -> Obj:
 
 def _addresses(obj: Obj) -> list[str]:
     entries = find(obj, "status/loadBalancer/ingress/*")
-    found = [each.get("ip") or each.get("hostname") for each in entries] + find(
-        obj, "status/addresses/*/value"
-    )
-    return [str(each) for each in found if each]
+    found = [each.get("ip") or each.get("hostname") for each in entries]
+    return [str(each) for each in (*found, *find(obj, "status/addresses/*/value")) if each]
 
 
 def _addresses_of_internal_services(context: Context) -> set[str]:

@@ -66,18 +66,13 @@ def restore(
     from restow.kube.client import Client  # A transform starts sooner without these.
     from restow.targets.cluster import ClusterTarget
 
-    how = RunOptions(**keywords, done=done)
-    with (
-        closing(Client(connection or Connection(), how.cancel)) as client,
-        open_backup(backup, how.jobs) as opened,
-    ):
-        target = ClusterTarget(
-            client, Mode.DRY_RUN if dry_run else Mode.RESTORE, Path(undo_dir) if undo_dir else None
-        )
-        pinned = replace(connection or Connection(), context=client.context)
+    how, connection = RunOptions(**keywords, done=done), connection or Connection()
+    with closing(Client(connection, how.cancel)) as client, open_backup(backup, how.jobs) as opened:
+        mode = Mode.DRY_RUN if dry_run else Mode.RESTORE
+        target = ClusterTarget(client, mode, Path(undo_dir) if undo_dir else None)
         if isinstance(backup, StoredBackup):
             _note_the_store(opened, backup)
-        return execute(opened, spec, target, how, pinned)
+        return execute(opened, spec, target, how, replace(connection, context=client.context))
 
 
 def _note_the_store(opened: Backup, stored: StoredBackup) -> None:
@@ -144,9 +139,8 @@ def _file_target(
 
 
 def _folder_for_git(backup: Source, output: PathName | IO[bytes]) -> Path:
-    if not isinstance(output, str | PathLike) or str(output).endswith(
-        (".gz", ".tgz", ".tar", ".yaml", ".yml")
-    ):
+    is_file = str(output).endswith((".gz", ".tgz", ".tar", ".yaml", ".yml"))
+    if is_file or not isinstance(output, str | PathLike):
         raise RestowError("--layout kustomize writes a folder: give one to --output (-o)")
     return _apart_from(backup, Path(output))
 

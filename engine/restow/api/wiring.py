@@ -45,17 +45,9 @@ def execute(
     started, began = datetime.now(UTC), monotonic()
     with reading_the_cluster():
         options = resolve_options(spec or RestoreSpec(), backup, target)
-        stand_ins = target.mode is not Mode.TARBALL
-        plan = make_plan(
-            backup,
-            options.spec,
-            target.catalog,
-            stand_ins=stand_ins,
-            is_live=lambda ref: bool(target.live(ref)),
-        )
-    context = RunContext(
-        options.spec, backup, plan, target, [*options.warnings], resuming=how.done is not None
-    )
+        spec, stand_ins = options.spec, target.mode is not Mode.TARBALL
+        plan = make_plan(backup, spec, target.catalog, stand_ins=stand_ins, is_live=target.live)
+    context = RunContext(spec, backup, plan, target, [*options.warnings], resuming=how.done is not None)
     with _actions_for(context, options.provider, how, connection) as actions:
         _tell_of_actions_left_off(context, options.provider, actions)
         provenance, planning = _provenance(context, started), monotonic() - began
@@ -167,6 +159,5 @@ def _tell_of_actions_left_off(context: RunContext, provider: str, actions: list[
         context.remark(f"The provider is unknown (see --provider), so these actions stayed off: {names}")
     known = {*providers.KNOWN, *(name for each in actions for name in each.action.providers)}
     if provider and provider not in known:
-        context.warn(
-            "provider-unknown", f"no action is for the provider {provider!r}{suggestion(provider, known)}"
-        )
+        hint = suggestion(provider, known)
+        context.warn("provider-unknown", f"no action is for the provider {provider!r}{hint}")

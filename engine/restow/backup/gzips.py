@@ -24,9 +24,8 @@ def inflating(stream: IO[bytes]) -> io.BufferedReader:
 
 def deflating(stream: IO[bytes]) -> IO[bytes]:
     """The header has no name and no time, so equal input gives equal bytes."""
-    return io.BufferedWriter(
-        _file(filename="", fileobj=stream, mode="wb", compresslevel=_LEVEL, mtime=0), 1 << 20
-    )
+    file = _file(filename="", fileobj=stream, mode="wb", compresslevel=_LEVEL, mtime=0)
+    return io.BufferedWriter(file, 1 << 20)
 
 
 class Blocks(NamedTuple):
@@ -41,9 +40,8 @@ def deflate(data: bytes, level: int | None = None) -> Blocks:
     """A level is zlib's, which is slower and smaller."""
     codec = _codec if level is None else zlib
     compressor = codec.compressobj(level or _LEVEL, zlib.DEFLATED, -zlib.MAX_WBITS)
-    return Blocks(
-        compressor.compress(data) + compressor.flush(zlib.Z_SYNC_FLUSH), len(data), _codec.crc32(data)
-    )
+    deflated = compressor.compress(data) + compressor.flush(zlib.Z_SYNC_FLUSH)
+    return Blocks(deflated, len(data), _codec.crc32(data))
 
 
 class Joiner:

@@ -74,9 +74,8 @@ def skim_backup(
             if error.errno in (ENOSPC, EDQUOT, EFBIG):
                 message = f"no room in {tempfile.gettempdir()} to unpack {backup.label}: set TMPDIR"
                 raise RestowError(message) from error
-            raise RestowError(
-                f"cannot read {error.filename or backup.label}: {error.strerror or error}"
-            ) from error
+            name = error.filename or backup.label
+            raise RestowError(f"cannot read {name}: {error.strerror or error}") from error
         backup.seconds_to_read = monotonic() - started
         yield backup
 
@@ -130,10 +129,8 @@ def _read_path(backup: Backup, path: Path, jobs: int) -> None:
     tarball = sources.tarball_in(path) if path.is_dir() else path
     backup.name, backup.label = sources.name_of(tarball or path), str(path)
     if tarball and jobs > 1 and tarball.stat().st_size >= WORTH_FORKING:
-        with (
-            closing(from_forks([_parcels(tarball)], _parcels(tarball))) as parcels,
-            tarball.open("rb") as file,
-        ):
+        parcels = from_forks([_parcels(tarball)], instead=_parcels(tarball))
+        with closing(parcels), tarball.open("rb") as file:
             backup.read(chain.from_iterable(parcels))
             backup.sha256 = hashlib.file_digest(file, "sha256").hexdigest()
     elif tarball:

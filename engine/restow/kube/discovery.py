@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from restow.kinds.apis import ALL_APIS, Api
 from restow.kinds.catalog import Catalog
+from restow.kinds.paths import find
 from restow.kube.client import Client
 from restow.kube.errors import ApiError
 from restow.model.errors import RestowError
@@ -17,8 +18,7 @@ _AGGREGATED_TIMEOUT = 5.0
 def discover(client: Client) -> tuple[Catalog, str]:
     """What the server serves, less the groups that are down, and its version."""
     try:
-        _check_reachable(client)
-        version = str(client.request("GET", "/version").body.get("gitVersion"))
+        version = str(_version_of(client).get("gitVersion"))
         groups = client.request("GET", "/apis").body.get("groups") or []
         names = ["v1", *(name for group in groups for name in _preferred_first(group))]
         with ThreadPoolExecutor(client.concurrency) as threads:
@@ -30,17 +30,17 @@ def discover(client: Client) -> tuple[Catalog, str]:
     return Catalog((api for apis in found for api in apis or ()), (int(numbers[1]), int(numbers[2]))), version
 
 
-def _check_reachable(client: Client) -> None:
+def _version_of(client: Client) -> Obj:
     """At the start, silence means a wrong address. Nobody wants to sit out an outage for that."""
     for tries_left in reversed(range(4)):
         try:
-            client.request_once("GET", "/version", timeout=_AGGREGATED_TIMEOUT)
-            return
+            return client.request_once("GET", "/version", timeout=_AGGREGATED_TIMEOUT).body
         except ApiError as error:
             if error.status:
-                return
+                break
             if not tries_left:
                 raise
+    return client.request("GET", "/version").body
 
 
 def _preferred_first(group: Obj) -> list[str]:
@@ -66,12 +66,9 @@ def apis_of(client: Client, api_version: str) -> list[Api] | None:
             api_version=api_version,
             kind=resource["kind"],
             namespaced=resource["namespaced"],
-            short_names=tuple(
-                filter(None, (*(resource.get("shortNames") or ()), resource.get("singularName")))
-            ),
+            short_names=tuple(filter(None, find(resource, "shortNames/*") + find(resource, "singularName"))),
             has_status=f"{resource['name']}/status" in names,
-            creatable={"create", "list"}
-            <= {*(resource.get("verbs") or ())},  # Reviews are created, not stored.
+            creatable={"create", "list"} <= {*find(resource, "verbs/*")},  # Reviews are created, not stored.
         )
         for resource in resources
         if "/" not in resource["name"]

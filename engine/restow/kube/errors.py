@@ -27,9 +27,8 @@ class ApiError(ItemError):
             message, kind = str(body["message"]), str(body.get("reason", ""))
         except (ValueError, LookupError, TypeError):
             message, kind = f"HTTP {status}: {data[:200].decode(errors='replace').strip()}", ""
-        return cls(
-            status, message, kind, float(retry_after) if retry_after and retry_after.isdigit() else None
-        )
+        pause = float(retry_after) if retry_after and retry_after.isdigit() else None
+        return cls(status, message, kind, pause)
 
     @property
     def backend_down(self) -> bool:

@@ -60,7 +60,7 @@ class Dependencies:
     """What `--with-dependencies` adds: what items name, and what points at them, if the target lacks it."""
 
     def __init__(
-        self, backup: Backup, filters: Filters, spec: RestoreSpec, is_live: Callable[[Ref], bool]
+        self, backup: Backup, filters: Filters, spec: RestoreSpec, is_live: Callable[[Ref], object]
     ) -> None:
         self._backup, self._filters, self._spec, self._is_live = backup, filters, spec, is_live
         self.live: set[Ref] = set()  # The dependencies that the target has.

@@ -25,7 +25,7 @@ def make_plan(
     catalog: Catalog,
     *,
     stand_ins: bool,
-    is_live: Callable[[Ref], bool] = lambda ref: False,
+    is_live: Callable[[Ref], object] = lambda ref: False,
 ) -> Plan:
     for crd in backup.by_resource.get(CRDS, []):
         catalog.define(apis_defined_by(backup.find(crd) or {}))

@@ -82,9 +82,8 @@ class Batches:
     def _attempts_in_forks(self) -> Generator[_Done | None, None, None]:
         plan = self._context.plan
         if self._jobs > 1 and len(plan.selected) >= WORTH_FORKING:
-            batches = filter(
-                self._qualifies, (each for stage in plan.stages for each in self._cut(stage.refs))
-            )
+            every = (batch for stage in plan.stages for batch in self._cut(stage.refs))
+            batches = filter(self._qualifies, every)
             most = BATCHES_PER_FORKING if len(self._context.backup.entries) > LARGE_INDEX else None
             while some := [*islice(batches, most)]:
                 shares = (some[first :: self._jobs] for first in range(min(self._jobs, len(some))))

@@ -195,9 +195,8 @@ class Chain:
             if isinstance(error, ItemError | ItemSkipped):
                 item._drop_unused_maps()
                 raise
-            raise ItemError(
-                "action-error", f"the action {action.name} raised {explained(error, item.ref)}"
-            ) from error
+            message = f"the action {action.name} raised {explained(error, item.ref)}"
+            raise ItemError("action-error", message) from error
         if after == before or (len(after) == len(before) and loads(before) == item.body):  # Or keys moved.
             if len(item.warnings) != warnings:
                 progress.actions.append(action.name)
@@ -206,9 +205,8 @@ class Chain:
         if fault := shape_fault(item.body):
             raise ItemError("action-error", f"after the action {action.name}, {fault}")
         if self._diff:
-            progress.changes += (
-                Change(action.name, *found) for found in differences(loads(before), loads(after))
-            )
+            found = differences(loads(before), loads(after))
+            progress.changes += (Change(action.name, *each) for each in found)
         return after
 
     def result(self, progress: ItemProgress) -> Result:

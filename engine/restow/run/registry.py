@@ -68,10 +68,8 @@ def actions_in_file(path: Path) -> list[Action]:
         module = sys.modules[name] = module_from_spec(ModuleSpec(name, loader, origin=str(path)))
         module.__file__ = str(path)
         loader.exec_module(module)
-        classes = [
-            each for each in vars(module).values() if isinstance(each, type) and issubclass(each, Action)
-        ]
-        actions = [kind() for kind in classes if kind.__module__ == name and hasattr(kind, "name")]
+        own = (kind for kind in vars(module).values() if isinstance(kind, type) and kind.__module__ == name)
+        actions = [kind() for kind in own if issubclass(kind, Action) and hasattr(kind, "name")]
     except Exception as error:
         log.debug("%s", traceback.format_exc())
         raise RestowError(f"cannot load the actions of {path}: {type(error).__name__}: {error}") from error
@@ -104,10 +102,8 @@ def _installed() -> Iterator[tuple[Action, str]]:
 def _check_names(found: list[tuple[Action, str]], asked_for: tuple[str, ...]) -> None:
     origins: dict[str, str] = {}
     for action, origin in found:
-        if action.name in origins:
-            raise RestowError(
-                f"both {origins[action.name]} and {origin} have an action called {action.name!r}"
-            )
+        if first := origins.get(action.name):
+            raise RestowError(f"both {first} and {origin} have an action called {action.name!r}")
         origins[action.name] = origin
     for name in asked_for:
         if name not in origins:
@@ -119,11 +115,8 @@ def _why_off(action: Action, context: RunContext, provider: str) -> tuple[Off | 
         return Off.DISABLED, "it is disabled"
     if action.restore_only and context.target.mode is Mode.TARBALL:
         return Off.LEFT_TO_THE_RESTORE, "it is left to the restore of the tarball"
-    if (
-        action.providers
-        and provider not in action.providers
-        and action.name not in context.spec.enabled_actions
-    ):
+    is_for_another = action.providers and provider not in action.providers
+    if is_for_another and action.name not in context.spec.enabled_actions:
         wanted = " or ".join(action.providers)
         return Off.OTHER_PROVIDER, f"it is for {wanted}, and the provider is {provider or 'unknown'}"
     if action.effects and context.preview and not context.spec.preview_plugins:

@@ -37,11 +37,9 @@ class Scheduler:
         self._chain, self._context, self._ledger, self._cancel = chain, context, ledger, cancel
         self._suspend = suspend
         self._plan, self._target = context.plan, context.target
-        self._batches = (
-            Batches(chain, context, context.target, ledger, cancel, jobs)
-            if isinstance(context.target, BatchTarget) and context.preview
-            else None
-        )
+        self._batches: Batches | None = None
+        if isinstance(context.target, BatchTarget) and context.preview:
+            self._batches = Batches(chain, context, context.target, ledger, cancel, jobs)
         self._workers = Workers(self._target.workers, self._attempt)
         self._queue = WorkQueue()
         self._polling = 0  # The polls that workers have.
@@ -175,9 +173,8 @@ class Scheduler:
     def _note(self, step: Step, error: BaseException) -> None:
         progress = step.progress
         if not isinstance(error, ItemError | ItemSkipped):
-            error = ItemError(
-                "unexpected-error", f"it could not be handled: {explained(error, progress.ref)}"
-            )
+            cause = explained(error, progress.ref)
+            error = ItemError("unexpected-error", f"it could not be handled: {cause}")
         lenient = step.task.warning if step.task and error.reason != "interrupted" else ""
         if progress.item and (code := "not-cancelled" if step.cancelling else lenient):
             progress.item.warn(code, str(error))

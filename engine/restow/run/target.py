@@ -79,9 +79,7 @@ class Target(ABC):
 
     def __init__(self, mode: Mode, destination: Destination, catalog: Catalog) -> None:
         self.mode, self.destination, self.catalog = mode, destination, catalog
-        self.findings: dict[int, Findings] = defaultdict(
-            Findings
-        )  # By `id(item)`, until its result is built.
+        self.findings: dict[int, Findings] = defaultdict(Findings)  # By `id(item)`, until it has a result.
 
     def findings_of(self, item: Item) -> Findings:
         return self.findings[id(item)]

@@ -52,9 +52,8 @@ class OfflineTarget(BatchTarget):
     """Goes by what a release of Kubernetes serves by default, as there is no cluster to ask."""
 
     def __init__(self, output: str, version: tuple[int, int], mode: Mode = Mode.MANIFESTS) -> None:
-        super().__init__(
-            mode, Destination("{}.{}".format(*version), output), Catalog(builtin_apis(version), version)
-        )
+        catalog = Catalog(builtin_apis(version), version)
+        super().__init__(mode, Destination("{}.{}".format(*version), output), catalog)
         self._output = Output()
         self._elsewhere: dict[Ref, int] = {}
         self.stays = lru_cache(1024)(self._stays_in)
@@ -68,9 +67,8 @@ class OfflineTarget(BatchTarget):
         return output
 
     def put_output(self, output: Output) -> bool:
-        if any(map(self._numbered.__getitem__, output.numbered)) or any(
-            map(self._elsewhere.get, output.elsewhere)
-        ):
+        is_taken = any(map(self._numbered.__getitem__, output.numbered))
+        if is_taken or any(map(self._elsewhere.get, output.elsewhere)):
             return False
         for number, digest in output.numbered.items():
             self._numbered[number] = digest

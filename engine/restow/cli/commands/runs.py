@@ -71,13 +71,8 @@ def _console(backup: str | None, given: dict[str, Any], output: str = "-", **how
 def _run_here(backup: str | None, spec: "RestoreSpec", given: dict[str, Any]) -> Callable[..., "Summary"]:
     origin = origin_of(backup, given)
     run = partial(restow.restore, origin.source, spec, connection=options.connection_from(given))
-    return partial(
-        origin.filing(run, spec),
-        dry_run=given["dry_run"],
-        undo_dir=given["undo_dir"],
-        jobs=JOBS,
-        **extensions_from(given),
-    )
+    how = {key: given[key] for key in ("dry_run", "undo_dir")}
+    return partial(origin.filing(run, spec), **how, jobs=JOBS, **extensions_from(given))
 
 
 @click.command(cls=Command)
@@ -148,15 +143,9 @@ def rehearse(backup: str | None, stop: Path | None, **given: Any) -> int:
         del plane["target_version"]
         plane["like"] = restow.Connection(kubeconfig=given["like"])
     plane["verify_volumes"] = given["verify_volumes"] and repository_keywords(given)
-    return _console(backup, given | {"kubeconfig": given["like"]}).follow(
-        partial(
-            restow.rehearse,
-            origin_of(backup, given).source,
-            spec_from(given),
-            **plane,
-            **extensions_from(given),
-        )
-    )
+    console = _console(backup, given | {"kubeconfig": given["like"]})
+    run = partial(restow.rehearse, origin_of(backup, given).source, spec_from(given))
+    return console.follow(partial(run, **plane, **extensions_from(given)))
 
 
 @click.command(cls=Command)
