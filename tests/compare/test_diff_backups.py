@@ -72,6 +72,13 @@ NODE_PORT = o.service(spec={"type": "NodePort", "ports": [{"port": 80, "nodePort
 BOUND = o.claim(spec={"volumeName": "first"})
 RESTORED = ("/metadata/labels", {"velero.io/restore-name": "r", "velero.io/backup-name": "b"})
 INGRESS = o.obj("networking.k8s.io/v1", "Ingress", "front", spec={"rules": []})
+SINGLE_STACK = o.service(
+    spec={"clusterIP": "10.0.0.1", "ipFamilyPolicy": "SingleStack", "ipFamilies": ["IPv4"]}
+)
+GENERATED_HOST = {"openshift.io/host.generated": "true"}
+ROUTE = o.obj("route.openshift.io/v1", "Route", "front", spec={"host": "a"}, annotations=GENERATED_HOST)
+BY_MEMORY = {"autoscaling.alpha.kubernetes.io/metrics": '[{"type":"Resource","resource":{"name":"memory"}}]'}
+AUTOSCALER = o.obj("autoscaling/v1", "HorizontalPodAutoscaler", "web", spec={}, annotations=BY_MEMORY)
 AUTOSCALED = {"manager": "kube-controller-manager", "subresource": "scale"}
 AUTOSCALED["fieldsV1"] = {"f:spec": {"f:replicas": {}}}
 
@@ -91,6 +98,8 @@ AUTOSCALED["fieldsV1"] = {"f:spec": {"f:replicas": {}}}
         (o.pod(ownerReferences=o.owned_by(o.workload())), [("/metadata/labels", {"a": "b"})]),
         (o.widget("shop.example"), [("/apiVersion", "shop.example/v2")]),
         (INGRESS, [("/spec/ingressClassName", "default"), ANEW]),
+        (ROUTE, [("/spec/host", "b"), ANEW]),
+        (o.job(), [("/spec/completions", 1), ("/spec/parallelism", 1), ANEW]),
     ],
 )
 def test_what_a_cluster_does_by_itself_shows_only_with_all_fields(compared, obj, operations):
@@ -113,6 +122,13 @@ def test_what_a_cluster_does_by_itself_shows_only_with_all_fields(compared, obj,
         (o.widget("shop.example", spec="odd"), "/spec", ["odder"]),
         (o.obj("v1", "Service", "odd", spec="odd"), "/spec", 7),
         (INGRESS, "/spec/ingressClassName", "other"),
+        (SINGLE_STACK, "/spec/clusterIP", "None"),
+        (SINGLE_STACK, "/spec/ipFamilyPolicy", "PreferDualStack"),
+        (ROUTE, "/spec/host", "b"),
+        (o.claim(), "/metadata/labels", {"velero.io/exclude-from-backup": "true"}),
+        (o.claim(spec={"storageClassName": ""}), "/spec/storageClassName", "fast"),
+        (o.job(spec={"parallelism": 3}), "/spec/completions", 1),
+        (AUTOSCALER, "/spec/targetCPUUtilizationPercentage", 80),
     ],
 )
 def test_an_edit_is_the_whole_patch_in_both_directions(compared, obj, path, value):

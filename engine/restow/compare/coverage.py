@@ -4,6 +4,7 @@ from typing import Any
 
 from restow.backup.archive import Backup
 from restow.backup.sources import MANIFEST
+from restow.compare.ignored import EXCLUDE_LABEL
 from restow.kinds import NAMESPACES
 from restow.kinds.catalog import Catalog
 from restow.kinds.paths import dig, find
@@ -11,8 +12,6 @@ from restow.model.objects import Obj, Ref
 from restow.model.selectors import LabelSelector
 from restow.plan.filters import namespace_of
 from restow.util.globs import matches_any
-
-_EXCLUDED = "velero.io/exclude-from-backup"
 
 
 class Coverage:
@@ -53,4 +52,4 @@ class Coverage:
     def _has_labels(self, labels: Obj) -> bool:
         given: list[Any] = find(self._spec, "labelSelector") + find(self._spec, "orLabelSelectors/*")
         selected = not given or any(LabelSelector.model_validate(each).matches(labels) for each in given)
-        return selected and labels.get(_EXCLUDED) != "true"
+        return selected and labels.get(EXCLUDE_LABEL) != "true"

@@ -74,8 +74,8 @@ _POD_SPEC = {
     ),
 }
 _JOB = {
+    "completions": lambda spec: None if "parallelism" in spec else 1,  # Before that gets its own default.
     "parallelism": 1,
-    "completions": 1,
     "backoffLimit": 6,
     "completionMode": "NonIndexed",
     "suspend": False,

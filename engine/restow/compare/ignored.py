@@ -10,6 +10,8 @@ from restow.kinds.paths import dig, find, remove, slots
 from restow.model.objects import Obj
 from restow.velero import WAIT_CONTAINER
 
+EXCLUDE_LABEL = "velero.io/exclude-from-backup"
+_UNSET = "(none)"  # Stands for an empty field, so that the field is not filled in as assigned or defaulted.
 _CONTROL_PLANE = {"kube-controller-manager", "kube-apiserver"}  # As field managers.
 _WAIT_CONTAINER = elements("name", f"({WAIT_CONTAINER}|restic-wait)$")
 _CA_BUNDLES = (
@@ -61,7 +63,26 @@ class Pair(NamedTuple):
         return self.recreated and kinds.RESTORE_LABEL in _marks(self.new, "labels")
 
 
+def _compare_as_stored(old: Obj, new: Obj, pair: Pair, *keys: str) -> None:
+    """Puts back fields of the spec that a restore's clean-up removes, if both versions have them."""
+    for key in keys:
+        if all(dig(stored, "spec", key) for stored in pair):
+            old["spec"][key], new["spec"][key] = (stored["spec"][key] for stored in pair)
+
+
 def _service(old: Obj, new: Obj, pair: Pair) -> None:
+    """No server makes a Service headless or dual-stack, except that a new headless one gets every family."""
+    is_headless = dig(pair.new, "spec", "clusterIP") == "None"
+    if is_headless:
+        _compare_as_stored(old, new, pair, "clusterIP", "clusterIPs")
+    if not pair.recreated:
+        _compare_as_stored(old, new, pair, "ipFamilyPolicy", "ipFamilies")
+    elif not is_headless:
+        _compare_as_stored(old, new, pair, "ipFamilyPolicy")
+    _node_ports(old, pair)
+
+
+def _node_ports(old: Obj, pair: Pair) -> None:
     """A new Service gets new node ports, but for those that someone chose and no original still has."""
     moved = pair.old["metadata"].get("namespace") != pair.new["metadata"].get("namespace")
     chosen = set() if moved else kinds.chosen_node_ports(pair.old)
@@ -76,9 +97,12 @@ def _claim(old: Obj, new: Obj, pair: Pair) -> None:
     for claim in (old, new) if pair.restored else ():
         remove(claim, "spec/volumeName", "spec/selector", "spec/dataSource", "spec/dataSourceRef")
     for claim in old, new:
+        if not pair.restored and dig(claim, "spec", "storageClassName") == "":  # It declines the default.
+            claim["spec"]["storageClassName"] = _UNSET
         for marks in _marks(claim, "labels"), _marks(claim, "annotations"):
-            for key in [key for key in marks if key.startswith(("velero.io/", "restow.io/data-"))]:
-                del marks[key]
+            for key in marks.keys() - {EXCLUDE_LABEL}:
+                if key.startswith(("velero.io/", "restow.io/data-")):
+                    del marks[key]
 
 
 def _volume(old: Obj, new: Obj, pair: Pair) -> None:
@@ -110,7 +134,20 @@ def _injected(old: Obj, new: Obj, pair: Pair) -> None:
 def _ingress(old: Obj, new: Obj, pair: Pair) -> None:
     """Only a new Ingress is given the default class."""
     for ingress in () if pair.recreated else (old, new):
-        ingress["spec"].setdefault("ingressClassName", "(none)")
+        ingress["spec"].setdefault("ingressClassName", _UNSET)
+
+
+def _route(old: Obj, new: Obj, pair: Pair) -> None:
+    """Only a new Route is given a host."""
+    if not pair.recreated:
+        _compare_as_stored(old, new, pair, "host")
+
+
+def _autoscaler(old: Obj, new: Obj, pair: Pair) -> None:
+    """In autoscaling/v1, one with other metrics gets no default target for the CPU."""
+    for autoscaler in old, new:
+        if "autoscaling.alpha.kubernetes.io/metrics" in _marks(autoscaler, "annotations"):
+            autoscaler["spec"].setdefault("targetCPUUtilizationPercentage", _UNSET)
 
 
 _BY_RESOURCE: dict[str, Callable[[Obj, Obj, Pair], None]] = {
@@ -119,6 +156,8 @@ _BY_RESOURCE: dict[str, Callable[[Obj, Obj, Pair], None]] = {
     kinds.VOLUMES: _volume,
     kinds.PODS: _pod,
     "ingresses.networking.k8s.io": _ingress,
+    "routes.route.openshift.io": _route,
+    "horizontalpodautoscalers.autoscaling": _autoscaler,
     **dict.fromkeys(("deployments.apps", "statefulsets.apps", kinds.REPLICA_SETS), _scaled),
     **dict.fromkeys((*kinds.WEBHOOK_CONFIGURATIONS, kinds.API_SERVICES, kinds.CRDS), _injected),
 }
