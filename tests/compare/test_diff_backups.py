@@ -146,6 +146,13 @@ def test_what_controllers_make_is_left_out_but_not_a_claim(compared):
     assert len(compared(made, [], all_fields=True).differences) == 3
 
 
+def test_an_object_that_a_controller_took_over_is_still_compared(compared):
+    adopted = o.config_map(ownerReferences=o.owned_by(o.widget("shop.example")))
+    assert changes(compared([o.config_map()], [adopted])) == {}
+    overwritten = edited(adopted, ("/data/colour", "red"))
+    assert changes(compared([o.config_map()], [overwritten])) == {"configmaps/shop/settings": "changed"}
+
+
 def test_an_object_that_moved_between_groups_is_the_same(compared):
     old = o.obj(
         "extensions/v1beta1", "Ingress", "front", spec={"backend": {"serviceName": "a", "servicePort": 80}}

@@ -148,9 +148,9 @@ class Comparer:
         repaired = pair.recreated and self.catalog.served(new["apiVersion"], new["kind"])
         early, late = _CONVERT if moved else nothing, _CLEAN | _CONVERT if repaired and not moved else _CLEAN
         before = self.old.forms(old_ref, old, early | mapping, late)
-        after = self.new.forms(ref, new, early, late)
-        if self._is_made(old_ref, before) or self._is_made(ref, after):
+        if self._is_made(old_ref, before):  # If only the new one is, a controller has taken the object over.
             return None
+        after = self.new.forms(ref, new, early, late)
         essences = self._essences(current(ref.resource), before, after, pair)
         if _same(*essences) or _same(before.shown, now := _carry(before.shown, after.shown, *essences)):
             return None
