@@ -170,6 +170,14 @@ def test_an_object_that_moved_between_groups_is_the_same(compared):
     assert sorted(changes(compared([o.widget("old.example")], [namesake])).values()) == ["added", "removed"]
 
 
+@pytest.mark.parametrize("group", ["extensions", "networking.k8s.io"])
+def test_a_filter_selects_an_object_by_either_of_its_groups(compared, group):
+    both = [INGRESS, INGRESS | {"apiVersion": "extensions/v1beta1"}]
+    for sides, change in (((both, []), "removed"), (([], both), "added")):
+        found = compared(*sides, included_resources=f"ingresses.{group}")
+        assert changes(found) == {"ingresses.networking.k8s.io/shop/front": change}
+
+
 def test_a_secret_shows_its_keys_and_no_value(compared):
     def secret(name="login", **values):
         data = {key: b64encode(value.encode()).decode() for key, value in values.items()}

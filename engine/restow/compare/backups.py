@@ -140,15 +140,12 @@ class Pairing:
 
     def _pairs(self, but_for: set[Ref]) -> Iterator[tuple[Ref | None, Ref, Ref | None]]:
         """An object is compared if the filters select it on either side, as its labels may have changed."""
-        scope, catalog = self._scope, self._catalog
-        olds, news = (
-            scope.select(self._old, catalog, scope.has_old),
-            scope.select(self._new, catalog, scope.has_new),
-        )
+        scope = self._scope
+        earlier, olds = self._objects_of(self._old, scope.has_old, but_for)
+        unpaired, news = self._objects_of(self._new, scope.has_new, but_for)
         self._check_filters(bool(olds or news))
-        unpaired = self._by_identity(self._new, but_for)
         lost, mapped = [], bool(scope.spec.namespace_mapping)
-        for identity, ref in self._by_identity(self._old, but_for).items():
+        for identity, ref in earlier.items():
             if mapped and (home := namespace_of(ref)) and not scope.has_old(home):
                 continue
             place = scope.place(identity) if mapped else identity
@@ -165,15 +162,20 @@ class Pairing:
             yield ref, place, counterpart
         yield from ((None, ref, ref) for ref in gained)
 
-    def _by_identity(self, backup: Backup, but_for: set[Ref]) -> dict[Ref, Ref]:
-        """Each object once, by its name under the group that its resource has today."""
+    def _objects_of(
+        self, backup: Backup, has_namespace: Callable[[str], bool], but_for: set[Ref]
+    ) -> tuple[dict[Ref, Ref], set[Ref]]:
+        """Each object once, by its name in its resource's current group, and those that are selected."""
+        selected = self._scope.select(backup, self._catalog, has_namespace)
         refs = [*filterfalse(but_for.__contains__, backup.entries)]
         twins = duplicates(refs, backup, self._catalog)
-        return {
+        selected |= {kept for twin, kept in twins.items() if twin in selected}
+        by_identity = {
             ref._replace(resource=current(ref.resource)) if ref.resource in SUCCESSORS else ref: ref
             for ref in refs
             if ref not in twins
         }
+        return by_identity, selected
 
     def _check_filters(self, select_any: bool) -> None:
         spec = self._scope.spec
