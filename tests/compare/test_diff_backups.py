@@ -77,7 +77,8 @@ SINGLE_STACK = o.service(
 )
 GENERATED_HOST = {"openshift.io/host.generated": "true"}
 ROUTE = o.obj("route.openshift.io/v1", "Route", "front", spec={"host": "a"}, annotations=GENERATED_HOST)
-BY_MEMORY = {"autoscaling.alpha.kubernetes.io/metrics": '[{"type":"Resource","resource":{"name":"memory"}}]'}
+MEMORY = {"type": "Resource", "resource": {"name": "memory", "targetAverageValue": "1Gi"}}
+BY_MEMORY = {"autoscaling.alpha.kubernetes.io/metrics": json.dumps([MEMORY])}
 AUTOSCALER = o.obj("autoscaling/v1", "HorizontalPodAutoscaler", "web", spec={}, annotations=BY_MEMORY)
 AUTOSCALED = {"manager": "kube-controller-manager", "subresource": "scale"}
 AUTOSCALED["fieldsV1"] = {"f:spec": {"f:replicas": {}}}
@@ -168,6 +169,26 @@ def test_an_object_that_moved_between_groups_is_the_same(compared):
     assert jsonpatch.apply_patch(old, list(difference.patch)) == new
     namesake = edited(o.widget("new.example"), ANEW)
     assert sorted(changes(compared([o.widget("old.example")], [namesake])).values()) == ["added", "removed"]
+
+
+def test_an_autoscaler_is_the_same_in_v1_and_v2(compared):
+    """Backups have the one up to Kubernetes 1.22, and the other since."""
+    spec = {
+        "maxReplicas": 3,
+        "scaleTargetRef": {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"},
+    }
+    targets = {
+        "memory": {"type": "AverageValue", "averageValue": "1Gi"},
+        "cpu": {"type": "Utilization", "averageUtilization": 50},
+    }
+    metrics = [{"type": "Resource", "resource": {"name": key, "target": targets[key]}} for key in targets]
+    v1 = AUTOSCALER | {"spec": spec | {"targetCPUUtilizationPercentage": 50}}
+    v2 = o.obj("autoscaling/v2", "HorizontalPodAutoscaler", "web", spec=spec | {"metrics": metrics})
+    assert changes(compared([v1], [v2])) == changes(compared([v2], [v1])) == {}
+    v2 = edited(v2, ("/spec/metrics/1/resource/target/averageUtilization", 90))
+    for old, new in ((v1, v2), (v2, v1)):
+        [difference] = compared([old], [new]).differences
+        assert jsonpatch.apply_patch(old, list(difference.patch)) == new
 
 
 @pytest.mark.parametrize("group", ["extensions", "networking.k8s.io"])

@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from restow import kinds
+from restow.compare.autoscalers import CPU_TARGET, OTHER_METRICS
 from restow.kinds.assigned import elements, with_assigned
 from restow.kinds.paths import dig, find, remove, slots
 from restow.model.objects import Obj
@@ -146,8 +147,8 @@ def _route(old: Obj, new: Obj, pair: Pair) -> None:
 def _autoscaler(old: Obj, new: Obj, pair: Pair) -> None:
     """In autoscaling/v1, one with other metrics gets no default target for the CPU."""
     for autoscaler in old, new:
-        if "autoscaling.alpha.kubernetes.io/metrics" in _marks(autoscaler, "annotations"):
-            autoscaler["spec"].setdefault("targetCPUUtilizationPercentage", _UNSET)
+        if OTHER_METRICS in _marks(autoscaler, "annotations"):
+            autoscaler["spec"].setdefault(CPU_TARGET, _UNSET)
 
 
 _BY_RESOURCE: dict[str, Callable[[Obj, Obj, Pair], None]] = {

@@ -16,6 +16,7 @@ from jsonpatch import JsonPatch
 from restow import kinds
 from restow.backup.archive import Backup
 from restow.compare import ignored
+from restow.compare.autoscalers import make_convertible
 from restow.compare.defaults import builtin_schema, custom_schema, fill_defaults
 from restow.compare.lookup import hidden
 from restow.kinds.catalog import BUILT_IN, Catalog, current
@@ -72,6 +73,8 @@ class Side:
     def forms(self, ref: Ref, obj: Obj, early: frozenset[str], late: frozenset[str]) -> _Forms:
         """The `early` actions change both forms, and the `late` ones only the essence."""
         item = make_item(ref, partial(loads, dumps(obj)))
+        if early >= _CONVERT:
+            make_convertible(item.body)
         skips = self._run(item, early)
         if ref.namespace and early >= _MAP:
             item.metadata["namespace"] = self._context.spec.target_namespace(ref.namespace)
