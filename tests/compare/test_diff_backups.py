@@ -191,6 +191,14 @@ def test_an_autoscaler_is_the_same_in_v1_and_v2(compared):
         assert jsonpatch.apply_patch(old, list(difference.patch)) == new
 
 
+def test_a_patch_across_versions_has_none_of_a_restores_repairs(compared):
+    spec = {"maxReplicas": 3, "scaleTargetRef": {"kind": "Deployment", "name": "web"}}  # It lacks a group.
+    old = o.obj("autoscaling/v2beta2", "HorizontalPodAutoscaler", "web", spec=spec)
+    new = edited(old, ("/apiVersion", "autoscaling/v2"), ("/spec/maxReplicas", 9))
+    [difference] = compared([old], [new]).differences
+    assert jsonpatch.apply_patch(old, list(difference.patch)) == new
+
+
 @pytest.mark.parametrize("group", ["extensions", "networking.k8s.io"])
 def test_a_filter_selects_an_object_by_either_of_its_groups(compared, group):
     both = [INGRESS, INGRESS | {"apiVersion": "extensions/v1beta1"}]

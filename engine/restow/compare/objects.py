@@ -160,7 +160,9 @@ class Comparer:
         if not moved:
             return _difference(ref, "changed", before.shown, now)
         unconverted = self.old.forms(old_ref, old, mapping, nothing).shown
-        goal = now if after.shown["apiVersion"] == new["apiVersion"] else _content(new)
+        goal = _content(new)
+        if after.shown["apiVersion"] == new["apiVersion"]:
+            goal = _carry(now, goal, after.shown, goal)  # Without what the conversion repaired on the way.
         goal = goal | {"apiVersion": new["apiVersion"]}
         return _difference(ref, "changed", before.shown, now, (unconverted, goal))
 
