@@ -139,6 +139,14 @@ def test_an_edit_is_the_whole_patch_in_both_directions(compared, obj, path, valu
         assert [operation["path"] for operation in difference.patch] == [path]
 
 
+def test_a_crds_default_fills_in_a_null_only_where_that_is_no_value(compared):
+    fields = {"size": {"default": 1}, "limit": {"default": 1, "nullable": True}}
+    crd = o.crd("shop.example", {"properties": {"spec": {"properties": fields}}})
+    old, new = (o.widget("shop.example", spec=dict.fromkeys(fields, value)) for value in (None, 1))
+    [difference] = compared([crd, old], [crd, new]).differences
+    assert difference.patch == ({"op": "replace", "path": "/spec/limit", "value": 1},)
+
+
 def test_what_controllers_make_is_left_out_but_not_a_claim(compared):
     owners = o.owned_by(o.workload("StatefulSet"))
     made = [o.pod(ownerReferences=owners), o.config_map("kube-root-ca.crt"), o.obj("v1", "Event", "oops")]

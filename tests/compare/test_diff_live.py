@@ -134,6 +134,17 @@ def test_a_kind_whose_crd_is_gone_is_removed(cluster, ns, backup_of):
     }
 
 
+def test_a_null_that_the_server_keeps_is_a_value(cluster, ns, backup_of):
+    limit = {"type": "integer", "default": 1, "nullable": True}
+    spec = {"type": "object", "properties": {"limit": limit}}
+    crd = o.crd(group := f"{ns}.example", {"type": "object", "properties": {"spec": spec}})
+    backup = backup_of([o.namespace(ns), crd, o.widget(group, spec={"limit": None})], ns)
+    run_restore(backup, cluster)
+    assert changes(live_diff(backup, cluster, included_resources="widgets")) == {}
+    cluster.patch(f"widgets.{group}", ns, "knob", {"spec": {"limit": 1}})
+    assert changes(live_diff(backup, cluster, included_resources="widgets")) == {"widgets/knob": "changed"}
+
+
 def test_what_the_backup_was_not_to_hold_is_not_added(cluster, ns, tmp_path):
     spec = {"labelSelector": {"matchLabels": {"app": "web"}}}
     saved = o.config_map(labels={"app": "web"})

@@ -246,9 +246,11 @@ def fill_defaults(value: Any, schema: Any) -> None:
         for element in value:
             fill_defaults(element, schema.get("items"))
     elif isinstance(value, dict):
-        properties = schema.get("properties") or {}
+        properties = listed if isinstance(listed := schema.get("properties"), dict) else {}
         for key, field in properties.items():
             if value.get(key) is None and (default := dig(field, "default")) is not None:
+                if key in value and field.get("nullable"):
+                    continue
                 default = default(value) if callable(default) else default
                 if default is not None:
                     value[key] = loads(dumps(default)) if isinstance(default, dict | list) else default

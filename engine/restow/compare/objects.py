@@ -175,14 +175,16 @@ class Comparer:
         old, new = ignored.without_assigned(resource, before.essence, after.essence, pair)
         if _same_shape(old, new):  # No default can make up for what differs.
             return old, new
-        if (built_in := resource in BUILT_IN) or self.live:
-            old, new = (ignored.without_empty(each, lists=built_in) for each in (old, new))
-        schema = (
-            builtin_schema(resource) if built_in else custom_schema(self._crd(resource), new["apiVersion"])
-        )
-        fill_defaults(old, schema)
-        fill_defaults(new, schema)
+        old, new = (self._with_defaults(resource, each) for each in (old, new))
         return ignored.without_assigned(resource, old, new, pair)  # Again, for what stands below a default.
+
+    def _with_defaults(self, resource: str, obj: Obj) -> Obj:
+        if resource in BUILT_IN:
+            obj = ignored.without_empty(obj, lists=True)
+            fill_defaults(obj, builtin_schema(resource))
+            return obj
+        fill_defaults(obj, custom_schema(self._crd(resource), obj["apiVersion"]))
+        return ignored.without_empty(obj, lists=False) if self.live else obj
 
     def _find_crd(self, resource: str) -> Obj | None:
         ref = Ref(kinds.CRDS, "", resource)
