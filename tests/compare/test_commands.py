@@ -188,3 +188,12 @@ def test_history_follows_what_the_filters_select_in_any_backup(tmp_path):
     assert followed("--exclude-namespaces", "shop") == [("batch", "added"), ("batch", "unchanged")]
     with pytest.raises(RestowError, match="the filters leave it out of every backup"):
         followed("-l", "tier=none")
+
+
+def test_history_ignores_a_crds_new_default_as_diff_does(tmp_path):
+    crd = o.crd("shop.example", {"properties": {"spec": {"properties": {"unit": {"default": "mm"}}}}})
+    for day, spec in enumerate(({}, {"unit": "mm"}, {"unit": "cm"})):
+        objects = [crd if day else o.crd("shop.example"), o.widget("shop.example", spec=spec)]
+        write_stored(tmp_path, f"day-{day}", objects, age=24 * (3 - day))
+    revisions = restow.history(tmp_path, "widgets", "knob").revisions
+    assert [each.change for each in revisions] == ["added", "unchanged", "changed"]

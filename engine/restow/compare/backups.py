@@ -2,11 +2,11 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
-from functools import cache
+from functools import cache, lru_cache
 from itertools import filterfalse
 
 from restow.backup.archive import Backup
-from restow.compare.lookup import has_filters
+from restow.compare.lookup import find_crd, has_filters
 from restow.compare.objects import Comparer, Side
 from restow.kinds import NAMESPACES, SUCCESSORS
 from restow.kinds.catalog import BUILT_IN, Catalog, current
@@ -79,7 +79,10 @@ class Pairing:
         self._old, self._new, self._scope, self._catalog = old, new, scope, catalog
         mapping = scope.spec.namespace_mapping
         sides = Side(old, catalog, mapping), Side(new, catalog)
-        self._comparer = Comparer(*sides, catalog, bool(mapping), live, all_fields, all_objects=all_fields)
+        crd_of = lru_cache(64)(lambda resource: find_crd(new, resource) or find_crd(old, resource))
+        self._comparer = Comparer(
+            *sides, catalog, crd_of, bool(mapping), live, all_fields, all_objects=all_fields
+        )
         self._found = Comparison(old.label, new.label)
         for backup in old, new:
             self._found.warnings += (

@@ -9,7 +9,7 @@ from threading import Event
 from restow.backup.archive import Backup
 from restow.backup.opening import Source
 from restow.compare.coverage import Coverage
-from restow.compare.lookup import Query, newest_catalog
+from restow.compare.lookup import Query, find_crd, newest_catalog
 from restow.compare.objects import Comparer, Side
 from restow.kinds.catalog import current
 from restow.model.comparison import History, Revision
@@ -30,6 +30,7 @@ class Sighting:
     objects: dict[Ref, Obj | ItemError]
     selected: set[Ref] = field(default_factory=set)  # Those of the objects that the filters select.
     coverage: Coverage | None = None
+    crds: dict[str, Obj | None] = field(default_factory=dict)  # Of the objects, by resource.
     fault: str = ""  # Why the backup could not be read.
     unknown: str = ""  # Why it cannot have such a resource.
 
@@ -67,7 +68,8 @@ def _read(
                     objects[_identity(ref)] = error
             selected = {*map(_identity, found.selected(filters))}
             coverage = Coverage(found.backup, found.catalog)
-            return Sighting(info, objects, selected, coverage, unknown=found.unknown(query.resources))
+            crds = {name: find_crd(found.backup, name) for name in {ref.resource for ref in objects}}
+            return Sighting(info, objects, selected, coverage, crds, unknown=found.unknown(query.resources))
     except RestowError as error:
         return Sighting(info, {}, fault=str(error))
 
@@ -96,7 +98,6 @@ def history_of(ref: Ref, sightings: list[Sighting], all_fields: bool) -> History
     """Each backup is compared with the last one before it that could tell."""
     with closing(Backup("", "")) as nothing:
         side = Side(nothing, catalog := newest_catalog())
-    comparer = Comparer(side, side, catalog, all_fields=all_fields, all_objects=True)
     revisions: list[Revision] = []
     last: Obj | None = None
     for each in sightings:
@@ -111,12 +112,17 @@ def history_of(ref: Ref, sightings: list[Sighting], all_fields: bool) -> History
                 Revision(name, started, "not-covered", message="the backup's filters leave it out")
             )
         else:
-            if now and last:
-                found = comparer.changed(ref, last, ref, now)
-            else:
-                found = comparer.added(ref, now) if now else comparer.removed(ref, last or {}, ref)
-            doubt = not now and each.info.phase != "Completed"
-            message = f"the backup's phase is {each.info.phase}, so it may only have missed it" * doubt
-            revisions.append(Revision(name, started, found.change if found else "unchanged", found, message))
+            comparer = Comparer(side, side, catalog, each.crds.get, all_fields=all_fields, all_objects=True)
+            revisions.append(_compared(comparer, each.info, ref, last, now))
             last = now
     return History(ref, revisions)
+
+
+def _compared(comparer: Comparer, info: BackupInfo, ref: Ref, last: Obj | None, now: Obj | None) -> Revision:
+    if now and last:
+        found = comparer.changed(ref, last, ref, now)
+    else:
+        found = comparer.added(ref, now) if now else comparer.removed(ref, last or {}, ref)
+    is_in_doubt = not now and info.phase != "Completed"
+    message = f"the backup's phase is {info.phase}, so it may only have missed it" if is_in_doubt else ""
+    return Revision(info.name, info.started, found.change if found else "unchanged", found, message)

@@ -53,6 +53,10 @@ def define_kinds(catalog: Catalog, *backups: Backup) -> None:
             catalog.define(apis_defined_by(backup.find(crd) or {}))
 
 
+def find_crd(backup: Backup, resource: str) -> Obj | None:
+    return backup.find(Ref(CRDS, "", resource))
+
+
 class Query:
     """Resources, names and a namespace, each of which may be a glob."""
 

@@ -8,7 +8,7 @@ two differ, and the shown forms give the values, so that a patch applies to the 
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cache, lru_cache, partial
+from functools import cache, partial
 from typing import Any
 
 from jsonpatch import JsonPatch
@@ -63,7 +63,7 @@ class Side:
         target = NullTarget(catalog.version)
         target.catalog = catalog
         spec = RestoreSpec(namespace_mapping=mapping or {}, preserve_node_ports=True)
-        self.backup, self._context = backup, RunContext(spec, backup, Plan(), target)
+        self._context = RunContext(spec, backup, Plan(), target)
         listed = (each.action for each in registered_actions(self._context, "") if not each.off)
         self._actions = [action for action in listed if action.name in _CONVERT | _MAP | _CLEAN]
         for action in self._actions:
@@ -105,13 +105,11 @@ class Comparer:
     old: Side
     new: Side
     catalog: Catalog
+    crd_of: Callable[[str], Obj | None]  # By resource, for its defaults.
     mapped: bool = False  # The old side has a namespace mapping.
     live: bool = False  # The new side is a cluster.
     all_fields: bool = False
     all_objects: bool = False  # Also those that controllers make.
-
-    def __post_init__(self) -> None:
-        self._crd: Callable[[str], Obj | None] = lru_cache(64)(self._find_crd)
 
     def added(self, ref: Ref, obj: Obj) -> Difference | None:
         forms = self.new.forms(ref, obj, frozenset(), _CLEAN)
@@ -183,12 +181,8 @@ class Comparer:
             obj = ignored.without_empty(obj, lists=True)
             fill_defaults(obj, builtin_schema(resource))
             return obj
-        fill_defaults(obj, custom_schema(self._crd(resource), obj["apiVersion"]))
+        fill_defaults(obj, custom_schema(self.crd_of(resource), obj["apiVersion"]))
         return ignored.without_empty(obj, lists=False) if self.live else obj
-
-    def _find_crd(self, resource: str) -> Obj | None:
-        ref = Ref(kinds.CRDS, "", resource)
-        return self.new.backup.find(ref) or self.old.backup.find(ref)
 
 
 def _content(obj: Obj) -> Obj:
