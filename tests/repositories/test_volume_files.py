@@ -299,6 +299,23 @@ def test_diff_follows_a_claim_to_its_new_pod(made):
     ]
 
 
+@pytest.mark.parametrize("included", ["*", "prod"])
+def test_diff_compares_a_clones_volumes_with_those_of_its_original(included, tmp_path):
+    """No program can read these, so each volume that is paired names the mover that stands in the way."""
+
+    def saved(namespace, name):
+        return moved("aa", name, f"{namespace}-mover", namespace)
+
+    both = saved("prod", "data"), saved("stage", "data"), saved("stage", "extra")
+    write_volumes(tmp_path, "monday", *both)
+    spec = restow.RestoreSpec(namespace_mapping="prod:stage", included_namespaces=included)
+    found = restow.diff_volumes(monday(tmp_path), monday(tmp_path), spec)
+    assert [(each.volume, each.detail.split()[5]) for each in found] == [
+        ("stage/data", "prod-mover,"),
+        ("stage/extra", "stage-mover,"),
+    ]
+
+
 def test_a_rehearsal_has_each_claims_verdict(made, copy):
     flip_a_byte(largest_pack(copy))
     told = []

@@ -75,12 +75,13 @@ def mounted(uploader, snapshot, name="db", volume="store", claim_name="data", si
     return [pod(name, {"volumes": [{"name": volume, **source}]}), *claims], [record]
 
 
-def moved(snapshot, name="moved", mover=""):
+def moved(snapshot, name="moved", mover="", namespace="shop"):
     """A claim and its DataUpload."""
-    spec = {"sourceNamespace": "shop", "sourcePVC": name, "datamover": mover}
-    status = {"phase": "Completed", "snapshotID": snapshot}
-    upload = obj("velero.io/v2alpha1", "DataUpload", name, namespace="velero", spec=spec, status=status)
-    return [claim(name, annotations={"velero.io/data-upload-name": f"velero/{name}"}), upload], []
+    spec = {"sourceNamespace": namespace, "sourcePVC": name, "datamover": mover}
+    status, own = {"phase": "Completed", "snapshotID": snapshot}, f"{namespace}-{name}"
+    upload = obj("velero.io/v2alpha1", "DataUpload", own, namespace="velero", spec=spec, status=status)
+    annotations = {"velero.io/data-upload-name": f"velero/{own}"}
+    return [claim(name, namespace=namespace, annotations=annotations), upload], []
 
 
 def write_volumes(store, name, *volumes, **facts):

@@ -5,7 +5,7 @@ from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, contextmanager
 from os import PathLike
 from pathlib import Path
-from typing import IO, TypedDict, Unpack
+from typing import IO, TYPE_CHECKING, TypedDict, Unpack
 
 from restow.backup.opening import Source, open_backup
 from restow.model.errors import RestowError
@@ -25,6 +25,9 @@ from restow.repositories.volumes import (
 from restow.stores.catalog import StoredBackup
 from restow.stores.folder import Folder
 from restow.util.files import writing
+
+if TYPE_CHECKING:
+    from restow.compare.backups import Scope
 
 Progress = Callable[[int, int], None]  # Told the bytes that are done, and those of all the chosen volumes.
 
@@ -115,13 +118,16 @@ def diff_volumes(
 
     `spec` may have a namespace mapping, and filters, which select a volume by its claim or its Pod.
     """
+    from restow.compare.backups import Scope
     from restow.compare.lookup import check_only_filters
 
     check_only_filters(spec := spec or RestoreSpec(), "namespace_mapping")
+    scope = Scope(spec)
     with repositories_of(old, keywords) as earlier, repositories_of(new, keywords) as later:
         if old.label.removesuffix(old.name) == new.label.removesuffix(new.name):
             later = earlier
-        (were, chosen_then), (are, chosen_now) = _selected(old, spec), _selected(new, spec)
+        were, chosen_then = _selected(old, scope, scope.has_old)
+        are, chosen_now = _selected(new, scope, scope.has_new)
         return [
             change
             for before, after in paired(were, are, spec.target_namespace)
@@ -130,15 +136,17 @@ def diff_volumes(
         ]
 
 
-def _selected(backup: StoredBackup, spec: RestoreSpec) -> tuple[list[Volume], set[Volume]]:
-    """All its volumes, and those that the filters select."""
+def _selected(
+    backup: StoredBackup, scope: "Scope", has_namespace: Callable[[str], bool]
+) -> tuple[list[Volume], set[Volume]]:
+    """Its volumes in the namespaces that this side takes part with, and those that the filters select."""
     from restow.compare.lookup import define_kinds, newest_catalog
-    from restow.plan.filters import Filters
 
     with open_backup(backup) as opened:
         define_kinds(catalog := newest_catalog(), opened)
-        volumes, left_out = volumes_of(opened), Filters(spec, opened, catalog).objections()
-    return volumes, {volume for volume in volumes if any(ref not in left_out for ref in volume.holders)}
+        volumes = [volume for volume in volumes_of(opened) if has_namespace(volume.namespace)]
+        selected = scope.select(opened, catalog, has_namespace)
+    return volumes, {volume for volume in volumes if not selected.isdisjoint(volume.holders)}
 
 
 @contextmanager
