@@ -256,6 +256,13 @@ def test_a_missing_snapshot_is_missing(made, copy):
     assert (status, json.loads(out)[0]["verdict"]) == (1, "missing")
 
 
+@pytest.mark.parametrize("made", ["restic"], indirect=True)
+def test_a_repository_without_its_key_is_missing_whatever_the_password(made, copy):
+    shutil.rmtree(copy / "restic/shop/keys")
+    verdicts = restow.verify_volumes(monday(copy), **made.keywords)
+    assert [each.verdict for each in verdicts] == ["missing", "missing", "no-data"]
+
+
 def test_a_wrong_password_says_so_and_is_in_no_argument_or_file(made, tmp_path):
     """The wrapper sees the arguments, and the files in the folder that the program runs in."""
     wrapper, seen = tmp_path / "wrapper", tmp_path / "seen"

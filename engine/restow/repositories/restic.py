@@ -36,6 +36,8 @@ class Restic(Repository):
     where_from = "your system's packages or https://restic.net"
 
     def connect(self) -> None:
+        if not any(key.startswith("keys/") for key in self.sizes):  # restic would blame the password.
+            raise Missing(f"the repository {self.key} has lost its key: {self.key}/keys is empty")
         self._lost, self._samples = "", dict[float, bool]()
         keys = {re.sub("^data/../", "data/", key): key for key in self.sizes}
         url = self._stack.enter_context(gateway.serving(self, keys, self._give_up))
