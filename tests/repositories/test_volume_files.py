@@ -202,6 +202,12 @@ def test_one_file_goes_to_a_stream(made):
     assert out.getvalue() == b"odd"
 
 
+def test_a_damaged_file_fails_a_stream_as_it_does_a_folder(made, copy):
+    largest_pack(copy).unlink()
+    status, _, said = volumes("extract", "shop/data", "db/pages.bin", "-o", "-", *made.flags, store=copy)
+    assert status == 1 and said.startswith("Failed: shop/db/store: ")
+
+
 def test_a_file_that_is_there_stays_and_the_rest_is_written(made, tmp_path):
     (folder := tmp_path / "out/shop/db/store/db").mkdir(parents=True)
     (folder / "holes.bin").write_text("mine")

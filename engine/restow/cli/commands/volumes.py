@@ -184,13 +184,24 @@ def extract(volume: str, path: str, output: str, **given: Any) -> int:
         raise click.UsageError("--output is empty")
     backup, keywords = _backup(given), repository_keywords(given)
     if output == "-":
-        restow.extract_files(backup, sys.stdout.buffer, volume, path, **keywords)
-        sys.stdout.flush()
-        return 0
+        return _print_file(backup, volume, path, keywords)
     with _progress_bar() as on_progress:
         results = restow.extract_files(backup, output, volume, path, on_progress=on_progress, **keywords)
     say(extraction_lines(results))
     return int(any(result.failed for result in results))
+
+
+def _print_file(backup: "StoredBackup", volume: str, path: str, keywords: "RepositoryKeywords") -> int:
+    from restow.cli.console import say
+    from restow.repositories.repository import Damaged
+
+    try:
+        restow.extract_files(backup, sys.stdout.buffer, volume, path, **keywords)
+    except Damaged as error:
+        say([f"Failed: {error}"])
+        return 1
+    sys.stdout.flush()
+    return 0
 
 
 @volumes.command(cls=Command)
