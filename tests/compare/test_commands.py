@@ -197,3 +197,9 @@ def test_history_ignores_a_crds_new_default_as_diff_does(tmp_path):
         write_stored(tmp_path, f"day-{day}", objects, age=24 * (3 - day))
     revisions = restow.history(tmp_path, "widgets", "knob").revisions
     assert [each.change for each in revisions] == ["added", "unchanged", "changed"]
+
+
+def test_history_offers_no_command_for_what_is_never_restored(tmp_path):
+    write_stored(tmp_path, "monday", [o.obj("v1", "Event", "oops")])
+    status, output, _ = typed("history", "--store", tmp_path, "event/oops")
+    assert status == 0 and output.endswith("is monday. A restore never brings events back.\n")

@@ -8,7 +8,7 @@ from functools import lru_cache
 from itertools import groupby, islice
 from typing import Any
 
-from restow.kinds import NAMESPACES
+from restow.kinds import NAMESPACES, NEVER_RESTORED
 from restow.kinds.paths import dig, find
 from restow.model.comparison import ChangeType, Comparison, Difference, History, Revision
 from restow.model.objects import Obj, Ref, dumps, group_of, qualified, timestamp
@@ -156,9 +156,14 @@ def history_lines(found: History, flags: list[str]) -> Iterator[Line]:
         else:
             for each in (first, *rest):
                 yield from _revision_lines(each)
-    if found.last_backup:
-        yield "", ""
-        yield "", f"The last backup that has {found.ref} is {found.last_backup}. To bring it back:"
+    if not found.last_backup:
+        return
+    last = f"The last backup that has {found.ref} is {found.last_backup}."
+    yield "", ""
+    if found.ref.resource in NEVER_RESTORED:
+        yield "", f"{last} A restore never brings {found.ref.resource} back."
+    else:
+        yield "", f"{last} To bring it back:"
         yield "title", f"  {restore_command(found.ref, flags, found.last_backup)}"
 
 
