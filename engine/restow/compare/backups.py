@@ -21,15 +21,15 @@ from restow.plan.filters import Filters, namespace_of
 from restow.util.cancellation import check_cancelled
 from restow.util.globs import glob_matcher
 
+_Pair = tuple[Ref | None, Ref, Ref | None]  # The old object, its place on the new side, and the new object.
+
 
 class Scope:
     """What the filters select, which name things as the old side does, and where the mapping puts it."""
 
     def __init__(self, spec: RestoreSpec) -> None:
-        self.spec, self._mapping = (
-            spec,
-            {old: new for old, new in spec.namespace_mapping.items() if old != new},
-        )
+        self.spec = spec
+        self._mapping = {old: new for old, new in spec.namespace_mapping.items() if old != new}
         wanted, unwanted = map(glob_matcher, (spec.included_namespaces or ["*"], spec.excluded_namespaces))
         self._admits: Callable[[str], bool] = cache(lambda name: wanted(name) and not unwanted(name))
         everywhere = "*" in (spec.included_namespaces or "*") and not spec.excluded_namespaces
@@ -41,8 +41,9 @@ class Scope:
         return self._admits(namespace) and (namespace in self._mapping or not self._sources(namespace))
 
     def has_new(self, namespace: str) -> bool:
-        sources = self._sources(namespace) or [namespace] * (namespace not in self._mapping)
-        return any(map(self._admits, sources))
+        if sources := self._sources(namespace):
+            return any(map(self._admits, sources))
+        return namespace not in self._mapping and self._admits(namespace)
 
     def place(self, ref: Ref) -> Ref:
         if not self._mapping:
@@ -141,7 +142,7 @@ class Pairing:
     def _is_same_file(self, old: Ref, new: Ref) -> bool:
         return (data := self._old.data(old)) is not None and data == self._new.data(new)
 
-    def _pairs(self, but_for: set[Ref]) -> Iterator[tuple[Ref | None, Ref, Ref | None]]:
+    def _pairs(self, but_for: set[Ref]) -> Iterator[_Pair]:
         """An object is compared if the filters select it on either side, as its labels may have changed."""
         scope = self._scope
         earlier, olds = self._objects_of(self._old, scope.has_old, but_for)
@@ -157,7 +158,10 @@ class Pairing:
                 yield ref, place, counterpart
             elif ref in olds:
                 lost.append((ref, place))
-        gained = {ref for ref in unpaired.values() if ref in news}
+        yield from self._one_sided(lost, {ref for ref in unpaired.values() if ref in news})
+
+    def _one_sided(self, lost: list[tuple[Ref, Ref]], gained: set[Ref]) -> Iterator[_Pair]:
+        """One of each is still a pair if a custom resource has moved to another group."""
         regrouped = {_across_groups(self._new, ref): ref for ref in gained if ref.resource not in BUILT_IN}
         for ref, place in lost:
             counterpart = regrouped.pop(_across_groups(self._old, ref), None) if regrouped else None

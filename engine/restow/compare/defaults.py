@@ -247,13 +247,17 @@ def fill_defaults(value: Any, schema: Any) -> None:
             fill_defaults(element, schema.get("items"))
     elif isinstance(value, dict):
         properties = listed if isinstance(listed := schema.get("properties"), dict) else {}
-        for key, field in properties.items():
-            if value.get(key) is None and (default := dig(field, "default")) is not None:
-                if key in value and field.get("nullable"):
-                    continue
-                default = default(value) if callable(default) else default
-                if default is not None:
-                    value[key] = loads(dumps(default)) if isinstance(default, dict | list) else default
+        _fill_missing(value, properties)
         for key, child in value.items():
             if isinstance(child, dict | list):
                 fill_defaults(child, properties.get(key) or schema.get("additionalProperties"))
+
+
+def _fill_missing(holder: Obj, properties: Obj) -> None:
+    """A null counts as missing, unless the field is nullable."""
+    for key, field in properties.items():
+        if holder.get(key) is not None or (default := dig(field, "default")) is None:
+            continue
+        default = default(holder) if callable(default) else default
+        if default is not None and not (key in holder and field.get("nullable")):
+            holder[key] = loads(dumps(default)) if isinstance(default, dict | list) else default

@@ -35,10 +35,8 @@ def compare_with_cluster(backup: Backup, client: Client, scope: Scope, all_field
         lister = _Lister(client, catalog, backup, live, namespaces)
         resources = _resources_to_list(backup, catalog, scope, all_fields)
         lister.list_all(resources)
-        coverage, to_source = (
-            Coverage(backup, catalog),
-            {v: k for k, v in scope.spec.namespace_mapping.items()},
-        )
+        coverage = Coverage(backup, catalog)
+        to_source = {new: old for old, new in scope.spec.namespace_mapping.items()}
 
         def is_news(ref: Ref, obj: Obj) -> bool:
             source = ref._replace(namespace=to_source.get(ref.namespace, ref.namespace))

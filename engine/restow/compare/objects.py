@@ -178,11 +178,12 @@ class Comparer:
 
     def _with_defaults(self, resource: str, obj: Obj) -> Obj:
         if resource in BUILT_IN:
-            obj = ignored.without_empty(obj, lists=True)
-            fill_defaults(obj, builtin_schema(resource))
-            return obj
-        fill_defaults(obj, custom_schema(self.crd_of(resource), obj["apiVersion"]))
-        return ignored.without_empty(obj, lists=False) if self.live else obj
+            filled: Obj = ignored.without_empty(obj, lists=True)
+            fill_defaults(filled, builtin_schema(resource))
+        else:  # Its nulls go afterwards, since a nullable field gets no default.
+            fill_defaults(obj, custom_schema(self.crd_of(resource), obj["apiVersion"]))
+            filled = ignored.without_empty(obj, lists=False) if self.live else obj
+        return filled
 
 
 def _content(obj: Obj) -> Obj:

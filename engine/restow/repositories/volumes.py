@@ -54,11 +54,9 @@ class Volume:
             return "the backup has no data of it"
         if self.method in ("csi", "native"):
             return f"its data is in {self.data}, outside the store"
-        return (
-            ""
-            if self.driver in _READERS
-            else f"its data was saved by {self.driver}, which restow cannot read"
-        )
+        if self.driver not in _READERS:
+            return f"its data was saved by {self.driver}, which restow cannot read"
+        return ""
 
     def to_json(self) -> Obj:
         return {key: value for key, value in vars(self).items() if key != "data"}
