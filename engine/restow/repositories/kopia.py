@@ -132,10 +132,7 @@ class Kopia(Repository):
 
     def walk(self, snapshot: str, path: str) -> Generator[VolumeFile, None, None]:
         self._start_server()  # It opens the repository while the snapshots are listed.
-        top: VolumeFile | None = self._root(snapshot)
-        for step in filter(None, path.split("/")):
-            inside = self._children(top) if top and top.type == "dir" else ()
-            top = next((file for file in inside if file.path.rpartition("/")[2] == step), None)
+        top = _descend(self._root(snapshot), path, self._children)
         pending = [top] if top else []
         while pending:
             file = pending.pop()
@@ -171,10 +168,7 @@ class Kopia(Repository):
 
     def _survey(self, snapshot: str, path: str, times: IO[bytes]) -> Written | None:
         """None unless `path` is a folder that kopia can be trusted with. Notes folders' and links' times."""
-        top: VolumeFile | None = self._root(snapshot)
-        for step in filter(None, path.split("/")):
-            inside = self._tame_children(top) if top and top.type == "dir" else None
-            top = next((file for file in inside or () if file.path.rpartition("/")[2] == step), None)
+        top = _descend(self._root(snapshot), path, self._tame_children)
         if not top or top.type != "dir":
             return None
         pending, count, size = [replace(top, path="")], 0, 0
@@ -339,6 +333,17 @@ class Kopia(Repository):
                     return error
                 return RestowError(f"kopia's server did not hand over {name}, though it is sound. Try again")
         return Damaged("its data is missing or damaged")
+
+
+def _descend(
+    root: VolumeFile, path: str, children: Callable[[VolumeFile], list[VolumeFile] | None]
+) -> VolumeFile | None:
+    """What is at `path`, if anything. It follows no link."""
+    found: VolumeFile | None = root
+    for step in filter(None, path.split("/")):
+        inside = children(found) if found and found.type == "dir" else None
+        found = next((file for file in inside or () if file.path.rpartition("/")[2] == step), None)
+    return found
 
 
 def _child(folder: str, entry: Obj) -> VolumeFile:
