@@ -72,6 +72,14 @@ NODE_PORT = o.service(spec={"type": "NodePort", "ports": [{"port": 80, "nodePort
 BOUND = o.claim(spec={"volumeName": "first"})
 RESTORED = ("/metadata/labels", {"velero.io/restore-name": "r", "velero.io/backup-name": "b"})
 INGRESS = o.obj("networking.k8s.io/v1", "Ingress", "front", spec={"rules": []})
+SINGLE_STACK = o.service(
+    spec={"clusterIP": "10.0.0.1", "ipFamilyPolicy": "SingleStack", "ipFamilies": ["IPv4"]}
+)
+GENERATED_HOST = {"openshift.io/host.generated": "true"}
+ROUTE = o.obj("route.openshift.io/v1", "Route", "front", spec={"host": "a"}, annotations=GENERATED_HOST)
+MEMORY = {"type": "Resource", "resource": {"name": "memory", "targetAverageValue": "1Gi"}}
+BY_MEMORY = {"autoscaling.alpha.kubernetes.io/metrics": json.dumps([MEMORY])}
+AUTOSCALER = o.obj("autoscaling/v1", "HorizontalPodAutoscaler", "web", spec={}, annotations=BY_MEMORY)
 AUTOSCALED = {"manager": "kube-controller-manager", "subresource": "scale"}
 AUTOSCALED["fieldsV1"] = {"f:spec": {"f:replicas": {}}}
 
@@ -91,6 +99,8 @@ AUTOSCALED["fieldsV1"] = {"f:spec": {"f:replicas": {}}}
         (o.pod(ownerReferences=o.owned_by(o.workload())), [("/metadata/labels", {"a": "b"})]),
         (o.widget("shop.example"), [("/apiVersion", "shop.example/v2")]),
         (INGRESS, [("/spec/ingressClassName", "default"), ANEW]),
+        (ROUTE, [("/spec/host", "b"), ANEW]),
+        (o.job(), [("/spec/completions", 1), ("/spec/parallelism", 1), ANEW]),
     ],
 )
 def test_what_a_cluster_does_by_itself_shows_only_with_all_fields(compared, obj, operations):
@@ -113,6 +123,13 @@ def test_what_a_cluster_does_by_itself_shows_only_with_all_fields(compared, obj,
         (o.widget("shop.example", spec="odd"), "/spec", ["odder"]),
         (o.obj("v1", "Service", "odd", spec="odd"), "/spec", 7),
         (INGRESS, "/spec/ingressClassName", "other"),
+        (SINGLE_STACK, "/spec/clusterIP", "None"),
+        (SINGLE_STACK, "/spec/ipFamilyPolicy", "PreferDualStack"),
+        (ROUTE, "/spec/host", "b"),
+        (o.claim(), "/metadata/labels", {"velero.io/exclude-from-backup": "true"}),
+        (o.claim(spec={"storageClassName": ""}), "/spec/storageClassName", "fast"),
+        (o.job(spec={"parallelism": 3}), "/spec/completions", 1),
+        (AUTOSCALER, "/spec/targetCPUUtilizationPercentage", 80),
     ],
 )
 def test_an_edit_is_the_whole_patch_in_both_directions(compared, obj, path, value):
@@ -122,12 +139,27 @@ def test_an_edit_is_the_whole_patch_in_both_directions(compared, obj, path, valu
         assert [operation["path"] for operation in difference.patch] == [path]
 
 
+def test_a_crds_default_fills_in_a_null_only_where_that_is_no_value(compared):
+    fields = {"size": {"default": 1}, "limit": {"default": 1, "nullable": True}}
+    crd = o.crd("shop.example", {"properties": {"spec": {"properties": fields}}})
+    old, new = (o.widget("shop.example", spec=dict.fromkeys(fields, value)) for value in (None, 1))
+    [difference] = compared([crd, old], [crd, new]).differences
+    assert difference.patch == ({"op": "replace", "path": "/spec/limit", "value": 1},)
+
+
 def test_what_controllers_make_is_left_out_but_not_a_claim(compared):
     owners = o.owned_by(o.workload("StatefulSet"))
     made = [o.pod(ownerReferences=owners), o.config_map("kube-root-ca.crt"), o.obj("v1", "Event", "oops")]
     found = compared([*made, o.claim(ownerReferences=owners)], [o.account("default")])
     assert changes(found) == {"persistentvolumeclaims/shop/data": "removed"}
     assert len(compared(made, [], all_fields=True).differences) == 3
+
+
+def test_an_object_that_a_controller_took_over_is_still_compared(compared):
+    adopted = o.config_map(ownerReferences=o.owned_by(o.widget("shop.example")))
+    assert changes(compared([o.config_map()], [adopted])) == {}
+    overwritten = edited(adopted, ("/data/colour", "red"))
+    assert changes(compared([o.config_map()], [overwritten])) == {"configmaps/shop/settings": "changed"}
 
 
 def test_an_object_that_moved_between_groups_is_the_same(compared):
@@ -145,6 +177,42 @@ def test_an_object_that_moved_between_groups_is_the_same(compared):
     assert jsonpatch.apply_patch(old, list(difference.patch)) == new
     namesake = edited(o.widget("new.example"), ANEW)
     assert sorted(changes(compared([o.widget("old.example")], [namesake])).values()) == ["added", "removed"]
+
+
+def test_an_autoscaler_is_the_same_in_v1_and_v2(compared):
+    """Backups have the one up to Kubernetes 1.22, and the other since."""
+    spec = {
+        "maxReplicas": 3,
+        "scaleTargetRef": {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"},
+    }
+    targets = {
+        "memory": {"type": "AverageValue", "averageValue": "1Gi"},
+        "cpu": {"type": "Utilization", "averageUtilization": 50},
+    }
+    metrics = [{"type": "Resource", "resource": {"name": key, "target": targets[key]}} for key in targets]
+    v1 = AUTOSCALER | {"spec": spec | {"targetCPUUtilizationPercentage": 50}}
+    v2 = o.obj("autoscaling/v2", "HorizontalPodAutoscaler", "web", spec=spec | {"metrics": metrics})
+    assert changes(compared([v1], [v2])) == changes(compared([v2], [v1])) == {}
+    v2 = edited(v2, ("/spec/metrics/1/resource/target/averageUtilization", 90))
+    for old, new in ((v1, v2), (v2, v1)):
+        [difference] = compared([old], [new]).differences
+        assert jsonpatch.apply_patch(old, list(difference.patch)) == new
+
+
+def test_a_patch_across_versions_has_none_of_a_restores_repairs(compared):
+    spec = {"maxReplicas": 3, "scaleTargetRef": {"kind": "Deployment", "name": "web"}}  # It lacks a group.
+    old = o.obj("autoscaling/v2beta2", "HorizontalPodAutoscaler", "web", spec=spec)
+    new = edited(old, ("/apiVersion", "autoscaling/v2"), ("/spec/maxReplicas", 9))
+    [difference] = compared([old], [new]).differences
+    assert jsonpatch.apply_patch(old, list(difference.patch)) == new
+
+
+@pytest.mark.parametrize("group", ["extensions", "networking.k8s.io"])
+def test_a_filter_selects_an_object_by_either_of_its_groups(compared, group):
+    both = [INGRESS, INGRESS | {"apiVersion": "extensions/v1beta1"}]
+    for sides, change in (((both, []), "removed"), (([], both), "added")):
+        found = compared(*sides, included_resources=f"ingresses.{group}")
+        assert changes(found) == {"ingresses.networking.k8s.io/shop/front": change}
 
 
 def test_a_secret_shows_its_keys_and_no_value(compared):

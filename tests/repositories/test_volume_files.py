@@ -202,6 +202,12 @@ def test_one_file_goes_to_a_stream(made):
     assert out.getvalue() == b"odd"
 
 
+def test_a_damaged_file_fails_a_stream_as_it_does_a_folder(made, copy):
+    largest_pack(copy).unlink()
+    status, _, said = volumes("extract", "shop/data", "db/pages.bin", "-o", "-", *made.flags, store=copy)
+    assert status == 1 and said.startswith("Failed: shop/db/store: ")
+
+
 def test_a_file_that_is_there_stays_and_the_rest_is_written(made, tmp_path):
     (folder := tmp_path / "out/shop/db/store/db").mkdir(parents=True)
     (folder / "holes.bin").write_text("mine")
@@ -256,6 +262,13 @@ def test_a_missing_snapshot_is_missing(made, copy):
     assert (status, json.loads(out)[0]["verdict"]) == (1, "missing")
 
 
+@pytest.mark.parametrize("made", ["restic"], indirect=True)
+def test_a_repository_without_its_key_is_missing_whatever_the_password(made, copy):
+    shutil.rmtree(copy / "restic/shop/keys")
+    verdicts = restow.verify_volumes(monday(copy), **made.keywords)
+    assert [each.verdict for each in verdicts] == ["missing", "missing", "no-data"]
+
+
 def test_a_wrong_password_says_so_and_is_in_no_argument_or_file(made, tmp_path):
     """The wrapper sees the arguments, and the files in the folder that the program runs in."""
     wrapper, seen = tmp_path / "wrapper", tmp_path / "seen"
@@ -296,6 +309,23 @@ def test_diff_follows_a_claim_to_its_new_pod(made):
         "  + new.txt",
         "  ~ outside (target)",
         "  ~ run.sh (mode)",
+    ]
+
+
+@pytest.mark.parametrize("included", ["*", "prod"])
+def test_diff_compares_a_clones_volumes_with_those_of_its_original(included, tmp_path):
+    """No program can read these, so each volume that is paired names the mover that stands in the way."""
+
+    def saved(namespace, name):
+        return moved("aa", name, f"{namespace}-mover", namespace)
+
+    both = saved("prod", "data"), saved("stage", "data"), saved("stage", "extra")
+    write_volumes(tmp_path, "monday", *both)
+    spec = restow.RestoreSpec(namespace_mapping="prod:stage", included_namespaces=included)
+    found = restow.diff_volumes(monday(tmp_path), monday(tmp_path), spec)
+    assert [(each.volume, each.detail.split()[5]) for each in found] == [
+        ("stage/data", "prod-mover,"),
+        ("stage/extra", "stage-mover,"),
     ]
 
 

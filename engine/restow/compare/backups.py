@@ -2,11 +2,11 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
-from functools import cache
+from functools import cache, lru_cache
 from itertools import filterfalse
 
 from restow.backup.archive import Backup
-from restow.compare.lookup import has_filters
+from restow.compare.lookup import find_crd, has_filters
 from restow.compare.objects import Comparer, Side
 from restow.kinds import NAMESPACES, SUCCESSORS
 from restow.kinds.catalog import BUILT_IN, Catalog, current
@@ -21,15 +21,15 @@ from restow.plan.filters import Filters, namespace_of
 from restow.util.cancellation import check_cancelled
 from restow.util.globs import glob_matcher
 
+_Pair = tuple[Ref | None, Ref, Ref | None]  # The old object, its place on the new side, and the new object.
+
 
 class Scope:
     """What the filters select, which name things as the old side does, and where the mapping puts it."""
 
     def __init__(self, spec: RestoreSpec) -> None:
-        self.spec, self._mapping = (
-            spec,
-            {old: new for old, new in spec.namespace_mapping.items() if old != new},
-        )
+        self.spec = spec
+        self._mapping = {old: new for old, new in spec.namespace_mapping.items() if old != new}
         wanted, unwanted = map(glob_matcher, (spec.included_namespaces or ["*"], spec.excluded_namespaces))
         self._admits: Callable[[str], bool] = cache(lambda name: wanted(name) and not unwanted(name))
         everywhere = "*" in (spec.included_namespaces or "*") and not spec.excluded_namespaces
@@ -41,8 +41,9 @@ class Scope:
         return self._admits(namespace) and (namespace in self._mapping or not self._sources(namespace))
 
     def has_new(self, namespace: str) -> bool:
-        sources = self._sources(namespace) or [namespace] * (namespace not in self._mapping)
-        return any(map(self._admits, sources))
+        if sources := self._sources(namespace):
+            return any(map(self._admits, sources))
+        return namespace not in self._mapping and self._admits(namespace)
 
     def place(self, ref: Ref) -> Ref:
         if not self._mapping:
@@ -79,7 +80,10 @@ class Pairing:
         self._old, self._new, self._scope, self._catalog = old, new, scope, catalog
         mapping = scope.spec.namespace_mapping
         sides = Side(old, catalog, mapping), Side(new, catalog)
-        self._comparer = Comparer(*sides, catalog, bool(mapping), live, all_fields, all_objects=all_fields)
+        crd_of = lru_cache(64)(lambda resource: find_crd(new, resource) or find_crd(old, resource))
+        self._comparer = Comparer(
+            *sides, catalog, crd_of, bool(mapping), live, all_fields, all_objects=all_fields
+        )
         self._found = Comparison(old.label, new.label)
         for backup in old, new:
             self._found.warnings += (
@@ -138,17 +142,14 @@ class Pairing:
     def _is_same_file(self, old: Ref, new: Ref) -> bool:
         return (data := self._old.data(old)) is not None and data == self._new.data(new)
 
-    def _pairs(self, but_for: set[Ref]) -> Iterator[tuple[Ref | None, Ref, Ref | None]]:
+    def _pairs(self, but_for: set[Ref]) -> Iterator[_Pair]:
         """An object is compared if the filters select it on either side, as its labels may have changed."""
-        scope, catalog = self._scope, self._catalog
-        olds, news = (
-            scope.select(self._old, catalog, scope.has_old),
-            scope.select(self._new, catalog, scope.has_new),
-        )
+        scope = self._scope
+        earlier, olds = self._objects_of(self._old, scope.has_old, but_for)
+        unpaired, news = self._objects_of(self._new, scope.has_new, but_for)
         self._check_filters(bool(olds or news))
-        unpaired = self._by_identity(self._new, but_for)
         lost, mapped = [], bool(scope.spec.namespace_mapping)
-        for identity, ref in self._by_identity(self._old, but_for).items():
+        for identity, ref in earlier.items():
             if mapped and (home := namespace_of(ref)) and not scope.has_old(home):
                 continue
             place = scope.place(identity) if mapped else identity
@@ -157,7 +158,10 @@ class Pairing:
                 yield ref, place, counterpart
             elif ref in olds:
                 lost.append((ref, place))
-        gained = {ref for ref in unpaired.values() if ref in news}
+        yield from self._one_sided(lost, {ref for ref in unpaired.values() if ref in news})
+
+    def _one_sided(self, lost: list[tuple[Ref, Ref]], gained: set[Ref]) -> Iterator[_Pair]:
+        """One of each is still a pair if a custom resource has moved to another group."""
         regrouped = {_across_groups(self._new, ref): ref for ref in gained if ref.resource not in BUILT_IN}
         for ref, place in lost:
             counterpart = regrouped.pop(_across_groups(self._old, ref), None) if regrouped else None
@@ -165,15 +169,20 @@ class Pairing:
             yield ref, place, counterpart
         yield from ((None, ref, ref) for ref in gained)
 
-    def _by_identity(self, backup: Backup, but_for: set[Ref]) -> dict[Ref, Ref]:
-        """Each object once, by its name under the group that its resource has today."""
+    def _objects_of(
+        self, backup: Backup, has_namespace: Callable[[str], bool], but_for: set[Ref]
+    ) -> tuple[dict[Ref, Ref], set[Ref]]:
+        """Each object once, by its name in its resource's current group, and those that are selected."""
+        selected = self._scope.select(backup, self._catalog, has_namespace)
         refs = [*filterfalse(but_for.__contains__, backup.entries)]
         twins = duplicates(refs, backup, self._catalog)
-        return {
+        selected |= {kept for twin, kept in twins.items() if twin in selected}
+        by_identity = {
             ref._replace(resource=current(ref.resource)) if ref.resource in SUCCESSORS else ref: ref
             for ref in refs
             if ref not in twins
         }
+        return by_identity, selected
 
     def _check_filters(self, select_any: bool) -> None:
         spec = self._scope.spec

@@ -74,8 +74,8 @@ _POD_SPEC = {
     ),
 }
 _JOB = {
+    "completions": lambda spec: None if "parallelism" in spec else 1,  # Before that gets its own default.
     "parallelism": 1,
-    "completions": 1,
     "backoffLimit": 6,
     "completionMode": "NonIndexed",
     "suspend": False,
@@ -246,12 +246,18 @@ def fill_defaults(value: Any, schema: Any) -> None:
         for element in value:
             fill_defaults(element, schema.get("items"))
     elif isinstance(value, dict):
-        properties = schema.get("properties") or {}
-        for key, field in properties.items():
-            if value.get(key) is None and (default := dig(field, "default")) is not None:
-                default = default(value) if callable(default) else default
-                if default is not None:
-                    value[key] = loads(dumps(default)) if isinstance(default, dict | list) else default
+        properties = listed if isinstance(listed := schema.get("properties"), dict) else {}
+        _fill_missing(value, properties)
         for key, child in value.items():
             if isinstance(child, dict | list):
                 fill_defaults(child, properties.get(key) or schema.get("additionalProperties"))
+
+
+def _fill_missing(holder: Obj, properties: Obj) -> None:
+    """A null counts as missing, unless the field is nullable."""
+    for key, field in properties.items():
+        if holder.get(key) is not None or (default := dig(field, "default")) is None:
+            continue
+        default = default(holder) if callable(default) else default
+        if default is not None and not (key in holder and field.get("nullable")):
+            holder[key] = loads(dumps(default)) if isinstance(default, dict | list) else default

@@ -8,7 +8,7 @@ two differ, and the shown forms give the values, so that a patch applies to the 
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cache, lru_cache, partial
+from functools import cache, partial
 from typing import Any
 
 from jsonpatch import JsonPatch
@@ -16,6 +16,7 @@ from jsonpatch import JsonPatch
 from restow import kinds
 from restow.backup.archive import Backup
 from restow.compare import ignored
+from restow.compare.autoscalers import make_convertible
 from restow.compare.defaults import builtin_schema, custom_schema, fill_defaults
 from restow.compare.lookup import hidden
 from restow.kinds.catalog import BUILT_IN, Catalog, current
@@ -62,7 +63,7 @@ class Side:
         target = NullTarget(catalog.version)
         target.catalog = catalog
         spec = RestoreSpec(namespace_mapping=mapping or {}, preserve_node_ports=True)
-        self.backup, self._context = backup, RunContext(spec, backup, Plan(), target)
+        self._context = RunContext(spec, backup, Plan(), target)
         listed = (each.action for each in registered_actions(self._context, "") if not each.off)
         self._actions = [action for action in listed if action.name in _CONVERT | _MAP | _CLEAN]
         for action in self._actions:
@@ -72,6 +73,8 @@ class Side:
     def forms(self, ref: Ref, obj: Obj, early: frozenset[str], late: frozenset[str]) -> _Forms:
         """The `early` actions change both forms, and the `late` ones only the essence."""
         item = make_item(ref, partial(loads, dumps(obj)))
+        if early >= _CONVERT:
+            make_convertible(item.body)
         skips = self._run(item, early)
         if ref.namespace and early >= _MAP:
             item.metadata["namespace"] = self._context.spec.target_namespace(ref.namespace)
@@ -102,13 +105,11 @@ class Comparer:
     old: Side
     new: Side
     catalog: Catalog
+    crd_of: Callable[[str], Obj | None]  # By resource, for its defaults.
     mapped: bool = False  # The old side has a namespace mapping.
     live: bool = False  # The new side is a cluster.
     all_fields: bool = False
     all_objects: bool = False  # Also those that controllers make.
-
-    def __post_init__(self) -> None:
-        self._crd: Callable[[str], Obj | None] = lru_cache(64)(self._find_crd)
 
     def added(self, ref: Ref, obj: Obj) -> Difference | None:
         forms = self.new.forms(ref, obj, frozenset(), _CLEAN)
@@ -148,16 +149,18 @@ class Comparer:
         repaired = pair.recreated and self.catalog.served(new["apiVersion"], new["kind"])
         early, late = _CONVERT if moved else nothing, _CLEAN | _CONVERT if repaired and not moved else _CLEAN
         before = self.old.forms(old_ref, old, early | mapping, late)
-        after = self.new.forms(ref, new, early, late)
-        if self._is_made(old_ref, before) or self._is_made(ref, after):
+        if self._is_made(old_ref, before):  # If only the new one is, a controller has taken the object over.
             return None
+        after = self.new.forms(ref, new, early, late)
         essences = self._essences(current(ref.resource), before, after, pair)
         if _same(*essences) or _same(before.shown, now := _carry(before.shown, after.shown, *essences)):
             return None
         if not moved:
             return _difference(ref, "changed", before.shown, now)
         unconverted = self.old.forms(old_ref, old, mapping, nothing).shown
-        goal = now if after.shown["apiVersion"] == new["apiVersion"] else _content(new)
+        goal = _content(new)
+        if after.shown["apiVersion"] == new["apiVersion"]:
+            goal = _carry(now, goal, after.shown, goal)  # Without what the conversion repaired on the way.
         goal = goal | {"apiVersion": new["apiVersion"]}
         return _difference(ref, "changed", before.shown, now, (unconverted, goal))
 
@@ -170,18 +173,17 @@ class Comparer:
         old, new = ignored.without_assigned(resource, before.essence, after.essence, pair)
         if _same_shape(old, new):  # No default can make up for what differs.
             return old, new
-        if (built_in := resource in BUILT_IN) or self.live:
-            old, new = (ignored.without_empty(each, lists=built_in) for each in (old, new))
-        schema = (
-            builtin_schema(resource) if built_in else custom_schema(self._crd(resource), new["apiVersion"])
-        )
-        fill_defaults(old, schema)
-        fill_defaults(new, schema)
+        old, new = (self._with_defaults(resource, each) for each in (old, new))
         return ignored.without_assigned(resource, old, new, pair)  # Again, for what stands below a default.
 
-    def _find_crd(self, resource: str) -> Obj | None:
-        ref = Ref(kinds.CRDS, "", resource)
-        return self.new.backup.find(ref) or self.old.backup.find(ref)
+    def _with_defaults(self, resource: str, obj: Obj) -> Obj:
+        if resource in BUILT_IN:
+            filled: Obj = ignored.without_empty(obj, lists=True)
+            fill_defaults(filled, builtin_schema(resource))
+        else:  # Its nulls go afterwards, since a nullable field gets no default.
+            fill_defaults(obj, custom_schema(self.crd_of(resource), obj["apiVersion"]))
+            filled = ignored.without_empty(obj, lists=False) if self.live else obj
+        return filled
 
 
 def _content(obj: Obj) -> Obj:
