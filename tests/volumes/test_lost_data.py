@@ -82,6 +82,15 @@ def test_a_bare_tarball_fails_the_claims_that_it_shows_were_saved(target, ns, tm
     assert "nightly-podvolumebackups.json.gz is missing: give the backup's folder" in result.message
 
 
+def test_a_folder_that_has_lost_its_records_shows_the_data_as_lost(ns, tmp_path):
+    saved = Saved("files", ns)
+    saved.pod |= {"status": {"phase": "Running"}}
+    saved.pod["metadata"]["annotations"], saved.sidecars = OPTED_IN, {}
+    saved.write(tmp_path)
+    [found] = restow.verify_volumes(restow.Store.open(tmp_path).backup("nightly"))
+    assert found.verdict == "missing" and "nightly-podvolumebackups.json.gz is missing" in found.message
+
+
 def test_a_bare_tarball_warns_that_its_claims_may_have_had_data(target, ns, tmp_path):
     tarball = (target.write(Saved("native", ns)) / "nightly.tar.gz").rename(tmp_path / "nightly.tar.gz")
     assert warnings_of(target.restore(tarball)) == ["sidecars-missing"]
@@ -90,7 +99,7 @@ def test_a_bare_tarball_warns_that_its_claims_may_have_had_data(target, ns, tmp_
 def test_a_transformed_tarball_remembers_that_there_was_no_data(target, ns, tmp_path):
     saved, tarball = Saved("files", ns), tmp_path / "out.tar.gz"
     saved.pod |= {"status": {"phase": "Running"}}
-    saved.pod["metadata"]["annotations"], saved.sidecars = OPTED_IN, {}
+    saved.pod["metadata"]["annotations"], saved.sidecars = OPTED_IN, {"podvolumebackups": None}
     restow.transform(target.write(saved), tarball, restow.RestoreSpec())
     run = target.restore(tarball)
     assert (run.summary.exit_status, warnings_of(run)) == (0, [])

@@ -153,7 +153,7 @@ def _read_stored(backup: Backup, stored: Stored) -> None:
 
 
 def _read_sidecars(backup: Backup, opener: Opener) -> None:
-    """Each is read when first asked for. A missing sidecar counts as empty."""
+    """Each is read when first asked for. A missing one is None."""
     backup.sidecar = cache(partial(_read_sidecar, opener, backup.label))
     manifest = backup.sidecar(sources.MANIFEST)
     phase = dig(manifest, "status", "phase")
@@ -183,6 +183,6 @@ def _read_sidecar(opener: Opener, label: str, file: str) -> Any:
             data = _read_within_limit(stream, f"{file} of {label}")
         if data.startswith(b"\x1f\x8b"):
             data = _read_within_limit(gzips.inflating(io.BytesIO(data)), f"{file} of {label}")
-        return loads(data)
+        return [] if (value := loads(data)) is None else value  # Go writes an empty list as null.
     except (ValueError, *gzips.ERRORS) as error:
         raise RestowError(f"{file} of {label} is truncated or corrupt. Fetch it again") from error

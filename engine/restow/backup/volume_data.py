@@ -183,7 +183,8 @@ class _VolumeRecords:
         if _OPTED_IN not in annotations or dig(pod, "status", "phase") != "Running":  # Velero saves no other.
             return None
         lost = VolumeData("files", fault=self._missing_file("podvolumebackups"), holder=ref.name)
-        return dict.fromkeys(str(annotations[_OPTED_IN]).split(",") if self.has_no_sidecars else (), lost)
+        has_records = self._infos or self._backup.sidecar(self._file("podvolumebackups")) is not None
+        return dict.fromkeys(() if has_records else str(annotations[_OPTED_IN]).split(","), lost)
 
     def _snapshotted(self, ref: Ref, claim: Obj | None, info: Obj | None) -> VolumeData | None:
         """The volume record outranks annotations, which an earlier restore may have left on the claim."""
