@@ -46,6 +46,7 @@ def backup(backup_of):
         ("wd,ns -n shop", "namespace/shop widget.shop.example/knob"),
         ("*/knob", "widget.shop.example/knob"),
         ("events", "event/oops"),
+        ("* --include-resources events", "event/oops"),
         ("deploy --exclude-namespaces shop", "deployment.apps/worker"),
         ("cm", ""),
     ],

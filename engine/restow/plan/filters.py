@@ -6,9 +6,9 @@ from itertools import groupby, repeat
 from operator import itemgetter
 
 from restow.backup.archive import Backup
-from restow.kinds import NAMESPACES, NEVER_RESTORED
-from restow.kinds.catalog import Catalog, current
-from restow.model.errors import RestowError, suggestion
+from restow.kinds import NAMESPACES
+from restow.kinds.catalog import Catalog
+from restow.model.errors import suggestion
 from restow.model.objects import Ref
 from restow.model.spec import RestoreSpec
 from restow.util.globs import glob_matcher
@@ -44,8 +44,6 @@ class Filters:
         self._cluster_scope = every_namespace if cluster_scope is None else cluster_scope
         lists = spec.included_resources, spec.excluded_resources, spec.included_names, spec.excluded_names
         self._admits_all = every_namespace and self._cluster_scope and not any((*lists, self._selectors))
-        if barred := [name for name in spec.included_resources if current(name) in NEVER_RESTORED]:
-            raise RestowError(f"{barred[0]} belong to the source cluster and are never restored")
 
     def objections(self) -> dict[Ref, str]:
         """Each item that a filter leaves out, with that filter's key in MESSAGES."""

@@ -27,6 +27,8 @@ def make_plan(
     stand_ins: bool,
     is_live: Callable[[Ref], object] = lambda ref: False,
 ) -> Plan:
+    if barred := [name for name in spec.included_resources if current(name) in NEVER_RESTORED]:
+        raise RestowError(f"{barred[0]} belong to the source cluster and are never restored")
     for crd in backup.by_resource.get(CRDS, []):
         catalog.define(apis_defined_by(backup.find(crd) or {}))
     filters = Filters(spec, backup, catalog)
