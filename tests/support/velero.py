@@ -122,13 +122,13 @@ class Velero:
 
     def start_restow(self, backup, *flags, location="default"):
         source = f"--store=bsl://{NAMESPACE}/{location}", f"--from-backup={backup}"
-        return self._restow("restore", *source, *flags, "--yes", stderr=subprocess.STDOUT)
+        return self.restow("restore", *source, *flags, "--yes", stderr=subprocess.STDOUT)
 
     def report(self, *arguments, status=0):
         """What one of restow's other commands says, as JSON."""
-        return json.loads(finish(self._restow(*arguments, "-ojson"), status))
+        return json.loads(finish(self.restow(*arguments, "-ojson"), status))
 
-    def _restow(self, *arguments, **options):
+    def restow(self, *arguments, **options):
         """Starts restow in the node's network, where a location's address leads to MinIO."""
         flags = f"--velero-namespace={NAMESPACE}", f"--kubeconfig={self.node.kubeconfig}"
         return self.node.popen(*COMMAND, *arguments, *flags, **options)

@@ -1,6 +1,8 @@
 """CSI snapshots and moved snapshots, with a real driver, snapshot controller and data mover."""
 
+import shutil
 import signal
+from hashlib import sha256
 
 import pytest
 
@@ -42,6 +44,21 @@ def test_downloads_that_ctrl_c_cancelled_are_requested_anew(velero, archive, hom
     finish(start(velero, "moved", home))
     archive.check(home)
     assert len(velero.requests(DOWNLOADS, home)) > 3
+
+
+@pytest.mark.skipif(not shutil.which("kopia"), reason="kopia is not on PATH: see docs/volume-files.md")
+def test_what_the_data_mover_wrote_is_verified_and_extracted(velero, archive, tmp_path):
+    store = f"--store=bsl://{NAMESPACE}/default"
+    for backup, verdict in {"moved": "sound", "snapshots": "not-checked"}.items():
+        found = velero.report("volumes", "verify", store, f"--from-backup={backup}")
+        assert [each["verdict"] for each in found] == [verdict] * 3
+
+    finish(velero.restow("volumes", "extract", store, "--from-backup=moved", "-o", tmp_path))
+    for role, claim in {"web": "data", "db-0": "data-db-0", "db-1": "data-db-1"}.items():
+        volume = tmp_path / "archive" / claim
+        files = (path for path in volume.rglob("*") if path.is_file() and not path.is_symlink())
+        sums = {f"{sha256(path.read_bytes()).hexdigest()}  ./{path.relative_to(volume)}" for path in files}
+        assert sums == {line for line in archive.contents[role].splitlines() if "  ./" in line}
 
 
 @pytest.fixture
