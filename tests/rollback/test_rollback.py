@@ -6,10 +6,13 @@ import stat
 import subprocess
 import threading
 from datetime import timedelta
+from pathlib import Path
 
 import pytest
+import yaml
 
 import restow
+from restow import kinds
 from support import objects as o
 from support.clusters import eventually
 from support.proxy import faulty
@@ -249,3 +252,34 @@ def test_work_that_had_ended_is_updated_back_but_not_run_again(restored, cluster
     run = roll_back(cluster, force=True)
     assert (run.outcome("updated"), run.outcome("deleted")) == ("updated", "skipped: completed")
     assert [pod["metadata"]["labels"] for pod in cluster.list("pods", ns)] == [{"team": "blue"}]
+
+
+def webhook_with(ns, **bundle):
+    configuration = o.webhook(ns, ns, resources=["podtemplates"])
+    configuration["webhooks"][0]["clientConfig"] |= bundle
+    return configuration
+
+
+def crd_with(ns, **bundle):
+    crd = o.crd(f"{ns}.example")
+    client = {"service": {"namespace": ns, "name": "convert"}, **bundle}
+    webhook = {"conversionReviewVersions": ["v1"], "clientConfig": client}
+    crd["spec"]["conversion"] = {"strategy": "Webhook", "webhook": webhook}
+    return crd
+
+
+@pytest.mark.parametrize(
+    ("resource", "make"), [(kinds.WEBHOOK_CONFIGURATIONS[1], webhook_with), (kinds.CRDS, crd_with)]
+)
+def test_a_ca_bundle_goes_if_the_restore_added_it(restored, cluster, ns, resource, make):
+    [entry] = yaml.safe_load(Path(cluster.kubeconfig).read_text())["clusters"]
+    bundle, old = entry["cluster"]["certificate-authority-data"], cluster.create(make(ns))
+    name, options = old["metadata"]["name"], {"existing_resource_policy": "update", "allow": ["update-crds"]}
+    try:
+        restored([make(ns, caBundle=bundle)], name="drill", **options)
+        assert bundle in str(cluster.get(resource, "", name))
+        assert roll_back(cluster).outcome(name) == "updated"
+        now = cluster.get(resource, "", name)
+        assert (now.get("spec"), now.get("webhooks")) == (old.get("spec"), old.get("webhooks"))
+    finally:
+        cluster.call("DELETE", cluster.path(resource, "", name))
