@@ -254,6 +254,20 @@ def test_work_that_had_ended_is_updated_back_but_not_run_again(restored, cluster
     assert [pod["metadata"]["labels"] for pod in cluster.list("pods", ns)] == [{"team": "blue"}]
 
 
+def test_a_finalizer_that_was_added_between_two_runs_stays(restored, cluster, ns):
+    def run(colour):
+        saved = o.config_map(data={"colour": colour}, finalizers=["shop.example/saved"])
+        restored([saved], name="drill", existing_resource_policy="update")
+
+    cluster.create(o.config_map(), ns)
+    run("red")
+    finalizers = ["shop.example/saved", "shop.example/since"]
+    cluster.patch("configmaps", ns, "settings", {"metadata": {"finalizers": finalizers}})
+    run("green")
+    assert roll_back(cluster).outcome("settings") == "updated"
+    assert cluster.get("configmaps", ns, "settings")["metadata"]["finalizers"] == ["shop.example/since"]
+
+
 def webhook_with(ns, **bundle):
     configuration = o.webhook(ns, ns, resources=["podtemplates"])
     configuration["webhooks"][0]["clientConfig"] |= bundle

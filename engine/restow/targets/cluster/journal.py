@@ -8,7 +8,7 @@ import fcntl
 import os
 import shutil
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -124,7 +124,8 @@ class Change:
     written: Fingerprint | None = None  # None if the last write's end was not recorded.
     api_version: str = ""
     with_status: bool = False
-    finalizers: Sequence[str] = ()  # Those that it had after the last write.
+    finalizers: set[str] = field(default_factory=set)  # Those that the restore added.
+    found_finalizers: set[str] = field(default_factory=set)  # Those that others had given it by then.
 
     def is_other_than(self, uid: str) -> bool:
         """Whether a later run found someone else's object under this name. That one is to be put back."""
@@ -193,7 +194,9 @@ def _note(change: Change, entry: Obj) -> None:
     change.deleted |= entry["op"] == "delete"
     change.with_status |= entry.get("status", False)
     change.api_version = entry.get("apiVersion", change.api_version)
-    change.finalizers = entry.get("finalizers", change.finalizers)
+    if "foundFinalizers" in entry:
+        change.found_finalizers = {*entry["foundFinalizers"]} - change.finalizers
+    change.finalizers = {*entry.get("finalizers", change.finalizers)} - change.found_finalizers
     if entry["op"] == "written":
         change.written = Fingerprint(*(entry[key] for key in Fingerprint._fields))
     elif entry["op"] != "create":  # That may yet be refused, as the object is there already.

@@ -67,8 +67,8 @@ class Session:
             self.undo.save(objects)
             for ref, obj in objects.items():
                 assert self.undo.path
-                uid = obj["metadata"]["uid"]
-                self.journal.record(operation, ref, uid=uid, savedIn=self.undo.path.name, status=status)
+                found = {"uid": obj["metadata"]["uid"], "foundFinalizers": find(obj, "metadata/finalizers/*")}
+                self.journal.record(operation, ref, **found, savedIn=self.undo.path.name, status=status)
 
     def _write(
         self, method: str, path: str, item: Item, api: Api, body: Obj, manager: str, trial: bool
