@@ -275,3 +275,17 @@ def test_a_rollback_that_stopped_between_a_delete_and_a_create_goes_on(restored,
     assert roll_back(cluster).outcome("settings") == "created"
     assert cluster.get("configmaps", ns, "settings")["data"] == owner["data"]
     assert owners(cluster.get("secrets", ns, "login")) == ["settings"]
+
+
+def test_an_edit_is_still_noticed_after_a_rollback_that_could_not_recreate(restored, cluster, ns, tmp_path):
+    cluster.create(o.config_map(data={"from": "target"}), ns)
+    saved = o.config_map(immutable=True, labels={"team": "red"})
+    restored([saved], name="drill", existing_resource_policy="recreate")
+
+    def refuses_to_create(exchange):
+        return exchange.answer(403, REFUSAL) if exchange.command == "POST" else exchange.pass_on()
+
+    with faulty(cluster, tmp_path, refuses_to_create) as proxy:
+        assert roll_back(proxy).outcome("settings") == "failed: forbidden"
+    cluster.patch("configmaps", ns, "settings", {"metadata": {"labels": {"team": None}}})
+    assert roll_back(cluster).outcome("settings") == "skipped: edited"

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from functools import cache, partial
@@ -283,6 +283,16 @@ class _Rollback:
                 self._tell(result)
         for result in self._restore(refused, "recreate"):
             self._tell(result)
+            if result.outcome in (Outcome.FAILED, Outcome.SKIPPED):
+                self._note_if_not_deleted(result.ref)
+
+    def _note_if_not_deleted(self, ref: Ref) -> None:
+        """The entry `delete` has voided the fingerprint, by which the next run tells an edit."""
+        with suppress(ApiError):
+            written, live = self._changes[ref].written, self._read(ref)
+            metadata = live.body["metadata"] if isinstance(live, Live) else {}
+            if written and written.uid == metadata.get("uid") and "deletionTimestamp" not in metadata:
+                self.journal.record("written", ref, **written._asdict())
 
     def _update_for(self, ref: Ref, live: Live | None) -> Obj:
         """The old object, with the finalizers that controllers have added since the restore."""
