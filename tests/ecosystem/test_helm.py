@@ -258,3 +258,15 @@ def test_a_rollback_would_not_expose_what_only_its_address_shows_to_be_internal(
 def test_a_record_says_which_of_its_objects_cannot_be_mapped(transformed):
     run = transformed([record(json.dumps(o.workload()))], label_mapping="app:-")
     assert "its Deployment web: without the label app" in run.result("sh.helm.release.v1.till.v1").message
+
+
+@pytest.mark.parametrize(
+    "manifest",
+    [
+        "{apiVersion: v1, kind: List, items: [{kind: ConfigMap, apiVersion: v1, metadata: {name: a}}]}",
+        "{apiVersion: v1, kind: ConfigMapList, items: [{metadata: {name: a}}]}",
+    ],
+)
+def test_a_list_that_nothing_changes_stays_as_the_chart_rendered_it(transformed, manifest):
+    saved = record(manifest)
+    assert transformed([saved]).object("sh.helm.release.v1.till.v1")["data"] == saved["data"]

@@ -157,9 +157,10 @@ class HelmRelease(Action):
         if not isinstance(obj, dict):
             return text
         documents.Quota(release.record.ref.name).charge(obj)
+        if is_list := obj["kind"].endswith("List") and "items" in obj:
+            obj["items"] = _items_of(obj)
         obj = loads(before := dumps(obj))  # No two places share a value, as YAML's aliases do.
-        is_list = obj["kind"].endswith("List") and "items" in obj
-        kept = list(self._restored(_items_of(obj) if is_list else [obj], release, context))
+        kept = list(self._restored(obj["items"] if is_list else [obj], release, context))
         new = obj | {"items": kept} if is_list else next(iter(kept), None)
         if not new or dumps(new) == before:
             return text if new else ""
