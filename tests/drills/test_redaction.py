@@ -4,13 +4,14 @@ import json
 import random
 import socket
 import string
+import time
 from base64 import b64decode, b64encode
 
 import pytest
 import yaml
 
 import restow
-from restow.backup.credentials import Scanner
+from restow.backup.credentials import Scanner, hide_password_flags
 from restow.kinds import LAST_APPLIED
 from restow.report.html import render
 from support import objects as o
@@ -74,6 +75,10 @@ def b64(data):
         ("proxy_set_header Authorization $http_authorization;", None),
         ("admin:$apr1$saltsalt$" + "a" * 22, "admin:REDACTED"),
         ('"app" "md5' + "0a" * 16 + '"', '"app" "REDACTED"'),
+        ("mongosh --eval 'a; b' -p hunter2", "mongosh --eval 'a; b' -p REDACTED"),
+        ("mongosh --host $(cat a | head) -p hunter2", "mongosh --host $(cat a | head) -p REDACTED"),
+        ("mongodump --out /b && mkdir -p /data\nredis-cli ping; ls -a /data", None),
+        ("mongo --version | tee -p log\nsshpass -e ssh -p 22 db", None),
         ("mysql -p shop\nmkdir -p /data\nssh://git@git.example/a", None),
         ("fd00:0:0:1:0:0:0:1\nfd00:0:0:1:0::/80\n02:42:AC:11:00:02", None),
         ("http://web:80/a@b", None),
@@ -96,6 +101,7 @@ def test_credentials_in_text_are_replaced_and_the_rest_stays(text, left):
         ("sqlcmd -U sa", "-P {}"),
         ("curl -u app:{} web", ""),
         ("redis-server --requirepass {} --port 1", ""),
+        pytest.param("mysql -e " + "x" * 300, "-p{}", id="after a long argument"),
         ("mysql -p shop", ""),
         ("mysql -p$(PASSWORD)", ""),
         ("mysql-operator -port=80", ""),
@@ -113,6 +119,13 @@ def test_a_password_in_a_list_of_arguments_is_replaced_and_other_flags_stay(back
     backup, output = backup_of([o.pod(spec={"containers": [container("two words")]})]), io.BytesIO()
     restow.transform(backup, output, redact=True)
     assert [*yaml.safe_load_all(output.getvalue())][-1]["spec"]["containers"] == [container("REDACTED")]
+
+
+@pytest.mark.parametrize("words", [["a/" * 100_000], ["--"] * 30_000], ids=["slashes", "dashes"])
+def test_a_long_list_or_word_takes_little_time(words):
+    started = time.process_time()
+    assert hide_password_flags(words) == words
+    assert time.process_time() - started < 2
 
 
 def helm_record(name, release):

@@ -41,21 +41,28 @@ _SECRET_NAME = re.compile(rf"(?:{_NAME}|(?:password|passwd)[-_.](?!file|path|nam
 _VALUE = r"""(?P<value>"(?:\\.|[^"\\])*"|'[^']*'|\S.*)"""
 _WORD_OF_A_COMMAND = r"""(?P<value>"[^"]*"|'[^']*'|\S+)"""
 _GAP = r"(?:[^\n]|(?<=\\)\n){0,200}?"  # Within one command, whose lines may end in a backslash.
+# It ends where the shell begins another command. After a quote or a bracket, there is no telling where.
+_GAP_TO_A_FLAG = rf"""(?:(?!&&|\|\|?\s|;\s)[^\n"'`({{\\]){{0,200}}?(?:["'`({{\\]{_GAP})??"""
 # Programs that take a password after a short flag, which means something else to any other.
 _PASSWORD_FLAGS = {
     r"mysql[a-z]*|mysql_upgrade|mariadb(?:-(?:admin|dump|check|import|backup|upgrade))?": "-p",
     r"(?:redis|valkey|keydb)-cli": "-a ",
-    r"sshpass|mongo(?:sh|dump|restore|export|import)?": "-p ?",
+    r"sshpass(?!\s+-[def])|mongo(?:sh|dump|restore|export|import)?": "-p ?",
     r"(?:docker|podman|az|oc) login": "-p ",
     r"sqlcmd|bcp": "-P ?",
     r"ldap(?:search|add|modify|delete|whoami)": "-w ?",
     r"curl": r"(?:-u ?|--user )[^\s:]+:",
 }
-_COMMANDS = [
-    re.compile(rf"\b(?:{programs})(?=\s){_GAP}\s{flag}{_WORD_OF_A_COMMAND}")
-    for programs, flag in _PASSWORD_FLAGS.items()
-]
-_WRAPPER = re.compile(r"(.*/)?(env|exec|timeout|nice|sudo|gosu|tini|dumb-init|.*entrypoint.*)")
+# A list holds one command, so its flag may stand at any distance.
+_COMMANDS, _COMMANDS_IN_LISTS = (
+    [
+        re.compile(rf"\b(?:{programs})(?=\s){gap}\s{flag}{_WORD_OF_A_COMMAND}")
+        for programs, flag in _PASSWORD_FLAGS.items()
+    ]
+    for gap in (_GAP_TO_A_FLAG, ".*?")
+)
+_WRAPPERS = ("env", "exec", "timeout", "nice", "sudo", "gosu", "tini", "dumb-init")
+_MAX_PROGRAMS = 10  # In one list. The rest of the list is read for each.
 _ASSIGNMENTS = [
     re.compile(pattern, re.I | re.M)
     for pattern in (
@@ -124,9 +131,9 @@ def hide_password_flags(words: list[Any]) -> list[Any]:
     if not all(isinstance(word, str) for word in words):
         return words
     hidden, plain = list(words), [re.sub(r"""[\s"']""", "_", word) for word in words]
-    for at in _program_positions(words):
+    for at in _program_positions(words)[:_MAX_PROGRAMS]:
         line = " ".join((plain[at].rpartition("/")[2], *plain[at + 1 :]))
-        for found in filter(None, (pattern.match(line) for pattern in _COMMANDS)):
+        for found in filter(None, (pattern.match(line) for pattern in _COMMANDS_IN_LISTS)):
             if not _NOT_A_VALUE.fullmatch(value := found["value"]):
                 position = at + line.count(" ", 0, found.end())
                 hidden[position] = words[position][: -len(value)] + REDACTED
@@ -135,8 +142,8 @@ def hide_password_flags(words: list[Any]) -> list[Any]:
 
 def _program_positions(words: list[str]) -> list[int]:
     """Elsewhere, `mysql` is more likely the name of a host."""
-    if words and _WRAPPER.fullmatch(words[0]):
-        return list(range(len(words[:10])))
+    if words and (words[0].rpartition("/")[2] in _WRAPPERS or "entrypoint" in words[0]):
+        return list(range(len(words)))
     return [at for at in range(len(words)) if at == 0 or words[at - 1] == "--"]
 
 
