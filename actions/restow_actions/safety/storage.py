@@ -6,29 +6,28 @@ from functools import cache
 from typing import Any
 
 from restow.sdk import Context, Item, LabelSelector, Obj, Ref, dig, find, kinds, parse_quantity
-from restow_actions.related import claim_of, destination_of, gets_volume_data
+from restow_actions.related import claim_of, destination_of, gets_volume_data, in_target
 from restow_actions.safety import ClusterCheck
+from restow_actions.safety.disks import disk_of, is_same_disk
 from restow_actions.safety.guards import has_nodes, is_default_class
-
-# The fields that name a disk, by the volume's type, and the CSI driver that has taken that type over.
-_DISKS = {
-    "awsElasticBlockStore": ("ebs.csi.aws.com", "volumeID"),
-    "gcePersistentDisk": ("pd.csi.storage.gke.io", "pdName"),
-    "azureDisk": ("disk.csi.azure.com", "diskURI"),
-    "cinder": ("cinder.csi.openstack.org", "volumeID"),
-    "vsphereVolume": ("csi.vsphere.vmware.com", "volumePath"),
-    "portworxVolume": ("pxd.portworx.com", "volumeID"),
-    "rbd": ("rbd", "pool", "image"),
-    "iscsi": ("iscsi", "targetPortal", "iqn", "lun"),
-    "fc": ("fc", "targetWWNs", "lun", "wwids"),
-    "local": ("local", "path"),
-}
-# An in-tree volume names these disks by the last part of the handle that CSI has.
-_NAMED_BY_LAST_PART = ("ebs.csi.aws.com", "pd.csi.storage.gke.io")
 
 # The first release of Kubernetes that cannot mount each type.
 _REMOVED_TYPES = {"scaleIO": 22, "flocker": 25, "quobyte": 25, "storageos": 25, "glusterfs": 26}
 _REMOVED_TYPES |= {"cephfs": 31, "rbd": 31}
+
+# By in-tree type: its provisioner, its CSI driver, and the first release that cannot do without that driver.
+_MIGRATED_TYPES = {
+    "awsElasticBlockStore": ("kubernetes.io/aws-ebs", "ebs.csi.aws.com", 25),
+    "gcePersistentDisk": ("kubernetes.io/gce-pd", "pd.csi.storage.gke.io", 25),
+    "azureDisk": ("kubernetes.io/azure-disk", "disk.csi.azure.com", 24),
+    "azureFile": ("kubernetes.io/azure-file", "file.csi.azure.com", 26),
+    "cinder": ("kubernetes.io/cinder", "cinder.csi.openstack.org", 24),
+    "vsphereVolume": ("kubernetes.io/vsphere-volume", "csi.vsphere.vmware.com", 26),
+    "portworxVolume": ("kubernetes.io/portworx-volume", "pxd.portworx.com", 33),
+}
+# A provisioner need not be a CSI driver. These names show that it is one.
+_CSI_DRIVER = re.compile(r"[^/]*\bcsi[^/]*|driver\.longhorn\.io|pxd\.portworx\.com|topolvm\.io")
+_ZONE_LABELS = ("topology.kubernetes.io/zone", "failure-domain.beta.kubernetes.io/zone")
 
 
 class VolumeInUse(ClusterCheck):
@@ -41,7 +40,7 @@ class VolumeInUse(ClusterCheck):
         live = context.live_list(kinds.VOLUMES) if context.saved_refs(kinds.VOLUMES) else None
         self._users: dict[tuple[str, ...], list[Obj]] = {}
         for volume in live or ():
-            self._users.setdefault(_disk_of(volume), []).append(volume)
+            self._users.setdefault(disk_of(volume), []).append(volume)
 
     def apply(self, item: Item, context: Context) -> None:
         if gets_volume_data(item, context):  # It gets a new disk.
@@ -49,40 +48,13 @@ class VolumeInUse(ClusterCheck):
         live = context.live(destination_of(item, context))
         if (holder := claim_of(live)) and holder != claim_of(item.body):
             item.skip("volume-in-use", f"the live volume belongs to {holder}, and stays with it")
-        disk = _disk_of(item.body)
+        disk = disk_of(item.body)
         for other in self._users.get(disk, ()) if disk and not live else ():
             name = other["metadata"]["name"]
-            shared_before = _disk_of(context.saved(Ref(kinds.VOLUMES, "", name))) == disk
-            if not shared_before and _is_same_disk(item.body, other):
+            shared_before = disk_of(context.saved(Ref(kinds.VOLUMES, "", name))) == disk
+            if not shared_before and is_same_disk(item.body, other):
                 advice = f"Delete that, or give --disable-actions {self.name} to have both"
                 item.fail("disk-in-use", f"the live PersistentVolume {name} uses the same disk. {advice}")
-
-
-def _disk_of(volume: Obj | None) -> tuple[str, ...]:
-    """The driver, and the disk's name there. Empty for a type that is made for sharing, such as NFS."""
-    spec = dig(volume, "spec") or {}
-    if csi := spec.get("csi"):
-        driver, name = csi.get("driver"), str(csi.get("volumeHandle"))
-    elif kind := next(filter(spec.get, _DISKS), None):
-        driver, *fields = _DISKS[kind]
-        name = " ".join(str(spec[kind].get(field)) for field in fields)
-    else:
-        return ()
-    if driver == "local":
-        return driver, name, str(spec.get("nodeAffinity"))
-    name = name.rpartition("/")[2] if driver in _NAMED_BY_LAST_PART else name
-    return driver, name.lower() if driver == "disk.csi.azure.com" else name
-
-
-def _is_same_disk(one: Obj, other: Obj) -> bool:
-    """Disks of one name may be in different zones, and a file share is meant to have several volumes."""
-    handles = {dig(volume, "spec", "csi", "volumeHandle") for volume in (one, other)} - {None}
-    places = {re.sub(r"^projects/[^/]+/", "", handle).lower() for handle in handles}
-    monitors = [{*find(volume, "spec/rbd/monitors/*")} for volume in (one, other)]
-    modes = {*find([one, other], "*/spec/accessModes/*")}
-    is_share = "ReadWriteMany" in modes and "Block" not in find([one, other], "*/spec/volumeMode")
-    in_one_place = len(places) < 2 and not (any(monitors) and monitors[0].isdisjoint(monitors[1]))
-    return in_one_place and not is_share and modes != {"ReadOnlyMany"}
 
 
 class UnusableStorage(ClusterCheck):
@@ -110,13 +82,43 @@ class UnusableStorage(ClusterCheck):
         for kind, minor in _REMOVED_TYPES.items():
             if kind in volume["spec"] and self._context.version >= (1, minor):
                 yield f"Kubernetes has had no {kind} plugin since 1.{minor}"
-        if (driver := dig(volume, "spec", "csi", "driver")) and self._lacks_driver(driver):
+        drivers = find(volume, "spec/csi/driver") or map(self._migrated_to, volume["spec"])
+        for driver in filter(self._lacks_driver, filter(None, drivers)):
             yield f"none has the CSI driver {driver}"
-        terms = find(volume, "spec/nodeAffinity/required/nodeSelectorTerms/*")
-        nodes = terms and self._live("nodes")
-        if nodes and not any(_selects(term, node) for term in terms for node in nodes):
-            wanted = " or ".join(" and ".join(map(_in_words, _requirements(term))) for term in terms)
+        if wanted := self._unmet_placement(volume):
             yield f"it needs {wanted}; see --node-mappings and --zone-mappings"
+        for use in ("nodeStage", "nodePublish", "controllerPublish"):
+            if secret := dig(volume, "spec", "csi", f"{use}SecretRef"):
+                ref = Ref(kinds.SECRETS, secret.get("namespace", ""), secret.get("name", ""))
+                if self._lacks_secret(ref):
+                    yield f"its driver needs {ref}, which is neither live nor restored"
+
+    def _migrated_to(self, name: str) -> str:
+        """The CSI driver that serves an in-tree type or provisioner in the target, if one does."""
+        for kind, (provisioner, driver, minor) in _MIGRATED_TYPES.items():
+            if name in (kind, provisioner) and self._context.version >= (1, minor):
+                return driver
+        return ""
+
+    def _unmet_placement(self, volume: Obj) -> str:
+        terms, zones = find(volume, "spec/nodeAffinity/required/nodeSelectorTerms/*"), _zones_of(volume)
+        if not (nodes := (terms or zones) and self._live("nodes")):
+            return ""
+        if terms and not any(_selects(term, node) for term in terms for node in nodes):
+            return " or ".join(" and ".join(map(_in_words, _requirements(term))) for term in terms)
+        # The scheduler also goes by a volume's zone label, on nodes that have one.
+        if zones and all(found and found.isdisjoint(zones) for found in map(_zones_of, nodes)):
+            return f"the zone {' or '.join(sorted(zones))}"
+        return ""
+
+    def _lacks_secret(self, ref: Ref) -> bool:
+        """A target without nodes has no drivers, and so none of their Secrets."""
+        context = self._context
+        if not self._live("nodes") or context.live(ref):
+            return False
+        namesakes = (saved for saved in context.saved_refs(kinds.SECRETS) if saved.name == ref.name)
+        is_coming = any(in_target(saved, context) == ref and context.restores(saved) for saved in namesakes)
+        return not is_coming and self._live(kinds.SECRETS, ref.namespace, limit=1) is not None
 
     def _lacks_driver(self, driver: str) -> bool:
         """Only kubelets' own reports count, and the restore may bring the driver."""
@@ -134,7 +136,7 @@ class UnusableStorage(ClusterCheck):
             coming = self._context.restores(Ref(kinds.VOLUMES, "", name))
             return "" if coming else f"the target has no PersistentVolume {name}"
         if name:
-            misfit = _misfit(volumes[name], item.body, ref)
+            misfit = _misfit(volumes[name], self._as_admitted(item.body), ref)
             return misfit and f"its PersistentVolume {name} {misfit}"
         selector = LabelSelector.model_validate(dig(item.body, "spec", "selector") or {})
         candidates = (v for v in volumes.values() if selector.matches(v["metadata"].get("labels")))
@@ -145,6 +147,16 @@ class UnusableStorage(ClusterCheck):
             if fits and self._taken.setdefault(volume["metadata"]["name"], ref) == ref:
                 return ""
         return f"no free PersistentVolume fits it, and {why_not_provisioned}"
+
+    def _as_admitted(self, claim: Obj) -> Obj:
+        """A claim without a class gets the default one, even if it names its volume."""
+        if "storageClassName" in claim["spec"] or kinds.storage_class_of(claim):
+            return claim
+        classes = self._live(kinds.STORAGE_CLASSES) or ()
+        names = [
+            each["metadata"]["name"] for each in classes if is_default_class(kinds.STORAGE_CLASSES, each)
+        ]
+        return claim | {"spec": claim["spec"] | {"storageClassName": names[0]}} if len(names) == 1 else claim
 
     def _why_not_provisioned(self, item: Item) -> str:
         """A class that is missing has a warning of its own."""
@@ -160,28 +172,53 @@ class UnusableStorage(ClusterCheck):
         if not name:
             has_default = any(is_default_class(kinds.STORAGE_CLASSES, each) for each in classes)
             return "" if has_default or not has_nodes(self._context) else "there is no default StorageClass"
-        provisioner = next(
-            (each.get("provisioner", "") for each in classes if each["metadata"]["name"] == name), ""
-        )
+        return next((self._why_useless(each) for each in classes if each["metadata"]["name"] == name), "")
+
+    def _why_useless(self, storage_class: Obj) -> str:
+        name, provisioner = storage_class["metadata"]["name"], storage_class.get("provisioner", "")
         if provisioner == "kubernetes.io/no-provisioner":
             return f"the StorageClass {name} has no provisioner"
         if self._context.version >= (1, _REMOVED_TYPES.get(provisioner.removeprefix("kubernetes.io/"), 999)):
             return f"Kubernetes no longer has the provisioner {provisioner}"
-        is_missing = ".csi" in provisioner and "/" not in provisioner and self._lacks_driver(provisioner)
-        return f"no node has the CSI driver {provisioner}" if is_missing else ""
+        driver = provisioner if _CSI_DRIVER.fullmatch(provisioner) else self._migrated_to(provisioner)
+        if driver and self._lacks_driver(driver):
+            return f"no node has the CSI driver {driver}"
+        topologies = find(storage_class, "allowedTopologies/*")
+        nodes = topologies and self._live("nodes")
+        if nodes and not any(_is_in(topology, node) for topology in topologies for node in nodes):
+            return f"no node is in the allowedTopologies of the StorageClass {name}"
+        return ""
+
+
+def _zones_of(obj: Obj) -> set[str]:
+    labels = obj["metadata"].get("labels") or {}
+    return {zone for key in _ZONE_LABELS if labels.get(key) for zone in labels[key].split("__")}
+
+
+def _is_in(topology: Obj, node: Obj) -> bool:
+    """Kubernetes translates the zone keys of a migrated class, so either key will do."""
+    labels = node["metadata"].get("labels") or {}
+    for each in find(topology, "matchLabelExpressions/*"):
+        found = _zones_of(node) if each.get("key") in _ZONE_LABELS else {labels.get(each.get("key"))}
+        if found.isdisjoint(each.get("values") or ()):
+            return False
+    return True
 
 
 def _misfit(volume: Obj, claim: Obj, ref: Ref) -> str:
-    """Why Kubernetes would not bind the two. It checks nothing of a volume that is reserved for the claim."""
+    """Why Kubernetes would not bind the two. It checks nothing if each names the other."""
     offer, wish = volume["spec"], claim["spec"]
-    if holder := claim_of(volume):
-        return "" if holder == ref else f"is reserved for {holder}"
-    if "storageClassName" in wish and kinds.storage_class_of(volume) != kinds.storage_class_of(claim):
-        return "is of another StorageClass"
+    if (holder := claim_of(volume)) and holder != ref:
+        return f"is reserved for {holder}"
+    if holder and wish.get("volumeName"):
+        return ""
     if offer.get("volumeMode", "Filesystem") != wish.get("volumeMode", "Filesystem"):
         return "has another volumeMode"
     if not {*find(wish, "accessModes/*")} <= {*find(offer, "accessModes/*")}:
         return "lacks an access mode that it asks for"
+    is_other_class = kinds.storage_class_of(volume) != kinds.storage_class_of(claim)
+    if is_other_class and "storageClassName" in wish and not holder:
+        return "is of another StorageClass"
     size, wanted = dig(offer, "capacity", "storage"), dig(wish, "resources", "requests", "storage")
     return f"has only {size}" if size and wanted and parse_quantity(size) < parse_quantity(wanted) else ""
 
