@@ -71,6 +71,9 @@ POD_AFFINITY_TERMS = [
 ]
 _CSI_USES = ("controller-publish", "controller-expand", "node-stage", "node-publish", "node-expand")
 _CSI_SECRETS = ("controllerPublish", "controllerExpand", "nodeStage", "nodePublish", "nodeExpand")
+_TRAEFIK_ROUTES = tuple(
+    f"ingressroute{kind}.traefik.{domain}" for kind in ("s", "tcps") for domain in ("io", "containo.us")
+)
 _GATEWAY = "gateway.networking.k8s.io"
 _ROUTES = tuple(f"{kind}routes.{_GATEWAY}" for kind in ("http", "grpc", "tls", "tcp", "udp"))
 _FILTERS = ("spec/rules/*/filters/*", "spec/rules/*/backendRefs/*/filters/*")
@@ -205,6 +208,9 @@ FIELDS: dict[FieldType, list[dict[str, list[Field]]]] = {
         _in("routes.route.openshift.io", "spec/host"),
         _in("httpproxies.projectcontour.io", "spec/virtualhost/fqdn"),
         _in("virtualservices.networking.istio.io", "spec/hosts/*"),
+        _in("gateways.networking.istio.io", Field("spec/servers/*/hosts/*", part=r"([^/]+)$")),
+        _in(("virtualservers.k8s.nginx.org", "transportservers.k8s.nginx.org"), "spec/host"),
+        _in(_TRAEFIK_ROUTES, Field("spec/routes/*/match", part=r"(?:Host(?:SNI)?\(|`,\s*)`([^`/]+)(?=`)")),
     ],
 }
 

@@ -32,31 +32,46 @@ def _annotations(*keys: str) -> tuple[str, ...]:
 
 _DNS_RECORD = _annotations(*(f"external-dns.alpha.kubernetes.io/{key}hostname" for key in ("", "internal-")))
 
+# A cloud controller writes these itself, and in any cluster takes over the load balancer that they name.
+_LOAD_BALANCER_IDS = (
+    "kubernetes.civo.com/loadbalancer-id",
+    "kubernetes.digitalocean.com/load-balancer-id",
+    "loadbalancer.openstack.org/load-balancer-id",
+    "service.beta.kubernetes.io/exoscale-loadbalancer-id",
+    "service.beta.kubernetes.io/scw-loadbalancer-id",
+    "service.beta.kubernetes.io/vultr-loadbalancer-id",
+)
+_SERVICE_PINS = (
+    *_LOAD_BALANCER_IDS,
+    "metallb.io/loadBalancerIPs",
+    "metallb.universe.tf/loadBalancerIPs",
+    "kube-vip.io/loadbalancerIPs",
+    "lbipam.cilium.io/ips",
+    "io.cilium/lb-ipam-ips",
+    "projectcalico.org/loadBalancerIPs",
+    "networking.gke.io/load-balancer-ip-addresses",
+    "kubernetes.io/elb.id",
+    "load-balancer.hetzner.cloud/name",
+    "load-balancer.hetzner.cloud/public-net-ipv4",
+    "load-balancer.hetzner.cloud/public-net-ipv6",
+    "oci.oraclecloud.com/reserved-ips",
+    "service.kubernetes.io/tke-existed-lbid",
+    "service.beta.kubernetes.io/alibaba-cloud-loadbalancer-id",
+    "service.beta.kubernetes.io/alicloud-loadbalancer-id",
+    "service.beta.kubernetes.io/aws-load-balancer-name",
+    "service.beta.kubernetes.io/aws-load-balancer-eip-allocations",
+    "service.beta.kubernetes.io/aws-load-balancer-private-ipv4-addresses",
+    "service.beta.kubernetes.io/azure-load-balancer-ipv4",
+    "service.beta.kubernetes.io/azure-load-balancer-ipv6",
+    "service.beta.kubernetes.io/azure-pip-name",
+    "service.beta.kubernetes.io/azure-dns-label-name",
+    "service.beta.kubernetes.io/linode-loadbalancer-nodebalancer-id",
+)
+
 # Fields that ask for one particular address, load balancer or DNS record.
 PINNED_ADDRESSES = {
-    kinds.SERVICES: (
-        "spec/loadBalancerIP",
-        "spec/externalIPs",
-        *_DNS_RECORD,
-        *_annotations(
-            "metallb.io/loadBalancerIPs",
-            "metallb.universe.tf/loadBalancerIPs",
-            "kube-vip.io/loadbalancerIPs",
-            "lbipam.cilium.io/ips",
-            "io.cilium/lb-ipam-ips",
-            "networking.gke.io/load-balancer-ip-addresses",
-            "kubernetes.digitalocean.com/load-balancer-id",
-            "loadbalancer.openstack.org/load-balancer-id",
-            "service.beta.kubernetes.io/alibaba-cloud-loadbalancer-id",
-            "service.beta.kubernetes.io/aws-load-balancer-name",
-            "service.beta.kubernetes.io/aws-load-balancer-eip-allocations",
-            "service.beta.kubernetes.io/aws-load-balancer-private-ipv4-addresses",
-            "service.beta.kubernetes.io/azure-load-balancer-ipv4",
-            "service.beta.kubernetes.io/azure-load-balancer-ipv6",
-            "service.beta.kubernetes.io/azure-pip-name",
-            "service.beta.kubernetes.io/azure-dns-label-name",
-        ),
-    ),
+    **dict.fromkeys(resources_with("host"), _DNS_RECORD),
+    kinds.SERVICES: ("spec/loadBalancerIP", "spec/externalIPs", *_DNS_RECORD, *_annotations(*_SERVICE_PINS)),
     INGRESSES: (
         *_DNS_RECORD,
         *_annotations(
@@ -65,9 +80,14 @@ PINNED_ADDRESSES = {
             "alb.ingress.kubernetes.io/load-balancer-name",
         ),
     ),
-    "gateways.gateway.networking.k8s.io": ("spec/addresses", *_DNS_RECORD),
+    "gateways.gateway.networking.k8s.io": (
+        "spec/addresses",
+        *_DNS_RECORD,
+        *(pointer(("spec", "infrastructure", "annotations", key)) for key in _SERVICE_PINS),
+    ),
 }
 
+_FLUX_OWNERS = ("kustomize.toolkit.fluxcd.io", "helm.toolkit.fluxcd.io", "resourceset.fluxcd.controlplane.io")
 # The labels and annotations by which a tool knows its objects, and prunes those that Git does not have.
 GITOPS_MARKS = {
     "Argo CD": (
@@ -75,8 +95,9 @@ GITOPS_MARKS = {
         "argocd.argoproj.io/tracking-id",
         "argocd.argoproj.io/installation-id",
     ),
-    "Flux": tuple(
-        f"{tool}.toolkit.fluxcd.io/{key}" for tool in ("kustomize", "helm") for key in ("name", "namespace")
+    "Flux": (
+        *(f"{owner}/{key}" for owner in _FLUX_OWNERS for key in ("name", "namespace")),
+        "fluxcd.io/sync-gc-mark",
     ),
 }
 _INSTANCE = "app.kubernetes.io/instance"  # Argo CD's mark before 3.0, but selectors use it too.
@@ -86,7 +107,7 @@ class AddressInUse(ClusterCheck):
     """Takes from a clone the pinned addresses that a live object has, and warns of shared host names."""
 
     name = "address-in-use"
-    resources = tuple({*PINNED_ADDRESSES, *resources_with("host")})
+    resources = tuple(PINNED_ADDRESSES)
 
     def prepare(self, context: Context) -> None:
         self._live = cache(context.live_list)
@@ -95,17 +116,33 @@ class AddressInUse(ClusterCheck):
         if Notes(item.notes).source_namespace:
             self._drop_taken_addresses(item, context)
             self._warn_of_shared_host(item, context)
+        if item.resource == kinds.SERVICES:
+            self._warn_of_source_load_balancer(item, context)
 
     def _drop_taken_addresses(self, item: Item, context: Context) -> None:
-        paths = (*PINNED_ADDRESSES.get(item.resource, ()), "status/loadBalancer/ingress")
-        for path in paths:
+        for path in PINNED_ADDRESSES[item.resource]:
             wanted = _words(item.body, path)
-            for live in self._rivals(item, item.resource, context) if wanted else ():
-                if taken := sorted(wanted & _words(live, *paths)):
+            for live, held in self._holders(item, path, context) if wanted else ():
+                if taken := sorted(wanted & held):
                     remove(item.body, path)
                     message = f"it loses {steps_of(path)[-1]}, as {_name(live)} has {listing(taken)}"
                     item.warn("address-in-use", message)
                     break
+
+    def _holders(self, item: Item, path: str, context: Context) -> Iterator[tuple[Obj, set[str]]]:
+        """Live objects with their addresses. external-dns makes records for the hosts of any kind."""
+        is_record = path in _DNS_RECORD
+        for resource in PINNED_ADDRESSES if is_record else (item.resource,):
+            for live in self._rivals(item, resource, context):
+                hosts = names_in(live, resource, "host") if is_record else set()
+                yield live, hosts | _words(live, *PINNED_ADDRESSES[resource], "status/loadBalancer/ingress")
+
+    def _warn_of_source_load_balancer(self, item: Item, context: Context) -> None:
+        for key in filter(item.annotations.get, _LOAD_BALANCER_IDS):
+            services = self._live(kinds.SERVICES) or [context.live(destination_of(item, context)) or {}]
+            if all(dig(live, "metadata", "annotations", key) != item.annotations[key] for live in services):
+                advice = "if that cluster still runs, each will remove the other's nodes. A rule can drop it"
+                item.warn("target-group-shared", f"{key} names the source's load balancer: {advice}")
 
     def _warn_of_shared_host(self, item: Item, context: Context) -> None:
         hosts = {host for host in names_in(item.body, item.resource, "host") if "." in host}
@@ -132,10 +169,11 @@ def _name(obj: Obj) -> str:
 
 
 def _words(obj: Obj, *paths: str) -> set[str]:
-    """The addresses or names in a field, which may be a list, or text with commas."""
+    """The addresses or names in a field, which may be a list, or text with commas or JSON."""
     forms = ("", "/*", "/*/value", "/*/ip")
     values = [value for path in paths for below in forms for value in find(obj, path + below)]
-    return {word for value in values if isinstance(value, str) for word in re.findall(r"[^,\s]+", value)}
+    text = " ".join(value for value in values if isinstance(value, str))
+    return {word.lower().rstrip(".") for word in re.findall(r'[^,\s"\[\]]+', text)}
 
 
 class GitOpsTracking(Action):
@@ -148,7 +186,11 @@ class GitOpsTracking(Action):
         return None if context.spec.namespace_mapping else "no namespace is mapped"
 
     def prepare(self, context: Context) -> None:
-        self._applications = find(context.live_list("applications.argoproj.io"), "*/metadata/name")
+        live = find(context.live_list("applications.argoproj.io"), "*/metadata")
+        # An Application outside Argo CD's own namespace has that in its mark.
+        self._applications = {
+            form.format(**each) for each in live for form in ("{name}", "{namespace}_{name}")
+        }
 
     def ignores(self, ref: Ref, saved: Obj, text: bytes, context: Context) -> bool:
         return (ref.namespace or ref.name) not in context.spec.namespace_mapping
