@@ -35,6 +35,7 @@ CLUSTER_CONFIG: dict[str, tuple[Owned, ...]] = {
             "configmaps", _SYSTEM, "kube-proxy coredns kube-dns kube-dns-autoscaler cluster-autoscaler-status"
         ),
         Owned("configmaps", _SYSTEM, "cilium-config calico-config canal-config kube-flannel-cfg"),
+        Owned("configmaps", "kube-flannel", "kube-flannel-cfg"),
         Owned("services", _SYSTEM, "kube-dns"),
         Owned(_SETTINGS, _SYSTEM, mark=("addonmanager.kubernetes.io/mode", "Reconcile")),
     ),
@@ -47,6 +48,7 @@ CLUSTER_CONFIG: dict[str, tuple[Owned, ...]] = {
         Owned("configmaps", _SYSTEM, "aws-auth amazon-vpc-cni kube-proxy-config"),
         Owned("configmaps", _SYSTEM, "eks-certificates-controller cp-vpc-resource-controller"),
         Owned("serviceaccounts", _SYSTEM, "aws-node"),
+        Owned(_SETTINGS, _SYSTEM, mark=("eks.amazonaws.com/component", "*")),
         Owned(_RBAC, " kube-system", "eks:*"),
         Owned(_WEBHOOKS, "", "pod-identity-webhook vpc-resource-*-webhook eks-*-webhook"),
         Owned("cninodes.vpcresources.k8s.aws eniconfigs.crd.k8s.amazonaws.com", ""),
@@ -63,7 +65,9 @@ CLUSTER_CONFIG: dict[str, tuple[Owned, ...]] = {
         Owned(_SETTINGS, _SYSTEM, mark=("kubernetes.azure.com/managedby", "aks")),
         Owned("configmaps", _SYSTEM, "coredns-autoscaler azure-ip-masq-agent-config-reconciled"),
         Owned("secrets", _SYSTEM, "konnectivity-certs azure-cloud-provider"),
-        Owned(_WEBHOOKS, "", "aks-*"),
+        Owned(_WEBHOOKS, "", "aks-node-*-webhook aks-webhook-admission-controller"),
+        Owned(_WEBHOOKS, "", "aks-*", mark=("addonmanager.kubernetes.io/mode", "*")),
+        Owned(_WEBHOOKS, "", mark=("kubernetes.azure.com/managedby", "aks")),
         Owned("nodenetworkconfigs.acn.azure.com", _SYSTEM),
     ),
     "k3s": (
@@ -73,8 +77,12 @@ CLUSTER_CONFIG: dict[str, tuple[Owned, ...]] = {
         Owned("addons.k3s.cattle.io etcdsnapshotfiles.k3s.cattle.io", " kube-system"),
     ),
     "RKE2": (
-        Owned("secrets", _SYSTEM, "rke2-serving *.node-password.rke2"),
+        Owned("secrets", _SYSTEM, "rke2-serving *.node-password.rke2 sh.helm.release.v1.rke2-*"),
         Owned("configmaps services helmcharts.helm.cattle.io", _SYSTEM, "rke2-*"),
+    ),
+    "Rancher": (
+        Owned("configmaps secrets", _SYSTEM, "full-cluster-state"),
+        Owned("secrets", "cattle-system", "cattle-credentials-* stv-aggregation"),
     ),
     "OpenShift": (
         Owned("*.config.openshift.io *.machineconfiguration.openshift.io", ""),
@@ -82,12 +90,15 @@ CLUSTER_CONFIG: dict[str, tuple[Owned, ...]] = {
         Owned("oauthaccesstokens.oauth.openshift.io oauthauthorizetokens.oauth.openshift.io", ""),
         Owned("configmaps", _SYSTEM, "cluster-config-v1 root-ca bootstrap"),
         Owned("secrets", _SYSTEM, mark=("cloudcredential.openshift.io/mode", "*")),
+        Owned("secrets", "openshift-*", mark=("cloudcredential.openshift.io/credentials-request", "*")),
+        Owned("secrets", "openshift-console", "console-oauth-config"),
         Owned("secrets", _SYSTEM, "kubeadmin aws-creds azure-credentials gcp-credentials vsphere-creds"),
         Owned("secrets", "openshift-ingress openshift-ingress-operator", "router-certs-default router-ca"),
         Owned("ingresscontrollers.operator.openshift.io", "openshift-ingress-operator", "default"),
         Owned("*", "openshift-config openshift-config-managed openshift-etcd* openshift-kube-*"),
         Owned("*", "openshift-apiserver* openshift-oauth-apiserver openshift-authentication*"),
-        Owned("*", "openshift-machine-* openshift-service-ca* openshift-cluster-version openshift-dns*"),
+        Owned("*", "openshift-machine-api* openshift-machine-config-*"),
+        Owned("*", "openshift-service-ca* openshift-cluster-version openshift-dns*"),
         Owned("*", "openshift-ovn-kubernetes openshift-sdn openshift-multus openshift-network-*"),
     ),
 }

@@ -1,9 +1,12 @@
 """Other projects' objects that must not come back as they were."""
 
+import re
 from collections.abc import Callable
 from typing import NamedTuple
 
 from restow.sdk import Action, Context, Item, Obj, Ref, dig, find, kinds, remove
+from restow_actions.cleanup.accounts import RANDOM_SUFFIX
+from restow_actions.mappings.clouds import INGRESSES
 from restow_actions.related import destination_of, is_same_object
 
 _BINDINGS = ("targetgroupbindings.elbv2.k8s.aws", "targetgroupbindings.eks.amazonaws.com")
@@ -54,6 +57,11 @@ class Generated(NamedTuple):
 _BY_OPENSHIFT = "OpenShift makes its own, with the target's keys"
 _BY_AWS = "it names the source's target group, and the load balancer controller makes its own"
 _BY_CERT_MANAGER = "cert-manager makes a new one when a Certificate needs it"
+_CALICO_IPAM = ("ipamblocks", "ipamhandles", "blockaffinities")
+_NETWORK_RECORDS = (
+    *(f"{kind}.{group}projectcalico.org" for kind in _CALICO_IPAM for group in ("crd.", "")),
+    *(f"cilium{kind}.cilium.io" for kind in ("nodes", "identities", "endpoints", "endpointslices")),
+)
 GENERATED = {
     kinds.SECRETS: Generated(_is_openshift_secret, _BY_OPENSHIFT),
     kinds.ROLE_BINDINGS: Generated(_is_project_binding, "OpenShift makes it in each project"),
@@ -61,11 +69,24 @@ GENERATED = {
     "servicenetworkendpointgroups.networking.gke.io": Generated(
         bool, "it names the source's endpoint group, and GKE makes its own"
     ),
+    **dict.fromkeys(
+        _NETWORK_RECORDS, Generated(bool, "the network plugin makes its own, for the target's nodes and Pods")
+    ),
+    "nodeclaims.karpenter.sh": Generated(bool, "it stands for a source's node, and Karpenter makes its own"),
     "certificaterequests.cert-manager.io": Generated(_is_for_a_certificate, _BY_CERT_MANAGER),
     "orders.acme.cert-manager.io": Generated(bool, _BY_CERT_MANAGER),
     "challenges.acme.cert-manager.io": Generated(bool, _BY_CERT_MANAGER),
 }
 
+_GKE_LOAD_BALANCER = (
+    "backends",
+    "forwarding-rule",
+    "https-forwarding-rule",
+    "https-target-proxy",
+    "ssl-cert",
+    "target-proxy",
+    "url-map",
+)
 # Annotations in which a controller records what it did in the source cluster.
 RECORDS = {
     kinds.SERVICES: (
@@ -73,6 +94,7 @@ RECORDS = {
         "cloud.google.com/neg-status",
     ),
     kinds.SERVICE_ACCOUNTS: ("openshift.io/internal-registry-pull-secret-ref",),
+    INGRESSES: tuple(f"ingress.kubernetes.io/{key}" for key in _GKE_LOAD_BALANCER),
 }
 _PULL_SECRET_LISTS = {
     kinds.SERVICE_ACCOUNTS: ("secrets", "imagePullSecrets"),
@@ -89,6 +111,8 @@ class GeneratedObjects(Action):
     stateless = True
 
     def ignores(self, ref: Ref, saved: Obj, text: bytes, context: Context) -> bool:
+        if ref.resource == INGRESSES:
+            return not any(key in RECORDS[INGRESSES] for key in dig(saved, "metadata", "annotations") or ())
         if ref.resource not in _ORDINARY or b"openshift.io/" in text or b"/neg-status" in text:
             return False
         paths = _PULL_SECRET_LISTS.get(ref.resource)
@@ -110,6 +134,12 @@ class GeneratedObjects(Action):
             item.warn("target-group-shared", f"it binds the target group that it had in the source: {advice}")
 
 
+def _is_named_for(account: str, secret: str) -> bool:
+    """OpenShift cuts a long account's name and adds a hash. A word at the end is someone's choice."""
+    stem = re.escape(account) if len(account) < 48 else f"{re.escape(account[:38])}-[0-9a-f]{{8}}"
+    return bool(re.fullmatch(f"{stem}-dockercfg-{RANDOM_SUFFIX.pattern}", secret))
+
+
 def _drop_pull_secrets(item: Item, path: str, context: Context) -> None:
     """A Secret that the backup lacks is known by its name, which begins with its ServiceAccount's."""
     account = dig(item.body, "spec", "serviceAccountName") or item.ref.name
@@ -118,7 +148,7 @@ def _drop_pull_secrets(item: Item, path: str, context: Context) -> None:
         if "-dockercfg-" not in name:
             return False
         secret = context.saved(Ref(kinds.SECRETS, item.ref.namespace, name))
-        return _is_pull_secret(secret) if secret else name[:-5] == f"{account}-dockercfg-"
+        return _is_pull_secret(secret) if secret else _is_named_for(account, name)
 
     for entries in find(item.body, path):
         entries[:] = [entry for entry in entries if not is_generated(entry.get("name", ""))]
@@ -153,6 +183,18 @@ class IdleVelero(Action):
             if dig(live, "spec", field) != value:  # The target's own backups depend on it.
                 item.keep_live = True
                 return
+        if dig(item.body, "spec", "default") and "second-default-class" not in context.spec.allow:
+            _keep_live_default(item, context)
         if item.body.setdefault("spec", {}).get(field) != value:
             item.body["spec"][field] = value
             item.warn("velero-idle", message)
+
+
+def _keep_live_default(location: Item, context: Context) -> None:
+    """Velero takes the newest default, and the target's backups would fail on a read-only one."""
+    ref = destination_of(location, context)
+    for live in context.live_list(ref.resource, ref.namespace) or ():
+        if dig(live, "spec", "default") and (name := live["metadata"]["name"]) != ref.name:
+            del location.body["spec"]["default"]
+            location.warn("second-default-class", f"it loses its mark as the default, since {name} is that")
+            return
