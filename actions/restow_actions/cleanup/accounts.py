@@ -32,6 +32,8 @@ _CLOUD_IDENTITY = (
     "pod-identity.alibabacloud.com/",
     "tke.cloud.tencent.com/role-arn",
     "cloud.google.com/service-account-email",
+    "vke.volcengine.com/role-trn",
+    "yandex.cloud/federated-yc-service-account-id",
 )
 _IDENTITY_PATHS = tuple(pointer(("metadata", "annotations", key)) for key in _CLOUD_IDENTITY)
 _ENFORCED = "kubernetes.io/enforce-mountable-secrets"

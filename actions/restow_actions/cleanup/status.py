@@ -11,10 +11,12 @@ from restow_actions.related import destination_of, schema_of
 # The last words of the keys under which a controller reports what it sees, and would see again.
 _OBSERVATION = re.compile(
     r"conditions?|phase|state|status|health|ready|message|reason|errors?|selector|version|revision|hash"
-    r"|checksum|generation|image|time|timestamp|replicas|count|type|kind"
+    r"|checksum|generation|image|time|timestamp|replicas|count|type|kind|description"
 )
 _COUNTER = re.compile(r"[\d\s./%]{0,6}|true|false|\d{4}-\d\d-\d\dT.*", re.IGNORECASE)
-_IDENTIFIER = re.compile(r"(^id|Id|ID|[nN]umber)s?$")
+_MEASURE = re.compile(r"[\d.]+ ?[KMGTP]i?B?|([\d.]+(ms|[hms]))+")  # A size or a duration.
+_IDENTIFIER = re.compile(r"(^id|[_-]id|Id|ID|[nN]umber)s?$")
+_END_TIME = re.compile(r"(completion|finish)Time(stamp)?|(completed|finished)At")
 _ENDED = ("succeeded", "successful", "done", "complete", "completed", "finished", "failed")
 
 # Projects whose controllers are known to work the whole status out again.
@@ -28,7 +30,12 @@ _REBUILT = (
     "*.knative.dev",
     "*.velero.io",
     "*.keda.sh",
+    "*externalsecrets.external-secrets.io",
+    "*secretstores.external-secrets.io",
+    "*.kyverno.io",
+    "rabbitmqclusters.rabbitmq.com",
     "applications.argoproj.io",
+    "rollouts.argoproj.io",
     "routes.route.openshift.io",
 )
 
@@ -88,11 +95,19 @@ def _facts(value: Any, steps: tuple[str | int, ...]) -> Iterator[tuple[str, Any]
     """Names and IDs, and that some work has ended. Conditions and counters are no facts."""
     key = next(step for step in reversed(steps) if isinstance(step, str))
     if isinstance(value, dict | list):
-        if not key.lower().endswith("conditions"):
+        is_like_an_ingress = steps == ("status", "loadBalancer", "ingress")
+        if not key.lower().endswith("conditions") and not is_like_an_ingress:
             for step, child in value.items() if isinstance(value, dict) else enumerate(value):
                 yield from _facts(child, (*steps, step))
-    elif value and (_IDENTIFIER.search(key) or _is_telling(key, value)):
+    elif value and (_IDENTIFIER.search(key) or _is_telling(key, value) or _shows_an_end(steps, value)):
         yield pointer(steps), value
+
+
+def _shows_an_end(steps: tuple[str | int, ...], value: Any) -> bool:
+    """Only at the top of the status: further down, it is the end of a step or of the last of many runs."""
+    if len(steps) != 2:
+        return False
+    return str(value).lower() in _ENDED if steps[1] == "status" else bool(_END_TIME.fullmatch(str(steps[1])))
 
 
 def _is_telling(key: str, value: Any) -> bool:
@@ -102,7 +117,7 @@ def _is_telling(key: str, value: Any) -> bool:
         return value.lower() in _ENDED
     words = [word.lower() for word in re.findall(r"[A-Z]?[a-z0-9]+|[A-Z]+(?![a-z])", key)] or [key]
     is_observed = words[0] in ("last", "observed") or _OBSERVATION.fullmatch(words[-1])
-    return not is_observed and not _COUNTER.fullmatch(value)
+    return not is_observed and not _COUNTER.fullmatch(value) and not _MEASURE.fullmatch(value)
 
 
 def _leaves(value: Any) -> Iterator[Any]:
