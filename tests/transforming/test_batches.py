@@ -108,6 +108,18 @@ def test_an_inspection_is_the_same_either_way(backup_of, case):
     assert restow.inspect(backup) == restow.inspect(backup, actions=[Stateful()])
 
 
+@pytest.mark.parametrize("rewrite", [False, True])
+def test_a_service_name_in_string_data_is_found_either_way(backup_of, tmp_path, rewrite):
+    secret = o.obj("v1", "Secret", "client", namespace="other", stringData={"host": "db.shop.svc"})
+    backup, output = backup_of([secret, *config_maps(1)]), tmp_path / "o.yaml"
+    spec = RestoreSpec(namespace_mapping="shop:stage", rewrite_service_names=rewrite)
+
+    def run(**how):
+        return told(restow.transform(backup, output, spec, **how)), output.read_text()
+
+    assert run() == run(actions=[Stateful()])
+
+
 @pytest.mark.parametrize("key", ["labels", "annotations"])
 @pytest.mark.parametrize("value", [[], "", 0, False])
 def test_an_empty_value_that_is_no_map_fails_either_way(transformed, key, value):

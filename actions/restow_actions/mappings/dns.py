@@ -41,9 +41,8 @@ class _ServiceNames(Action):
         self._name = re.compile(rf"(?<![\w-]){service}({names})(\.svc\b|(?![\w-]|\.\w))")
 
     def ignores(self, ref: Ref, saved: Obj, text: bytes, context: Context) -> bool:
-        if ref.resource != kinds.SECRETS:
-            return not self._hint.search(text)
-        return not any(map(self._hint.search, map(b64decode, saved.get("data", {}).values())))
+        encoded = saved.get("data", {}).values() if ref.resource == kinds.SECRETS else ()
+        return not (self._hint.search(text) or any(map(self._hint.search, map(b64decode, encoded))))
 
     def names_in(self, item: Item) -> Iterator[tuple[_Text, list[re.Match[str]]]]:
         """Without `.svc`, a name counts only if the backup has such a Service."""
