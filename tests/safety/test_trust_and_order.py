@@ -81,8 +81,9 @@ def test_a_tarball_cannot_switch_off_a_guard_or_an_option(tmp_path):
 
 
 @pytest.mark.parametrize("priorities", ["", "pods,deployments"])
-def test_network_policies_go_before_every_workload(transformed, priorities):
-    policy = o.obj("networking.k8s.io/v1", "NetworkPolicy", "closed", spec={"podSelector": {}})
+@pytest.mark.parametrize("api", ["networking.k8s.io/v1", "projectcalico.org/v3", "crd.antrea.io/v1beta1"])
+def test_network_policies_go_before_every_workload(transformed, priorities, api):
+    policy = o.obj(api, "NetworkPolicy", "closed", spec={"podSelector": {}})
     run = transformed([o.pod(), o.workload(), o.cron_job(), policy], resource_priorities=priorities)
     assert [each["kind"] for each in run.objects][:2] == ["Namespace", "NetworkPolicy"]
 

@@ -23,6 +23,11 @@ NETWORK_POLICIES = (
     "ciliumnetworkpolicies.cilium.io",
     "globalnetworkpolicies.crd.projectcalico.org",
     "networkpolicies.crd.projectcalico.org",
+    "globalnetworkpolicies.projectcalico.org",
+    "networkpolicies.projectcalico.org",
+    "clusternetworkpolicies.crd.antrea.io",
+    "networkpolicies.crd.antrea.io",
+    "egressfirewalls.k8s.ovn.org",
     "peerauthentications.security.istio.io",
     "authorizationpolicies.security.istio.io",
 )
