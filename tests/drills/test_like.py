@@ -77,7 +77,7 @@ def test_what_fails_there_fails_here_and_nothing_is_written_there(backup_of, cap
     assert (here.outcome("theirs"), here.summary.warnings) == ("created", [])
     # That cluster is read before the control plane starts, which is first asked for its version.
     requests = [record.getMessage() for record in caplog.records if record.name == "restow.requests"]
-    theirs = requests[: [n for n, line in enumerate(requests) if line.startswith("GET /version")][2]]
+    theirs = requests[: [n for n, line in enumerate(requests) if line.startswith("GET /version")][1]]
     assert any("resourcequotas" in line for line in theirs)
     assert all(line.startswith("GET ") and "secrets" not in line for line in theirs)
 
