@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 
 from restow.sdk import Action, Context, Item, Obj, Ref, dig, find, globs, kinds, listing
+from restow_actions.mappings.fields import REQUIRED
 
 
 class Cloud(NamedTuple):
@@ -63,8 +64,8 @@ _DRIVER_FIELDS = {
     kinds.SNAPSHOT_CLASSES: "driver",
 }
 _PROVISIONERS = ("volume.kubernetes.io/storage-provisioner", "volume.beta.kubernetes.io/storage-provisioner")
-_REQUIRED_TERMS = "affinity/nodeAffinity/requiredDuringSchedulingIgnoredDuringExecution/nodeSelectorTerms/*"
-_REQUIRED_NEIGHBOURS = "affinity/podAffinity/requiredDuringSchedulingIgnoredDuringExecution/*"
+_REQUIRED_TERMS = f"affinity/nodeAffinity/{REQUIRED}/nodeSelectorTerms/*"
+_REQUIRED_NEIGHBOURS = f"affinity/podAffinity/{REQUIRED}/*"
 
 
 def clouds_with(topic: Topic, names: Iterable[str]) -> set[str]:

@@ -187,10 +187,9 @@ class _Redactor:
         for holder in (release, *find(release, "hooks/*")):
             holder["manifest"] = "".join(self._manifests(holder.get("manifest") or ""))
         self._walk(release.get("info"), "info", free=True)
-        for dependency in find(release, "chart/metadata/dependencies/*") + find(
-            release, "chart/lock/dependencies/*"
-        ):
-            self._walk(dependency, "", free=False)  # Its repository's address may have a password.
+        for part in ("metadata", "lock"):
+            for dependency in find(release, f"chart/{part}/dependencies/*"):
+                self._walk(dependency, "", free=False)  # Its repository's address may have a password.
         record = b64encode(gzip.compress(dumps(release), mtime=0)).decode()
         return _encoded(record) if in_secret else record
 
