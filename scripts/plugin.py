@@ -43,7 +43,8 @@ def _add_python(tree: Path) -> None:
     _run(sys.executable, "-m", "pip", *install)
     for unwanted in library.glob("*.dist-info/direct_url.json"):  # It holds the path of this checkout.
         unwanted.unlink()
-    for unused in ("bin", "kubernetes", "aiohttp"):  # No built-in action asks for the official client.
+    # No built-in action asks for the official client, a bucket or a download.
+    for unused in ("bin", "kubernetes", "aiohttp", "botocore", "obstore", "rattler"):
         shutil.rmtree(library / unused)
     if not compileall.compile_dir(library, quiet=1, legacy=True, stripdir=str(library), workers=0):
         raise SystemExit("some modules do not compile")

@@ -2,7 +2,6 @@
 
 import signal
 import subprocess
-import sys
 import tempfile
 
 import pytest
@@ -95,12 +94,6 @@ def test_ctrl_c_just_as_a_process_starts_leaves_nothing(tmp_path, temporary, mon
         ControlPlane(binaries=programs(tmp_path)).start()
     assert None not in [process.returncode for process in started]
     assert not list(temporary.iterdir())
-
-
-def test_a_missing_package_gives_the_pip_command(monkeypatch):
-    monkeypatch.setitem(sys.modules, "rattler", None)
-    with pytest.raises(RestowError, match=r"py-rattler: pip install py-rattler\. --binaries"):
-        ControlPlane().start()
 
 
 def test_only_a_running_one_can_be_kept():

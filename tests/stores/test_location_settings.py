@@ -167,11 +167,9 @@ def test_a_bad_url_is_refused_without_showing_a_secret(url, message):
     assert "hush-hush" not in str(refusal.value)
 
 
-def test_only_a_bucket_needs_the_extra(root, monkeypatch):
+def test_a_folder_does_not_load_the_client_for_buckets(root, monkeypatch):
     monkeypatch.delitem(sys.modules, "restow.stores.bucket", raising=False)
     monkeypatch.setitem(sys.modules, "obstore.store", None)
     assert Store.open(root).backups() == []
     with pytest.raises(NotFound, match="there is no store"):
         Store.open(root / "absent")
-    with pytest.raises(RestowError, match="pip install obstore botocore"):
-        Store.open("s3://saves")

@@ -27,7 +27,7 @@ CONFIG = {
 # restow uses none of these large parts. Of AWS's services, it needs only S3 and those for credentials.
 _UNUSED_FOLDERS = re.compile(
     r"(site-packages|test|idlelib|tkinter|turtledemo|lib2to3|ensurepip|distutils|pydoc_data|config-[^/]*"
-    r"|kubernetes/aio|botocore/data/(?!s3/|sts/|sso|signin/)[^/]*)/"
+    r"|rattler|kubernetes/aio|botocore/data/(?!s3/|sts/|sso|signin/)[^/]*)/"
 )
 _CERTIFICATES = Path("/etc/ssl/certs/ca-certificates.crt")
 
@@ -59,8 +59,7 @@ def _standard_library():
 
 def _packages():
     """The venv's record of what restow requires may be older than pyproject.toml."""
-    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-    wanted = project["dependencies"] + project["optional-dependencies"]["buckets"]
+    wanted = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
     return {
         f"{_PACKAGES}/{file}": file.locate()
         for name in {"restow", *_with_dependencies(wanted)}

@@ -13,20 +13,14 @@ from datetime import timedelta
 from functools import cached_property
 from typing import IO, Any
 
+import obstore.store
+from obstore.exceptions import AlreadyExistsError, BaseError, NotFoundError, PreconditionError
+
 from restow.model.errors import RestowError
 from restow.model.secrets import without_credentials
+from restow.stores import aws, azure, gcp
 from restow.stores.backend import Listing, StoreUnavailable
 from restow.stores.location import Location, read_bytes, with_known_keys
-
-try:
-    import obstore.store
-    from obstore.exceptions import AlreadyExistsError, BaseError, NotFoundError, PreconditionError
-
-    from restow.stores import aws, azure, gcp
-except ImportError:
-    raise RestowError(
-        "a store in a bucket needs the packages obstore and botocore: pip install obstore botocore"
-    ) from None
 
 RETRIES = {
     "max_retries": 5,

@@ -20,7 +20,7 @@ from restow.targets.git_secrets import SecretRemover, ToSupply, instructions
 from restow.targets.manifests import FolderTarget
 from restow.targets.offline import Output
 from restow.util.escapes import escape_unprintable
-from restow.util.files import open_private, writing
+from restow.util.files import entries_of, open_private, writing
 from restow.util.yaml_text import to_yaml
 
 _INDEX, _TO_SUPPLY = "kustomization.yaml", "SECRETS.txt"
@@ -123,7 +123,7 @@ def _write(path: Path, data: bytes) -> None:
 
 def _is_earlier_output(folder: Path) -> bool:
     """Returns whether restow wrote all of the folder. What others added, such as .git, must stay."""
-    entries, index = list(folder.iterdir()), folder / _INDEX
+    entries, index = entries_of(folder), folder / _INDEX
     if not index.is_file() or not (text := index.read_bytes()).startswith(_HEADER):
         return not entries
     listed = {*re.findall(r"""^(?:# | *)- ["']?([-\w.]+)""", text.decode(errors="replace"), re.MULTILINE)}

@@ -11,7 +11,7 @@ from restow.model.result import Outcome
 from restow.run.target import Run, Written
 from restow.sdk import Item
 from restow.targets.offline import OfflineTarget, Output
-from restow.util.files import Draft, close_durably, discard, open_private, writing
+from restow.util.files import Draft, close_durably, discard, entries_of, open_private, writing
 from restow.util.yaml_text import to_yaml
 from restow.velero.restore import stamp
 
@@ -96,7 +96,7 @@ class FolderTarget(FileTarget):
     _resource, _files = "", 0
 
     def _may_replace(self, path: Path) -> bool:
-        return path.is_dir() and all(_FILE_NAME.fullmatch(entry.name) for entry in path.iterdir())
+        return path.is_dir() and all(_FILE_NAME.fullmatch(entry.name) for entry in entries_of(path))
 
     def _open(self, path: Path) -> None:
         path.mkdir(0o700)

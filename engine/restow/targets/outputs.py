@@ -16,6 +16,7 @@ from restow.targets.kustomize import KustomizeTarget
 from restow.targets.manifests import FileTarget, FolderTarget, StreamTarget
 from restow.targets.offline import parse_version
 from restow.targets.tarball import TarballTarget
+from restow.util.files import is_within
 
 
 def output_target(
@@ -40,7 +41,7 @@ def output_target(
     if not isinstance(output, str | PathLike):
         return StreamTarget(output, version)
     path = Path(output)
-    if isinstance(backup, str | PathLike) and path.resolve().is_relative_to(Path(backup).resolve()):
+    if isinstance(backup, str | PathLike) and is_within(path, Path(backup)):
         raise RestowError(f"the output {path} would overwrite or alter the backup itself: name another")
     if layout:
         return KustomizeTarget(path, version, with_secrets)

@@ -10,7 +10,6 @@ import subprocess
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -113,8 +112,6 @@ def _publish(unpacked: Path, programs: tuple[str, ...], folder: Path) -> None:
 
 
 def _conda(*arguments: str) -> Any:
-    if find_spec("rattler") is None:
-        raise RestowError("that needs the package py-rattler: pip install py-rattler")
     done = subprocess.run(
         [sys.executable, "-P", Path(__file__).with_name("conda.py"), *arguments],
         stdin=subprocess.DEVNULL,

@@ -2,8 +2,9 @@
 
 import os
 import shutil
+import sys
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import IO
@@ -79,8 +80,28 @@ def check_writable(path: Path) -> None:
 
 def check_distinct(outputs: Iterable[Path | None], others: Iterable[str | Path | None]) -> None:
     """Raises RestowError if an output is the same file as another, or as one of `others`. `-` is no file."""
-    taken = {Path(name).resolve() for name in others if name and str(name) != "-"}
+    taken = {_identity(Path(name).resolve()) for name in others if name and str(name) != "-"}
     for path in (path for path in outputs if path and str(path) != "-"):
-        if path.resolve() in taken:
+        if (identity := _identity(path.resolve())) in taken:
             raise RestowError(f"{path} is named twice, and writing it would destroy the other")
-        taken.add(path.resolve())
+        taken.add(identity)
+
+
+def is_within(path: Path, folder: Path) -> bool:
+    """Tells whether `path` is `folder` or lies below it, however the two are spelt."""
+    path = path.resolve()
+    return _identity(folder.resolve()) in map(_identity, (path, *path.parents))
+
+
+def _identity(path: Path) -> Hashable:
+    """Is equal for all names of one file, as where case is ignored. The file need not exist yet."""
+    try:
+        status = path.stat()
+    except OSError:
+        return _identity(path.parent), path.name.casefold() if sys.platform == "darwin" else path.name
+    return status.st_dev, status.st_ino or path  # Some network file systems number no files.
+
+
+def entries_of(folder: Path) -> list[Path]:
+    """Returns what is in a folder, except the notes that macOS leaves in each one that it shows."""
+    return [entry for entry in folder.iterdir() if entry.name != ".DS_Store"]

@@ -16,6 +16,7 @@ from restow.model.errors import RestowError
 T = TypeVar("T")
 
 HEARTBEAT = 0.1  # How soon a cancellation is seen.
+CAN_FORK = sys.platform == "linux"  # On macOS, the system's own libraries can crash a fork.
 
 
 def from_forks(
@@ -26,6 +27,9 @@ def from_forks(
     A fork that is ahead blocks on its pipe, so little waits in memory. It ends once nobody reads that.
     If no fork can start, this yields what is in `instead`.
     """
+    if not CAN_FORK:
+        yield from instead
+        return
     forking = get_context("fork")
     with ExitStack() as stack:
         pipes: list[Connection] = []

@@ -9,7 +9,7 @@ from typing import IO
 from restow.model.errors import RestowError
 from restow.stores.backend import Backend
 from restow.stores.folder import FolderBackend
-from restow.util.files import writing
+from restow.util.files import is_within, writing
 from restow.volumes.kopia import Kopia
 from restow.volumes.reading import Progress, Repositories, counting, no_such_path, volume_path
 from restow.volumes.repository import Contents, Damaged, VolumeFile
@@ -42,9 +42,8 @@ def extract(
 
 def _keep_out_of_the_store(files: Backend, output: Path, volumes: list[Volume]) -> None:
     if isinstance(files, FolderBackend):
-        store = files.root.resolve()
         for place in (output.resolve() / volume.name for volume in volumes):
-            if place.is_relative_to(store) or store.is_relative_to(place):
+            if is_within(place, files.root) or is_within(files.root, place):
                 raise RestowError(
                     f"{place} and the store overlap, and nothing is written there: name another"
                 )

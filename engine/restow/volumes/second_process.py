@@ -11,6 +11,7 @@ from pathlib import Path
 from threading import current_thread, main_thread
 
 from restow.model.errors import RestowError
+from restow.util.processes import CAN_FORK
 from restow.volumes.kopia import Kopia
 from restow.volumes.repository import Contents, Damaged
 from restow.volumes.writer import Extraction, Writer
@@ -18,7 +19,7 @@ from restow.volumes.writer import Extraction, Writer
 
 def may_fork() -> bool:
     """Tells whether this is a program's main thread, in a process that may have children."""
-    return current_thread() is main_thread() and not multiprocessing.current_process().daemon
+    return CAN_FORK and current_thread() is main_thread() and not multiprocessing.current_process().daemon
 
 
 def shared_contents(

@@ -68,6 +68,7 @@ class Writer:
     def __init__(self, result: Extraction, advance: Callable[[int], None], overwrite: bool = False) -> None:
         self._result, self._advance, self._overwrite = result, advance, overwrite
         self._as_root = os.geteuid() == 0
+        self._folders: set[str] = set()  # Those that were there already, as the file system spells them.
 
     def write(self, contents: Iterable[tuple[VolumeFile, Iterator[bytes]]], output: Path) -> bool:
         """Returns False if there was nothing at all. A folder gets its mode and time after its content."""
@@ -117,16 +118,32 @@ class Writer:
             place.mkdir(0o700, parents=True, exist_ok=True)
             try:
                 for step in steps[:-1]:
-                    _real_folder(place := place / step, 0o777)
+                    self._real_folder(place := place / step, 0o777)
             except FileExistsError:
-                raise Damaged(f"{place} is there already, and is not a folder") from None
+                raise Damaged(f"{place} is there already, and is not a folder of that very name") from None
         return place / steps[-1]
 
     def _make_folder(self, file: VolumeFile, place: Path | None) -> tuple[Path | None, bool]:
         if place:
             with self._trying(file, place):
-                return place, _real_folder(place, 0o700) or self._overwrite
+                return place, self._real_folder(place, 0o700) or self._overwrite
         return None, False
+
+    def _real_folder(self, place: Path, mode: int) -> bool:
+        """Makes a folder, or returns False if it is there. A link to a folder will not do.
+
+        Nor will `data` do for `Data` on a file system that ignores case, which would mix their files.
+        """
+        try:
+            place.mkdir(mode)
+        except FileExistsError:
+            if str(place) not in self._folders:
+                with os.scandir(place.parent) as entries:
+                    self._folders |= {str(Path(e)) for e in entries if e.is_dir(follow_symlinks=False)}
+            if str(place) not in self._folders:
+                raise
+            return False
+        return True
 
     def _finish(self, folder: VolumeFile, place: Path | None, is_new: bool) -> None:
         if place and is_new:
@@ -203,14 +220,3 @@ class Writer:
 
     def _fail(self, file: VolumeFile, fault: str) -> None:
         self._result.fail(f"{file.path or '.'}: {fault}")
-
-
-def _real_folder(place: Path, mode: int) -> bool:
-    """Makes a folder, or returns False if it is there. A link to a folder will not do."""
-    try:
-        place.mkdir(mode)
-    except FileExistsError:
-        if not stat.S_ISDIR(place.lstat().st_mode):
-            raise
-        return False
-    return True

@@ -4,6 +4,7 @@ import ctypes
 import os
 import pickle
 import stat
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from hashlib import sha256
@@ -109,7 +110,8 @@ def _read_back(place: Path, size: int) -> bytes:
     """Returns the digest of the first bytes, as the disk has them and not the page cache."""
     digest = sha256()
     with place.open("rb", buffering=0) as file:
-        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+        if sys.platform == "linux":  # As in every Job.
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
         while size and (chunk := file.read(min(size, _CHUNK))):
             digest.update(chunk)
             size -= len(chunk)
