@@ -6,13 +6,11 @@ ARG RUN_BASE=python:3.11-slim-bookworm
 # Anything that has cp.
 ARG PLUGIN_BASE=busybox:stable
 
-FROM ${BUILD_BASE} AS source
-ENV PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1
+# The plugin packs the Python that builds it, so this stage runs as the target's platform.
+FROM ${BUILD_BASE} AS build-plugin
 WORKDIR /source
 COPY . .
-
-FROM source AS build-plugin
-RUN python scripts/plugin.py /velero-plugin-restow
+RUN PIP_NO_CACHE_DIR=1 python scripts/plugin.py /velero-plugin-restow
 
 FROM ${PLUGIN_BASE} AS plugin
 COPY --from=build-plugin /velero-plugin-restow /plugins/
@@ -20,14 +18,27 @@ USER 65532:65532
 # It runs as an init container of Velero's pod, which has the server's plugin folder at /target.
 ENTRYPOINT ["cp", "/plugins/velero-plugin-restow", "/target/"]
 
-FROM source AS build
-ARG EXTRAS=buckets
-RUN python -m venv --without-pip /opt/restow \
- && python -m pip --python /opt/restow/bin/python install -c requirements.txt ".${EXTRAS:+[$EXTRAS]}"
+# This stage runs as the builder's own platform, and installs the wheels of the target's.
+FROM --platform=$BUILDPLATFORM ${BUILD_BASE} AS build
+ARG TARGETARCH
+ENV PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1
+WORKDIR /source
+COPY . .
+# pip wants each version of glibc named. 2.36 is that of Debian 12.
+RUN machine=$(echo "$TARGETARCH" | sed 's/amd64/x86_64/; s/arm64/aarch64/') \
+ && python -m pip wheel --no-deps --wheel-dir /wheel . \
+ && python -m venv --without-pip /opt/restow \
+ && packages=$(echo /opt/restow/lib/python*/site-packages) \
+ && python -m pip --python /opt/restow/bin/python install --target "$packages" --only-binary=:all: \
+        --platform="manylinux2014_$machine" $(seq -f "--platform=manylinux_2_%g_$machine" 17 36) \
+        -c requirements.txt /wheel/*.whl \
+ && mv "$packages/bin/restow" /opt/restow/bin/ \
+ && mkdir /var/lib/restow
 
+# No RUN here, or a build for another platform would need an emulator.
 FROM ${RUN_BASE} AS restow
 COPY --from=build /opt/restow /opt/restow
-RUN install -d -o 65532 -g 65532 /var/lib/restow
+COPY --from=build --chown=65532:65532 /var/lib/restow /var/lib/restow
 ENV PATH=/opt/restow/bin:$PATH HOME=/var/lib/restow
 USER 65532:65532
 WORKDIR /var/lib/restow

@@ -19,7 +19,7 @@ quick: .venv/installed
 test: .venv/installed node-packages
 	$(BIN)/pytest -q -rfEs -n 3 --dist loadgroup -m 'not slow' $(ARGS)
 
-e2e: NODE_PACKAGES += buildah mmdebstrap postgresql
+e2e: NODE_PACKAGES += buildah mmdebstrap postgresql qemu-user
 e2e: .venv/installed node-packages
 	$(BIN)/pytest -q -rfEs -m 'slow or e2e' $(ARGS)
 

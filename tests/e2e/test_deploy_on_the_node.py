@@ -3,9 +3,6 @@
 import json
 import re
 import shutil
-import subprocess
-import sys
-import tomllib
 from contextlib import closing, contextmanager
 from os.path import relpath
 from threading import Event, Thread
@@ -18,10 +15,10 @@ from restow.controller.job_template import LABEL
 from restow.kube.client import Client
 from restow.kube.jobs import is_terminating
 from restow.kube.watch import watch
-from restow.util.downloads import cache_root
 from support import objects as o
 from support import runs
 from support.clusters import eventually
+from support.dockerfile import Builder
 from support.hooks import command, hooks
 from support.node import SHELL_IMAGE
 from support.runs import ROOT
@@ -32,49 +29,12 @@ pytestmark = [pytest.mark.slow, pytest.mark.timeout(1200)]
 IMAGE = "restow.test/restow"
 RESTORES, JOBS = "restores.velero.io", "jobs.batch"
 
-# In place of the python images, which no registry can be asked for. The build finds its wheels in the base.
-BASE = """
-FROM scratch
-ADD debian.tar /
-COPY wheels /wheels
-ENV PATH=/usr/sbin:/usr/bin PIP_NO_INDEX=1 PIP_FIND_LINKS=/wheels
-"""
-
-
-def debian_with_python():
-    archive = cache_root() / "debian-python" / "bookworm-apt.tar"
-    if not archive.is_file():
-        archive.parent.mkdir(exist_ok=True)
-        partial = archive.with_name("partial.tar")
-        packages = "--include=python3-pip,python3-venv,python-is-python3,ca-certificates"
-        subprocess.run(["mmdebstrap", "--variant=apt", packages, "bookworm", partial], check=True)
-        partial.rename(archive)
-    return archive
-
-
-def download_wheels(folder):
-    manifest = tomllib.loads((ROOT / "pyproject.toml").read_text())
-    project = manifest["project"]
-    wanted = project["dependencies"] + project["optional-dependencies"]["buckets"]
-    pip = [sys.executable, "-m", "pip", "download", "-q", "--only-binary=:all:", "--python-version=3.11"]
-    pins = ["-c", ROOT / "requirements.txt"]
-    subprocess.run([*pip, *pins, "-d", folder, *wanted, *manifest["build-system"]["requires"]], check=True)
-
 
 @pytest.fixture(scope="module")
 def image(node, tmp_path_factory):
-    if missing := [program for program in ("buildah", "mmdebstrap") if not shutil.which(program)]:
-        pytest.skip(f"building the image needs {' and '.join(missing)}")
-    folder = tmp_path_factory.mktemp("image")
-    download_wheels(folder / "base/wheels")
-    shutil.copy(debian_with_python(), folder / "base/debian.tar")
-    (folder / "base/Dockerfile").write_text(BASE)
-    buildah = ["buildah", f"--root={folder}/storage", f"--runroot={folder}/run", "--storage-driver=vfs"]
-    build = [*buildah, "build", "--isolation=chroot", "--pull=false"]
-    node.run(*build, "--tag=base", folder / "base")
-    arguments = [f"--build-arg={stage}_BASE=localhost/base" for stage in ("BUILD", "RUN", "PLUGIN")]
-    node.run(*build, *arguments, f"--tag={IMAGE}:1", ROOT)
-    node.run(*buildah, "push", f"{IMAGE}:1", f"docker-archive:{folder}/image.tar:{IMAGE}:1")
+    builder = Builder(node, folder := tmp_path_factory.mktemp("image"))
+    builder.build([builder.native], f"--tag={IMAGE}:1")
+    builder.buildah("push", f"{IMAGE}:1", f"docker-archive:{folder}/image.tar:{IMAGE}:1")
     node.import_image(folder / "image.tar")
     shutil.rmtree(folder)
 
