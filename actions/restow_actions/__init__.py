@@ -16,7 +16,17 @@ from restow_actions.ecosystem.velero import IdleVelero
 from restow_actions.hooks.action import Hooks
 from restow_actions.mappings import claims, copies, dns, hosts, namespaces, renames
 from restow_actions.mappings.clouds import AnnotationMapping, IngressClassMapping, LabelMapping
-from restow_actions.safety import addresses, clone_work, clones, guards, outside, shares, storage, webhooks
+from restow_actions.safety import (
+    addresses,
+    clone_work,
+    clones,
+    drills,
+    guards,
+    outside,
+    shares,
+    storage,
+    webhooks,
+)
 from restow_actions.skip import source_cluster
 from restow_actions.skip.injected import InjectedPod
 from restow_actions.skip.workloads import ControlledWorkload, Finished
@@ -27,6 +37,7 @@ from restow_actions.volumes import binding, data, new_volumes
 _IN_ORDER: dict[int, list[type[Action]]] = {
     # What stays behind goes first, with the most general reason ahead, and costs no more work.
     Order.SKIP: [source_cluster.SourceCluster],
+    105: [drills.DrillScope],
     110: [source_cluster.DerivedEndpoints],
     115: [GeneratedObjects],
     120: [Finished],
@@ -67,6 +78,7 @@ _IN_ORDER: dict[int, list[type[Action]]] = {
     # These change objects in ways that a rule may overrule.
     Order.ADAPT: [Hooks, IdleVelero, new_volumes.MinimumDiskSize],
     Order.RULES: [rules.Rules],
+    610: [drills.DrillConfinement],  # No rule may undo it.
     # The rest judge the object as the rules have left it. These three may end it, so nothing is begun yet.
     680: [guards.ClusterConfigGuard, ConvertFields, storage.VolumeInUse],
     685: [InternalLoadBalancer, OtherCloud],  # They go by the one ingress class that is left.

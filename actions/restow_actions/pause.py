@@ -93,7 +93,7 @@ def is_running(item: Item, context: Context) -> bool:
 
 
 def say_how_to_resume(context: Context) -> None:
-    if not context.mode.preview:
+    if not (context.mode.preview or context.drill):
         context.remark(f"To start what is paused: restow resume {context.spec.name}")
 
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from restow.api.comparing import diff, get, history
+    from restow.api.drills import drill, remove_drill
     from restow.api.inspecting import actions, inspect, profiles
     from restow.api.resuming import resume
     from restow.api.rollback import delete_kept_volumes, journals, kept_volumes, prune_journals, rollback
@@ -25,12 +26,14 @@ if TYPE_CHECKING:
     from restow.model.errors import RestowError
     from restow.model.result import Outcome, Preview, Result, Summary
     from restow.model.spec import Connection, RestoreSpec
-    from restow.report.drills import Baseline, junit_xml
+    from restow.report.baseline import Baseline
+    from restow.report.junit import junit_xml
     from restow.suggestions.draft import suggest
     from restow.velero.options import read_spec
 
 __all__ = [  # noqa: RUF022
     "restore", "transform", "rehearse", "resume", "inspect", "suggest", "actions", "profiles", "explain",
+    "drill", "remove_drill",
     "rollback", "journals", "prune_journals", "kept_volumes", "delete_kept_volumes",
     "get", "diff", "history",
     "list_volumes", "list_files", "extract_files", "diff_volumes", "verify_volumes", "restore_volumes",
@@ -44,7 +47,8 @@ _MODULES = (
     "model.spec",
     "model.result",
     "velero.options",
-    "report.drills",
+    "report.baseline",
+    "report.junit",
     "api.runs",
     "api.inspecting",
     "api.resuming",
@@ -53,6 +57,7 @@ _MODULES = (
     "suggestions.draft",
     "api.volumes",
     "api.comparing",
+    "api.drills",
 )
 
 if not TYPE_CHECKING:

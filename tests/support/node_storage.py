@@ -45,7 +45,8 @@ class Provisioner:
         if claim["spec"]["storageClassName"] == TIGHT_CLASS:
             size = int(parse_quantity(claim["spec"]["resources"]["requests"]["storage"]))
             self._sandbox.shell(f"mount -t tmpfs -o size={size},mode=777 tmpfs {path}")
-        self._cluster.create(_local_volume(claim, path))
+        of_class = self._cluster.get("storageclasses.storage.k8s.io", "", claim["spec"]["storageClassName"])
+        self._cluster.create(_local_volume(claim, path, (of_class or {}).get("reclaimPolicy", "Delete")))
 
     def _reclaim(self, path):
         if self._sandbox.seen_from_here(path).stat().st_dev != path.stat().st_dev:
@@ -60,7 +61,7 @@ def _wants_an_empty_volume(claim):
     return asked == PROVISIONER and not claim["spec"].keys() & {"volumeName", "selector", "dataSource"}
 
 
-def _local_volume(claim, path):
+def _local_volume(claim, path, policy):
     node = claim["metadata"]["annotations"].get("volume.kubernetes.io/selected-node", NAME)
     there = {"key": "kubernetes.io/hostname", "operator": "In", "values": [node]}
     spec = {
@@ -68,7 +69,7 @@ def _local_volume(claim, path):
         "capacity": claim["spec"]["resources"]["requests"],
         "storageClassName": claim["spec"]["storageClassName"],
         "claimRef": {key: claim["metadata"][key] for key in ("namespace", "name", "uid")},
-        "persistentVolumeReclaimPolicy": "Delete",
+        "persistentVolumeReclaimPolicy": policy,
         "local": {"path": str(path)},
         "nodeAffinity": {"required": {"nodeSelectorTerms": [{"matchExpressions": [there]}]}},
     }

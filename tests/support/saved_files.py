@@ -31,7 +31,9 @@ class SavedFiles:
         self.monday = tree(fill(folder / "files"), whole_seconds=True)
         self.tuesday = tree(edit(folder / "files"), whole_seconds=True)
 
-    def stateful_set(self, name, days=("monday",), storage_class="local", size="1Gi", scratch=False, **pod):
+    def stateful_set(
+        self, name, days=("monday",), storage_class="local", size="1Gi", scratch=False, others=(), **pod
+    ):
         """Writes a backup of the StatefulSet `db`, with one Pod for each day, and returns its name."""
         wants = {"storageClassName": storage_class, "resources": {"requests": {"storage": size}}}
         template = {"metadata": {"name": "data"}, "spec": o.claim(spec=wants)["spec"]}
@@ -39,7 +41,7 @@ class SavedFiles:
         pod |= {"volumes": [{"name": "cache", "emptyDir": {}}], "terminationGracePeriodSeconds": 1}
         spec = {"replicas": len(days), "volumeClaimTemplates": [template], "podManagementPolicy": "Parallel"}
         controller = o.workload("StatefulSet", "db", spec, pod)
-        objects, records = [controller], []
+        objects, records = [controller, *others], []
         for number, day in enumerate(days):
             own, claim = f"db-{number}", f"data-db-{number}"
             volumes = [*pod["volumes"], {"name": "data", "persistentVolumeClaim": {"claimName": claim}}]

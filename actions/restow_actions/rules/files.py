@@ -9,9 +9,10 @@ from pydantic import Field, field_validator, model_validator
 from restow.model.selectors import LabelSelector
 from restow.sdk import Item, RestowError
 from restow.util import documents, globs
+from restow.util.regexes import Regex, compile_regex
 from restow.util.syntax import Globs
 from restow_actions.rules.merging import check_directives
-from restow_actions.rules.operations import Match, Operation, Regex, compile_regex
+from restow_actions.rules.operations import Match, Operation
 from restow_actions.rules.values import Unquoted, meaning, parse
 
 # Velero's documentation promises more of these than its code gives. They mean what was promised.

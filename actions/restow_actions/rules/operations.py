@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Annotated, Any, Self
 
-import re2
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from restow.model.objects import dumps
 from restow.sdk import Obj
 from restow.util import documents, globs
+from restow.util.regexes import Regex, compile_regex
 from restow_actions.rules import schema
 from restow_actions.rules.embedded import Embedded
 from restow_actions.rules.pointers import PatchError, PointerLocation, fans_out, locate, marked, split
@@ -22,17 +22,6 @@ _NAMES = ("add", "remove", "replace", "move", "copy", "test", "regexReplace")
 
 Charge = Callable[[int], None]  # Takes the bytes that an operation adds, and raises if they are too many.
 Replacer = Callable[[str, Charge], str | None]
-
-
-def compile_regex(pattern: str) -> Any:
-    options = re2.Options()
-    options.log_errors = False
-    try:
-        return re2.compile(pattern, options)
-    except re2.error as error:
-        # What follows the colon quotes the pattern, which may spell out a secret.
-        problem = error.args[0].decode(errors="replace").partition(": ")[0]
-        raise ValueError(f"not a valid regular expression (RE2 syntax): {problem}") from None
 
 
 def replacer(pattern: str, template: str) -> Replacer:
@@ -76,13 +65,7 @@ def _pointer(path: str) -> str:
     return path
 
 
-def _regex(pattern: str) -> str:
-    compile_regex(pattern)
-    return pattern
-
-
 Pointer = Annotated[str, AfterValidator(_pointer)]
-Regex = Annotated[str, AfterValidator(_regex)]
 
 
 class Match(documents.Model):

@@ -63,6 +63,9 @@ class AddressInUse(ClusterCheck):
     def _drop_taken_addresses(self, item: Item, context: Context) -> None:
         for path in self._pinning_paths(item.resource):
             wanted = _words(item.body, path)
+            if wanted and context.drill:
+                remove(item.body, path)
+                continue
             for live, held in self._holders(item, path, context) if wanted else ():
                 if taken := sorted(wanted & held):
                     remove(item.body, path)
@@ -112,6 +115,10 @@ class AddressInUse(ClusterCheck):
     def _taken_hosts(self, item: Item, context: Context) -> dict[str, str]:
         """Returns those of the item's hosts that a live object serves, each with that object."""
         hosts = {host for host in self._all_hosts.names(item.resource, item.body) if "." in host}
+        if context.drill:  # A name of one of its Services is its own.
+            return {
+                host: "the original" for host in hosts if context.drill.namespaces.isdisjoint(host.split("."))
+            }
         taken = {
             host: _name(live)
             for resource in (self._hosts.resources if hosts else ())

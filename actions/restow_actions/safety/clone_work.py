@@ -8,6 +8,8 @@ from restow_actions.related import CUSTOM, controller_of, refuse
 from restow_actions.safety.originals import CloneCheck, is_clone, is_live, source_of
 from restow_actions.safety.shares import SHARED, written_shares
 
+_WROTE_TO_SHARES = "it wrote to the original's storage"
+
 
 class ClonePause(CloneCheck):
     """Pauses a clone's CronJobs, Jobs, schedules and GitOps objects, and what wrote to shared storage."""
@@ -30,6 +32,9 @@ class ClonePause(CloneCheck):
                 item.warn("not-paused", f"{why}, and restow knows no way to pause it")
             else:
                 refuse(item, "clone-unsafe", f"{why}, and restow knows no way to pause it", context)
+        elif context.drill and why == _WROTE_TO_SHARES and not is_scheduled(item.body):
+            pause(item, patch, context)
+            item.warn("not-drilled", f"{why}, so it is paused, and the drill proves nothing of it")
         elif pause(item, patch, context):
             self._has_paused = True
             item.warn("clone-paused", f"{why}, so it is paused until `restow resume`")
@@ -54,7 +59,7 @@ def _why_paused(item: Item, context: Context) -> str:
     if facts.gitops:
         return "it could apply manifests to the original's namespace"
     if any(warning.code == SHARED for warning in item.warnings):
-        return "it wrote to the original's storage"
+        return _WROTE_TO_SHARES
     is_job = item.resource == kinds.JOBS or _is_of_a_job(item.held, namespace, context)
     return (
         "it would repeat the original's work"

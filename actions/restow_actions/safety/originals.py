@@ -32,11 +32,16 @@ def source_of(namespace: str, context: Context) -> str:
 
 
 def is_live(source: str, context: Context) -> bool:
-    """Tells whether an original namespace may still be in use. One that cannot be read may be."""
+    """Tells whether an original namespace may still be in use. One that cannot be read may be.
+
+    A drill's may be in use in another cluster.
+    """
     if not (source and context.mode.online) or SOURCE_GONE in context.spec.allow:
         return False
     ref = Ref(kinds.NAMESPACES, "", source)
-    return not context.lacks(ref) and not dig(context.peek(ref), "metadata", "deletionTimestamp")
+    return bool(context.drill) or not (
+        context.lacks(ref) or dig(context.peek(ref), "metadata", "deletionTimestamp")
+    )
 
 
 def is_clone(item: Item, context: Context) -> bool:

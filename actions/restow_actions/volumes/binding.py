@@ -77,6 +77,8 @@ class Claim(Action):
     def _why_not_bound(self, item: Item, volume: Ref, context: Context) -> str:
         if not context.spec.restore_volumes:
             return "--restore-volumes is false"
+        if context.drill:
+            return "the backup has none of it, and a drill never mounts the original's volume"
         if live := context.peek(volume):
             holder = kinds.claim_of(live)
             if holder and holder != in_target(item.ref, context):

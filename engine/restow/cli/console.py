@@ -14,7 +14,8 @@ from restow.cli.terminal import NO_TERMINAL, Progress, ask, progress_bar, say
 from restow.model.errors import RestowError
 from restow.model.result import Preview, Result, Summary
 from restow.model.spec import RestoreSpec
-from restow.report.drills import Baseline, junit_xml
+from restow.report.baseline import Baseline
+from restow.report.junit import junit_xml
 from restow.report.summary import preview_lines, summary_lines
 from restow.report.text import diff_lines, json_line
 from restow.util.files import check_writable, discard, open_private, write_whole, writing

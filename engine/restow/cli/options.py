@@ -103,26 +103,29 @@ class ExtensionOptions(Options, heading="Your own actions"):
         return {"actions": load_actions(self.action_files), "plugin_dir": self.plugin_dir}
 
 
-class ResultOptions(Options, heading="Results"):
+class ReportOptions(Options, heading="Results"):
     results: Path | None = option("--results FILE", "A JSON line per item, as it ends. - is stdout.")
     report: Path | None = option("--report FILE.html", "One self-contained page about the run.")
     diff: bool = switch("--diff", "Show what each action changes, and how live objects differ.")
     summary: Path | None = option("--summary FILE", "The totals, times, options and checksum, as JSON.")
     junit: Path | None = option("--junit FILE", "A test case per item, as JUnit XML.")
-    baseline: Path | None = option(
-        "--baseline RESULTS", "Exit with 1 only for what is worse than in these --results.", type=FILE
-    )
 
     def console(self, other_files: Iterable[str | Path | None], **settings: Any) -> "Console":
         """Returns the console for a run. It refuses to write over another file that the command names."""
         from restow.cli.console import STDOUT, Console
 
-        files = {"--baseline": self.baseline, "--junit": self.junit, "--summary": self.summary}
+        files = {f"--{name}": vars(self).get(name) for name in ("baseline", "junit", "summary")}
         for flag, path in files.items():
             if path == STDOUT:
                 raise click.UsageError(f"{flag} takes a file, not -")
         check_distinct([self.results, self.report, *files.values()], other_files)
         return Console(**vars(self), **settings)
+
+
+class ResultOptions(ReportOptions, heading="Results"):
+    baseline: Path | None = option(
+        "--baseline RESULTS", "Exit with 1 only for what is worse than in these --results.", type=FILE
+    )
 
 
 class ServerOptions(Options, heading="Remote service"):
@@ -158,9 +161,10 @@ class SafetyOptions(Options, heading="Safety"):
 
     def questions(self, question: str, backup: str | None = None) -> dict[str, Any]:
         """Returns the keywords with which a Console asks, if it is to and can."""
-        on_terminal = sys.stdin.isatty() or (backup == "-" and sys.stderr.isatty())
-        asks = not (self.yes or self.dry_run)
-        return {
-            "question": question if asks and on_terminal else "",
-            "is_unattended": asks and not on_terminal,
-        }
+        return {} if self.yes or self.dry_run else asking(question, backup)
+
+
+def asking(question: str, backup: str | None) -> dict[str, Any]:
+    """Returns the keywords with which a Console asks on the terminal, or says that there is none."""
+    on_terminal = sys.stdin.isatty() or (backup == "-" and sys.stderr.isatty())
+    return {"question": question} if on_terminal else {"is_unattended": True}

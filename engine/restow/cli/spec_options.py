@@ -116,6 +116,12 @@ VOLUME_FLAGS = tuple(
     or flag.key in ("name", "allow", "profiles", "velero_namespace", "mover", "helper_image")
     or flag.key in ("namespace_mapping", "storage_class_mapping", "image_mapping")
 )
+_NOT_IN_A_DRILL = (
+    *("name", "namespace_mapping", "rewrite_service_names", "include_cluster_resources", "restore_volumes"),
+    *("preserve_node_ports", "preserve_cluster_ips", "paused", "preview_plugins", "existing_resource_policy"),
+    *("wait", "allow"),
+)
+DRILL_FLAGS = tuple(flag for flag in SPEC_FLAGS if flag.key not in _NOT_IN_A_DRILL)
 _HEADINGS = {
     "Selection": SELECTION,
     "Mappings and rules": (*MAPPINGS, *RULES),

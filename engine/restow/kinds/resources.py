@@ -24,6 +24,7 @@ STORAGE_CLASSES = "storageclasses.storage.k8s.io"
 PRIORITY_CLASSES = "priorityclasses.scheduling.k8s.io"
 RUNTIME_CLASSES = "runtimeclasses.node.k8s.io"
 INGRESSES = "ingresses.networking.k8s.io"
+NETWORK_POLICIES = "networkpolicies.networking.k8s.io"
 INGRESS_CLASSES = "ingressclasses.networking.k8s.io"
 API_SERVICES = "apiservices.apiregistration.k8s.io"
 REPLICA_SETS = "replicasets.apps"
@@ -51,6 +52,9 @@ KEPT_BY = "restow.io/kept-by"
 RECLAIM_POLICY = "restow.io/reclaim-policy"
 # A label on restow's own short-lived Pods and Jobs, with the restore's name.
 HELPER = "restow.io/helper"
+# A label on a drill's namespaces, its Lease and its volumes, with its name.
+DRILL = "restow.io/drill"
+EXCLUDE_FROM_BACKUP = "velero.io/exclude-from-backup"
 # An annotation on a PVC that a restore was asked to create without its data.
 RESTORED_EMPTY = "restow.io/restored-empty"
 STORAGE_CLASS_ANNOTATION = "volume.beta.kubernetes.io/storage-class"
@@ -119,6 +123,9 @@ PAUSABLE = (
     REPLICA_SETS,
     PODS,
 )
+
+# The cluster-scoped objects that a drill creates if they are missing. No live object notices them.
+LENT_TO_A_DRILL = (CRDS, STORAGE_CLASSES, RUNTIME_CLASSES)
 
 # Where each kind names a storage driver.
 DRIVER_FIELDS = {

@@ -22,10 +22,17 @@ _SILENCE = 120.0  # The longest wait within one frame.
 
 @contextmanager
 def streaming(
-    client: Client, pod: Ref, container: str, command: Sequence[str], check: Callable[[], None]
+    client: Client,
+    pod: Ref,
+    container: str,
+    command: Sequence[str],
+    check: Callable[[], None],
+    stdin: bool = True,
 ) -> Iterator["Stream"]:
     """Starts a command. `check` is called while it keeps us waiting, and raises to give up."""
-    with connected(client, pod, container, command, _SILENCE, (CLOSING_PROTOCOL, PROTOCOL)) as socket:
+    with connected(
+        client, pod, container, command, _SILENCE, (CLOSING_PROTOCOL, PROTOCOL) if stdin else ()
+    ) as socket:
         yield Stream(socket, check)
 
 
@@ -36,7 +43,8 @@ class Stream:
         assert socket.sock
         self._websocket, self._socket, self._check = socket, socket.sock, check
         self.output = bytearray()  # What has come, and has not been taken yet.
-        self._errors, self._status, self._has_ended = b"", b"", False
+        self.errors = b""  # The start of its standard error.
+        self._status, self._has_ended = b"", False
         self._pinged = monotonic()
 
     def write(self, data: bytes | bytearray | memoryview) -> None:
@@ -78,8 +86,8 @@ class Stream:
         try:
             check_status(self._status)
         except ItemError as error:
-            said = self._errors.decode(errors="replace").strip().partition("\n")[0]
-            raise ItemError(error.reason, f"{said} ({error})" if said else str(error)) from None
+            said = self.errors[:1000].decode(errors="replace").strip().partition("\n")[0]
+            raise ItemError(error.reason, f"{said} ({error})" if said else str(error)) from error
 
     def _wait(self, wanted: int) -> bool:
         """Takes one frame if there is any. Otherwise it tells whether the socket is as `wanted`."""
@@ -105,7 +113,7 @@ class Stream:
         if channel == _STDOUT:
             self.output += data[1:]
         elif channel == _STDERR:
-            self._errors = (self._errors + data[1:])[:1000]
+            self.errors = (self.errors + data[1:])[:_PAYLOAD]
         elif channel == _STATUS:
             self._status += data[1:]
         self._has_ended = opcode == ABNF.OPCODE_CLOSE or self._status.rstrip().endswith(b"}")

@@ -64,11 +64,11 @@ class PodHooks(Model):
 
     def selects(self, namespace: str, labels: Mapping[str, str]) -> bool:
         """Tells whether the hooks are for a Pod with these labels, in this namespace of the target."""
-        return (
-            matches_any(self.included_namespaces or ("*",), namespace)
-            and not matches_any(self.excluded_namespaces, namespace)
-            and (not self.label_selector or self.label_selector.matches(labels))
-        )
+        return self.covers(namespace) and (not self.label_selector or self.label_selector.matches(labels))
+
+    def covers(self, namespace: str) -> bool:
+        is_included = matches_any(self.included_namespaces or ("*",), namespace)
+        return is_included and not matches_any(self.excluded_namespaces, namespace)
 
 
 class Hooks(Model):

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from restow.model.codes import Level, all_codes, level_of
+from restow.model.drill import CheckResult, DrillResult
 from restow.model.objects import Obj, Ref, timestamp
 
 
@@ -202,6 +203,7 @@ class Summary:
     regressions: list[Regression] | None = None  # Once a baseline has judged the run.
     allowed: tuple[str, ...] = ()  # The codes that count as notes in this run.
     volumes: list[RestoredVolume] = field(default_factory=list)
+    drill: DrillResult | None = None
 
     @property
     def counts(self) -> Counter[Outcome]:
@@ -222,7 +224,12 @@ class Summary:
         shortfalls = self.shortfalls
         if self.regressions is not None:  # A results file does not hold those of the run as a whole.
             shortfalls = [each for each in shortfalls if not each.ref]
-        return 1 if shortfalls or self.regressions or self.fatal_warnings else 0
+        return 1 if shortfalls or self.regressions or self.fatal_warnings or self.failed_checks else 0
+
+    @property
+    def failed_checks(self) -> list[CheckResult]:
+        """Returns a drill's checks that failed or did not run. Nothing can allow one."""
+        return [each for each in self.drill.checks if each.outcome != "passed"] if self.drill else []
 
     @property
     def shortfalls(self) -> list[Shortfall]:
@@ -271,6 +278,7 @@ class Summary:
             "fatalWarnings": self.fatal_warnings,
             "remarks": self.remarks,
             "regressions": None if self.regressions is None else list(map(_as_json, self.regressions)),
+            **({"drill": self.drill.to_json()} if self.drill else {}),
         }
 
 

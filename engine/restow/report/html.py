@@ -15,6 +15,7 @@ from restow.model.comparison import Comparison
 from restow.model.objects import Ref
 from restow.model.result import Outcome, Summary, warning_rank
 from restow.report.comparison import CHANGES, comparison_headline, hunk_lines, in_order
+from restow.report.drill_text import drill_facts, where
 from restow.report.summary import provenance_facts
 from restow.report.text import counted, cut, printable, sides, tally
 from restow.report.verdict import causes_of, headline
@@ -37,7 +38,7 @@ def render(summary: Summary) -> str:
     worse = ((f"{each.kind}: {each.code}", each.ref, each.message) for each in summary.regressions or ())
     return _page(
         "report",
-        {"size": size_text, "sides": sides, "totals": lambda counts: tally(counts, Outcome)},
+        {"size": size_text, "sides": sides, "where": where, "totals": lambda counts: tally(counts, Outcome)},
         summary=summary,
         preview=summary.preview,
         totals={outcome.value: counts[outcome] for outcome in _ORDER if counts[outcome]},
@@ -46,7 +47,7 @@ def render(summary: Summary) -> str:
         shortfalls=causes_of(summary),
         warnings={code: warnings[code] for code in sorted(warnings, key=warning_rank)},
         regressions=_grouped(worse),
-        provenance=provenance_facts(summary),
+        provenance=drill_facts(summary) | provenance_facts(summary),
         results=results,
         most_changes=MOST_CHANGES,
     )

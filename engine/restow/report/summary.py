@@ -12,7 +12,7 @@ from restow.model.errors import listing
 from restow.model.inspection import ActionInfo, Inspection, ProfileInfo
 from restow.model.objects import Ref, timestamp
 from restow.model.result import PROVIDER_UNKNOWN, Notice, Outcome, Preview, Result, Summary, warning_rank
-from restow.report.text import counted, more_lines, section, shorten, table, tally, warning_lines
+from restow.report.text import age_text, counted, more_lines, section, shorten, table, tally, warning_lines
 from restow.report.verdict import in_target, verdict_lines
 
 FAILURES_SHOWN, WARNINGS_SHOWN = 10, 2  # Of each cause.
@@ -55,7 +55,7 @@ def provenance_facts(summary: Summary) -> dict[str, str]:
         return {}
     taken = "unknown (no velero-backup.json gives the time)"
     if run.backup_taken:
-        taken = f"{timestamp(run.backup_taken)}, {_age(run.backup_age or 0)} before this run"
+        taken = f"{timestamp(run.backup_taken)}, {age_text(run.backup_age or 0)} before this run"
     facts = {
         "Backup taken": taken,
         "Backup SHA-256": run.backup_sha256,
@@ -65,11 +65,6 @@ def provenance_facts(summary: Summary) -> dict[str, str]:
         "Total time": f"{summary.total_seconds:.1f} s",
     }
     return {label: value for label, value in facts.items() if value}
-
-
-def _age(seconds: float) -> str:
-    hours, minutes = divmod(max(0, int(seconds)) // 60, 60)
-    return f"{hours // 24:,} d {hours % 24} h" if hours >= 48 else f"{hours} h {minutes} min"
 
 
 def _stage_lines(stages: dict[str, float]) -> list[str]:

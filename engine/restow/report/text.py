@@ -41,6 +41,11 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def age_text(seconds: float) -> str:
+    hours, minutes = divmod(max(0, int(seconds)) // 60, 60)
+    return f"{hours // 24:,} d {hours % 24} h" if hours >= 48 else f"{hours} h {minutes} min"
+
+
 def tally(counts: Mapping[Any, int], order: Iterable[Any] | None = None) -> str:
     """Returns text such as `3 created, 1 failed`. It leaves out what has the count 0."""
     return ", ".join(f"{counts[key]:,} {key}" for key in order or counts if counts[key])

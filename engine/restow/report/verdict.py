@@ -10,6 +10,7 @@ from restow.model.codes import all_codes
 from restow.model.errors import listing
 from restow.model.objects import Ref
 from restow.model.result import PROVIDER_UNKNOWN, Outcome, Regression, Shortfall, Summary, warning_rank
+from restow.report.drill_text import drill_lines
 from restow.report.text import counted, more_lines, shorten, table, tally
 from restow.util.units import size_text
 
@@ -51,6 +52,8 @@ def headline(summary: Summary) -> str:
     """Returns a few words on how the run ended, which agree with its exit status."""
     if summary.interrupted:
         return "Interrupted"
+    if summary.drill:
+        return f"The drill {'failed' if summary.exit_status else 'passed'}"
     if summary.regressions:
         return f"Worse than the baseline: {counted(len(summary.regressions), 'regression')}"
     if not summary.exit_status:
@@ -65,6 +68,7 @@ def headline(summary: Summary) -> str:
 
 def verdict_lines(summary: Summary, command: Sequence[str] = ()) -> Iterator[str]:
     """Yields the last screen. `command` is what the user typed, if it may be typed again."""
+    yield from drill_lines(summary)
     yield from ("", f"{headline(summary)}.")
     causes = [] if summary.regressions is not None else causes_of(summary)
     for cause in causes[:CODES_SHOWN]:
@@ -116,7 +120,7 @@ def _next_lines(causes: list[Cause], command: Sequence[str], summary: Summary) -
     is_final = _NOT_TO_ACCEPT.isdisjoint((*codes, *(code for code, _ in summary.warnings)))
     if codes and is_final and all(map(_can_be_accepted, codes)):
         lines.append(f"To accept it as it is: {shlex.join([*command, '--allow', ','.join(codes)])}")
-    if lines and command:
+    if lines and command and not summary.drill:
         yield from ("", *lines)
 
 

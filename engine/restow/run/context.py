@@ -13,6 +13,7 @@ from restow.kinds.catalog import current
 from restow.kinds.paths import dig
 from restow.kinds.profiles import profiles_of
 from restow.kube.errors import unless_closed
+from restow.model.drill import Confinement
 from restow.model.errors import ItemError
 from restow.model.objects import Obj, Ref, dumps, loads
 from restow.model.plan import Plan
@@ -43,6 +44,7 @@ class RunContext:
     resuming: bool = False
     moves_data: bool = False
     mover: Mover | None = None
+    drill: Confinement | None = None
     provider: str = ""
     undo_of: str = ""
     asked_about: set[Ref] = field(default_factory=set)  # The items whose results `restores` went by.

@@ -13,6 +13,7 @@ from restow import kinds
 from restow.kinds.paths import dig
 from restow.kube import own_deployment
 from restow.model.codes import all_codes, refuse_bad_requests
+from restow.model.drill import Confinement
 from restow.model.errors import RestowError, suggestion
 from restow.model.notes import Notes
 from restow.model.objects import Ref
@@ -65,6 +66,7 @@ class RunOptions:
     restic: str | PathLike[str] | None = None
     mover_jobs: MoverJobs = field(default_factory=MoverJobs)
     on_transfer: Callable[[str, int, int], None] | None = None
+    drill: Confinement | None = None
     earlier_stages: Mapping[str, float] = field(default_factory=dict)  # The caller's own, in seconds.
 
     def __post_init__(self) -> None:
@@ -136,7 +138,7 @@ class PreparedRun:
         summary.provenance, summary.interrupted = self._provenance, not whole
         summary.allowed = spec.allow + backup.allowed
         summary.volumes = [*_restored_volumes(self._context)]
-        summary.fatal_warnings = _fatal_warnings(summary, spec.fail_on)
+        summary.fatal_warnings = fatal_warnings(summary, spec.fail_on)
         summary.seconds = monotonic() - started
         summary.stages = {
             **self._options.earlier_stages,
@@ -185,7 +187,7 @@ def _lacks_data(result: Result) -> bool:
     return any(code in _WITHOUT_DATA for code, _ in result.warnings)
 
 
-def _fatal_warnings(summary: Summary, codes: tuple[str, ...]) -> list[str]:
+def fatal_warnings(summary: Summary, codes: tuple[str, ...]) -> list[str]:
     if not codes:
         return []
     of_items = (warning for result in summary._notable() for warning in result.warnings)

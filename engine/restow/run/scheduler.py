@@ -26,7 +26,7 @@ HEARTBEAT = 0.1  # How soon a cancellation is seen.
 GRACE = 5.0  # How long requests under way get to end after one.
 QUIET_WAIT, REMINDER = 10.0, 30.0  # When a wait is worth a line, and when its progress is worth another.
 POLL_SHARE = 8  # While writes are left, polls get one worker in so many.
-_TASKS = "wait for data, hooks and readiness"
+AWAIT_DATA, AWAIT_READINESS = "wait for data and hooks", "wait for readiness"  # Stages.
 
 
 class Scheduler:
@@ -75,7 +75,7 @@ class Scheduler:
     def _run_stages(self) -> None:
         for stage in self._plan.stages:
             if stage.blocks_writes:
-                with self._timing(_TASKS):
+                with self._timing(AWAIT_DATA):
                     self._reach(Due.GATES)
             resources = {stage.refs[0].resource, stage.refs[-1].resource}
             with self._timing(resources.pop() if len(resources) == 1 else "other resources"):
@@ -83,8 +83,9 @@ class Scheduler:
                     self._batches.run(stage.refs, self._run_items, lambda: not self._open)
                 else:
                     self._run_items(stage.refs)
-        with self._timing(_TASKS):
+        with self._timing(AWAIT_DATA):
             self._reach(Due.END)
+        with self._timing(AWAIT_READINESS if self._context.spec.wait else AWAIT_DATA):
             self._reach(Due.AFTERWARDS)
 
     def _run_items(self, refs: list[Ref]) -> None:

@@ -59,6 +59,7 @@ def prepare(
         plan = make_plan(backup, spec, target.catalog, stand_ins=stand_ins, live=live)
     context = RunContext(spec, backup, plan, target, [*options.warnings], undo_of=backup.undo_of)
     context.resuming, context.mover = run_options.done is not None, mover_for(spec)
+    context.drill = run_options.drill
     with (
         filtering_logs_and_errors(context.secrets),
         _actions_for(context, options.provider, run_options, connection) as actions,

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Protocol
 
 from restow.kinds.profiles import Profiles
+from restow.model.drill import Confinement
 from restow.model.objects import Obj, Ref
 from restow.model.plan import Mode
 from restow.model.spec import Policy, RestoreSpec
@@ -95,6 +96,7 @@ class Context(Protocol):
     moves_data: bool  # Whether an action will have Velero's data mover fill PVCs. Its `prepare` sets this.
     mover: Mover | None  # restow's own, if the backup's store is at hand.
     claim_names: dict[Ref, str]  # The new names of PVCs. The mapping and the rules add them in `prepare`.
+    drill: Confinement | None  # Set if the restore is a drill's.
     profiles: Profiles
     snapshotters: Mapping[str, Snapshotter]  # Those of the plugins, by names such as `velero.io/aws`.
 

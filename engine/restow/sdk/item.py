@@ -85,6 +85,14 @@ class Item:
         if (notice := Notice(code, message)) not in self.warnings:
             self.warnings.append(notice)
 
+    def server_warnings(self) -> list[str]:
+        """Returns the warnings with which the API server has answered its write, for a task to read."""
+        return (
+            [text for code, text in self._findings.warnings if code == "server-warning"]
+            if self._findings
+            else []
+        )
+
     def skip(self, reason: str, message: str) -> NoReturn:
         raise ItemSkipped(reason, message)
 

@@ -1,15 +1,19 @@
 """Collects the service's Prometheus metrics."""
 
 import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from threading import Event, Thread
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, generate_latest
 
+from restow.drills.records import METRICS, recorded
+from restow.kube.client import Client
+from restow.kube.errors import ApiError
 from restow.model.errors import RestowError
 from restow.model.result import Outcome
-from restow.service.settings import Registry
+from restow.model.spec import Connection
+from restow.service.settings import Registry, Settings
 
 log = logging.getLogger("restow")
 
@@ -53,6 +57,10 @@ class Metrics:
         self._store_up = Gauge(
             "restow_store_up", "Whether its last listing worked.", ["store"], registry=registry
         )
+        self._drills = {
+            key: Gauge(name, meaning, ["drill"], registry=registry)
+            for key, (name, meaning) in METRICS.items()
+        }
         self._schedules: dict[str, set[str]] = {}
         for outcome in Outcome:  # A series that starts above zero hides its first increase.
             self.items.labels(outcome.value)
@@ -63,28 +71,42 @@ class Metrics:
         return 200, generate_latest(self._registry)
 
     @contextmanager
-    def collecting(self, registry: Registry) -> Iterator[None]:
-        """Counts retried requests, and lists each store's backups, for as long as the block lasts."""
+    def collecting(self, settings: Settings, registry: Registry) -> Iterator[None]:
+        """Counts retried requests, and reads the stores and drills' records, while the block lasts."""
         stop, retries = Event(), logging.getLogger("restow.retries")
 
         def count(_: logging.LogRecord) -> bool:
             self.retries.labels("request").inc()
             return logging.getLogger("restow.requests").isEnabledFor(logging.DEBUG)  # Shown only with -vv.
 
-        def poll(store: str) -> None:
+        def poll(read: Callable[..., None], *arguments: object) -> None:
             while not stop.is_set():
-                self._list_backups(registry, store)
+                read(*arguments)
                 stop.wait(LIST_EVERY)
 
         retries.setLevel(logging.DEBUG)
         retries.addFilter(count)
         for store in registry.stores:
-            Thread(target=poll, args=(store,), daemon=True).start()
+            Thread(target=poll, args=(self._list_backups, registry, store), daemon=True).start()
+        if (home := settings.velero_cluster) in settings.clusters.values():
+            Thread(target=poll, args=(self._read_drills, home, settings.mover_namespace), daemon=True).start()
         try:
             yield
         finally:
             stop.set()
             retries.removeFilter(count)
+
+    def _read_drills(self, cluster: Connection, namespace: str) -> None:
+        try:
+            with closing(Client(cluster)) as client:
+                figures = [*recorded(client, namespace)]
+        except (ApiError, RestowError) as error:  # The old figures stay, and their age raises the alert.
+            log.warning("cannot read the records of drills", extra={"error": str(error)})
+            return
+        for gauge in self._drills.values():
+            gauge.clear()
+        for key, drill, value in figures:
+            self._drills[key].labels(drill).set(value)
 
     def _list_backups(self, registry: Registry, store: str) -> None:
         try:

@@ -60,7 +60,7 @@ class Service:
             self._handlers = Handlers(settings, state, registry, self._restores)
             if settings.metrics:
                 self.metrics_address = stack.enter_context(self._pages(metrics))
-                stack.enter_context(metrics.collecting(registry))
+                stack.enter_context(metrics.collecting(settings, registry))
             self._server = self._make_server(Interceptor(settings, metrics))
             self.address = listener.bind(self._server)
             self._server.start()

@@ -19,6 +19,7 @@ T = TypeVar("T")
 
 BUILT_IN_ORIGIN = "restow"
 _SKIP_MESSAGES = {
+    "not-in-drill": "{} would act on it outside the drill",
     "completed": "it had ended, and would run again",
     "generated": "{} makes its own",
     "source-cluster": "each cluster makes its own",
@@ -52,6 +53,7 @@ class Profiles:
         self.pod_template = reduce(_merged, (each.pod_template for each in self.projects))
         self.drivers = reduce(_merged, (each.drivers for each in self.projects))
         self.helper_pods = reduce(_merged, (each.helper_pods for each in self.projects))
+        self.drills = reduce(_merged, (each.drills for each in self.projects))
         self.field_managers = reduce(_merged, (each.field_managers for each in self.projects))
         self.public_annotations = tuple(key for each in self.projects for key in each.public_annotations)
         self.of, self._references = cache(self._of), cache(self._references_of)

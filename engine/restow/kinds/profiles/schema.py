@@ -103,7 +103,7 @@ Glob = Annotated[Text, AfterValidator(_glob)]
 Globs = Annotated[tuple[Glob, ...], AfterValidator(_expanded), _one_or_more(str | int | bool)]
 Names = Annotated[Globs, AfterValidator(lambda names: tuple(map(_exact, names)))]
 Paths = Annotated[tuple[Path, ...], AfterValidator(_expanded), _one_or_more(str)]
-SkipReason = Literal["completed", "generated", "source-cluster", "cluster-config"]
+SkipReason = Literal["completed", "generated", "source-cluster", "cluster-config", "not-in-drill"]
 
 
 class Section(Model):
@@ -427,6 +427,15 @@ class HelperPods(Section):
     annotations: dict[str, Text] = {}  # noqa: RUF012
 
 
+class Drills(Section):
+    """What `restow drill` knows of the project."""
+
+    namespace_labels: dict[str, Text] = {}  # noqa: RUF012
+    """Labels that keep it from injecting containers into a namespace's Pods."""
+    policy_agents: Globs = ()
+    """The names of its DaemonSets that enforce NetworkPolicies."""
+
+
 class Profile(Section):
     """What restow knows of one project."""
 
@@ -439,6 +448,7 @@ class Profile(Section):
     """The fields of every Pod and Pod template."""
     drivers: Drivers = Drivers()
     helper_pods: HelperPods = HelperPods()
+    drills: Drills = Drills()
     field_managers: FieldManagers = FieldManagers()
     """Only built-in profiles may have it."""
     public_annotations: Globs = ()

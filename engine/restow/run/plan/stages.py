@@ -17,7 +17,6 @@ from restow.model.spec import RestoreSpec
 
 # Nothing can be restored before these, so no override moves them.
 FOUNDATIONS = (kinds.CRDS, kinds.NAMESPACES)
-_NETWORK_POLICIES = "networkpolicies.networking.k8s.io"  # No Pod runs unguarded, not even for a moment.
 
 # Velero's order, with what it leaves to the alphabet. What a controller adopts goes before the controller,
 # which would otherwise make its own.
@@ -41,7 +40,7 @@ FIRST = (
     kinds.PRIORITY_CLASSES,
     kinds.RUNTIME_CLASSES,
     "resourceclaimtemplates.resource.k8s.io",
-    _NETWORK_POLICIES,
+    kinds.NETWORK_POLICIES,  # No Pod runs unguarded, not even for a moment.
     kinds.PODS,
     kinds.REPLICA_SETS,
     "controllerrevisions.apps",
@@ -104,7 +103,9 @@ def _default_place(resource: str, profiles: Profiles, asking: tuple[str, ...] = 
     if resource in asking:
         raise RestowError(f"the profiles order these in a circle: {', '.join(asking)}")
     facts = profiles.of(resource)
-    side, _, anchor = (f"after {_NETWORK_POLICIES}" if facts.network_policy else facts.order).partition(" ")
+    side, _, anchor = (f"after {kinds.NETWORK_POLICIES}" if facts.network_policy else facts.order).partition(
+        " "
+    )
     if not anchor:
         return max([(_REST, 0, 0), *_after_its_references(resource, profiles, asking)])
     found = _beside(_default_place(anchor, profiles, (*asking, resource)), 1 if side == "after" else -1)

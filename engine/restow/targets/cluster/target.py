@@ -39,6 +39,8 @@ class ClusterTarget(Target):
 
     rollback_command = ""  # Shown in place of the commands that name the undo folder.
 
+    keeps_a_journal = True  # A drill does not, as it removes what it has made.
+
     reader: Reader
 
     def __init__(
@@ -64,7 +66,7 @@ class ClusterTarget(Target):
         super().begin(run)
         to, name, dry_run = run.spec.target_namespace, run.spec.name, self.mode is Mode.DRY_RUN
         self._view.expected.update((current(ref.resource), to(ref.namespace)) for ref in run.plan.selected)
-        if self.mode is Mode.RESTORE and not self._undoing:
+        if self.mode is Mode.RESTORE and self.keeps_a_journal and not self._undoing:
             self._journal.open_or_refuse(self.undo_dir, self.journal_header(name, run.backup_name))
         self._undo = UndoFile(self.undo_dir, name)
         self._polls.selector = f"{kinds.RESTORE_LABEL}={label_value(name)}"

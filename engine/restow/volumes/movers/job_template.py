@@ -69,7 +69,7 @@ class JobTemplate:
 
     def metadata(self, name: str) -> Obj:
         labels = {LABEL: name, kinds.HELPER: label_value(self._spec.name)}
-        labels["velero.io/exclude-from-backup"] = "true"
+        labels[kinds.EXCLUDE_FROM_BACKUP] = "true"
         return {"name": name, "namespace": self.namespace, "labels": labels}
 
     def job(self, name: str, transfer: Transfer, scheduling: Obj) -> Obj:

@@ -3,6 +3,8 @@ kind: Profile
 metadata:
   title: Antrea
   sources: {url: https://github.com/antrea-io/antrea, version: "fc70f2bb7"}
+drills:
+  policyAgents: antrea-agent
 resources:
   "{,cluster}networkpolicies.crd.antrea.io":
     networkPolicy: true

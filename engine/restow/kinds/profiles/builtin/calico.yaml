@@ -5,6 +5,8 @@ metadata:
   sources: {url: https://github.com/projectcalico/calico, version: "87c15906f"}
 fieldManagers:
   controllers: calico
+drills:
+  policyAgents: [calico-node, canal]
 resources:
   "{,global}networkpolicies.{crd.,}projectcalico.org":
     networkPolicy: true

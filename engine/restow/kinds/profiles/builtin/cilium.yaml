@@ -5,6 +5,8 @@ metadata:
   sources:
   - {url: https://github.com/cilium/cilium, version: "02a397a7f"}
   - {url: https://github.com/cilium/charts, version: "009b5e958"}
+drills:
+  policyAgents: [cilium, anetd]
 resources:
   cilium{,clusterwide}networkpolicies.cilium.io:
     networkPolicy: true

@@ -10,3 +10,5 @@ resources:
   "*":
     clone:
       dnsAnnotations: external-dns.{alpha.,}kubernetes.io/{,internal-}hostname
+  dnsendpoints.externaldns.k8s.io:
+    skip: {reason: not-in-drill}

@@ -5,6 +5,7 @@ metadata:
   sources: {url: https://github.com/kubernetes-sigs/gateway-api, version: "4564255ac"}
 resources:
   gateways.gateway.networking.k8s.io:
+    skip: {reason: not-in-drill, message: no traffic may come into a drill}
     fields:
       namespace:
       - spec/listeners/*/tls/certificateRefs/*/namespace

@@ -5,6 +5,8 @@ metadata:
   sources: {url: https://github.com/istio/api, version: "b8f8791d9"}
 helperPods:
   labels: {sidecar.istio.io/inject: "false", istio.io/dataplane-mode: none}
+drills:
+  namespaceLabels: {istio-injection: disabled}
 resources:
   "*.istio.io":
     status: rebuilt

@@ -3,6 +3,8 @@ kind: Profile
 metadata:
   title: Kube-OVN
   sources: {url: https://github.com/kubeovn/kube-ovn, version: "1533681d7"}
+drills:
+  policyAgents: kube-ovn-cni
 resources:
   pods:
     drop:

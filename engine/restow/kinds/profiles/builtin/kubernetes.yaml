@@ -30,6 +30,8 @@ fieldManagers:
   controllers: [csi-*, "*{controller,operator,provisioner}*"]
 drivers:
   fileShares: "*{nfs,smb}.csi.k8s.io"
+drills:
+  policyAgents: [kube-network-policies, azure-npm]
 resources:
   "*.{k8s,x-k8s}.io":
     status: rebuilt
@@ -76,6 +78,7 @@ resources:
     fields:
       namespace: endpoints/*/targetRef/namespace
   ingresses.networking.k8s.io:
+    skip: {reason: not-in-drill, message: no traffic may come into a drill}
     fields:
       ingressClass: [spec/ingressClassName, metadata/annotations/kubernetes.io~1ingress.class]
       host: spec/rules/*/host

@@ -3,6 +3,8 @@ kind: Profile
 metadata:
   title: OVN-Kubernetes
   sources: {url: https://github.com/ovn-kubernetes/ovn-kubernetes, version: "8871cd9ce"}
+drills:
+  policyAgents: ovnkube-node
 resources:
   egressfirewalls.k8s.ovn.org:
     networkPolicy: true

@@ -6,6 +6,8 @@ metadata:
 resources:
   "*.monitoring.coreos.com":
     status: rebuilt
+  "{servicemonitors,podmonitors,probes,scrapeconfigs,prometheusrules,alertmanagerconfigs}.monitoring.coreos.com":
+    skip: {reason: not-in-drill, message: the cluster's Prometheus would raise alerts about the drill}
   "{service,pod}monitors.monitoring.coreos.com":
     fields: {namespace: spec/namespaceSelector/matchNames/*}
   "{prometheuses,prometheusagents,alertmanagers,thanosrulers}.monitoring.coreos.com":

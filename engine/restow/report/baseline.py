@@ -1,4 +1,4 @@
-"""What a CI job needs of a run: a comparison with an earlier one, and JUnit XML."""
+"""Judges a run against the results of an earlier one."""
 
 import codecs
 import io
@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from functools import partial
 from os import PathLike
 from pathlib import Path
-from xml.etree import ElementTree
 
 from restow import kinds
 from restow.kinds.catalog import current
@@ -16,9 +15,8 @@ from restow.kinds.profiles import Profiles, profiles_of
 from restow.model.codes import Level, level_of
 from restow.model.errors import RestowError
 from restow.model.objects import Ref, loads
-from restow.model.result import NOT_DONE, Notice, Outcome, Regression, Result, Summary
+from restow.model.result import Notice, Outcome, Regression, Result, Summary
 from restow.model.spec import RestoreSpec
-from restow.report.text import printable
 from restow.util.limits import MAX_BYTES, MAX_VALUES, OverLimit, has_too_many_values
 
 # The part of a name that differs from night to night: a random suffix, a CronJob's time, a revision.
@@ -113,50 +111,3 @@ def _read_results(path: Path) -> Iterator[Result]:
                 yield Result(*ref, Outcome(found["outcome"]), str(found["reason"]), warnings=warnings)
         except (ValueError, LookupError, TypeError):
             raise RestowError(f"line {number} of the baseline {path} is not a line of --results") from None
-
-
-def junit_xml(summary: Summary) -> bytes:
-    """Returns JUnit XML that agrees with the exit status: a suite per namespace, and a case per item."""
-    root = ElementTree.Element("testsuites", name="restow", time=f"{summary.total_seconds:.3f}")
-    suites: dict[str, ElementTree.Element] = {}
-    for suite, group, name, verdict, notes in _cases(summary):
-        if suite not in suites:
-            suites[suite] = ElementTree.SubElement(root, "testsuite", name=printable(suite))
-        classname = printable(f"{suite}.{group}")
-        case = ElementTree.SubElement(suites[suite], "testcase", classname=classname, name=printable(name))
-        text = "\n".join(printable(f"{code}: {message}") for code, message in notes)
-        if verdict:
-            ElementTree.SubElement(case, verdict, message=text.partition("\n")[0]).text = text
-        elif text:
-            ElementTree.SubElement(case, "system-out").text = text
-    for element in (root, *root):
-        for attribute, tag in (("tests", "testcase"), ("failures", "failure"), ("skipped", "skipped")):
-            element.set(attribute, str(len(element.findall(f".//{tag}"))))
-        element.set("errors", "0")
-    ElementTree.indent(root)
-    return bytes(ElementTree.tostring(root, "utf-8", xml_declaration=True)) + b"\n"
-
-
-def _cases(summary: Summary) -> Iterator[tuple[str, str, str, str, list[Notice]]]:
-    """Yields the suite, class and name of each test case, the element for its outcome, and the reasons."""
-    notes = [Notice("interrupted", "the run was stopped")] if summary.interrupted else []
-    notes += [Notice(code, "--fail-on names this warning") for code in summary.fatal_warnings]
-    has_failed = notes or not all(summary.is_note(code) for code, _ in summary.warnings)
-    verdict = "failure" if has_failed else ""
-    yield "(run)", "restow", "the run as a whole", verdict, [*notes, *summary.warnings]
-    worse = defaultdict(list)
-    for each in summary.regressions or ():
-        worse[each.ref].append(Notice(each.code, each.message))
-    for result in sorted(summary.results, key=lambda result: (result.namespace, result.ref)):
-        failed, new = bool(result.shortfalls(summary.allowed)), worse.pop(result.ref, [])
-        reason = [Notice(result.reason, result.message)] if result.reason else []
-        notes = [*new, *reason, *result.warnings]
-        if new or (failed and summary.regressions is None):
-            verdict = "failure"
-        elif failed:
-            verdict, notes = "skipped", [Notice(result.reason, "it failed in the baseline too"), *notes]
-        else:
-            verdict = "skipped" if result.outcome in (*NOT_DONE, Outcome.EXCLUDED) else ""
-        yield result.namespace or "(cluster)", result.resource, result.name, verdict, [*dict.fromkeys(notes)]
-    for ref, notes in worse.items():
-        yield ref.namespace, ref.resource, ref.name, "failure", notes

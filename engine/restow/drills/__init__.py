@@ -1,0 +1,1 @@
+"""A drill: restores a backup into scratch namespaces, checks the application, and removes it again."""
