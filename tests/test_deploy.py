@@ -1,6 +1,7 @@
 """The kustomize base, against a real API server and the commands that it runs."""
 
 import json
+import re
 from pathlib import Path
 
 import jsonpatch
@@ -9,6 +10,7 @@ import yaml
 
 from restow.cli.entry import cli
 from restow.controller.job_template import JobOptions
+from restow.drills.records import METRICS
 from restow.nodeagent.maintenance.jobs import resources_of
 from support.clusters import eventually
 
@@ -100,3 +102,22 @@ def test_the_controller_calls_the_service_through_a_volume_that_both_have():
 
     assert options_of(controller)["server"] == options_of(service)["listen"]
     assert options_of(service)["listen"].startswith(f"unix:{shared['mountPath']}/")
+
+
+def test_the_drills_cron_job_is_valid_and_restricted_and_has_flags_that_it_takes(applied, cluster):
+    cron_job = yaml.safe_load(
+        (DEPLOY / "drill/cronjob.yaml").read_text().replace(": velero", f": {NAMESPACE}")
+    )
+    pod = cron_job["spec"]["jobTemplate"]["spec"]["template"]["spec"]
+    assert cluster.call("POST", cluster.path("cronjobs.batch", NAMESPACE) + STRICT, cron_job)[0] == 201
+    assert (
+        cluster.call("POST", cluster.path("pods", NAMESPACE), {"metadata": {"name": "drill"}, "spec": pod})[0]
+        == 201
+    )
+    [container] = pod["containers"]
+    assert str(options_of(container)["checks"].parent) == container["volumeMounts"][0]["mountPath"]
+
+
+def test_the_alerts_name_only_metrics_that_the_service_has():
+    named = set(re.findall(r"restow_\w+", (DEPLOY / "drill/alerts.yaml").read_text()))
+    assert named and named <= {name for name, _ in METRICS.values()}

@@ -4,7 +4,9 @@ import pytest
 
 import restow
 from support import objects as o
+from support.clusters import eventually
 from support.drills import check, inventory, run_drill
+from support.services import samples_of, serving
 
 POLICIES, DEPLOYMENTS = "networkpolicies.networking.k8s.io", "deployments.apps"
 IDLE = {"replicas": 0}  # Ready at once.
@@ -120,7 +122,7 @@ def test_a_workload_that_it_may_not_start_fails_it(drilled, cluster):
 def test_a_check_that_cannot_run_fails_it_whatever_is_allowed(drilled):
     checks = [
         check("true", target="deploy/wbe", name="typo"),
-        check("true", target="deploy/web", timeout="1ms"),
+        check("true", target="deploy/web", timeout="0s"),
     ]
     run, _ = drilled([o.workload(spec=IDLE)], {"allow": ["not-found", "not-ready"]}, checks=checks)
     assert [(each.outcome, each.message) for each in run.summary.drill.checks] == [
@@ -155,3 +157,24 @@ def test_a_drill_that_cannot_start_writes_nothing(drilled, cluster, spec, keywor
     with pytest.raises(restow.RestowError, match=error):
         drilled([o.config_map()], spec, **keywords)
     assert inventory(cluster) <= before
+
+
+def test_the_service_shows_the_last_success_after_a_failure(drilled, cluster, ns, tmp_path):
+    cluster.create(o.namespace(home := f"{ns}-velero"))
+    passed, _ = drilled([o.config_map()], {"velero_namespace": home}, record="nightly")
+    drilled([o.config_map()], {"velero_namespace": home}, record="nightly", checks=[check("true")])
+    connection = restow.Connection(kubeconfig=cluster.kubeconfig)
+    with serving(tmp_path, cluster, metrics="0", velero_cluster=connection, mover_namespace=home) as (
+        service,
+        _,
+    ):
+        eventually(lambda: sum(name.startswith("restow_drill") for name in samples_of(service)) == 4)
+        found = {
+            name.removeprefix("restow_drill_").removesuffix('{drill="nightly"}'): value
+            for name, value in samples_of(service).items()
+        }
+    assert (found["last_run_passed"], found["recovery_seconds"]) == (
+        0,
+        round(passed.summary.drill.recovery_seconds, 1),
+    )
+    assert 0 < found["last_success_timestamp_seconds"] <= found["last_run_timestamp_seconds"]

@@ -16,12 +16,13 @@ from restow import Connection
 from restow.controller import specs
 from restow.controller.job_template import LABEL
 from restow.kube.client import Client
-from restow.kube.jobs import is_terminating
+from restow.kube.jobs import final_condition, is_terminating
 from restow.kube.watch import watch
 from restow.util.downloads import cache_root
 from support import objects as o
 from support import runs
 from support.clusters import eventually
+from support.drills import check
 from support.hooks import command, hooks
 from support.node import SHELL_IMAGE
 from support.runs import ROOT
@@ -320,3 +321,22 @@ def test_a_job_is_cancelled_with_its_restore_and_one_that_cannot_run_says_why(as
     assert leftovers().count("pod/") == 2
     as_jobs.kubectl("delete", RESTORES, "doomed", "--timeout=120s")
     eventually(lambda: not leftovers(), 120, pause=0.5)
+
+
+def test_the_nightly_drill_passes_and_the_service_shows_that(deploying, node, ns, tmp_path):
+    checks = json.dumps({"checks": [check("hostname", target="pods/web", expect="^web$")]})
+    (tmp_path / "checks.yaml").write_text(checks)
+    generator = [{"name": "restow-drill-checks", "files": ["checks.yaml"]}]
+    with deploying(
+        components=[relpath(ROOT / "deploy/drill", tmp_path)], configMapGenerator=generator
+    ) as deployed:
+        write_stored(tmp_path / "more", "n-1", [o.pod("web", {"image": SHELL_IMAGE})], ns, schedule="nightly")
+        node.minio.upload(tmp_path / "more", deployed.home)
+        deployed.kubectl("create", "job", "now", "--from=cronjob/restow-drill")
+        eventually(lambda: final_condition(node.get(JOBS, deployed.home, "now")), 300, pause=1)
+        assert "The drill passed." in (log := deployed.kubectl("logs", "job/now")), log
+        deployed.kubectl("delete", "pods", "--all")  # Or it would read the record only after five minutes.
+        deployed.kubectl("wait", "pods", "--all", "--for=condition=Ready", "--timeout=180s")
+        [pod] = node.list("pods", deployed.home)
+        page = f"/api/v1/namespaces/{deployed.home}/pods/{pod['metadata']['name']}:8085/proxy/metrics"
+        eventually(lambda: 'last_run_passed{drill="nightly"} 1.0' in node.kubectl("get", "--raw", page))

@@ -47,11 +47,9 @@ def test_each_check_is_shown_with_its_output_and_a_failure_with_its_pods_log(nod
     backup = saved.stateful_set(ns, ("monday", "tuesday"), ns, others=[retaining, *talker()])
     checks = checks_file(
         tmp_path,
-        check("cat", "/data/db.conf", name="the port", expect="^port=1$", timeout="1ms"),
+        check("cat", "/data/db.conf", name="the port", expect="^port=1$", timeout="0s"),
         check("sh", "-c", "test -e /tmp/2nd || ! touch /tmp/2nd", name="retried", target="deploy/web"),
-        check(
-            "sh", "-c", 'echo "<b>$PASSWORD" >&2; exit 3', name="leaks", target="deploy/web", timeout="1ms"
-        ),
+        check("sh", "-c", 'echo "<b>$PASSWORD" >&2; exit 3', name="leaks", target="deploy/web", timeout="0s"),
     )
     files = {flag: tmp_path / flag for flag in ("junit", "summary", "report")}
     done = command(
@@ -103,8 +101,8 @@ def test_a_check_finds_the_pods_of_an_operators_object_and_of_a_service(node, ba
         check("hostname", name=each, target=each, expect="^web-") for each in ("widget/knob", "svc/web")
     ]
     checks += [
-        check("sleep", "60", name="slow", target="svc/web", timeout="1s"),
-        check("nope", name="absent", target="svc/web", timeout="1ms"),
+        check("sleep", "60", name="slow", target="svc/web", timeout="0s"),
+        check("nope", name="absent", target="svc/web", timeout="0s"),
     ]
 
     def finalize(result):
@@ -116,7 +114,7 @@ def test_a_check_finds_the_pods_of_an_operators_object_and_of_a_service(node, ba
     summary = run_drill(backup_of(objects), node, checks=checks, on_result=finalize).summary
     assert [(each.outcome, each.message) for each in summary.drill.checks] == [
         *[("passed", "")] * 2,
-        ("failed", "it did not end within 1s"),
+        ("failed", "it did not end within 15s"),
         ("failed", "it could not be executed: executable file not found"),
     ]
     assert f"finalizer {group}/x had not run" in dict(summary.warnings)["drill-spared"]

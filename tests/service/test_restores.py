@@ -1,8 +1,8 @@
 import gzip
 import json
-import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
 import grpc
 import pytest
@@ -15,7 +15,7 @@ from restow.v1 import restow_pb2 as pb
 from restow.v1.restow_pb2_grpc import RestowServiceStub
 from support import fake_plugin
 from support.clusters import eventually
-from support.services import put_backup, serving, thing
+from support.services import put_backup, samples_of, serving, thing
 
 SETTINGS = thing("ConfigMap", "settings", data={"a": "1"})
 
@@ -231,13 +231,7 @@ def test_metrics_count_items_and_know_each_schedule_from_the_start(tmp_path, clu
     put_backup(store, "b1", [SETTINGS], ns, schedule="nightly", day=1)
     put_backup(store, "b2", [SETTINGS], ns, schedule="nightly", day=2, phase="Failed")
     with serving(tmp_path, cluster, metrics="0") as (service, client):
-
-        def samples():
-            opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-            with opener.open(f"http://{service.metrics_address}/metrics") as page:
-                pairs = (line.rpartition(" ") for line in page.read().decode().splitlines() if line[0] != "#")
-            return {name: float(value) for name, _, value in pairs}
-
+        samples = partial(samples_of, service)
         assert service.metrics_address.host == "127.0.0.1"
         last = 'restow_backup_last_successful_timestamp_seconds{schedule="nightly",store="default"}'
         assert eventually(lambda: samples().get(last)) == datetime(2025, 1, 1, tzinfo=UTC).timestamp()

@@ -25,6 +25,7 @@ def inventory(cluster, *more):
         (resource, each["metadata"].get("namespace"), each["metadata"]["name"])
         for resource in (*_OF_A_DRILL, *more)
         for each in cluster.list(resource)
+        if not each["metadata"].get("namespace", "").startswith("kube-")
     }
 
 

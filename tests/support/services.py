@@ -7,6 +7,7 @@ import json
 import subprocess
 import tempfile
 import threading
+import urllib.request
 from contextlib import contextmanager
 
 import restow
@@ -97,6 +98,14 @@ def serving(folder, cluster=None, **settings):
             yield service, client
     finally:
         gc.unfreeze()
+
+
+def samples_of(service):
+    """Returns the value of each series on a service's page of metrics."""
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    with opener.open(f"http://{service.metrics_address}/metrics") as page:
+        pairs = (line.rpartition(" ") for line in page.read().decode().splitlines() if line[0] != "#")
+    return {name: float(value) for name, _, value in pairs}
 
 
 class Daemon:

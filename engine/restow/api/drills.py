@@ -40,8 +40,6 @@ def drill(
     """
     if not re.fullmatch(r"([a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)?", record):
         raise RestowError(f"--record takes a name of lower-case letters, digits and '-', not {record!r}")
-    if check_timeout <= 0:
-        raise RestowError("--check-timeout must be longer than 0")
     peers = split_list(allow_traffic) if isinstance(allow_traffic, str) else allow_traffic
     own = DrillOptions([] if checks is None else read_checks(checks), check_timeout, (*peers,), keep, record)
     jobs = MoverJobs(image=mover_image)

@@ -20,7 +20,8 @@ from restow.util.regexes import compile_regex
 log = logging.getLogger("restow")
 
 MOST_OUTPUT = 1 << 20  # Bytes that are kept, and compared with `expect`.
-_PAUSE = 2.0  # Seconds between two tries.
+SHORTEST_TRY = 15.0  # Seconds that a command may always take.
+_PAUSE = 1.0  # Seconds between two tries.
 
 
 @dataclass(frozen=True)
@@ -35,14 +36,15 @@ class Checker:
     def run(self, check: Check, retries: bool) -> list[CheckResult]:
         """Returns a result for each Pod that the check ran in, or else one that says why there was none."""
         unrun = CheckResult(check.name, check.namespace, check.target, "not-run", "the drill was interrupted")
-        results, began, tries, timeout = [unrun], monotonic(), 0, check.timeout or self.default_timeout
+        results, began, tries = [unrun], monotonic(), 0
+        timeout = self.default_timeout if check.timeout is None else check.timeout
         while not self.cancel.is_set():
             if tries == 1:
                 log.info("The check %r has not passed yet, and is retried for up to %gs", check.name, timeout)
             tries += 1
             try:
                 pods = pods_of(self.reader, self.scratch_of(check.namespace), check.target, check.container)
-                results = [self._try_in(pod, check, unrun, timeout) for pod in pods]
+                results = [self._try_in(pod, check, unrun, max(timeout, SHORTEST_TRY)) for pod in pods]
             except ItemError as error:
                 results, retries = (
                     [unrun._replace(message=str(error))],

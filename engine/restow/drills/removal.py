@@ -92,7 +92,11 @@ class Removal:
                 self._reclaim(volume)
                 yield volume
             elif volume.body["spec"][POLICY] == "Retain":
-                self._spared[volume.ref] = "stays, with the drill's data, as it was not provisioned for the drill"def _reclaim(self, volume: Live) -> None:
+                self._spared[volume.ref] = (
+                    "stays, with the drill's data, as it was not provisioned for the drill"
+                )
+
+    def _reclaim(self, volume: Live) -> None:
         labels, spec = volume.body["metadata"].get("labels", {}), Obj({POLICY: "Delete"})
         if dig(volume.body, "status", "phase") == "Available":  # Only a volume that was bound is reclaimed.
             spec |= {"claimRef": {"uid": self._lease.uid}}
@@ -112,7 +116,9 @@ class Removal:
                     finalizers := each.body["metadata"].get("finalizers")
                 ):
                     self._patch(each, {"finalizers": None})
-                    self._spared[each.ref] = f"was deleted although its finalizer {finalizers[0]} had not run"def _remove_lent(self) -> list[Live]:
+                    self._spared[each.ref] = f"was deleted although its finalizer {finalizers[0]} had not run"
+
+    def _remove_lent(self) -> list[Live]:
         """Deletes the CRDs and classes that the cluster lacked, unless something has come to use them."""
         left = []
         for each in (
@@ -124,7 +130,8 @@ class Removal:
                 self._delete(each)
                 left.append(each)
             else:
-                self._spared[each.ref] = "stays, as something outside the drill has begun to use it"return left
+                self._spared[each.ref] = "stays, as something outside the drill has begun to use it"
+        return left
 
     def _is_in_use(self, lent: Live) -> bool:
         name = lent.ref.name
