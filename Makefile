@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PIP_INSTALL := $(BIN)/pip install -q --disable-pip-version-check -c requirements.txt
 
 # Without bytecode, every worker and every command that a test starts compiles its source again.
 unexport PYTHONDONTWRITEBYTECODE
@@ -15,9 +16,9 @@ demo: .venv/installed
 quick: .venv/installed
 	$(BIN)/pytest -q -rfE -n 2 --dist loadgroup --quick $(ARGS)
 
-# Each worker spends much of its time waiting for control planes. tests/conftest.py makes the groups.
+# A worker waits half of the time, so it takes five to keep two cores busy. tests/conftest.py makes the groups.
 test: .venv/installed node-packages
-	$(BIN)/pytest -q -rfEs -n 3 --dist loadgroup -m 'not slow' $(ARGS)
+	$(BIN)/pytest -q -rfEs -n 5 --dist loadgroup --no-loadscope-reorder -m 'not slow' $(ARGS)
 
 e2e: NODE_PACKAGES += buildah mmdebstrap postgresql qemu-user
 e2e: .venv/installed node-packages
@@ -50,8 +51,10 @@ pins: .venv/installed
 		--python-version 3.11 --no-header --no-annotate; } > requirements.new
 	mv requirements.new requirements.txt
 
+# uv is much quicker than pip, but does not read pip's settings, which may name the only index in reach.
 .venv/installed: pyproject.toml requirements.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install -q --disable-pip-version-check -c requirements.txt -e '.[rehearse,buckets,dev]'
+	$(PIP_INSTALL) uv
+	$(BIN)/uv pip install -q --python $(BIN)/python -c requirements.txt -e '.[dev]' || $(PIP_INSTALL) -e '.[dev]'
 	$(BIN)/python -m compileall -q engine actions
 	touch $@

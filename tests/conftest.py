@@ -1,8 +1,10 @@
 """Fixtures for every test: real control planes, and the engine run offline or against one."""
 
+import gc
 import inspect
 import re
 import subprocess
+from collections import Counter
 from itertools import count
 from multiprocessing.process import BaseProcess
 from pathlib import Path
@@ -13,6 +15,8 @@ from support.backups import write_backup
 from support.clusters import started
 from support.runs import run_restore, run_transform
 from support.shortcuts import remember_what_is_served
+
+gc.set_threshold(50_000)  # By default, Python spends much of its time scanning the collected tests.
 
 
 def pytest_addoption(parser):
@@ -36,21 +40,55 @@ def servers_of(item):
     ]
 
 
+def special_servers_of(item):
+    """The session's servers, except those that every worker has."""
+    shared = (each for each in servers_of(item) if each.scope == "session")
+    return [each for each in shared if each.argname not in ("cluster", "minio")]
+
+
+def group_of(item):
+    return item.get_closest_marker("xdist_group").args[0]
+
+
 @pytest.hookimpl(tryfirst=True)  # Ahead of xdist, which reads the groups.
 def pytest_collection_modifyitems(config, items):
     if config.getoption("--quick"):
         config.hook.pytest_deselected(items=[item for item in items if servers_of(item)])
         items[:] = [item for item in items if not servers_of(item)]
-    # Every worker has a `cluster`. The files that need another of the session's servers go to one worker,
-    # so that it starts only once. Any other file is a group of its own.
+    # The files that need a special server go to one worker, so that it starts only once. Any other file is a
+    # group of its own.
     needs = {}
     for item in items:
-        shared = {each.argname for each in servers_of(item) if each.scope == "session"}
-        needs.setdefault(item.path, set()).update(shared - {"cluster", "minio"})
+        needs.setdefault(item.path, set()).update(each.argname for each in special_servers_of(item))
     for item in items:
         item.add_marker(pytest.mark.xdist_group(min(needs[item.path], default=item.path.stem)))
         if "e2e" in item.path.relative_to(config.rootpath).parts:
             item.add_marker(pytest.mark.e2e)
+    if hasattr(config, "workerinput"):  # The longest groups go first, so that the workers end together.
+        weights = Counter()
+        for item in items:
+            weights[group_of(item)] += 100 if needs[item.path] else 10 if servers_of(item) else 1
+        items.sort(key=lambda item: (-weights[group_of(item)], group_of(item)))
+
+
+def pytest_collection_finish():
+    gc.freeze()
+
+
+_in_use = {}  # The special servers of the group that is running.
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_teardown(item, nextitem):
+    """A worker stops the special servers of a group that it has finished, as even idle ones take time."""
+    request = item._request
+    try:
+        return (yield)
+    finally:
+        _in_use.update(dict.fromkeys(special_servers_of(item)))
+        if hasattr(item.config, "workerinput") and nextitem and group_of(nextitem) != group_of(item):
+            while _in_use:
+                _in_use.popitem()[0].finish(request)
 
 
 @pytest.fixture(autouse=True, scope="session")

@@ -27,9 +27,7 @@ def ignoring_case(monkeypatch, tmp_path):
         return folder / next((name for name in names if name.lower() == path.name.lower()), path.name)
 
     def respelling(call):
-        return lambda path, *more, **options: call(
-            path if options.get("dir_fd") else spelt(path), *more, **options
-        )
+        return lambda path, *more, **options: call(spelt(path), *more, **options)
 
     for name in ("open", "mkdir", "stat", "lstat", "chmod", "chown", "utime"):
         monkeypatch.setattr(os, name, respelling(getattr(os, name)))

@@ -18,7 +18,7 @@ from support import objects as o
 from support.backups import files_of, write_backup, write_tar
 from support.clusters import started
 from support.objects import claim, config_map, obj, pod, pod_spec, storage_class
-from support.runs import ROOT, command, run_transform
+from support.runs import ROOT, invoke, run_transform
 
 
 def run_page(name):
@@ -100,7 +100,7 @@ def test_a_backup_of_eks_goes_into_gke_with_the_suggested_options(workplace, gke
     )
     write_backup(workplace / "backup.tar.gz", [*objects_of("eks-to-gke", "shop"), *zones, *claims, staff])
     assert run_page("changing-cloud.md") == [0, 1, 1]
-    again = command("restore", "backup.tar.gz", "-f", "options.yaml", "--allow", "cloud-load-balancer-class")
+    again = invoke("restore", "backup.tar.gz", "-f", "options.yaml", "--allow", "cloud-load-balancer-class")
     assert again.returncode == 0  # No mapping changes a Service's class, so that alone is incomplete.
 
     text = (workplace / "options.yaml").read_text()

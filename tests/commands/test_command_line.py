@@ -13,7 +13,7 @@ from click.testing import CliRunner
 
 from restow.cli.entry import cli
 from support import objects as o
-from support.runs import COMMAND, command
+from support.runs import COMMAND, command, invoke
 
 
 def test_results_are_one_private_line_per_item_and_the_rest_goes_to_standard_error(
@@ -66,7 +66,7 @@ def test_results_are_one_private_line_per_item_and_the_rest_goes_to_standard_err
     ],
 )
 def test_a_run_that_cannot_start_exits_with_2_and_names_the_cause(backup_of, arguments, words):
-    done = command(*arguments.replace("BACKUP", str(backup_of([o.config_map()]))).split())
+    done = invoke(*arguments.replace("BACKUP", str(backup_of([o.config_map()]))).split())
     assert (done.returncode, done.stdout) == (2, "")
     assert words in done.stderr
 
@@ -74,7 +74,7 @@ def test_a_run_that_cannot_start_exits_with_2_and_names_the_cause(backup_of, arg
 @pytest.mark.parametrize(("flag", "written"), [("", 1), ("=true", 1), ("=false", 0)])
 def test_a_switch_takes_gos_syntax_and_not_the_next_word(backup_of, flag, written):
     backup = backup_of([o.config_map(), o.storage_class()])
-    done = command(
+    done = invoke(
         "transform", f"--include-cluster-resources{flag}", backup, "-o-", "--include-namespaces=shop"
     )
     assert done.stdout.count("kind: StorageClass") == written

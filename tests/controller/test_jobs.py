@@ -8,7 +8,7 @@ import restow
 from restow.controller.job_template import LABEL, SUSPENDED
 from support.clusters import eventually
 from support.jobs import NOW
-from support.runs import command
+from support.runs import invoke
 from support.services import Daemon, put_backup
 from support.stores import SETTINGS
 
@@ -295,6 +295,6 @@ def test_a_restore_waits_while_the_settings_are_bad(as_jobs, jobs, velero, caplo
     ],
 )
 def test_flags_that_make_no_sense_are_refused(line, words):
-    done = command(*line.split())
+    done = invoke(*line.split())
     assert done.returncode == 2
     assert words in done.stderr

@@ -8,7 +8,7 @@ import pytest
 
 import restow
 from restow.model.codes import Level, all_codes
-from support.runs import ROOT, command
+from support.runs import ROOT, invoke
 
 # Among the arguments of these, a single lower-case word is a code.
 TAKE_A_CODE = {
@@ -52,9 +52,9 @@ def test_the_manuals_index_is_that_of_the_table():
 
 
 def test_explain_prints_one_entry_or_all():
-    assert command("explain", "claim-empty").stdout.startswith("claim-empty: incomplete\nThe PVC held data")
-    assert len(command("explain").stdout.splitlines()) == len(all_codes()) + 1
-    unknown = command("explain", "claim-emtpy")
+    assert invoke("explain", "claim-empty").stdout.startswith("claim-empty: incomplete\nThe PVC held data")
+    assert len(invoke("explain").stdout.splitlines()) == len(all_codes()) + 1
+    unknown = invoke("explain", "claim-emtpy")
     assert (unknown.returncode, "did you mean 'claim-empty'" in unknown.stderr) == (2, True)
 
 

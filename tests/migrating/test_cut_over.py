@@ -3,7 +3,7 @@ import threading
 import restow
 from support import objects as o
 from support.clusters import eventually
-from support.runs import command, run_transform
+from support.runs import invoke, run_transform
 
 WORKLOADS = (
     "deployments.apps",
@@ -42,7 +42,7 @@ def test_a_paused_restore_runs_nothing_until_it_is_resumed(restored, cluster, ns
     assert held["report"]["suspend"] and held["nightly"]["suspend"] and held["bare"]["schedulingGates"]
     assert held["agent"]["template"]["spec"]["nodeSelector"] == {"disk": "ssd", "restow.io/paused": "true"}
 
-    assert command("resume", ns, "--kubeconfig", cluster.kubeconfig).returncode == 0
+    assert invoke("resume", ns, "--kubeconfig", cluster.kubeconfig).returncode == 0
     started = specs()
     assert (started["web"]["replicas"], started["db"]["replicas"]) == (3, 1)
     assert [started[name]["suspend"] for name in ("report", "nightly", "retired")] == [False, False, True]

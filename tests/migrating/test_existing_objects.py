@@ -9,7 +9,7 @@ from support import objects as o
 from support.backups import read_tar
 from support.clusters import eventually
 from support.proxy import faulty
-from support.runs import command, run_restore
+from support.runs import invoke, run_restore
 
 
 def undo_command(run):
@@ -112,7 +112,7 @@ def test_the_printed_command_undoes_a_recreate(restored, cluster, ns):
         [o.config_map(immutable=True), o.account(imagePullSecrets=[{"name": "x"}]), o.service()],
         existing_resource_policy="recreate",
     )
-    assert command(*undo_command(run), "--kubeconfig", cluster.kubeconfig).returncode == 0
+    assert invoke(*undo_command(run), "--kubeconfig", cluster.kubeconfig).returncode == 0
     for resource, obj in zip(("configmaps", "serviceaccounts", "services"), old, strict=True):
         assert cluster.get(resource, ns, obj["metadata"]["name"]) | {"metadata": 0} == obj | {"metadata": 0}
 

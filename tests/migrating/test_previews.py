@@ -2,7 +2,7 @@ import base64
 import json
 
 from support import objects as o
-from support.runs import EXAMPLES, command
+from support.runs import EXAMPLES, command, invoke
 
 
 def test_a_dry_run_gets_the_servers_verdicts_and_writes_nothing(restored, cluster, ns):
@@ -28,7 +28,7 @@ def test_a_dry_run_gets_the_servers_verdicts_and_writes_nothing(restored, cluste
 def test_a_diff_names_the_action_behind_each_change_and_shows_the_live_side(backup_of, cluster, ns):
     cluster.create(o.workload(spec={"replicas": 5}), ns)
     flags = "--dry-run", "--diff", "--image-mappings=registry.example=mirror.example"
-    done = command(
+    done = invoke(
         "restore",
         backup_of([o.workload(spec={"replicas": 2})], ns),
         "--kubeconfig",
@@ -62,7 +62,7 @@ def test_no_output_holds_a_secrets_value(tmp_path, backup_of, cluster, ns):
     )
     backup = backup_of([o.secret(value="the-saved-value", annotations=applied), refused], ns)
     flags = "--diff", "--results=-", f"--report={tmp_path}/r.html"
-    done = command("restore", backup, "--kubeconfig", cluster.kubeconfig, *flags)
+    done = invoke("restore", backup, "--kubeconfig", cluster.kubeconfig, *flags)
     output = done.stdout + done.stderr + (tmp_path / "r.html").read_text()
     assert done.returncode == 1
     assert "/data/password" in output
@@ -81,7 +81,7 @@ def test_an_objects_text_stays_text_on_the_terminal(backup_of):
 def test_inspect_shows_what_a_version_would_convert_or_drop():
     def inspected(version):
         return json.loads(
-            command("inspect", EXAMPLES / "shop", "--target-version", version, "-o", "json").stdout
+            invoke("inspect", EXAMPLES / "shop", "--target-version", version, "-o", "json").stdout
         )
 
     new, old = inspected("1.34"), inspected("1.21")

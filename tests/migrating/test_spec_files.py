@@ -6,7 +6,7 @@ import yaml
 
 import restow
 from support import objects as o
-from support.runs import command
+from support.runs import invoke
 
 SPEC = {"includedNamespaces": ["shop"], "namespaceMapping": {"shop": "stage"}, "restorePVs": False}
 RESTORE = {
@@ -84,7 +84,7 @@ def test_a_bad_file_is_an_error_that_names_it_and_the_cause(tmp_path, text, word
 def test_flags_win_over_the_file_and_mappings_add_up(tmp_path, backup_of):
     (tmp_path / "spec.yaml").write_text("namespaceMapping: {a: file, b: file-b}\npaused: true")
     backup = backup_of([o.workload(namespace="a"), o.workload(namespace="b")])
-    done = command(
+    done = invoke(
         "transform",
         backup,
         "-o-",

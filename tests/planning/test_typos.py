@@ -7,7 +7,7 @@ from restow.cli.commands.volumes import RepositoryOptions
 from restow.cli.store_options import StoreOptions
 from restow.util.typos import near_miss
 from support import objects as o
-from support.runs import command
+from support.runs import invoke
 from support.stores import write_stored
 
 POD = {
@@ -97,9 +97,9 @@ def test_names_that_are_alike_on_purpose_are_no_near_miss(pair):
 @pytest.mark.slow
 def test_commands_that_only_read_refuse_it_too(backup_of, words):
     words = [word.format(backup_of(BACKUP)) for word in words] + ["--exclude-namespaces", "shpo"]
-    refused = command(*words)
+    refused = invoke(*words)
     assert (refused.returncode, "did you mean 'shop'" in refused.stderr) == (2, True)
-    assert command(*words, "--allow", "near-miss").returncode == 0
+    assert invoke(*words, "--allow", "near-miss").returncode == 0
 
 
 def read(tmp_path, text):

@@ -9,7 +9,7 @@ import pytest
 from restow.model.objects import Ref
 from restow.model.result import Change, Notice, Outcome, Preview, Result, Summary
 from restow.report.html import render
-from support.runs import command
+from support.runs import invoke
 
 PREVIEW = Preview("drill", "nightly", {"Context": "dr", "Mode": "dry run"}, 1200, 3, 2)
 
@@ -217,7 +217,7 @@ def test_the_command_writes_a_report_without_secret_values(backup_of, tmp_path):
         "version: v1\nresourceModifierRules:\n- conditions: {groupResource: secrets}\n"
         "  patches: [{operation: copy, from: /data/key, path: /data/copy}]\n"
     )
-    done = command("transform", backup_of([secret]), "-o", "-", "--rules", rules, "--report", report)
+    done = invoke("transform", backup_of([secret]), "-o", "-", "--rules", rules, "--report", report)
     assert done.returncode == 0, done.stderr
     html = report.read_text(encoding="utf-8")
     assert '/data/copy "(hidden)"' in texts(parse(html), "div[@class='change']")

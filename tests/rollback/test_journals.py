@@ -10,7 +10,7 @@ import restow
 from restow.targets.cluster.edits import fingerprint
 from support import objects as o
 from support.rollbacks import roll_back
-from support.runs import command, run_restore
+from support.runs import command, invoke, run_restore
 
 NAMES = [f"map-{number:02}" for number in range(20)]
 
@@ -83,7 +83,7 @@ def test_objects_that_a_cut_journal_lacks_are_named(journal, cluster, ns):
 )
 def test_a_damaged_line_is_named_and_holds_up_no_other_object(journal, cluster, ns, text):
     numbers = damage(journal, lambda line: b"map-07" in line, text)
-    done = command("rollback", ns, "--yes", "--kubeconfig", cluster.kubeconfig)
+    done = invoke("rollback", ns, "--yes", "--kubeconfig", cluster.kubeconfig)
     assert (done.returncode, left(cluster, ns)) == (1, ["map-07", "updated"])
     assert all(f"line {number} of {journal}" in done.stderr for number in numbers)
     assert f"configmaps/{ns}/map-07: the restore wrote it" in done.stderr

@@ -17,7 +17,7 @@ from support import objects as o
 from support.clusters import eventually
 from support.proxy import faulty
 from support.rollbacks import contents, roll_back
-from support.runs import COMMAND, command
+from support.runs import COMMAND, command, invoke
 
 
 @pytest.fixture
@@ -205,7 +205,7 @@ def test_a_journal_is_private_has_no_secret_and_can_be_pruned(restored, cluster,
 
 def test_the_command_lists_restores_and_needs_a_yes_without_a_terminal(restored, cluster, before, ns):
     restored(SAVED, name="drill")
-    assert command("rollback").stdout.splitlines()[1].split()[0] == "drill"
+    assert invoke("rollback").stdout.splitlines()[1].split()[0] == "drill"
     refused = command("rollback", "drill", "--kubeconfig", cluster.kubeconfig)
     assert (refused.returncode, "--yes" in refused.stderr, contents(cluster, ns) != before) == (2, True, True)
     done = command("rollback", "drill", "--kubeconfig", cluster.kubeconfig, "-y", "--results=-")
@@ -215,7 +215,7 @@ def test_the_command_lists_restores_and_needs_a_yes_without_a_terminal(restored,
 def test_a_dry_run_prunes_nothing(restored, cluster, before, tmp_path):
     restored(SAVED, name="drill", existing_resource_policy="update")
     files = set(tmp_path.glob("state/restow/undo/*"))
-    assert "drill" in command("rollback", "--prune=0s", "--dry-run").stdout
+    assert "drill" in invoke("rollback", "--prune=0s", "--dry-run").stdout
     assert set(tmp_path.glob("state/restow/undo/*")) == files
 
 

@@ -14,7 +14,7 @@ from support import objects as o
 from support.clusters import eventually
 from support.proxy import faulty
 from support.rollbacks import roll_back, saved_on_disk
-from support.runs import command, run_restore
+from support.runs import invoke, run_restore
 
 HOLD = "shop.example/hold"
 OTHER_JOB = {"template": {"spec": o.pod_spec("registry.example/other:2", restartPolicy="Never")}}
@@ -43,14 +43,14 @@ def test_what_an_operator_has_changed_is_saved_and_nothing_else(restored, cluste
     rotate(cluster, ns, "rotated", "the-only-copy", "vault-operator")
     assert (roll_back(cluster).summary.exit_status, saved_passwords()) == (0, ["the-only-copy"])
     [info] = restow.journals()
-    assert (info.created, info.changed, str(info.saved[0]) in command("rollback").stdout) == (0, 0, True)
+    assert (info.created, info.changed, str(info.saved[0]) in invoke("rollback").stdout) == (0, 0, True)
 
 
 def test_what_the_garbage_collector_takes_is_saved_and_named(restored, cluster, ns):
     restored([o.config_map("owner")], name="drill")
     references = o.owned_by(cluster.get("configmaps", ns, "owner"))
     cluster.create(o.secret("generated", "the-only-copy", ownerReferences=references), ns)
-    plan = command("rollback", "drill", "--dry-run", "--kubeconfig", cluster.kubeconfig).stderr
+    plan = invoke("rollback", "drill", "--dry-run", "--kubeconfig", cluster.kubeconfig).stderr
     assert f"Would delete configmaps/{ns}/owner (with it: secrets/{ns}/generated)" in plan
     assert saved_passwords() == []
     assert (roll_back(cluster).outcome("owner"), saved_passwords()) == ("deleted", ["the-only-copy"])

@@ -6,7 +6,7 @@ import pytest
 
 import restow
 from support import objects as o
-from support.runs import command, run_restore
+from support.runs import invoke, run_restore
 
 CLASSES = "storageclasses.storage.k8s.io"
 
@@ -113,7 +113,7 @@ def test_update_brings_back_a_status_that_was_asked_for(backup_of, cluster, tmp_
     assert (run.outcome("knob"), live_status()) == ("updated", {"id": "saved"})
     assert restore({"id": "saved"}, existing_resource_policy="update").outcome("knob") == "unchanged"
     undo = re.search(r"restow (restore .*)", "\n".join(run.summary.remarks))[1].split()
-    assert command(*undo, "--kubeconfig", cluster.kubeconfig).returncode == 0
+    assert invoke(*undo, "--kubeconfig", cluster.kubeconfig).returncode == 0
     assert live_status() == {"id": "live", "extra": "x"}
 
 

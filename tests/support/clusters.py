@@ -6,11 +6,12 @@ import ssl
 import time
 from functools import cache
 from pathlib import Path
+from unittest.mock import patch
 
 import urllib3
 import yaml
 
-from restow.rehearsal import ControlPlane
+from restow.rehearsal import ControlPlane, settings
 from support import shortcuts
 from support.backups import locate
 
@@ -94,7 +95,12 @@ def write_kubeconfig(path, server, user):
 
 
 def started(version, **options):
-    with ControlPlane(version, **options) as plane:
+    plane = ControlPlane(version, **options)
+    # On a busy machine, Go's spare threads and frequent collections only take time from the tests.
+    thrifty = settings.environment() | {"GOMAXPROCS": "1", "GOGC": "300"}
+    with patch.object(settings, "environment", lambda: thrifty):
+        plane.start()
+    with plane:
         cluster = Cluster(plane.kubeconfig, plane)
         with shortcuts.remembering(cluster.server, plane.version):
             yield cluster

@@ -7,6 +7,7 @@ import sys
 import sysconfig
 import tomllib
 from importlib.metadata import distribution
+from importlib.util import cache_from_source
 from pathlib import Path
 
 from packaging.requirements import Requirement
@@ -60,11 +61,15 @@ def _standard_library():
 def _packages():
     """The venv's record of what restow requires may be older than pyproject.toml."""
     wanted = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    installed = Path(sysconfig.get_path("purelib"))
+    files = [
+        str(file) for name in {"restow", *_with_dependencies(wanted)} for file in distribution(name).files
+    ]
+    files += [cache_from_source(file) for file in files if file.endswith(".py")]  # uv records no bytecode.
     return {
-        f"{_PACKAGES}/{file}": file.locate()
-        for name in {"restow", *_with_dependencies(wanted)}
-        for file in distribution(name).files
-        if file.parts[0] != ".." and not _UNUSED_FOLDERS.match(str(file)) and file.locate().is_file()
+        f"{_PACKAGES}/{file}": installed / file
+        for file in files
+        if not file.startswith("..") and not _UNUSED_FOLDERS.match(file) and (installed / file).is_file()
     }
 
 

@@ -6,10 +6,14 @@ import sys
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
+from unittest.mock import DEFAULT, patch
 
 import yaml
+from click.testing import CliRunner
 
 import restow
+from restow.cli import main
 from restow.sdk import Action
 
 ROOT = Path(__file__).parents[2]
@@ -80,6 +84,19 @@ def run_restore(backup, cluster, dry_run=False, diff=False, **spec):
 
 
 COMMAND = [sys.executable, "-m", "restow"]
+
+
+def invoke(*arguments):
+    """Like `command`, in this process. It saves a second where the process itself is not what is tested."""
+    program, words = SimpleNamespace(name="restow", main=lambda **_: main()), ["restow", *map(str, arguments)]
+    with (
+        patch.object(sys, "argv", words),
+        patch.multiple("gc", freeze=DEFAULT, set_threshold=DEFAULT),
+        patch("signal.signal"),
+    ):
+        done = CliRunner().invoke(program, catch_exceptions=False)
+    assert "Traceback" not in done.stderr, done.stderr
+    return subprocess.CompletedProcess(words, done.exit_code, done.stdout, done.stderr)
 
 
 def command(*arguments, stdin=b"", **options):

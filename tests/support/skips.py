@@ -2,15 +2,14 @@
 
 import pytest
 
-# The start of each reason. All name a peer or a file that the project neither holds nor installs.
-INTENDED = (
-    "kopia is not on PATH",
-    "--crds names no folder",
-)
+# The start of each reason. The project does not install kopia, and its other tests read saved repositories.
+INTENDED = ("kopia is not on PATH",)
 
 
 def _unintended(reporter):
-    reasons = {each.nodeid: each.longrepr[2].removeprefix("Skipped: ") for each in reporter.stats.get("skipped", ())}
+    reasons = {
+        each.nodeid: each.longrepr[2].removeprefix("Skipped: ") for each in reporter.stats.get("skipped", ())
+    }
     return [f"{test}: {reason}" for test, reason in reasons.items() if not reason.startswith(INTENDED)]
 
 
