@@ -34,7 +34,11 @@ def pytest_configure(config):
 
 def servers_of(item):
     """A fixture that outlives a test and has to be stopped is a server."""
-    definitions = (each[-1] for each in item._fixtureinfo.name2fixturedefs.values())
+    found = [*item._fixtureinfo.name2fixturedefs.values()]
+    for value in item.callspec.params.values() if hasattr(item, "callspec") else ():
+        if isinstance(value, str) and value.endswith("_cluster"):  # For `request.getfixturevalue`.
+            found.append(item.session._fixturemanager.getfixturedefs(value, item))
+    definitions = (each[-1] for each in found if each)
     return [
         each for each in definitions if each.scope != "function" and inspect.isgeneratorfunction(each.func)
     ]
@@ -55,19 +59,16 @@ def pytest_collection_modifyitems(config, items):
     if config.getoption("--quick"):
         config.hook.pytest_deselected(items=[item for item in items if servers_of(item)])
         items[:] = [item for item in items if not servers_of(item)]
-    # The files that need a special server go to one worker, so that it starts only once. Any other file is a
-    # group of its own.
-    needs = {}
+    # The tests that need a special server go to one worker, so that it starts only once. The other tests of
+    # each file are a group too.
+    weights = Counter()
     for item in items:
-        needs.setdefault(item.path, set()).update(each.argname for each in special_servers_of(item))
-    for item in items:
-        item.add_marker(pytest.mark.xdist_group(min(needs[item.path], default=item.path.stem)))
+        special = [each.argname for each in special_servers_of(item)]
+        item.add_marker(pytest.mark.xdist_group(group := min(special, default=item.path.stem)))
+        weights[group] += 1000 if special else 10 if servers_of(item) else 1
         if "e2e" in item.path.relative_to(config.rootpath).parts:
             item.add_marker(pytest.mark.e2e)
     if hasattr(config, "workerinput"):  # The longest groups go first, so that the workers end together.
-        weights = Counter()
-        for item in items:
-            weights[group_of(item)] += 100 if needs[item.path] else 10 if servers_of(item) else 1
         items.sort(key=lambda item: (-weights[group_of(item)], group_of(item)))
 
 
