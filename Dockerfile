@@ -20,6 +20,7 @@ ENTRYPOINT ["cp", "/plugins/velero-plugin-restow", "/target/"]
 
 # This stage runs as the builder's own platform, and installs the wheels of the target's.
 FROM --platform=$BUILDPLATFORM ${BUILD_BASE} AS build
+ARG BUILDARCH
 ARG TARGETARCH
 ENV PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1
 WORKDIR /source
@@ -34,6 +35,8 @@ RUN machine=$(echo "$TARGETARCH" | sed 's/amd64/x86_64/; s/arm64/aarch64/') \
         -c requirements.txt /wheel/*.whl \
  && mv "$packages/bin/restow" /opt/restow/bin/ \
  && mkdir /var/lib/restow
+# A first run leaves a cache that makes later ones start a little sooner.
+RUN [ "$TARGETARCH" != "$BUILDARCH" ] || /opt/restow/bin/python -c "import restow; restow.profiles()"
 
 # No RUN here, or a build for another platform would need an emulator.
 FROM ${RUN_BASE} AS restow
