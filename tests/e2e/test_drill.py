@@ -9,7 +9,7 @@ import pytest
 import yaml
 
 import restow
-from restow.drills import leases, removal
+from restow.drills import crashes, leases, removal
 from support import objects as o
 from support.clusters import eventually
 from support.drills import check, inventory, run_drill
@@ -82,12 +82,24 @@ def test_without_checks_it_says_that_readiness_and_checksums_are_all(node, saved
 
 
 @slow
-def test_an_application_that_crashes_fails_with_its_last_words(node, backup_of):
-    secret, crash = talker("crash", "echo cannot open the table; exit 1")
-    crash["spec"]["template"]["spec"]["containers"][0]["readinessProbe"] = {"exec": {"command": ["false"]}}
-    run = run_drill(backup_of([secret, crash]), node, {"resource_timeout": 20})
-    assert run.outcome("crash") == "failed: not-ready"
-    assert any(each.logs.get("main") == ["cannot open the table"] for each in run.summary.drill.evidence)
+@pytest.mark.parametrize("probed", [True, False])
+def test_an_application_that_crashes_fails_with_its_last_words(node, backup_of, monkeypatch, probed):
+    """Without a probe, it is ready until the check makes it crash."""
+    monkeypatch.setattr(crashes, "STEADY", 15)
+    secret, web = talker(
+        script="echo cannot open the table; until test -e /tmp/end; do sleep 0.2; done; exit 1"
+    )
+    if probed:
+        web["spec"]["template"]["spec"]["containers"][0]["readinessProbe"] = {"exec": {"command": ["false"]}}
+    checks = (
+        None
+        if probed
+        else [check("sh", "-c", "(sleep 1; touch /tmp/end) >/dev/null 2>&1 &", target="deploy/web")]
+    )
+    summary = run_drill(backup_of([secret, web]), node, {"resource_timeout": 30}, checks=checks).summary
+    assert [each.code for each in summary.shortfalls] == ["not-ready" if probed else "crashed"]
+    assert (summary.failed_checks, summary.drill.recovery_seconds) == ([], None)
+    assert [each.logs for each in summary.drill.evidence] == [{"main": ["cannot open the table"]}]
 
 
 @slow

@@ -13,15 +13,17 @@ from threading import Event, Thread
 
 from restow import kinds
 from restow.kinds.paths import dig
+from restow.kube.client import Client
 from restow.kube.errors import ApiError
-from restow.kube.reader import Live, Reader
+from restow.kube.reader import Live
 from restow.model.errors import RestowError
 from restow.model.objects import Obj
+from restow.nodeagent.sources import APIS
 from restow.velero.restore import label_value
 
 SILENCE = 20.0  # Seconds.
 NAMESPACE = "default"  # Every cluster has it.
-_LEASES = "leases.coordination.k8s.io"
+_LEASES = APIS["leases.coordination.k8s.io"]
 _KEEP, _VELERO_NAMESPACE = "restow.io/keep", "restow.io/velero-namespace"
 
 
@@ -53,42 +55,40 @@ class DrillLease(Live):
         return bool(obj["metadata"]["creationTimestamp"] >= self.body["metadata"]["creationTimestamp"])
 
 
-def leases(reader: Reader) -> list[DrillLease]:
-    api = reader.api(_LEASES)
-    assert api
-    found = (DrillLease(*Live.of(api, each)) for each in reader.objects(api, NAMESPACE, kinds.DRILL))
+def leases(client: Client) -> list[DrillLease]:
+    found = (DrillLease.of(_LEASES, each) for each in client.list(_LEASES, NAMESPACE, kinds.DRILL))
     return [each for each in found if re.fullmatch("drill-[0-9a-f]{6}", each.drill)]
 
 
 @contextmanager
-def held(reader: Reader, drill: str, velero_namespace: str, keep: bool) -> Iterator[DrillLease]:
+def held(client: Client, drill: str, velero_namespace: str, keep: bool) -> Iterator[DrillLease]:
     """Creates a drill's Lease, and renews it until the block ends."""
-    api, stop = reader.api(_LEASES), Event()
-    assert api
     metadata = {
         "name": f"restow-{drill}",
         "labels": {kinds.DRILL: drill, kinds.EXCLUDE_FROM_BACKUP: "true"},
         "annotations": {_VELERO_NAMESPACE: velero_namespace} | ({_KEEP: "true"} if keep else {}),
     }
-    lease = DrillLease(
-        *Live.of(api, reader.client.request("POST", api.path(NAMESPACE), {"metadata": metadata}).body)
-    )
-
-    def renew() -> None:
-        while not stop.wait(SILENCE / 10):
-            with suppress(ApiError, RestowError):
-                patch = {"spec": {"renewTime": f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%S.%fZ}"}}
-                reader.client.request_once("PATCH", lease.path, patch, timeout=SILENCE / 4)
-
-    Thread(target=renew, daemon=True).start()
+    try:
+        created = client.request("POST", _LEASES.path(NAMESPACE), {"metadata": metadata}).body
+    except ApiError as error:
+        raise RestowError(f"nothing was written, as the drill's Lease cannot be: {error}") from error
+    lease, stop = DrillLease.of(_LEASES, created), Event()
+    Thread(target=_renew, args=(client, lease, stop), daemon=True).start()
     try:
         yield lease
     finally:
         stop.set()
 
 
-def abandoned(reader: Reader, seen: list[DrillLease], cancel: Event) -> list[DrillLease]:
+def _renew(client: Client, lease: DrillLease, stop: Event) -> None:
+    while not stop.wait(SILENCE / 10):
+        with suppress(ApiError, RestowError):
+            patch = {"spec": {"renewTime": f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%S.%fZ}"}}
+            client.request_once("PATCH", lease.path, patch, timeout=SILENCE / 4)
+
+
+def abandoned(client: Client, seen: list[DrillLease], cancel: Event) -> list[DrillLease]:
     """Returns those of the Leases that nobody renews. Finding out takes SILENCE."""
     if not seen or cancel.wait(SILENCE):
         return []
-    return [each for each in seen if (now := reader.again(each)) and now.preconditions == each.preconditions]
+    return [each for each in leases(client) if any(each.preconditions == old.preconditions for old in seen)]

@@ -8,13 +8,15 @@ from restow.drills.leases import DrillLease
 from restow.kinds.catalog import apis_defined_by
 from restow.kinds.paths import dig, find
 from restow.kube import jobs
+from restow.kube.client import Client
 from restow.kube.errors import tolerating
 from restow.kube.reader import Live, Reader
-from restow.model.errors import ItemError, listing
+from restow.model.errors import ItemError, RestowError, listing
 from restow.model.objects import Obj, Ref
 from restow.model.result import Notice
 from restow.volumes.kept import POLICY
 
+LEFT, SPARED = "drill-left", "drill-spared"
 TIMEOUT = 600.0
 FINALIZER_PATIENCE = 240.0  # Seconds that an operator gets to finalize its objects.
 _PROVISIONED = "pv.kubernetes.io/provisioned-by"
@@ -25,7 +27,16 @@ _OF_MOVERS = {
 }
 
 
-class Removal:
+def remove(client: Client, lease: DrillLease) -> list[Notice]:
+    """Removes a drill. Returns a warning for all that is still there, which is LEFT unless that is meant."""
+    try:
+        return _Removal(Reader(client), lease).run()  # Discovery runs anew, as the drill may have added CRDs.
+    except (ItemError, RestowError) as error:
+        advice = f"The next drill tries again, and so does `restow drill --remove {lease.drill}`"
+        return [Notice(LEFT, f"{error}. {advice}")]
+
+
+class _Removal:
     """Removes one drill, and its Lease last."""
 
     def __init__(self, reader: Reader, lease: DrillLease) -> None:
@@ -39,10 +50,10 @@ class Removal:
             while left := step():
                 if (waited := monotonic() - self._began) > TIMEOUT:
                     names = listing([str(each.ref) for each in left])
-                    raise ItemError("drill-left", f"these have not gone within {TIMEOUT:g}s: {names}")
+                    raise ItemError(LEFT, f"these have not gone within {TIMEOUT:g}s: {names}")
                 sleep(min(0.25 + waited / 20, 5))
         jobs.delete(self._reader.client, self._lease.path)
-        return [Notice("drill-spared", f"{ref} {fate}") for ref, fate in self._spared.items()]
+        return [Notice(SPARED, f"{ref} {fate}") for ref, fate in self._spared.items()]
 
     def _remove_own(self) -> list[Live]:
         """Deletes the namespaces, the movers' objects and the volumes. Returns what is still there."""
@@ -109,14 +120,14 @@ class Removal:
         with tolerating(404):
             self._reader.client.request("DELETE", f"/api/v1/namespaces/{namespace}/pods", query=query)
         if monotonic() - self._began > FINALIZER_PATIENCE:
-            for each in self._reader.scan(
-                [namespace], lambda api: api.resource not in kinds.BUILT_IN
-            ).objects:
-                if each.ref.namespace == namespace and (
-                    finalizers := each.body["metadata"].get("finalizers")
-                ):
-                    self._patch(each, {"finalizers": None})
-                    self._spared[each.ref] = f"was deleted although its finalizer {finalizers[0]} had not run"
+            self._drop_finalizers(namespace)
+
+    def _drop_finalizers(self, namespace: str) -> None:
+        for each in self._reader.scan([namespace], lambda api: api.resource not in kinds.BUILT_IN).objects:
+            finalizers = each.body["metadata"].get("finalizers")
+            if finalizers and each.ref.namespace == namespace:
+                self._patch(each, {"finalizers": None})
+                self._spared[each.ref] = f"was deleted although its finalizer {finalizers[0]} had not run"
 
     def _remove_lent(self) -> list[Live]:
         """Deletes the CRDs and classes that the cluster lacked, unless something has come to use them."""

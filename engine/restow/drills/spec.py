@@ -61,7 +61,7 @@ def drill_spec(
             "the filters select nothing in an application's namespace, so there is nothing to drill"
         )
     mapping = {each: scratch_namespace(name, each) for each in namespaces}
-    refused = [word for word in given.allow if word in (*OPT_INS, *_SHARING)]
+    refused = [word for word in given.allow if word in (*OPT_INS, *_SHARING, "not-ready")]
     changes = {
         field: RestoreSpec.model_fields[field].get_default(call_default_factory=True)
         for field in _NOT_FOR_A_DRILL

@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
 from threading import Lock
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple, Self, TypeVar
 
 from restow.kinds.apis import LATEST, Api
 from restow.kinds.catalog import Catalog, current
@@ -36,7 +36,7 @@ class Live(NamedTuple):
     body: Obj
 
     @classmethod
-    def of(cls, api: Api, body: Obj) -> "Live":
+    def of(cls, api: Api, body: Obj) -> Self:
         return cls(api.ref_of(body), api, body)
 
     @property

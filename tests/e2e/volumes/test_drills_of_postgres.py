@@ -33,7 +33,6 @@ def drill(velero, tmp_path):
         done = velero.node.run(*COMMAND, "drill", *source, *files, *settings, *flags, check=False)
         assert done.returncode in (0, 1), done.stderr
         assert inventory(velero.node, *OF_THE_AGENT, *more) <= before
-        print(done.stderr)
         return done.returncode, json.loads((tmp_path / "summary.json").read_text())
 
     return run
@@ -82,5 +81,5 @@ def test_backups_with_a_damaged_page_without_the_table_and_with_a_damaged_blob_f
     obstore.put(bucket, pack, bytes(data))
     status, summary = drill("dropped")
     assert (status, outcomes(summary)) == (1, [("not-run", "")])
-    assert "data-failed" in {each["code"] for each in summary["incomplete"]}
+    assert "data-lost" in {each["code"] for each in summary["incomplete"]}
     assert server.checksum("since") == since
