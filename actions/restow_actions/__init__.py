@@ -16,7 +16,17 @@ from restow_actions.ecosystem.velero import IdleVelero
 from restow_actions.hooks.action import Hooks
 from restow_actions.mappings import claims, copies, dns, hosts, namespaces, renames
 from restow_actions.mappings.clouds import AnnotationMapping, IngressClassMapping, LabelMapping
-from restow_actions.safety import addresses, clone_work, clones, guards, outside, shares, storage, webhooks
+from restow_actions.safety import (
+    addresses,
+    clone_work,
+    clones,
+    guards,
+    masks,
+    outside,
+    shares,
+    storage,
+    webhooks,
+)
 from restow_actions.skip import source_cluster
 from restow_actions.skip.injected import InjectedPod
 from restow_actions.skip.workloads import ControlledWorkload, Finished
@@ -67,8 +77,8 @@ _IN_ORDER: dict[int, list[type[Action]]] = {
     # These change objects in ways that a rule may overrule.
     Order.ADAPT: [Hooks, IdleVelero, new_volumes.MinimumDiskSize],
     Order.RULES: [rules.Rules],
-    # The rest judge the object as the rules have left it. These three may end it, so nothing is begun yet.
-    680: [guards.ClusterConfigGuard, ConvertFields, storage.VolumeInUse],
+    # The rest judge the object as the rules have left it. These may end it, so nothing is begun yet.
+    680: [guards.ClusterConfigGuard, ConvertFields, masks.MaskedValues, storage.VolumeInUse],
     685: [InternalLoadBalancer, OtherCloud],  # They go by the one ingress class that is left.
     688: [clones.HarmlessClone, shares.SharedStorage, webhooks.StrandedWebhook],
     690: [data.RestoreData],  # It sets a claim's source, which the checks below read.

@@ -1,7 +1,7 @@
 # The addresses, IP families and node ports that the source cluster assigned are dropped.
 apiVersion: v1
 kind: Service
-metadata: {name: assigned, namespace: shop}
+metadata: {name: assigned, namespace: shop, uid: a1}
 spec:
   type: NodePort
   clusterIP: 10.0.0.9
@@ -21,6 +21,7 @@ apiVersion: v1
 kind: Service
 metadata:
   name: chosen-with-kubectl
+  uid: a2
   namespace: shop
   annotations:
     kubectl.kubernetes.io/last-applied-configuration: '{"spec":{"ports":[{"name":"http","port":80,"nodePort":30081}]}}'
@@ -50,6 +51,7 @@ apiVersion: v1
 kind: Service
 metadata:
   name: broken-record
+  uid: a3
   namespace: shop
   annotations: {kubectl.kubernetes.io/last-applied-configuration: "{broken"}
 spec: {type: NodePort, ports: [{port: 80, nodePort: 30083}]}

@@ -113,7 +113,10 @@ def test_the_copy_and_its_report_hold_no_credential_and_it_restores(
     paths = "/binaryData/store, /data/api-key, /data/colour, /data/url"
     assert ("redacted", f"replaced {paths}") in run.result("settings").warnings
 
-    assert run_restore(copy, cluster).summary.exit_status == 0
+    restored = run_restore(copy, cluster)
+    unwritten = {(each.resource, each.reason) for each in restored.results if each.outcome == "failed"}
+    assert unwritten == {("secrets", "value-masked")}
+    assert run_restore(copy, cluster, allow=["value-masked"]).summary.exit_status == 0
     assert cluster.get("configmaps", ns, "settings")["data"] == {
         "url": f"REDACTED redacted.{ns}.svc",
         "api-key": "REDACTED",

@@ -50,7 +50,7 @@ def test_a_damaged_archive_is_refused_before_the_first_write(tmp_path, cluster, 
 
 def zipped():
     with zipfile.ZipFile(buffer := io.BytesIO(), "w") as file:
-        file.writestr("resources/x", "x")
+        file.writestr("nightly/nightly.tar.gz", "x")
     return buffer.getvalue()
 
 
@@ -58,11 +58,12 @@ def zipped():
     ("content", "words"),
     [
         (b"", "It is empty"),
-        (zipped(), "a zip archive"),
+        (zipped(), "but archives. Give one: nightly/nightly.tar.gz"),
         (gzip.compress(b'time="2026-01-01T00:00:00Z" level=info msg="Backed up"\n'), "a Velero log"),
         (b"<?xml version='1.0'?><Error>AccessDenied</Error>", "the error page of a failed download"),
-        (b'{"kind": "Backup"}', "a JSON file"),
-        (b"remember the milk\n", "a text file"),
+        (b'{"kind": "Backup"}', "has no Kubernetes objects"),
+        (b"remember the milk\n", "has no Kubernetes objects"),
+        (b"\x7fELF\x02", "not a tar archive"),
         (gzip.compress(gzip.compress(bytes(2048))), "gzipped twice"),
         (bytes(1024), "holds no items"),
     ],

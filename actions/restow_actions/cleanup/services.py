@@ -29,18 +29,19 @@ class ServiceCleanup(Action):
         self._in_target = cache(partial(ClusterIps, context))
 
     def apply(self, item: Item, context: Context) -> None:
-        addresses = _cluster_ips(item.body)
+        addresses, is_authored = _cluster_ips(item.body), Notes(item.notes).authored
         if addresses and "None" not in addresses and not context.spec.preserve_cluster_ips:
-            chosen = addresses[: kinds.chosen_cluster_ips(item.original())]
+            chosen = addresses if is_authored else addresses[: kinds.chosen_cluster_ips(item.original())]
             free = [*takewhile(lambda address: self._may_keep(address, item, context), chosen)]
             remove(item.body, "spec/clusterIP", "spec/clusterIPs")
             if free:
                 item.body["spec"] |= {"clusterIP": free[0]} | ({"clusterIPs": free} if free[1:] else {})
-        if dig(item.body, "spec", "ipFamilies") and not context.spec.preserve_cluster_ips:
+        if dig(item.body, "spec", "ipFamilies") and not (context.spec.preserve_cluster_ips or is_authored):
             _drop_assigned_families(item)
         ports = [slot for path in _NODE_PORTS for slot in slots(item.body, path)]
         if ports and not context.spec.preserve_node_ports:
-            kept = self._free_for_it(kinds.chosen_node_ports(item.original()), item, context)
+            written = {holder[key] for holder, key in ports if is_authored}
+            kept = self._free_for_it(written or kinds.chosen_node_ports(item.original()), item, context)
             for holder, key in ports:
                 if holder[key] not in kept:
                     del holder[key]

@@ -15,6 +15,7 @@ from restow.backup import transform_manifest
 from restow.backup.layout import CARRIED_PATH, PREFERRED, ItemFolder, folder_at
 from restow.backup.sources import MANIFEST
 from restow.backup.tar import Member
+from restow.kinds.catalog import Catalog
 from restow.kinds.paths import dig
 from restow.model.errors import ItemError, RestowError
 from restow.model.objects import TOO_DEEP, Obj, Ref, dumps, loads, shape_fault
@@ -88,6 +89,10 @@ class Backup:
         self.warnings: list[Notice] = []
         self.allowed: tuple[str, ...] = ()  # The codes that whoever chose this backup has accepted.
         self.sidecar: Callable[[str], Any] = lambda file: None  # Parses a file beside the tarball.
+        self.is_dump = False
+        self.fit_to: Callable[[Catalog], None] = lambda target: None  # Teaches a dump the target's kinds.
+        self.conflicts: dict[Ref, str] = {}  # Where a dump has two different objects of one name.
+        self.without_namespace: set[Ref] = set()  # A dump's items that are in `default` for lack of one.
         self._wanted = wanted
         self._files: dict[str, array[int]] = defaultdict(partial(array, "L"))  # By resource.
         self._namespaces: list[str] = []  # Of each file, as are the names and the ranks.
@@ -112,7 +117,14 @@ class Backup:
     def close(self) -> None:
         self.spool.close()
 
-    def read(self, members: Iterable[Member]) -> None:
+    def clear(self) -> None:
+        """Forgets the items, so that they can be added anew."""
+        self.spool.close()
+        self.spool = Spool()
+        self.entries, self.by_resource, self.conflicts, self.without_namespace = {}, {}, {}, set()
+
+    def read(self, members: Iterable[Member], other: Callable[[Member], None]) -> None:
+        """Takes the items that are in Velero's layout, and gives each of the other files to `other`."""
         strays, first_stray = 0, ""
         folder_of, name_in = lru_cache(1024)(self._folder_of), lru_cache(1 << 14)(_name_in)
         for path, mode, data, fault in members:
@@ -126,11 +138,13 @@ class Backup:
             elif path.endswith(CARRIED_PATH):
                 carried = transform_manifest.decode(data, fault, self.name, self.label)
                 self.options, self.notes, self.applied, self.undo_of = carried
-            elif "resources/" in path and file != ".DS_Store":
-                strays, first_stray = strays + 1, first_stray or path
+            else:
+                other((path, mode, data, fault))
+                if "resources/" in path and file != ".DS_Store":
+                    strays, first_stray = strays + 1, first_stray or path
         self.seal()
         self._check()
-        if strays:
+        if strays and self.entries:
             message = f"{strays} file(s) under resources/ are not where items go, such as {first_stray}"
             self.warnings.append(Notice("stray-files", message))
 
@@ -181,26 +195,27 @@ class Backup:
         if rank == _OTHER_VERSION:
             self.versions.setdefault(Ref(*ref), {})[version] = number
         if number >= _FILES_PER_ITEM * MAX_ITEMS:
-            raise self._too_many()
+            raise self.too_many()
 
-    def _too_many(self) -> RestowError:
+    def too_many(self) -> RestowError:
         return RestowError(f"{self.label} holds more than {MAX_ITEMS:,} items")
 
     def _check(self) -> None:
         if len(self.entries) > MAX_ITEMS:
-            raise self._too_many()
-        if not self.entries:
-            raise RestowError(f"{self.label} holds no items: a Velero backup has them under resources/")
+            raise self.too_many()
         if len(roots := {os.path.normpath(root) for root in self._roots}) > 1:
             raise RestowError(f"{self.label} holds several backups; name one: {', '.join(sorted(roots))}")
 
     def data(self, ref: Ref) -> bytes | None:
         """Returns an item's file as it is, or None if it is unusable or the item has several versions."""
         number = self.entries[ref]
-        return None if number in self.spool.faults or ref in self.versions else self.spool.read(number)
+        is_plain = not (number in self.spool.faults or ref in self.versions or ref in self.conflicts)
+        return self.spool.read(number) if is_plain else None
 
     def load(self, ref: Ref, version: str = "") -> Obj:
         """Parses an item anew, which is cheaper than a deep copy."""
+        if ref in self.conflicts:
+            raise ItemError("copies-differ", f"it is there twice, and differs: {self.conflicts[ref]}")
         number = self.versions[ref][version] if version else self.entries[ref]
         fault = self.spool.faults.get(number)
         try:

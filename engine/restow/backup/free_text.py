@@ -22,7 +22,8 @@ _TEXT |= {"repository", "gmsaCredentialSpec", "message", "note", "description"}
 _SETTINGS = {"parameters", "volumeAttributes"}
 # In a custom resource, the keys below these are the user's own, so `name` or `type` there means nothing.
 _USERS_KEYS = re.compile(r"args|command|data|stringData|values(Object)?|set|(.*E|e)nv(Vars)?|credentials?")
-_VALID_SECRETS = {".dockerconfigjson": '{"auths":{}}', ".dockercfg": "{}"}  # The API server parses these.
+# The API server parses these.
+_VALID_SECRETS = {".dockerconfigjson": '{"auths":{"REDACTED":{}}}', ".dockercfg": '{"REDACTED":{}}'}
 _DNS_NAME = re.compile(r"(?<![\w-])(?=([\w-]++)\.([\w-]++)(\.svc\b)?)")
 _SHORTEST_SECRET = 8  # A shorter value of a Secret equals a name or a choice by chance.
 

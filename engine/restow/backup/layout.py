@@ -12,6 +12,8 @@ from restow.model.objects import Obj, Ref, dumps
 PREFERRED = "-preferredversion"
 CARRIED_PATH = "metadata/restow.json"
 FORMAT = tar.pack("metadata/version", 0o755, b"1.1.0\n")
+KUSTOMIZATIONS = "kustomization.yaml", "kustomization.yml", "Kustomization"
+MAX_MANIFEST_SIZE = 256 << 20  # Of a dump's file, which may hold a whole cluster.
 
 _STEP = r"(?!\.\.?/)[^/]+"
 _FOLDER = re.compile(
@@ -33,6 +35,17 @@ class ItemFolder(NamedTuple):
 def folder_at(path: str) -> ItemFolder | None:
     found = _FOLDER.fullmatch(f"{path}/")
     return ItemFolder._make(map(intern, found.groups(""))) if found else None
+
+
+def is_manifest(path: str) -> bool:
+    """Tells whether a file is named as YAML or JSON. As with kubectl, no other file of a folder is read."""
+    has_suffix = path.lower().endswith((".json", ".yaml", ".yml", ".jsonl", ".ndjson"))
+    return has_suffix or path.rpartition("/")[2] in KUSTOMIZATIONS
+
+
+def size_limit(path: str) -> int:
+    is_veleros = folder_at(path.rpartition("/")[0]) or path.endswith(CARRIED_PATH)
+    return MAX_MANIFEST_SIZE if is_manifest(path) and not is_veleros else tar.MAX_FILE_SIZE
 
 
 def without_twins(members: Iterable[tar.Member]) -> Iterator[tar.Member]:

@@ -16,6 +16,7 @@ from typing import IO, Any, Protocol, cast, runtime_checkable
 
 from restow.backup import gzips, sources
 from restow.backup.archive import Backup, Wanted
+from restow.backup.dumps import Dump
 from restow.backup.tar import Member
 from restow.backup.volume_data import note_volume_data
 from restow.kinds.paths import dig
@@ -64,14 +65,19 @@ def skim_backup(
 ) -> Iterator[Backup]:
     """Opens a backup, or its `wanted` folders, for a command that only looks at it."""
     started = monotonic()
-    with closing(Backup("stdin", "standard input", wanted)) as backup:
+    backup = Backup("stdin", "standard input", wanted)
+    with closing(backup), closing(Dump(backup, jobs)) as dump:
         try:
             if isinstance(source, str | PathLike):
-                _read_path(backup, Path(source), jobs)
+                _read_path(backup, dump, Path(source), jobs)
             elif isinstance(source, Stored):
-                _read_stored(backup, source)
+                _read_stored(backup, dump, source)
             else:
-                _read_tarball(backup, source, backup.label)
+                _read_tarball(backup, dump, source, backup.label)
+            if backup.entries:
+                dump.note_unread()
+            else:
+                dump.read()
             prepare(backup)
         except OSError as error:
             if error.errno in (ENOSPC, EDQUOT, EFBIG):
@@ -99,10 +105,10 @@ class _Checksummed(io.RawIOBase):
         return len(data)
 
 
-def _read_tarball(backup: Backup, stream: IO[bytes], label: str) -> None:
+def _read_tarball(backup: Backup, dump: Dump, stream: IO[bytes], label: str) -> None:
     summed = _Checksummed(stream)
     with io.BufferedReader(summed, 1 << 16) as buffered:
-        backup.read(sources.read_stream(buffered, label))
+        backup.read(sources.read_stream(buffered, label), dump.keep)
     while padding := stream.read(1 << 20):  # So that the sum is that of sha256sum.
         summed.digest.update(padding)
     backup.sha256 = summed.digest.hexdigest()
@@ -128,36 +134,38 @@ def _folder_members(backup: Backup, folder: Path) -> Iterator[Member]:
     backup.sha256 = digest.hexdigest()
 
 
-def _read_path(backup: Backup, path: Path, jobs: int) -> None:
+def _read_path(backup: Backup, dump: Dump, path: Path, jobs: int) -> None:
     tarball = sources.tarball_in(path) if path.is_dir() else path
     backup.name, backup.label = sources.name_of(tarball or path), str(path)
     if tarball and jobs > 1 and tarball.stat().st_size >= WORTH_FORKING:
         parcels = from_forks([_parcels(tarball)], instead=_parcels(tarball))
         with closing(parcels), tarball.open("rb") as file:
-            backup.read(chain.from_iterable(parcels))
+            backup.read(chain.from_iterable(parcels), dump.keep)
             backup.sha256 = hashlib.file_digest(file, "sha256").hexdigest()
     elif tarball:
         with tarball.open("rb", buffering=1 << 20) as stream:
-            _read_tarball(backup, stream, str(tarball))
+            _read_tarball(backup, dump, stream, str(tarball))
     else:
-        backup.read(_folder_members(backup, path))
+        backup.read(_folder_members(backup, path), dump.keep)
     folder = tarball.parent if tarball else path
     _read_sidecars(backup, lambda file: (folder / file).open("rb") if (folder / file).is_file() else None)
 
 
-def _read_stored(backup: Backup, stored: Stored) -> None:
+def _read_stored(backup: Backup, dump: Dump, stored: Stored) -> None:
     backup.name, backup.label = stored.name, stored.label
     backup.warnings += stored.warnings
     backup.allowed = stored.allowed
     if not (stream := stored.open_file(f"{stored.name}.tar.gz")):
         raise RestowError(f"{stored.label} has no tarball: the backup was never uploaded whole")
     with stream:
-        _read_tarball(backup, stream, stored.label)
+        _read_tarball(backup, dump, stream, stored.label)
     _read_sidecars(backup, stored.open_file)
 
 
 def _read_sidecars(backup: Backup, opener: Opener) -> None:
     """Lets the backup read the files beside its tarball on demand, and notes its time and phase."""
+    if not backup.entries:  # What lies beside a dump is not about it.
+        return
     backup.sidecar = cache(partial(_read_sidecar, opener, backup.label))
     manifest = backup.manifest
     with suppress(TypeError, ValueError, OverflowError):

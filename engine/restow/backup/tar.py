@@ -3,7 +3,7 @@
 import io
 import re
 import struct
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache, lru_cache
 from typing import IO
@@ -34,8 +34,12 @@ class TooLarge(Exception):
 # A file of an archive or a folder: its path, its mode, its data, and why there is no data.
 Member = tuple[str, int, bytes, str]
 
-TOO_LARGE = f"it is larger than {MAX_FILE_SIZE >> 20} MiB, far more than an API server accepts"
 NOT_A_FILE = "it is a link or a device, and those are never followed"
+
+
+def too_large(limit: int) -> str:
+    why = ", far more than an API server accepts" if limit == MAX_FILE_SIZE else ". Split it"
+    return f"it is larger than {limit >> 20} MiB{why}"
 
 
 def is_header(block: bytes) -> bool:
@@ -58,7 +62,12 @@ def _prefixed(name: bytes, header: bytes) -> bytes:
     return _text(header[345:500]) + b"/" + _text(name)
 
 
-def read_members(stream: io.BufferedReader, header: bytes, max_bytes: int) -> Iterator[Member]:
+def read_members(
+    stream: io.BufferedReader,
+    header: bytes,
+    max_bytes: int,
+    size_limit: Callable[[str], int] = lambda path: MAX_FILE_SIZE,
+) -> Iterator[Member]:
     """Yields every member but directories. `header` is the first block, which the caller has read."""
     overrides: dict[bytes, bytes] = {}
     while header != _NO_HEADER:
@@ -70,13 +79,15 @@ def read_members(stream: io.BufferedReader, header: bytes, max_bytes: int) -> It
             path, size = overrides.get(b"path") or path, int(overrides.get(b"size", size))
         if (max_bytes := max_bytes - size - BLOCK) < 0:
             raise TooLarge
-        data = _read_body(stream, size)
+        name = path.decode(errors="replace")
+        limit = size_limit(name) if size > MAX_FILE_SIZE and kind in _FILE else MAX_FILE_SIZE
+        data = _read_body(stream, size, limit)
         if kind in _EXTENDED:
             overrides |= _overrides(kind, data)
         elif kind not in _IGNORED:
             if kind != _DIRECTORY:
-                fault = NOT_A_FILE if kind not in _FILE else TOO_LARGE if data is None else ""
-                yield path.decode(errors="replace"), mode, data or b"", fault
+                fault = NOT_A_FILE if kind not in _FILE else too_large(limit) if data is None else ""
+                yield name, mode, data or b"", fault
             overrides = {}
             members, length = _ordinary_files(stream.peek(BLOCK)[:max_bytes])
             max_bytes -= len(stream.read(length))
@@ -110,9 +121,9 @@ def _check_rest(stream: IO[bytes], max_bytes: int) -> None:
             raise TarError("there is more data after its end mark")
 
 
-def _read_body(stream: IO[bytes], size: int) -> bytes | None:
+def _read_body(stream: IO[bytes], size: int, limit: int) -> bytes | None:
     padded = size + -size % BLOCK
-    if size <= MAX_FILE_SIZE:
+    if size <= limit:
         return _read_exactly(stream, padded)[:size]
     for start in range(0, padded, MAX_FILE_SIZE):
         check_cancelled()

@@ -37,7 +37,7 @@ def note_volume_data(backup: Backup) -> None:
         return
     records = _VolumeRecords(backup)
     for ref, note in dict(records.notes()).items():
-        if ref in backup.entries and (note or not records.has_no_sidecars):
+        if ref in backup.entries and (note or backup.is_dump or not records.has_no_sidecars):
             notes = Notes(backup.notes.setdefault(ref, {}))
             notes.volume_data, notes.no_volume_data = note, not note
             notes.left_out = not note and records.is_left_out(ref)
@@ -297,6 +297,8 @@ class _VolumeRecords:
         return [info for info in self._infos if info.get("backupMethod") == method]
 
     def _missing_file(self, name: str) -> str:
+        if self._backup.is_dump:
+            return "a dump holds only objects"
         cause = ": give the backup's folder or store" if self.has_no_sidecars else ", or has no record of it"
         return f"{self._file(name)} is missing{cause}"
 

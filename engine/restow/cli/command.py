@@ -167,4 +167,5 @@ def cli() -> None:
     """Restore, transform and rehearse Velero backups.
 
     BACKUP is a .tar.gz, a tar, an unpacked folder, a store's backup folder, or - for standard input.
+    It may also be a dump: YAML or JSON objects in a file, a folder, a tarball, a .tar.xz or a .zip.
     """

@@ -37,6 +37,7 @@ def compare_with_cluster(
 
 
 def _compare(backup: Backup, reader: Reader, scope: Scope, all_fields: bool) -> Comparison:
+    backup.fit_to(reader.catalog)
     define_kinds(catalog := reader.catalog, backup)
     saved_namespaces = {namespace_of(ref) for ref in backup.entries} - {""}
     namespaces = {scope.spec.target_namespace(name) for name in saved_namespaces if scope.has_old(name)}

@@ -8,7 +8,7 @@ from typing import Any
 
 from restow.kinds.apis import ALL_APIS, SUCCESSORS, Api
 from restow.kinds.paths import dig, find
-from restow.model.objects import Obj, group_of, qualified
+from restow.model.objects import Obj, Ref, group_of, qualified
 from restow.util.globs import matches_any
 
 BUILT_IN = frozenset(api.resource for api in ALL_APIS)
@@ -99,6 +99,12 @@ class Catalog:
     def guess_resource(self, api_version: str, kind: str) -> str:
         api = self.known(api_version, kind)
         return api.resource if api else likely_resource(api_version, kind)
+
+    def place_of(self, api_version: str, kind: str, namespace: str, name: str) -> Ref:
+        """Returns where an object goes. As in kubectl, a known kind's scope adds or drops a namespace."""
+        if api := self.known(api_version, kind):
+            namespace = (namespace or "default") if api.namespaced else ""
+        return Ref(self.guess_resource(api_version, kind), namespace, name)
 
     def versions(self, resource: str) -> list[Api]:
         return self._versions.get(resource, [])

@@ -37,6 +37,7 @@ class Notes:
     moved_subjects = _Note("movedSubjects", list)  # The subjects of a binding that a mapping changed.
     status_if_recreated = _Note("statusIfRecreated", dict)  # For an object that is live with its own.
     disarmed = _Note("disarmed", bool)  # A clone in this harmless form may never become ready.
+    authored = _Note("authored", bool)  # No cluster has held this Service, so someone chose its numbers.
 
     def __init__(self, stored: Obj) -> None:
         self.stored = stored

@@ -34,6 +34,7 @@ class Destination(NamedTuple):
     server: str = ""
     acting_as: str = ""
     like: str = ""  # The cluster that a rehearsal's control plane is modelled on.
+    namespace: str = ""  # The context's own.
 
 
 class Origin(Enum):

@@ -50,6 +50,7 @@ class RunContext:
     def __post_init__(self) -> None:
         self.version, self.mode = self.target.catalog.version, self.target.mode
         self.backup_name, self.applied = self.backup.name, self.backup.applied
+        self.from_dump = self.backup.is_dump
         self.warnings += self.plan.warnings
         self.secrets, self.profiles = filter_of(self.backup), profiles_of(self.spec.profiles)
         self.actions = Pipeline((), self)

@@ -52,12 +52,14 @@ def prepare(
 ) -> Iterator[PreparedRun]:
     """Plans a run and yields it. Leaving the block stops its plugins, which may use `connection`."""
     started, began = datetime.now(UTC), monotonic()
+    backup.fit_to(target.catalog)
     with reading_the_cluster():
         options = resolve_options(spec or RestoreSpec(), backup, target)
         spec, stand_ins = options.spec, target.mode is not Mode.TARBALL
         live = target.live if target.mode.online else None
         plan = make_plan(backup, spec, target.catalog, stand_ins=stand_ins, live=live)
     context = RunContext(spec, backup, plan, target, [*options.warnings], undo_of=backup.undo_of)
+    _check_assumed_namespace(context)
     context.resuming, context.mover = run_options.done is not None, mover_for(spec)
     with (
         filtering_logs_and_errors(context.secrets),
@@ -66,6 +68,16 @@ def prepare(
         _report_actions_left_off(context, options.provider, actions)
         facts = target_facts(target.destination, target.mode, options)
         yield PreparedRun(context, actions, run_options, facts, _provenance(context, started), began)
+
+
+def _check_assumed_namespace(context: RunContext) -> None:
+    """Refuses to choose between `default` and the namespace that kubectl would take from the context."""
+    theirs = context.target.destination.namespace
+    if theirs in ("", "default") or "default" in context.spec.namespace_mapping:
+        return
+    if count := len(context.backup.without_namespace & context.plan.selected):
+        message = f"{count} object(s) name no namespace, and the context's is {theirs}"
+        context.warn("namespace-unclear", f"{message}. Give --namespace-mappings default:{theirs}")
 
 
 def _provenance(context: RunContext, started: datetime) -> Provenance:

@@ -91,6 +91,7 @@ class Context(Protocol):
     # The rest is for restow's own actions, and may change in any release.
 
     backup_name: str
+    from_dump: bool
     undo_of: str  # If the backup is an undo file, the name of the restore that wrote it.
     moves_data: bool  # Whether an action will have Velero's data mover fill PVCs. Its `prepare` sets this.
     mover: Mover | None  # restow's own, if the backup's store is at hand.

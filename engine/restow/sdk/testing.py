@@ -178,11 +178,7 @@ def _items(source: str | os.PathLike[str] | Iterable[Obj]) -> dict[Ref, Obj]:
             catalog.define(apis_defined_by(obj))
     items: dict[Ref, Obj] = {}
     for where, obj in found:
-        api_version, kind, namespace, name = _identity(obj)
-        api = catalog.known(api_version, kind)
-        if api:
-            namespace = (namespace or "default") if api.namespaced else ""
-        if (ref := Ref(catalog.guess_resource(api_version, kind), namespace, name)) in items:
+        if (ref := catalog.place_of(*_identity(obj))) in items:
             raise RestowError(f"{where}: {ref} is given twice")
         items[ref] = obj
     return items

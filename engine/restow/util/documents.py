@@ -1,5 +1,6 @@
 """Files that people write: YAML or JSON, however it was saved, checked against a model."""
 
+import re
 from codecs import BOM_UTF8
 from collections.abc import Hashable, Iterable
 from contextlib import suppress
@@ -116,7 +117,7 @@ class Document(Model):
     def values(self) -> list[Any]:
         """Returns one value per non-empty YAML document. A `kind: List` gives its items."""
         found: list[Any] = []
-        for value in self._parse():
+        for value in self.parse():
             is_list = isinstance(value, dict) and value.get("kind") == "List"
             if is_list and not isinstance(value.get("items") or [], list):
                 raise RestowError(f"{self.source}: the items of its List are not a list")
@@ -153,7 +154,8 @@ class Document(Model):
     def _clean_text(self) -> str:
         return self.text.replace("\r\n", "\n").replace("\n\ufeff", "\n").removeprefix("\ufeff")
 
-    def _parse(self) -> list[Any]:
+    def parse(self) -> list[Any]:
+        """Returns each document's value as it is."""
         text = self._clean_text
         Quota(self.source).charge_text(text)
         try:
@@ -213,3 +215,8 @@ class _StrictLoader(Loader):
                 if key.tag != "tag:yaml.org,2002:merge":
                     key.tag = "tag:yaml.org,2002:str"  # JSON has no other keys.
         return super().construct_mapping(node, deep)
+
+
+# Kubernetes reads these as numbers, and writes 1e+06 for a million. YAML 1.1 has neither.
+_StrictLoader.add_implicit_resolver("tag:yaml.org,2002:int", re.compile(r"0o[0-7]+$"), "0")
+_StrictLoader.add_implicit_resolver("tag:yaml.org,2002:float", re.compile(r"-?\de[-+]\d\d$"), "-123456789")

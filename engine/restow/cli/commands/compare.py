@@ -76,7 +76,8 @@ def get(
     else:
         show_styled(object_lines(objects, format == "name", not (namespace and is_literal(namespace))))
     say(warning_lines(each for each in warnings if each.code != SECRET_HIDDEN or is_manifest))
-    failures = [each.code for each in warnings if each.code in ("undecodable", "misfiled")]
+    unread = "undecodable", "misfiled", "copies-differ", "file-unread", "not-rendered"
+    failures = [each.code for each in warnings if each.code in unread]
     where = f" in the namespace {namespace}" if namespace else ""
     if missing := sorted({*exact} - {obj["metadata"]["name"] for obj in objects}):
         say(f"Error: the backup has no {resources} {name!r}{where}" for name in missing)

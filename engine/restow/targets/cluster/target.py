@@ -31,7 +31,13 @@ _Selected = dict[str, dict[Ref, Ref]]  # The items, by their resource and then b
 
 
 def destination_of_client(client: Client, version: str) -> Destination:
-    return Destination(version, context=client.context, server=client.server, acting_as=client.acting_as)
+    return Destination(
+        version,
+        context=client.context,
+        server=client.server,
+        acting_as=client.acting_as,
+        namespace=client.namespace,
+    )
 
 
 class ClusterTarget(Target):
