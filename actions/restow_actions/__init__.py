@@ -20,6 +20,7 @@ from restow_actions.safety import (
     addresses,
     clone_work,
     clones,
+    drills,
     guards,
     masks,
     outside,
@@ -37,6 +38,7 @@ from restow_actions.volumes import binding, data, new_volumes
 _IN_ORDER: dict[int, list[type[Action]]] = {
     # What stays behind goes first, with the most general reason ahead, and costs no more work.
     Order.SKIP: [source_cluster.SourceCluster],
+    105: [drills.DrillScope],
     110: [source_cluster.DerivedEndpoints],
     115: [GeneratedObjects],
     120: [Finished],
@@ -77,6 +79,7 @@ _IN_ORDER: dict[int, list[type[Action]]] = {
     # These change objects in ways that a rule may overrule.
     Order.ADAPT: [Hooks, IdleVelero, new_volumes.MinimumDiskSize],
     Order.RULES: [rules.Rules],
+    610: [drills.DrillConfinement],  # No rule may undo it.
     # The rest judge the object as the rules have left it. These may end it, so nothing is begun yet.
     680: [guards.ClusterConfigGuard, ConvertFields, masks.MaskedValues, storage.VolumeInUse],
     685: [InternalLoadBalancer, OtherCloud],  # They go by the one ingress class that is left.

@@ -61,6 +61,7 @@ def prepare(
     context = RunContext(spec, backup, plan, target, [*options.warnings], undo_of=backup.undo_of)
     _check_assumed_namespace(context)
     context.resuming, context.mover = run_options.done is not None, mover_for(spec)
+    context.drill = run_options.drill
     with (
         filtering_logs_and_errors(context.secrets),
         _actions_for(context, options.provider, run_options, connection) as actions,
