@@ -154,6 +154,8 @@ BROKEN = {
     "not an object with metadata": "kind: Secret",
     "namespace is not a name": HEAD.replace("shop", "../../etc"),
     "no valid kind": HEAD.replace("ConfigMap", "../Up"),
+    "did you mean 'ConfigMap'": HEAD.replace("ConfigMap", "configmap"),
+    "not at metadata.namespace": HEAD.replace("namespace", "namepsace"),
     "JSON cannot hold": HEAD + "x: .inf",
     "not UTF-8": HEAD.encode() + b"# gr\xfc\xdf",
     "it is encrypted": json.dumps(b64encode(b"k8s:enc:aescbc:v1:key1:\x00\x01").decode()),

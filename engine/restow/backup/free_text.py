@@ -55,6 +55,8 @@ class Redactor:
         redacted = _Walk(self).built_in(obj)
         if kinds.helm.is_record(obj):
             redacted["data"]["release"] = kinds.helm.encode(self._release(kinds.helm.decode(obj)), obj)
+            if obj["kind"] == "Secret":  # So that a restore sees what it is without unpacking it.
+                redacted["data"]["redacted"] = _encoded(REDACTED)
         return redacted
 
     def services_in(self, text: str) -> list[str]:

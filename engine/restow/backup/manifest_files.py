@@ -11,7 +11,7 @@ from restow.backup.layout import MAX_MANIFEST_SIZE
 from restow.backup.tar import MAX_FILE_SIZE, too_large
 from restow.kinds.apis import ALL_APIS
 from restow.kinds.paths import dig
-from restow.model.errors import ItemError, RestowError
+from restow.model.errors import ItemError, RestowError, suggestion
 from restow.model.objects import MAX_DEPTH, Obj, decode_text, dumps, shape_fault
 from restow.model.secret_manifests import decoded
 from restow.util.documents import Document
@@ -20,6 +20,7 @@ from restow.util.limits import LARGEST_REQUEST, OverLimit, count_values
 MAX_JSON_VALUES = 20_000_000
 
 _KINDS = {api.kind for api in ALL_APIS}
+_SPELLINGS = {(api.api_version, api.kind.lower()): api.kind for api in ALL_APIS}
 _BY_PATH = {api.path(): api for api in ALL_APIS}
 _JSON_START = re.compile(r'\s*(\{\s*"|\[\s*[{"])')
 _NOT_SPACE = re.compile(r"[^\s\ufeff]")
@@ -188,12 +189,8 @@ def _is_meant_as_object(value: Any) -> bool:
 
 def _fault(value: Any) -> str:
     """Returns why a value cannot be restored as an object, or the empty string."""
-    if fault := shape_fault(value):
+    if fault := shape_fault(value) or _misspelling(value):
         return fault
-    if not re.fullmatch(r"[-\w]+", value["kind"]):
-        return "it has no valid kind"
-    if not re.fullmatch(r"[-\w]*", value["metadata"].get("namespace") or ""):
-        return "its metadata.namespace is not a name"
     try:
         json.dumps(value, allow_nan=False)  # orjson would write null for `.inf`.
         return too_large(MAX_FILE_SIZE) if len(dumps(value)) > MAX_FILE_SIZE else ""
@@ -201,6 +198,18 @@ def _fault(value: Any) -> str:
         return "it has a value that JSON cannot hold, such as .inf or !!binary"
     except ItemError as error:
         return str(error)
+
+
+def _misspelling(obj: Obj) -> str:
+    """Returns what would put an object under the wrong resource or into the wrong namespace."""
+    kind, metadata = obj["kind"], obj["metadata"]
+    spelt = _SPELLINGS.get((obj["apiVersion"], kind.lower()), kind)
+    if kind != spelt or not re.fullmatch(r"[-a-zA-Z0-9]+", kind):
+        return "it has no valid kind" + (f"; did you mean {spelt!r}?" if kind != spelt else "")
+    if namespace := metadata.get("namespace"):
+        return "" if re.fullmatch(r"[-a-z0-9]+", namespace) else "its metadata.namespace is not a name"
+    is_astray = "namespace" in obj or suggestion("namespace", metadata.keys() - {"namespace"}, cutoff=0.8)
+    return "its namespace is not at metadata.namespace" if is_astray else ""
 
 
 def _found(place: str, obj: Obj) -> Found:
