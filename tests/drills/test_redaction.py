@@ -115,7 +115,7 @@ def test_the_copy_and_its_report_hold_no_credential_and_it_restores(
 
     restored = run_restore(copy, cluster)
     unwritten = {(each.resource, each.reason) for each in restored.results if each.outcome == "failed"}
-    assert unwritten == {("secrets", "value-masked")}
+    assert unwritten == {("secrets", "value-masked"), ("deployments.apps", "held-back")}
     assert {each.outcome for each in restored.results if each.resource == "secrets"} == {"failed"}
     assert run_restore(copy, cluster, allow=["value-masked"]).summary.exit_status == 0
     assert cluster.get("configmaps", ns, "settings")["data"] == {
