@@ -143,7 +143,7 @@ class Dump:
             return RestowError("\n  ".join((f"cannot read {label}:", *(each.message for each in problems))))
         if archives := [path for path in self._other_files if path.endswith(sources.ARCHIVES)]:
             return RestowError(f"{label} holds no items, but archives. Give one: {listing(archives, 3)}")
-        return RestowError(f"{label} holds no items: it is no Velero backup, and has no Kubernetes objects")
+        return RestowError(f"{label} is not a Velero backup or a dump. It holds no items")
 
     def _without_objects(self, empty: list[str]) -> Iterator[Notice]:
         for paths, what in (empty, "hold no objects"), (self._other_files, "are not named as YAML or JSON"):

@@ -92,7 +92,7 @@ def inflates_too_far(label: str) -> RestowError:
 
 def _read_text(stream: IO[bytes], head: bytes, label: str) -> bytes:
     if what := next((what for signature, what in _SIGNATURES.items() if re.match(signature, head)), ""):
-        raise RestowError(f"{label} is neither a Velero backup nor a dump. It is {what}")
+        raise RestowError(f"{label} is not a Velero backup or a dump. It is {what}")
     with tempfile.SpooledTemporaryFile(16 << 20) as spool:  # It waits on disk until its size is known.
         for chunk in chain([head], iter(partial(stream.read, 1 << 20), b"")):
             if spool.tell() + len(chunk) > MAX_MANIFEST_SIZE:
