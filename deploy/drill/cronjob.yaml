@@ -36,6 +36,7 @@ spec:
             - --store=bsl://$(NAMESPACE)/default
             - --from-schedule=nightly
             - --max-age=26h
+            - --include-namespaces=$(APPLICATIONS)
             - --checks=/etc/restow/checks.yaml
             - --record=nightly
             - --velero-namespace=$(NAMESPACE)
@@ -45,6 +46,9 @@ spec:
               valueFrom:
                 fieldRef:
                   fieldPath: metadata.namespace
+            - name: APPLICATIONS
+              valueFrom:
+                configMapKeyRef: {name: restow-drill-checks, key: namespaces}
             resources:
               requests: {cpu: 500m, memory: 512Mi}
             securityContext:

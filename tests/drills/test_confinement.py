@@ -3,10 +3,13 @@
 import pytest
 
 import restow
+from restow.report.summary import summary_lines
 from support import objects as o
 from support.clusters import eventually
 from support.drills import check, inventory, run_drill
+from support.runs import command
 from support.services import samples_of, serving
+from support.stores import write_stored
 
 POLICIES, DEPLOYMENTS = "networkpolicies.networking.k8s.io", "deployments.apps"
 IDLE = {"replicas": 0}  # Ready at once.
@@ -178,3 +181,46 @@ def test_the_service_shows_the_last_success_after_a_failure(drilled, cluster, ns
         round(passed.summary.drill.recovery_seconds, 1),
     )
     assert 0 < found["last_success_timestamp_seconds"] <= found["last_run_timestamp_seconds"]
+
+
+def test_a_drill_that_cannot_start_is_recorded_as_failed(cluster, ns, tmp_path):
+    cluster.create(o.namespace(ns))
+    write_stored(tmp_path, "old", schedule="nightly", age=50)
+    flags = "--from-schedule=nightly", "--max-age=26h", "--record=nightly", f"--velero-namespace={ns}"
+    assert command("drill", "--store", tmp_path, *flags, "--kubeconfig", cluster.kubeconfig).returncode == 2
+    assert cluster.get("configmaps", ns, "restow-drill-record-nightly")["data"]["passed"] == "0.0"
+
+
+@pytest.mark.parametrize(
+    ("folder", "is_shared"), [("${pvc.metadata.name}", True), ("${pv.metadata.name}", False)]
+)
+def test_a_class_that_would_give_it_the_originals_folder_is_refused(drilled, ns, folder, is_shared):
+    objects = [
+        o.storage_class(ns, parameters={"subDir": folder}, volumeBindingMode="WaitForFirstConsumer"),
+        o.claim(spec={"storageClassName": ns}),
+    ]
+    run, _ = drilled(objects)
+    assert run.outcome("data") == ("failed: clone-unsafe" if is_shared else "created")
+    assert ("Not proven:" in "".join(summary_lines(run.summary))) != is_shared
+
+
+def test_it_takes_no_free_volume_and_names_what_operators_will_act_on(drilled, cluster, ns):
+    cluster.create(o.volume(ns, {"storageClassName": ns}))
+    cluster.create(o.crd(group := f"{ns}.example"))
+    paused = o.workload(spec=IDLE, labels={"restow.io/paused": "true"})
+    run, _ = drilled(
+        [o.claim(spec={"storageClassName": ns}), o.widget(group), paused], {"resource_timeout": 20}
+    )
+    cluster.call("DELETE", cluster.path("persistentvolumes", "", ns))
+    assert {(each.ref.name, each.code) for each in run.summary.shortfalls} == {
+        ("data", "data-not-restored"),
+        ("web", "not-drilled"),
+    }
+    assert dict(run.summary.preview.warnings)["operators-act"].endswith(f"widgets.{group}")
+
+
+def test_routes_are_left_out_but_not_a_workload_that_has_hosts(drilled):
+    route = o.obj("traefik.io/v1alpha1", "IngressRoute", "door")
+    kafka = o.obj("kafka.strimzi.io/v1beta2", "Kafka", "events")
+    run, _ = drilled([route, kafka])
+    assert (run.outcome("door"), run.outcome("events")) == ("skipped: not-in-drill", "failed: not-served")

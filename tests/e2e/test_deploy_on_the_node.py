@@ -326,7 +326,7 @@ def test_a_job_is_cancelled_with_its_restore_and_one_that_cannot_run_says_why(as
 def test_the_nightly_drill_passes_and_the_service_shows_that(deploying, node, ns, tmp_path):
     checks = json.dumps({"checks": [check("hostname", target="pods/web", expect="^web$")]})
     (tmp_path / "checks.yaml").write_text(checks)
-    generator = [{"name": "restow-drill-checks", "files": ["checks.yaml"]}]
+    generator = [{"name": "restow-drill-checks", "files": ["checks.yaml"], "literals": [f"namespaces={ns}"]}]
     with deploying(
         components=[relpath(ROOT / "deploy/drill", tmp_path)], configMapGenerator=generator
     ) as deployed:

@@ -3,11 +3,14 @@
 from functools import partial
 
 from restow import kinds
-from restow.sdk import Action, Context, Due, Item, ItemError, Obj, Role, Task, find, remove
+from restow.model.errors import listing
+from restow.sdk import Context, Due, Item, ItemError, Obj, Task, find, remove
 from restow_actions.related import gets_volume_data, outside_rule
+from restow_actions.safety import ClusterCheck
 
 _HOST_ACCESS = "host-access"
 _POD_SECURITY = "pod-security.kubernetes.io"
+_LONG_RUNNING = {*kinds.PAUSABLE} - {kinds.JOBS, kinds.CRON_JOBS}
 _ONLY_FOR_THE_OUTSIDE = (
     "spec/ports/*/nodePort",
     "spec/allocateLoadBalancerNodePorts",
@@ -20,12 +23,9 @@ _ONLY_FOR_THE_OUTSIDE = (
 )
 
 
-class _DrillGuard(Action):
-    role = Role.GUARD
-    restore_only = True
-
+class _DrillGuard(ClusterCheck):
     def idle(self, context: Context) -> str | None:
-        return None if context.drill else "this is not a drill"
+        return super().idle(context) or (None if context.drill else "this is not a drill")
 
 
 class DrillScope(_DrillGuard):
@@ -33,9 +33,18 @@ class DrillScope(_DrillGuard):
 
     name = "drill-scope"
 
+    def prepare(self, context: Context) -> None:
+        served = {each["metadata"]["name"] for each in context.live_list(kinds.CRDS) or ()}
+        firsts = (next(filter(context.selects, context.saved_refs(each)), None) for each in sorted(served))
+        items = filter(None, map(context.saved_item, filter(None, firsts)))
+        if names := [item.resource for item in items if not _why_left_out(item, context)]:
+            context.warn("operators-act", f"live operators will act on the drill's {listing(names)}")
+
     def apply(self, item: Item, context: Context) -> None:
         if why := _why_left_out(item, context):
             item.skip("not-in-drill", why)
+        if kinds.PAUSED in item.labels and item.resource in _LONG_RUNNING:
+            item.warn("not-drilled", "the backup has it paused, so the drill proves nothing of it")
 
 
 def _why_left_out(item: Item, context: Context) -> str:
@@ -47,6 +56,8 @@ def _why_left_out(item: Item, context: Context) -> str:
     facts = context.profiles.of(item.resource)
     if facts.network_policy:
         return "the drill has a policy of its own, which this one could widen"
+    if facts.fields.host and not (facts.fields.image or facts.pod_templates):
+        return "no traffic may come into a drill"
     if facts.gitops or outside_rule(item, context):
         return "it manages something outside its namespace"
     return context.profiles.why_skipped("not-in-drill", item.resource, item.ref.namespace, item.whole())

@@ -5,9 +5,10 @@ from functools import cache
 from pathlib import PurePosixPath
 
 from restow import kinds
-from restow.sdk import Context, Item, Obj, dig, find
+from restow.kinds.claims import fixed_place
+from restow.sdk import Context, Item, Obj, Ref, dig, find
 from restow.util import globs
-from restow_actions.related import gets_volume_data
+from restow_actions.related import gets_volume_data, refuse
 from restow_actions.safety.originals import CloneCheck, is_clone, is_inherited, is_live, source_of
 
 SHARED = "storage-shared"
@@ -36,7 +37,7 @@ class SharedStorage(CloneCheck):
 
     def configure(self, context: Context) -> None:
         with_pods = context.profiles.having(lambda facts: facts.pod_templates)
-        self.resources = (kinds.VOLUMES, *kinds.POD_SPECS, *with_pods)
+        self.resources = (kinds.VOLUMES, kinds.CLAIMS, *kinds.POD_SPECS, *with_pods)
 
     def idle(self, context: Context) -> str | None:
         return (
@@ -51,6 +52,8 @@ class SharedStorage(CloneCheck):
     def apply(self, item: Item, context: Context) -> None:
         if item.resource == kinds.VOLUMES:
             self._protect_volume(item, context)
+        elif item.resource == kinds.CLAIMS:
+            _check_own_folder(item, context)
         elif is_clone(item, context):
             for template in context.profiles.pod_templates(item.resource):
                 for pod in find(item.body, f"{template}/spec"):
@@ -70,6 +73,17 @@ class SharedStorage(CloneCheck):
             if live is None or any(_overlap(source, dig(each, "spec", kind)) for each in others):
                 source["readOnly"] = True
                 item.warn(SHARED, f"it is read-only, since a live volume has the same storage. {_REST}")
+
+
+def _check_own_folder(claim: Item, context: Context) -> None:
+    """Refuses a PVC whose new volume would be the original's folder, as its files would go over those."""
+    is_new = gets_volume_data(claim, context) or not dig(claim.body, "spec", "volumeName")
+    name = kinds.storage_class_of(claim.body)
+    if is_new and name and name == kinds.storage_class_of(claim.original()) and is_clone(claim, context):
+        ref = Ref(kinds.STORAGE_CLASSES, "", name)
+        if key := fixed_place(context.peek(ref) or context.saved(ref)):
+            why = f"the {key} of its class {name} lacks the namespace, so it would get the original's folder"
+            refuse(claim, "clone-unsafe", f"{why}. See --storage-class-mappings", context)
 
 
 def written_shares(pod_spec: Obj, context: Context) -> Iterator[tuple[Obj, str, list[Obj]]]:

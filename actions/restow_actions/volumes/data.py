@@ -111,6 +111,8 @@ class RestoreData(Action):
                 )
             case kinds.CLAIMS if note:
                 self._restore_claim(item, velero.VolumeData(**note), context)
+            case kinds.CLAIMS if context.drill:  # A free volume may hold someone's data.
+                self._new_volumes.check(item, velero.VolumeData("csi"))
         self._fresh_start.observe(item)
         self._workloads.observe(item)
 

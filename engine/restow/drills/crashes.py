@@ -19,6 +19,7 @@ class CrashWatch:
     def __init__(self, reader: Reader, namespaces: Collection[str]) -> None:
         self._reader, self._namespaces = reader, namespaces
         self._restarts = {(pod, status["name"]): status["restartCount"] for pod, status in self._statuses()}
+        self.containers = len(self._restarts)
         self._until = monotonic() + STEADY
 
     def crashed(self, cancel: Event) -> dict[Ref, str]:

@@ -1,13 +1,15 @@
 """The ConfigMap in which a drill records how it ended, for the service's metrics."""
 
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import closing, contextmanager, suppress
 from time import time
 
 from restow import kinds
 from restow.kube.client import Client
 from restow.kube.errors import ApiError
+from restow.model.errors import RestowError
 from restow.model.result import Summary
+from restow.model.spec import Connection
 from restow.nodeagent.sources import APIS
 
 _CONFIG_MAPS = APIS["configmaps"]
@@ -21,12 +23,15 @@ METRICS = {
 }
 
 
-def write_record(client: Client, namespace: str, name: str, summary: Summary) -> None:
+def write_record(client: Client, namespace: str, name: str, summary: Summary | None) -> None:
     """Records the drill. One that has failed leaves the figures of the last success as they are."""
-    assert summary.drill
-    figures = {"ended": time(), "passed": int(not summary.exit_status)}
-    if not summary.exit_status:
-        figures |= {"lastSuccess": time(), "recoverySeconds": summary.drill.recovery_seconds or 0}
+    figures = {"ended": time(), "passed": 0}
+    if summary and summary.drill and not summary.exit_status:
+        figures |= {
+            "passed": 1,
+            "lastSuccess": time(),
+            "recoverySeconds": summary.drill.recovery_seconds or 0,
+        }
     metadata = {
         "name": f"restow-drill-record-{name}",
         "labels": {LABEL: name, kinds.EXCLUDE_FROM_BACKUP: "true"},
@@ -39,6 +44,18 @@ def write_record(client: Client, namespace: str, name: str, summary: Summary) ->
         if error.status != 404:
             raise
         client.request("POST", path, record)
+
+
+@contextmanager
+def recording_errors(connection: Connection, namespace: str, name: str) -> Iterator[None]:
+    """Records a drill that cannot start, as with a backup that is too old, as one that has failed."""
+    try:
+        yield
+    except RestowError:
+        if name:
+            with suppress(ApiError, RestowError), closing(Client(connection)) as client:
+                write_record(client, namespace, name, None)
+        raise
 
 
 def recorded(client: Client, namespace: str) -> Iterator[tuple[str, str, float]]:

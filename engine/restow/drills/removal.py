@@ -6,6 +6,7 @@ from time import monotonic, sleep
 from restow import kinds
 from restow.drills.leases import DrillLease
 from restow.kinds.catalog import apis_defined_by
+from restow.kinds.claims import fixed_place
 from restow.kinds.paths import dig, find
 from restow.kube import jobs
 from restow.kube.client import Client
@@ -27,10 +28,13 @@ _OF_MOVERS = {
 }
 
 
-def remove(client: Client, lease: DrillLease) -> list[Notice]:
-    """Removes a drill. Returns a warning for all that is still there, which is LEFT unless that is meant."""
+def remove(client: Client, lease: DrillLease, wholly: bool = True) -> list[Notice]:
+    """Removes a drill. Returns a warning for all that is still there, which is LEFT unless that is meant.
+
+    Without `wholly`, its CRDs and classes stay for now, and so does its Lease.
+    """
     try:
-        return _Removal(Reader(client), lease).run()  # Discovery runs anew, as the drill may have added CRDs.
+        return _Removal(Reader(client), lease).run(wholly)  # Discovery finds the drill's CRDs too.
     except (ItemError, RestowError) as error:
         advice = f"The next drill tries again, and so does `restow drill --remove {lease.drill}`"
         return [Notice(LEFT, f"{error}. {advice}")]
@@ -44,15 +48,16 @@ class _Removal:
         self._began = monotonic()
         self._spared: dict[Ref, str] = {}
 
-    def run(self) -> list[Notice]:
+    def run(self, wholly: bool) -> list[Notice]:
         """Returns a note for each thing that it has left on purpose. Raises ItemError if others stay too."""
-        for step in (self._remove_own, self._remove_lent):
+        for step in (self._remove_own, self._remove_lent) if wholly else (self._remove_own,):
             while left := step():
                 if (waited := monotonic() - self._began) > TIMEOUT:
                     names = listing([str(each.ref) for each in left])
                     raise ItemError(LEFT, f"these have not gone within {TIMEOUT:g}s: {names}")
                 sleep(min(0.25 + waited / 20, 5))
-        jobs.delete(self._reader.client, self._lease.path)
+        if wholly:
+            jobs.delete(self._reader.client, self._lease.path)
         return [Notice(SPARED, f"{ref} {fate}") for ref, fate in self._spared.items()]
 
     def _remove_own(self) -> list[Live]:
@@ -97,15 +102,19 @@ class _Removal:
             is_marked = self._name in (labels.get(kinds.DRILL), labels.get(kinds.KEPT_BY))
             if not (is_marked or claim in staging or (claim and self._is_scratch(claim.namespace))):
                 continue
-            if self._lease.precedes(volume.body) and dig(
-                volume.body, "metadata", "annotations", _PROVISIONED
-            ):
+            if self._is_its_own(volume.body):
                 self._reclaim(volume)
                 yield volume
             elif volume.body["spec"][POLICY] == "Retain":
-                self._spared[volume.ref] = (
-                    "stays, with the drill's data, as it was not provisioned for the drill"
-                )
+                self._spared[volume.ref] = "stays, with the drill's data, as it may not be the drill's alone"
+
+    def _is_its_own(self, volume: Obj) -> bool:
+        """Tells whether a volume was provisioned for the drill, with storage that nothing else has."""
+        if not (self._lease.precedes(volume) and dig(volume, "metadata", "annotations", _PROVISIONED)):
+            return False
+        name = kinds.storage_class_of(volume)
+        of_class = name and self._reader.find(Ref(kinds.STORAGE_CLASSES, "", name))
+        return not (of_class and fixed_place(of_class.body))
 
     def _reclaim(self, volume: Live) -> None:
         labels, spec = volume.body["metadata"].get("labels", {}), Obj({POLICY: "Delete"})

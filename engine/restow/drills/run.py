@@ -138,7 +138,7 @@ class _Drill:
                     remove(self._steady, lease)
                 raise
             self._clean_up(summary, lease)
-        summary.remarks += sweep.remarks()
+        summary.remarks += sweep.finish()
         summary.fatal_warnings = fatal_warnings(summary, self.spec.fail_on)
         self._record(summary)
         return summary
@@ -166,6 +166,7 @@ class _Drill:
         """Fails a drill whose containers crash during the block, and then puts their Pods into the set."""
         with reading_the_cluster():
             watch = CrashWatch(self._reader, scratch) if self._result.ready else None
+            self._result.containers = watch.containers if watch else 0
             yield (pods := set[Ref]())
             for pod, container in watch.crashed(self._cancel).items() if watch else ():
                 summary.warnings.append(Notice("crashed", f"the container {container} of {pod} has failed"))

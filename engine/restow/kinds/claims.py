@@ -8,6 +8,19 @@ from restow.kinds.resources import POD_SPECS, PODS
 from restow.model.objects import Obj
 
 SELECTED_NODE = "volume.kubernetes.io/selected-node"
+# The parameters with which NFS, SMB, Azure, EFS and local-path classes name a new volume's folder or share.
+_PLACES = ("subdir", "pathpattern", "subpathpattern", "sharename", "containername")
+_UNIQUE = re.compile(r"pvc\.(metadata\.)?namespace|pv\.?(metadata\.)?name", re.IGNORECASE)
+
+
+def fixed_place(storage_class: Obj | None) -> str:
+    """Returns the parameter by which a class gives PVCs in different namespaces one folder, if it has one."""
+    parameters = dig(storage_class, "parameters") or {}
+    for key, value in parameters.items():
+        has_a_suffix = key == "subPathPattern" and parameters.get("ensureUniqueDirectory") != "false"
+        if key.lower() in _PLACES and value and not (has_a_suffix or _UNIQUE.search(value)):
+            return str(key)
+    return ""
 
 
 def claim_keys(resource: str, workload: Obj | None) -> set[str]:

@@ -52,6 +52,7 @@ class DrillResult:
     policy_agent: str  # The DaemonSet that enforces NetworkPolicies, if one is known to.
     phases: dict[str, float] = field(default_factory=dict)  # The seconds of each, until it was ready.
     ready: bool = False  # Whether everything came back and became ready.
+    containers: int = 0  # How many were running then.
     checks: list[CheckResult] = field(default_factory=list)
     evidence: list[Evidence] = field(default_factory=list)
     removed: bool = False

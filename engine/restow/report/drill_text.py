@@ -2,10 +2,14 @@
 
 from collections.abc import Iterator
 
+from restow.kinds import CLAIMS
 from restow.model.drill import CheckResult, DrillResult
-from restow.model.result import Summary
+from restow.model.errors import listing
+from restow.model.result import Outcome, Summary
 from restow.report.text import age_text, counted, section, table
+from restow.velero.volume_data import VolumeData
 
+_FROM_THE_STORE = str(VolumeData("files")), str(VolumeData("moved"))
 _OUTPUT_LINES = 10  # Of one check, on the terminal.
 
 
@@ -21,13 +25,15 @@ def drill_facts(summary: Summary) -> dict[str, str]:
         if drill.policy_agent
         else "restow cannot tell that this cluster enforces"
     )
-    return {
+    facts = {
         "Backup's age": "unknown" if age is None else age_text(age),
         "Ready after": f"{total} ({phases})",
         "Namespaces": ", ".join(drill.namespaces.values()) + (" (removed)" if drill.removed else ""),
         "Network": f"{enforced} the drill's NetworkPolicy",
         "Checks": _checks_text(drill, summary),
+        "Not proven": _unproven_text(summary),
     }
+    return {label: text for label, text in facts.items() if text}
 
 
 def _checks_text(drill: DrillResult, summary: Summary) -> str:
@@ -35,8 +41,22 @@ def _checks_text(drill: DrillResult, summary: Summary) -> str:
         return f"{len(names - {each.name for each in summary.failed_checks})} of {len(names)} passed"
     if summary.exit_status:
         return "none were given"
-    data = ", and that the files read from the store match their checksums" if summary.volumes else ""
+    if not drill.containers:
+        return "none were given, and no Pod runs, so this proves only that it can be restored"
+    has_files = any(each.source in _FROM_THE_STORE for each in summary.volumes)
+    data = ", and that the files read from the store match their checksums" if has_files else ""
     return f"none were given, so this proves only that the application became ready{data}"
+
+
+def _unproven_text(summary: Summary) -> str:
+    claims = [each for each in summary.results if each.resource == CLAIMS and each.outcome == Outcome.CREATED]
+    filled = {each.claim for each in summary.volumes}
+    names = [
+        each.name
+        for each in claims
+        if each.destination not in filled or "claim-unbound" in dict(each.warnings)
+    ]
+    return f"the data of the PVC {listing(names)}, which came back empty or unused" if names else ""
 
 
 def where(check: CheckResult) -> str:

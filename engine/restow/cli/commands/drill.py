@@ -55,6 +55,8 @@ def drill(
       restow drill --store s3://velero/prod --from-backup B --include-namespaces shop --keep
       restow drill --remove drill-3f9a1c
     """
+    from restow.drills.records import recording_errors
+
     if remove is not None:
         if backup.backup or backup.names_a_backup:
             raise click.UsageError("give either a backup or --remove")
@@ -64,7 +66,8 @@ def drill(
     spec = options.read()
     files = [backup.backup, own.checks, cluster.kubeconfig, repository.password_file, *options.paths]
     console = reports.console(files, **{} if yes else asking("Drill in this cluster?", backup.backup))
-    source, _ = backup.open(options.files, cluster.connection)
-    run = partial(restow.drill, source, spec, **vars(own), **extensions.keywords(), jobs=DEFAULT_JOBS)
+    run = partial(restow.drill, spec=spec, **vars(own), **extensions.keywords(), jobs=DEFAULT_JOBS)
     run = partial(run, password=repository.password, restic=repository.restic, mover_image=mover_image)
-    return console.follow(partial(run, connection=cluster.connection, on_transfer=console.on_transfer))
+    run = partial(run, connection=cluster.connection, on_transfer=console.on_transfer)
+    with recording_errors(cluster.connection, spec.velero_namespace, own.record):
+        return console.follow(partial(run, backup.open(options.files, cluster.connection)[0]))

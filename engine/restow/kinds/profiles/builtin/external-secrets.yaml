@@ -19,3 +19,7 @@ resources:
       patch: {spec: {refreshPolicy: CreatedOnce}}
       message: under OnChange, the restore would count as a change, and a generator would replace the Secret
     ready: {condition: Ready}
+  pushsecrets.external-secrets.io:
+    skip: {reason: not-in-drill}
+    clone:
+      refuse: {message: it would overwrite the original's secret at the provider with the backup's value}

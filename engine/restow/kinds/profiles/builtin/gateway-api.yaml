@@ -5,7 +5,6 @@ metadata:
   sources: {url: https://github.com/kubernetes-sigs/gateway-api, version: "4564255ac"}
 resources:
   gateways.gateway.networking.k8s.io:
-    skip: {reason: not-in-drill, message: no traffic may come into a drill}
     fields:
       namespace:
       - spec/listeners/*/tls/certificateRefs/*/namespace
@@ -17,6 +16,8 @@ resources:
   "{http,grpc,tls,tcp,udp}routes.gateway.networking.k8s.io":
     fields:
       namespace: spec/{parentRefs,rules/*/backendRefs}/*/namespace
+  "{tcp,udp}routes.gateway.networking.k8s.io":
+    skip: {reason: not-in-drill, message: no traffic may come into a drill}
   "{http,grpc,tls}routes.gateway.networking.k8s.io":
     fields: {host: spec/hostnames/*}
   "{http,grpc}routes.gateway.networking.k8s.io":

@@ -12,6 +12,8 @@ resources:
     status: rebuilt
   "{peerauthentications,authorizationpolicies}.security.istio.io":
     networkPolicy: true
+  "*.networking.istio.io":
+    skip: {reason: not-in-drill, message: it would apply to the whole mesh}
   virtualservices.networking.istio.io:
     fields: {host: spec/hosts/*}
   gateways.networking.istio.io:

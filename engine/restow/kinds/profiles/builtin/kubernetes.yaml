@@ -78,7 +78,6 @@ resources:
     fields:
       namespace: endpoints/*/targetRef/namespace
   ingresses.networking.k8s.io:
-    skip: {reason: not-in-drill, message: no traffic may come into a drill}
     fields:
       ingressClass: [spec/ingressClassName, metadata/annotations/kubernetes.io~1ingress.class]
       host: spec/rules/*/host

@@ -12,3 +12,5 @@ resources:
         path: spec/routes/*/match
         pattern: (?:Host(?:SNI)?\(|`,\s*)`([^`/]+)(?=`)
       tlsHost: spec/tls/domains/*/{main,sans/*}
+  ingressrouteudps.traefik.{io,containo.us}:
+    skip: {reason: not-in-drill, message: no traffic may come into a drill}
