@@ -22,7 +22,8 @@ _TEXT |= {"repository", "gmsaCredentialSpec", "message", "note", "description"}
 _SETTINGS = {"parameters", "volumeAttributes"}
 # In a custom resource, the keys below these are the user's own, so `name` or `type` there means nothing.
 _USERS_KEYS = re.compile(r"args|command|data|stringData|values(Object)?|set|(.*E|e)nv(Vars)?|credentials?")
-_VALID_SECRETS = {".dockerconfigjson": '{"auths":{}}', ".dockercfg": "{}"}  # The API server parses these.
+# The API server parses these.
+_VALID_SECRETS = {".dockerconfigjson": '{"auths":{"REDACTED":{}}}', ".dockercfg": '{"REDACTED":{}}'}
 _DNS_NAME = re.compile(r"(?<![\w-])(?=([\w-]++)\.([\w-]++)(\.svc\b)?)")
 _SHORTEST_SECRET = 8  # A shorter value of a Secret equals a name or a choice by chance.
 
@@ -54,6 +55,8 @@ class Redactor:
         redacted = _Walk(self).built_in(obj)
         if kinds.helm.is_record(obj):
             redacted["data"]["release"] = kinds.helm.encode(self._release(kinds.helm.decode(obj)), obj)
+            if obj["kind"] == "Secret":  # So that a restore sees what it is without unpacking it.
+                redacted["data"]["redacted"] = _encoded(REDACTED)
         return redacted
 
     def services_in(self, text: str) -> list[str]:

@@ -6,15 +6,18 @@ from time import monotonic, sleep
 from restow import kinds
 from restow.drills.leases import DrillLease
 from restow.kinds.catalog import apis_defined_by
+from restow.kinds.claims import fixed_place
 from restow.kinds.paths import dig, find
 from restow.kube import jobs
+from restow.kube.client import Client
 from restow.kube.errors import tolerating
 from restow.kube.reader import Live, Reader
-from restow.model.errors import ItemError, listing
+from restow.model.errors import ItemError, RestowError, listing
 from restow.model.objects import Obj, Ref
 from restow.model.result import Notice
 from restow.volumes.kept import POLICY
 
+LEFT, SPARED = "drill-left", "drill-spared"
 TIMEOUT = 600.0
 FINALIZER_PATIENCE = 240.0  # Seconds that an operator gets to finalize its objects.
 _PROVISIONED = "pv.kubernetes.io/provisioned-by"
@@ -25,7 +28,19 @@ _OF_MOVERS = {
 }
 
 
-class Removal:
+def remove(client: Client, lease: DrillLease, wholly: bool = True) -> list[Notice]:
+    """Removes a drill. Returns a warning for all that is still there, which is LEFT unless that is meant.
+
+    Without `wholly`, its CRDs and classes stay for now, and so does its Lease.
+    """
+    try:
+        return _Removal(Reader(client), lease).run(wholly)  # Discovery finds the drill's CRDs too.
+    except (ItemError, RestowError) as error:
+        advice = f"The next drill tries again, and so does `restow drill --remove {lease.drill}`"
+        return [Notice(LEFT, f"{error}. {advice}")]
+
+
+class _Removal:
     """Removes one drill, and its Lease last."""
 
     def __init__(self, reader: Reader, lease: DrillLease) -> None:
@@ -33,16 +48,17 @@ class Removal:
         self._began = monotonic()
         self._spared: dict[Ref, str] = {}
 
-    def run(self) -> list[Notice]:
+    def run(self, wholly: bool) -> list[Notice]:
         """Returns a note for each thing that it has left on purpose. Raises ItemError if others stay too."""
-        for step in (self._remove_own, self._remove_lent):
+        for step in (self._remove_own, self._remove_lent) if wholly else (self._remove_own,):
             while left := step():
                 if (waited := monotonic() - self._began) > TIMEOUT:
                     names = listing([str(each.ref) for each in left])
-                    raise ItemError("drill-left", f"these have not gone within {TIMEOUT:g}s: {names}")
+                    raise ItemError(LEFT, f"these have not gone within {TIMEOUT:g}s: {names}")
                 sleep(min(0.25 + waited / 20, 5))
-        jobs.delete(self._reader.client, self._lease.path)
-        return [Notice("drill-spared", f"{ref} {fate}") for ref, fate in self._spared.items()]
+        if wholly:
+            jobs.delete(self._reader.client, self._lease.path)
+        return [Notice(SPARED, f"{ref} {fate}") for ref, fate in self._spared.items()]
 
     def _remove_own(self) -> list[Live]:
         """Deletes the namespaces, the movers' objects and the volumes. Returns what is still there."""
@@ -86,15 +102,19 @@ class Removal:
             is_marked = self._name in (labels.get(kinds.DRILL), labels.get(kinds.KEPT_BY))
             if not (is_marked or claim in staging or (claim and self._is_scratch(claim.namespace))):
                 continue
-            if self._lease.precedes(volume.body) and dig(
-                volume.body, "metadata", "annotations", _PROVISIONED
-            ):
+            if self._is_its_own(volume.body):
                 self._reclaim(volume)
                 yield volume
             elif volume.body["spec"][POLICY] == "Retain":
-                self._spared[volume.ref] = (
-                    "stays, with the drill's data, as it was not provisioned for the drill"
-                )
+                self._spared[volume.ref] = "stays, with the drill's data, as it may not be the drill's alone"
+
+    def _is_its_own(self, volume: Obj) -> bool:
+        """Tells whether a volume was provisioned for the drill, with storage that nothing else has."""
+        if not (self._lease.precedes(volume) and dig(volume, "metadata", "annotations", _PROVISIONED)):
+            return False
+        name = kinds.storage_class_of(volume)
+        of_class = name and self._reader.find(Ref(kinds.STORAGE_CLASSES, "", name))
+        return not (of_class and fixed_place(of_class.body))
 
     def _reclaim(self, volume: Live) -> None:
         labels, spec = volume.body["metadata"].get("labels", {}), Obj({POLICY: "Delete"})
@@ -109,14 +129,14 @@ class Removal:
         with tolerating(404):
             self._reader.client.request("DELETE", f"/api/v1/namespaces/{namespace}/pods", query=query)
         if monotonic() - self._began > FINALIZER_PATIENCE:
-            for each in self._reader.scan(
-                [namespace], lambda api: api.resource not in kinds.BUILT_IN
-            ).objects:
-                if each.ref.namespace == namespace and (
-                    finalizers := each.body["metadata"].get("finalizers")
-                ):
-                    self._patch(each, {"finalizers": None})
-                    self._spared[each.ref] = f"was deleted although its finalizer {finalizers[0]} had not run"
+            self._drop_finalizers(namespace)
+
+    def _drop_finalizers(self, namespace: str) -> None:
+        for each in self._reader.scan([namespace], lambda api: api.resource not in kinds.BUILT_IN).objects:
+            finalizers = each.body["metadata"].get("finalizers")
+            if finalizers and each.ref.namespace == namespace:
+                self._patch(each, {"finalizers": None})
+                self._spared[each.ref] = f"was deleted although its finalizer {finalizers[0]} had not run"
 
     def _remove_lent(self) -> list[Live]:
         """Deletes the CRDs and classes that the cluster lacked, unless something has come to use them."""
