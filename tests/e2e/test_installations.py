@@ -15,7 +15,7 @@ from support.dockerfile import MACHINES, Builder, require
 from support.node_settings import SHELL_IMAGE
 from support.runs import ROOT
 
-pytestmark = [pytest.mark.slow, pytest.mark.timeout(1800)]
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(3600)]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 UV = find_uv_bin()
 

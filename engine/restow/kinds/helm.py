@@ -46,7 +46,8 @@ def decode(record: Obj) -> Obj:
 
 def encode(release: Obj, record: Obj) -> str:
     """Returns the text for `data.release` of a Secret or ConfigMap."""
-    data = b64encode(gzip.compress(dumps(release), mtime=0))
+    packed = gzip.compress(dumps(release), mtime=0)
+    data = b64encode(packed[:9] + b"\3" + packed[10:])  # "Made on Unix", whatever the Python and the system.
     return (b64encode(data) if record["kind"] == "Secret" else data).decode()
 
 
