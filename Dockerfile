@@ -20,12 +20,12 @@ ENTRYPOINT ["cp", "/plugins/velero-plugin-restow", "/target/"]
 
 # This stage runs as the builder's own platform, and installs the wheels of the target's.
 FROM --platform=$BUILDPLATFORM ${BUILD_BASE} AS build
-ARG BUILDARCH
 ARG TARGETARCH
 ENV PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1
 WORKDIR /source
 COPY . .
 # pip wants each version of glibc named. 2.36 is that of Debian 12.
+# Where restow can run here, a first run leaves a cache that makes later ones start a little sooner.
 RUN machine=$(echo "$TARGETARCH" | sed 's/amd64/x86_64/; s/arm64/aarch64/') \
  && python -m pip wheel --no-deps --wheel-dir /wheel . \
  && python -m venv --without-pip /opt/restow \
@@ -34,12 +34,12 @@ RUN machine=$(echo "$TARGETARCH" | sed 's/amd64/x86_64/; s/arm64/aarch64/') \
         --platform="manylinux2014_$machine" $(seq -f "--platform=manylinux_2_%g_$machine" 17 36) \
         -c requirements.txt /wheel/*.whl \
  && mv "$packages/bin/restow" /opt/restow/bin/ \
- && mkdir /var/lib/restow
-# A first run leaves a cache that makes later ones start a little sooner.
-RUN [ "$TARGETARCH" != "$BUILDARCH" ] || /opt/restow/bin/python -c "import restow; restow.profiles()"
+ && mkdir /var/lib/restow \
+ && if [ "$machine" = "$(uname -m)" ]; then /opt/restow/bin/python -c "import restow; restow.profiles()"; fi
 
 # No RUN here, or a build for another platform would need an emulator.
-FROM ${RUN_BASE} AS restow
+# Without --platform, buildah 1.28 would keep that of the stage above.
+FROM --platform=$TARGETPLATFORM ${RUN_BASE} AS restow
 COPY --from=build /opt/restow /opt/restow
 COPY --from=build --chown=65532:65532 /var/lib/restow /var/lib/restow
 ENV PATH=/opt/restow/bin:$PATH HOME=/var/lib/restow

@@ -49,6 +49,7 @@ class Builder:
             shutil.copy(_debian(architecture, architecture == self.native), base / "debian.tar")
             self.buildah(*build, f"--platform=linux/{architecture}", f"--manifest={_BASE}", base)
         bases = [f"--build-arg={stage}_BASE={_BASE}" for stage in ("BUILD", "RUN", "PLUGIN")]
+        bases.append(f"--build-arg=BUILDPLATFORM=linux/{self.native}")  # buildah 1.28 has none for FROM.
         self.buildah(*build, *bases, *(f"--platform=linux/{each}" for each in architectures), *flags, ROOT)
 
 
