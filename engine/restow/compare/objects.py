@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from functools import cache, cached_property, partial
 from typing import Any
 
-from jsonpatch import JsonPatch
+import jsonpatch
 
 from restow import kinds
 from restow.backup.archive import Backup
@@ -29,6 +29,10 @@ from restow.run.pipeline import make_item
 from restow.run.registry import prepared_pipeline
 from restow.sdk import Item, Role
 from restow.targets.offline import NullTarget
+from restow.util.line_diff import Matcher
+
+# jsonpatch has no parameter for how it pairs the elements of lists. Its patches stay the same.
+vars(jsonpatch)["SequenceMatcher"] = Matcher
 
 # The actions of a restore that a comparison runs. The others guard a target, or act on it.
 Roles = frozenset[Role]
@@ -170,7 +174,7 @@ class Comparer:
         start, end = hidden(*ends) if ends else (old, new)
         # Without moves, which are harder to read and would join a Secret's keys by their one placeholder.
         patch = (
-            JsonPatch.from_diff(*_trimmed(start, end), optimization=False).patch
+            jsonpatch.JsonPatch.from_diff(*_trimmed(start, end), optimization=False).patch
             if change == "changed"
             else ()
         )

@@ -169,26 +169,28 @@ class SecretValues:
         reach = self._reaches.get(hash(text.strip()))
         if reach and (names_a_password(field) or (reach >= _Reach.WHOLE and field.startswith(_ENTRIES))):
             return ((0, len(text.rstrip())),)
-        least = _Reach.ANYWHERE if _NAMES_SOMETHING.fullmatch(field) else _Reach.WORD
-        found = merged((*self._plain(text, least), *self._by_look(text)))
-        rest = replaced(text, found, lambda value: " " * len(value))
-        encoded = (
+        found, rest = (*self._plain(text, field), *self._by_look(text)), text
+        if found:
+            rest = replaced(text, found := merged(found), lambda value: " " * len(value))
+        encoded = [
             run.span()
             for needed, pattern, decode in (_ENCODINGS if depth < 2 else ())
             if needed in rest
             for run in pattern.finditer(rest)
             if any(self._is_in(plain, depth + 1) for plain in decode(run[0]))
-        )
-        return merged((*found, *encoded))
+        ]
+        return merged((*found, *encoded)) if encoded else found
 
     def _is_in(self, plain: str, depth: int) -> bool:
         if hash(plain.strip()) in self._reaches:
             return True
         return bool(_READABLE.search(plain) and self._spans(plain, "", depth))
 
-    def _plain(self, text: str, least: _Reach) -> Iterator[Span]:
+    def _plain(self, text: str, field: str) -> Iterator[Span]:
         lengths, reaches = self._lengths, self._reaches
-        for start in [at for at in range(len(text) - _PREFIX + 1) if text[at : at + _PREFIX] in lengths]:
+        starts = [at for at in range(len(text) - _PREFIX + 1) if text[at : at + _PREFIX] in lengths]
+        least = _Reach.ANYWHERE if starts and _NAMES_SOMETHING.fullmatch(field) else _Reach.WORD
+        for start in starts:
             for length in lengths[text[start : start + _PREFIX]]:
                 end = start + length
                 if end > len(text) or (reach := reaches.get(hash(text[start:end]), 0)) < least:

@@ -172,7 +172,8 @@ class SecretFilter:
         spans = self.spans(text, field)
         if not isinstance(other, str) or other == text:
             return replaced(text, spans, lambda value: HIDDEN) if spans else text
-        theirs = self.spans(other, field)
+        if not (theirs := self.spans(other, field)) and not spans:
+            return text
         spans = merged((*spans, *_in_the_same_places(text, spans, other, theirs)))
         earlier = [other[start:end] for start, end in theirs]
         if replaced(text, spans, lambda value: "") == replaced(other, theirs, lambda value: ""):

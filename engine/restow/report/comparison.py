@@ -3,10 +3,9 @@
 import json
 import re
 import shlex
-from collections.abc import Callable, Iterator
-from difflib import unified_diff
+from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
-from itertools import groupby, islice
+from itertools import groupby
 from typing import Any
 
 from restow.kinds import NAMESPACES, NEVER_RESTORED
@@ -14,10 +13,13 @@ from restow.kinds.paths import dig, find
 from restow.model.comparison import ChangeType, Comparison, Difference, ObjectHistory, Revision
 from restow.model.objects import Obj, Ref, dumps, group_of, qualified, timestamp
 from restow.report.text import Line, counted, table, tally
+from restow.util.line_diff import unified_hunks
 from restow.util.yaml_text import to_yaml
 
 _SIGNS = {"+": "added", "-": "removed", "@": "hunk"}
 CHANGES: tuple[ChangeType, ...] = ("removed", "changed", "added")  # What was lost comes first.
+_EMPTY_LIST = {"apiVersion": "v1", "kind": "List", "items": []}
+_NONE = "<none>"
 
 _TYPED = "(?i:y|n|yes|no|on|off|true|false|null)$"
 _PLAIN = re.compile(rf"(?!{_TYPED})[A-Za-z/(]([-\w./()*=@]|[:,](?=[\w/])|,? (?=\w))*")
@@ -43,6 +45,7 @@ def _ports(service: Obj) -> str:
     return ",".join(f"{dig(port, 'port')}/{dig(port, 'protocol') or 'TCP'}" for port in ports)
 
 
+_PLACE, _CREATED = (_at("metadata/namespace"), _at("metadata/name")), _at("metadata/creationTimestamp")
 _PHASE, _IMAGES = {"STATUS": _at("status/phase")}, {"IMAGES": _at("spec/template/spec/containers/*/image")}
 _HOSTS = {"HOSTS": _at("spec/rules/*/host")}
 _VOLUME = {**_PHASE, "STORAGECLASS": _at("spec/storageClassName")}
@@ -77,36 +80,48 @@ def _kubectl_name(obj: Obj) -> str:
     return f"{_kind_of(obj)}/{obj['metadata']['name']}"
 
 
-def manifest_of(objects: list[Obj], as_yaml: bool, is_one: bool) -> bytes:
-    """Returns the one object, or a List of all, as YAML or JSON. As in kubectl, YAML has no managedFields."""
-    whole = objects[0] if is_one else {"apiVersion": "v1", "kind": "List", "items": objects}
-    if not as_yaml:
-        return f"{json.dumps(whole, indent=2)}\n".encode()
+def yaml_manifest(objects: Iterable[Obj], is_one: bool) -> Iterator[bytes]:
+    """Yields the one object, or a List of all, piece by piece. As in kubectl, it has no managedFields."""
+    head = b"apiVersion: v1\nitems:\n"
     for obj in objects:
         obj["metadata"].pop("managedFields", None)
-    return to_yaml(whole)
+        yield to_yaml(obj) if is_one else head + to_yaml([obj])
+        head = b""
+    if not is_one:
+        yield to_yaml(_EMPTY_LIST) if head else b"kind: List\n"
 
 
-def object_lines(objects: list[Obj], only_names: bool, with_namespaces: bool) -> Iterator[Line]:
+def json_manifest(objects: Iterable[Obj], is_one: bool) -> Iterator[bytes]:
+    """Yields the one object, or a List of all, piece by piece."""
+    head, tail = json.dumps(_EMPTY_LIST, indent=2).encode().split(b"[]")
+    lead, end = head + b"[", head + b"["
+    for obj in objects:
+        text = json.dumps(obj, indent=2).encode()
+        yield text if is_one else lead + (b"\n" + text).replace(b"\n", b"\n    ")
+        lead, end = b",", b"\n  "
+    yield b"\n" if is_one else end + b"]" + tail + b"\n"
+
+
+def object_lines(objects: Iterable[Obj], only_names: bool, with_namespaces: bool) -> Iterator[Line]:
     lines = map(_kubectl_name, objects) if only_names else _tables(objects, with_namespaces)
     return (("", line) for line in lines)
 
 
-def _tables(objects: list[Obj], with_namespaces: bool) -> Iterator[str]:
+def _tables(objects: Iterable[Obj], with_namespaces: bool) -> Iterator[str]:
     """Yields a table for each kind. If there are several, each name has its kind, as in kubectl."""
-    groups = [(kind, list(group)) for kind, group in groupby(objects, _kind_of)]
-    for position, (kind, group) in enumerate(groups):
-        is_namespaced = with_namespaces and any(obj["metadata"].get("namespace") for obj in group)
-        columns = {
-            **({"NAMESPACE": _at("metadata/namespace")} if is_namespaced else {}),
-            "NAME": _kubectl_name if len(groups) > 1 else _at("metadata/name"),
-            **_COLUMNS.get(kind, {}),
-            "CREATED": _at("metadata/creationTimestamp"),
-        }
-        rows = ([str(cell(obj)) or "<none>" for cell in columns.values()] for obj in group)
+    groups = [(kind, [_row(kind, obj) for obj in group]) for kind, group in groupby(objects, _kind_of)]
+    for position, (kind, rows) in enumerate(groups):
+        first = 0 if with_namespaces and any(row[0] != _NONE for row in rows) else 1
+        prefix = f"{kind}/" if len(groups) > 1 else ""
+        shown = ([namespace, prefix + name, *rest][first:] for namespace, name, *rest in rows)
         if position:
             yield ""
-        yield from table(rows, *columns)
+        yield from table(shown, *["NAMESPACE", "NAME", *_COLUMNS.get(kind, {}), "CREATED"][first:])
+
+
+def _row(kind: str, obj: Obj) -> list[str]:
+    cells = *_PLACE, *_COLUMNS.get(kind, {}).values(), _CREATED
+    return [str(cell(obj)) or _NONE for cell in cells]
 
 
 def yaml_lines(value: Any, indent: str = "") -> list[str]:
@@ -136,8 +151,8 @@ def _scalar(value: Any) -> str:
 
 
 def hunk_lines(difference: Difference) -> Iterator[Line]:
-    lines = unified_diff(yaml_lines(difference.old), yaml_lines(difference.new), lineterm="")
-    return ((_SIGNS.get(line[0], ""), line) for line in islice(lines, 2, None))
+    lines = unified_hunks(yaml_lines(difference.old), yaml_lines(difference.new))
+    return ((_SIGNS.get(line[0], ""), line) for line in lines)
 
 
 def comparison_headline(found: Comparison) -> str:

@@ -1,6 +1,8 @@
 """The commands that find what was lost: get, diff and history."""
 
-from itertools import chain
+from collections import deque
+from collections.abc import Iterator
+from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
@@ -20,6 +22,7 @@ from restow.util.globs import is_literal
 
 if TYPE_CHECKING:
     from restow.backup.opening import Source
+    from restow.model.objects import Obj
     from restow.stores.catalog import StoredBackup
 
 _NAMESPACE = option("--namespace -n NAME", "Else every namespace.", default="")
@@ -51,39 +54,45 @@ def get(
       restow get backup.tar.gz secret/db-login -n shop -o yaml --show-secrets
       restow get --store s3://velero/prod nightly-20260301 '*' 'web*' -l tier=front -o name
     """
-    from restow.api import comparing
-    from restow.compare.lookup import SECRET_HIDDEN
-    from restow.report.comparison import manifest_of, object_lines
+    from restow.compare.lookup import SECRET_HIDDEN, Query, find_objects
+    from restow.util.syntax import split_list
 
     backups, words = ((), words) if store.names_a_backup else (words[:1], words[1:])
     resources, *names = _resources_and_names(words)
     warnings: list[Notice] = []
     spec = _read_filters(options)
-    objects = comparing.get(
-        _sources(backups, store, cluster)[0],
-        resources,
-        *names,
-        namespace="" if all_namespaces else namespace,
-        spec=spec,
-        show_secrets=show_secrets,
-        on_warning=warnings.append,
-    )
-    exact, is_manifest = list(filter(is_literal, names)), format in ("yaml", "json")
-    if is_manifest and (objects or not exact):
-        show_bytes(
-            [manifest_of(objects, format == "yaml", is_one=len(objects) == len(exact) == len(names) == 1)]
-        )
-    else:
-        show_styled(object_lines(objects, format == "name", not (namespace and is_literal(namespace))))
-    say(warning_lines(each for each in warnings if each.code != SECRET_HIDDEN or is_manifest))
+    source = _sources(backups, store, cluster)[0]
+    query = Query(split_list(resources), names, "" if all_namespaces else namespace)
+    objects = find_objects(source, query, spec, warnings.append, show_secrets)
+    found = _show_objects(objects, format, names, namespace)
+    say(warning_lines(each for each in warnings if each.code != SECRET_HIDDEN or format in ("yaml", "json")))
     failures = [each.code for each in warnings if each.code in ("undecodable", "misfiled")]
     where = f" in the namespace {namespace}" if namespace else ""
-    if missing := sorted({*exact} - {obj["metadata"]["name"] for obj in objects}):
+    if missing := sorted({*filter(is_literal, names)} - found):
         say(f"Error: the backup has no {resources} {name!r}{where}" for name in missing)
         failures.append("not-in-backup")
-    elif not objects:
+    elif not found:
         say([f"No resources found{where}."])
     return exit_status(spec.allow, failures=failures)
+
+
+def _show_objects(objects: Iterator["Obj"], format: str | None, names: list[str], namespace: str) -> set[str]:
+    """Prints the objects as they come, and returns their names."""
+    from restow.report.comparison import json_manifest, object_lines, yaml_manifest
+
+    def noted(obj: "Obj") -> "Obj":
+        found.add(obj["metadata"]["name"])
+        return obj
+
+    first, exact, found = [*islice(objects, 2)], [*filter(is_literal, names)], set[str]()
+    objects = map(noted, chain(first, objects))
+    if format in ("yaml", "json") and (first or not exact):
+        manifest = yaml_manifest if format == "yaml" else json_manifest
+        show_bytes(manifest(objects, is_one=len(first) == len(exact) == len(names) == 1))
+    else:
+        show_styled(object_lines(objects, format == "name", not (namespace and is_literal(namespace))))
+    deque(objects, maxlen=0)  # What a closed pipe has left counts for the exit status too.
+    return found
 
 
 def _resources_and_names(words: tuple[str, ...]) -> list[str]:
