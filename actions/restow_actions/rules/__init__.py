@@ -25,6 +25,9 @@ class Rules(Action):
 
         self._rules = RuleSet(context)
 
+    def ignores(self, ref: Ref, saved: Obj, text: bytes, context: Context) -> bool:
+        return self._rules.ignores(ref, saved)
+
     def apply(self, item: Item, context: Context) -> None:
         self._rules.apply(item)
 

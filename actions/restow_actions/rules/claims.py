@@ -36,6 +36,10 @@ class RenamedClaims:
             return None
         return item
 
+    @property
+    def are_renamed(self) -> bool:
+        return bool(self._renames)
+
     def named_by(self, item: Item) -> Named:
         return {(field.place, field.claim) for field in self._fields.of(item)} if self._renames else set()
 

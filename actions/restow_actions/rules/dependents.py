@@ -14,7 +14,7 @@ from restow.sdk import Context, Item, ItemError, ItemSkipped, Obj, Order, Ref, R
 from restow_actions.related import controller_of, dependents_in_backup, pod_path_of
 from restow_actions.skip.workloads import carries_data_or_hooks
 
-_CONTROLLED = (kinds.PODS, kinds.REPLICA_SETS, kinds.JOBS)
+CONTROLLED = (kinds.PODS, kinds.REPLICA_SETS, kinds.JOBS)
 
 
 class Edit(NamedTuple):
@@ -39,7 +39,7 @@ class InheritedEdits:
 
     def follow(self, item: Item) -> None:
         """Takes each item after its own rules."""
-        if item.resource not in _CONTROLLED:
+        if item.resource not in CONTROLLED:
             return
         if self._context.spec.paused and item.resource != kinds.JOBS:  # The controllers make them anew.
             return
@@ -66,7 +66,7 @@ class InheritedEdits:
         """Returns the edits of the item's controllers. The nearest one's comes last, and so wins."""
         context, namespace = self._context, item.ref.namespace
         chain = [controller_of(item.held, namespace, context)]
-        if chain[0] and chain[0].resource in _CONTROLLED:
+        if chain[0] and chain[0].resource in CONTROLLED:
             chain.insert(0, controller_of(context.saved(chain[0]), namespace, context))
         return [edit for ref in chain if ref and (edit := self._edit_of(ref))]
 

@@ -6,12 +6,14 @@ from functools import cache, partial
 from typing import Any
 
 from restow import kinds
+from restow.kinds.catalog import current
 from restow.model.notes import Notes
 from restow.sdk import Context, Item, Obj, Ref, dig
 from restow.util import documents
 from restow_actions.rules.claims import RenamedClaims
-from restow_actions.rules.dependents import InheritedEdits
+from restow_actions.rules.dependents import CONTROLLED, InheritedEdits
 from restow_actions.rules.files import Rule, read_rules
+from restow_actions.rules.index import RuleIndex
 from restow_actions.rules.merging import merge, merge_strategically
 from restow_actions.rules.operations import Charge
 from restow_actions.rules.pointers import PatchError, copied, locate, marked, marked_paths, unmarked
@@ -96,22 +98,34 @@ class RuleSet:
             RuleUsage(name, rule, _shared(context, f"{number} matched"), _shared(context, f"{number} edited"))
             for number, (name, rule) in enumerate(read_rules(context.spec.rules))
         ]
+        self._index = RuleIndex([usage.rule.conditions for usage in self._usages])
         self._schema_of = cache(partial(schema_of, context=context))
         self._resources: set[str] = _shared(context, "resources")
         self._dependents = InheritedEdits(context, self._try)
         self._claims = RenamedClaims(context, self._try)
         self._claims.prepare(any(usage.rule.conditions.covers(kinds.CLAIMS) for usage in self._usages))
 
+    def ignores(self, ref: Ref, saved: Obj) -> bool:
+        resource = current(ref.resource)
+        self._resources.update((resource, ref.resource))
+        may_follow = resource in CONTROLLED or resource == kinds.CLAIMS or self._claims.are_renamed
+        return not (may_follow or self._candidates(ref, resource, saved))
+
+    def _candidates(self, ref: Ref, resource: str, obj: Obj) -> list[RuleUsage]:
+        numbers = self._index.candidates(ref, resource, obj["metadata"].get("labels"))
+        return [self._usages[number] for number in numbers]
+
     def apply(self, item: Item) -> None:
         self._resources.update((item.resource, item.ref.resource))
         name = item.metadata["name"]
-        self._apply(item, self._usages)
+        self._apply(item, self._candidates(item.ref, item.resource, item.body))
         self._claims.check_foreseen(item, name)
         self._dependents.follow(item)
 
     def _try(self, item: Item) -> None:
         """Leaves no trace in the report."""
-        self._apply(item, [RuleUsage(usage.name, usage.rule, set(), set()) for usage in self._usages])
+        usages = self._candidates(item.ref, item.resource, item.body)
+        self._apply(item, [RuleUsage(usage.name, usage.rule, set(), set()) for usage in usages])
 
     def _apply(self, item: Item, usages: list[RuleUsage]) -> None:
         before = self._claims.named_by(item)
