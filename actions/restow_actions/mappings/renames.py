@@ -59,12 +59,13 @@ class TableMapping(Action):
 
 
 def _saved(context: Context, resources: Iterable[str]) -> Iterator[tuple[str, Obj]]:
-    """Yields the backup's objects of these resources, and its custom ones. The rarest kinds come first."""
+    """Yields the backup's objects of these resources, and then its custom ones, the rarest kinds first."""
     wanted = {*resources}
     older = (old for old, new in kinds.SUCCESSORS.items() if new in wanted)
-    names = {*wanted, *older, *(crd.name for crd in context.saved_refs(kinds.CRDS))}
-    for refs in sorted(map(context.saved_refs, sorted(names)), key=len):
-        yield from ((kinds.current(ref.resource), obj) for ref in refs if (obj := context.saved(ref)))
+    custom = {crd.name for crd in context.saved_refs(kinds.CRDS)} - wanted
+    for names in ({*wanted, *older}, custom):
+        for refs in sorted(map(context.saved_refs, sorted(names)), key=len):
+            yield from ((kinds.current(ref.resource), obj) for ref in refs if (obj := context.saved(ref)))
 
 
 class Mapping(TableMapping):

@@ -27,34 +27,37 @@ class RuleValue:
     value: Any
 
 
-def copied(value: Any) -> Any:
-    return _map_leaves(value, lambda leaf: leaf)
+def copied(value: Any, unmark: bool = False) -> Any:
+    """Returns a deep copy. Most values are text, which takes no call."""
+    if isinstance(value, dict):
+        documents.check_cancelled()
+        return {key: child if type(child) is str else copied(child, unmark) for key, child in value.items()}
+    if isinstance(value, list):
+        return [copied(child, unmark) for child in value]
+    return value.value if unmark and isinstance(value, RuleValue) else value
 
 
 def marked(value: Any) -> Any:
-    return _map_leaves(value, lambda leaf: leaf if isinstance(leaf, RuleValue | None) else RuleValue(leaf))
+    if isinstance(value, dict):
+        documents.check_cancelled()
+        return {key: marked(child) for key, child in value.items()}
+    if isinstance(value, list):
+        return [*map(marked, value)]
+    return value if isinstance(value, RuleValue | None) else RuleValue(value)
 
 
 def unmarked(value: Any) -> Any:
-    return _map_leaves(value, lambda leaf: leaf.value if isinstance(leaf, RuleValue) else leaf)
+    return copied(value, unmark=True)
 
 
 def marked_paths(value: Any, steps: Steps = ()) -> Iterator[str]:
     """Yields the JSON pointer of each written scalar."""
     if isinstance(value, RuleValue):
         yield pointer(steps)
-    elif isinstance(value, dict | list):
+    elif isinstance(value, (dict, list)):
         for step, child in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from marked_paths(child, (*steps, step))
-
-
-def _map_leaves(value: Any, change: Callable[[Any], Any]) -> Any:
-    if isinstance(value, dict):
-        documents.check_cancelled()
-        return {key: _map_leaves(child, change) for key, child in value.items()}
-    if isinstance(value, list):
-        return [_map_leaves(child, change) for child in value]
-    return change(value)
+            if type(child) is not str:
+                yield from marked_paths(child, (*steps, step))
 
 
 class PointerLocation(NamedTuple):

@@ -72,4 +72,4 @@ class ItemTransformer:
 
     def _is_unchanged(self, ref: Ref, obj: Obj, text: bytes) -> bool:
         stays = not self._ready and self._target.stays(ref.resource, obj["apiVersion"], obj["kind"])
-        return stays and self._pipeline.ignores(ref, obj, text)
+        return stays and self._pipeline.first_to_act(ref, obj, text) is None

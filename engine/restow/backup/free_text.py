@@ -20,6 +20,7 @@ _TYPED_GROUPS = {group_of(api.api_version) for api in kinds.ALL_APIS} | {"apps.o
 _TEXT = {"args", "command", "env", "httpHeaders", "data", "stringData", "mountOptions", "options"}
 _TEXT |= {"repository", "gmsaCredentialSpec", "message", "note", "description"}
 _SETTINGS = {"parameters", "volumeAttributes"}
+_SPECIAL = {*_TEXT, *_SETTINGS, "url"}  # Under any other key, a plain value stays.
 # In a custom resource, the keys below these are the user's own, so `name` or `type` there means nothing.
 _USERS_KEYS = re.compile(r"args|command|data|stringData|values(Object)?|set|(.*E|e)nv(Vars)?|credentials?")
 _VALID_SECRETS = {".dockerconfigjson": '{"auths":{}}', ".dockercfg": "{}"}  # The API server parses these.
@@ -124,18 +125,24 @@ class _Walk:
         if key == "binaryData":
             return {name: data and _encoded(REDACTED) for name, data in value.items()}
         # The keys of managedFields quote the values of lists.
-        copy = {name: self.typed(child, name) for name, child in value.items() if name != "managedFields"}
+        copy = {
+            name: self.typed(child, name) if name in _SPECIAL or isinstance(child, (dict, list)) else child
+            for name, child in value.items()
+            if name != "managedFields"
+        }
         return copy | self.texts(value, "path") if key == "httpGet" else copy
 
     def text(self, value: Any) -> Any:
         """Returns the same keys and lists, with every text and number replaced."""
+        if isinstance(value, str):
+            if safe.is_constant(value):
+                return value
+            return " ".join((REDACTED, *self._redactor.services_in(value))) if "." in value else REDACTED
         if isinstance(value, dict):
             return {key: self.text(child) for key, child in value.items()}
         if isinstance(value, list):
             return [*map(self.text, value)]
-        if safe.is_constant(value):
-            return value
-        return " ".join((REDACTED, *self._redactor.services_in(value))) if isinstance(value, str) else 0
+        return value if safe.is_constant(value) else 0
 
     def texts(self, holder: Obj, key: str) -> Obj:
         """Returns a map with just that key replaced, or an empty one if `holder` lacks it."""

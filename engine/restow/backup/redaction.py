@@ -5,6 +5,7 @@ It is made before any action runs, so no result, diff or message of the run can 
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from sys import intern
 from time import monotonic
 from typing import Any
 
@@ -28,7 +29,9 @@ def redacted(source: Backup) -> Iterator[tuple[Backup, Action]]:
         redactor = Redactor(source)
         for ref in source.entries:
             for version in (*source.versions.get(ref, ()), ""):
-                listed.paths[ref] = _copy_item(source, copy, ref, version, redactor)
+                paths = _copy_item(source, copy, ref, version, redactor)
+            if paths:
+                listed.messages[ref] = intern(f"replaced {listing(paths, most=100)}")
         copy.seal()
         for fact in ("options", "applied", "warnings", "allowed", "sidecar", "sha256", "taken"):
             setattr(copy, fact, getattr(source, fact))
@@ -43,11 +46,14 @@ class _ListRedactions(Action):
     stateless = True
 
     def __init__(self) -> None:
-        self.paths: dict[Ref, list[str]] = {}
+        self.messages: dict[Ref, str] = {}
+
+    def ignores(self, ref: Ref, saved: Obj, text: bytes, context: Context) -> bool:
+        return ref not in self.messages
 
     def apply(self, item: Item, context: Context) -> None:
-        if paths := self.paths.get(item.ref):
-            item.warn("redacted", f"replaced {listing(paths, most=100)}")
+        if message := self.messages.get(item.ref):
+            item.warn("redacted", message)
 
 
 def _copy_item(source: Backup, copy: Backup, ref: Ref, version: str, redactor: Redactor) -> list[str]:

@@ -2,6 +2,7 @@
 
 import ipaddress
 import re
+from functools import lru_cache
 from typing import Any
 
 from restow.kinds.profiles import profiles_of
@@ -71,6 +72,7 @@ def is_safe_field(key: str, value: Any) -> bool:
     return bool(_NAMING_FIELD.fullmatch(words) and _NAMES.fullmatch(str(value)))
 
 
+@lru_cache(maxsize=4096)
 def holds_labels(key: str) -> bool:
     """Returns whether the field holds labels, or a selector of them."""
     return bool(_LABELS.fullmatch(_snake_case(key)))
@@ -81,5 +83,6 @@ def is_safe_annotation(key: str, value: Any) -> bool:
     return bool((holds_names and _NAMES.fullmatch(str(value))) or _PARSED_ANNOTATION.fullmatch(key))
 
 
+@lru_cache(maxsize=4096)
 def _snake_case(key: str) -> str:
     return re.sub(r"(?<=[a-z0-9])(?=[A-Z])|[-./]", "_", key[-100:]).lower()

@@ -1,6 +1,7 @@
 """Comparing JSON values. As in Kubernetes, a null is no value."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
 from restow.kinds.paths import pointer
@@ -8,18 +9,24 @@ from restow.kinds.paths import pointer
 Steps = tuple[str | int, ...]
 
 
-def differences(before: Any, after: Any, steps: Steps = ()) -> Iterator[tuple[str, Any, Any]]:
+def differences(before: Any, after: Any, at: str = "") -> Iterator[tuple[str, Any, Any]]:
     """Yields the pointer and both sides of each place where two values differ."""
     if before == after:
         return
     if isinstance(before, dict) and isinstance(after, dict):
         for key in sorted(before.keys() | after.keys()):
-            yield from differences(before.get(key), after.get(key), (*steps, key))
+            if (old := before.get(key)) != (new := after.get(key)):
+                yield from differences(old, new, at + _step(key))
     elif isinstance(before, list) and isinstance(after, list) and len(before) == len(after):
         for index, pair in enumerate(zip(before, after, strict=True)):
-            yield from differences(*pair, (*steps, index))
+            yield from differences(*pair, f"{at}/{index}")
     else:
-        yield pointer(steps), before, after
+        yield at, before, after
+
+
+@lru_cache(maxsize=4096)
+def _step(key: str) -> str:
+    return pointer([key])
 
 
 def missing(sent: Any, kept: Any, steps: Steps = ()) -> Iterator[tuple[str, Any]]:

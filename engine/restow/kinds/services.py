@@ -58,7 +58,7 @@ def _applied_spec(service: Obj) -> Any:
 def _parsed(text: Any) -> Any:
     """Parses JSON, or returns None if it is malformed."""
     try:
-        return loads(str(text).encode())
+        return None if text is None else loads(str(text).encode())
     except ValueError:
         return None
 

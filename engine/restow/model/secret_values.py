@@ -26,7 +26,7 @@ class _Reach(IntEnum):
 
 _PREFIX = 4  # A value is looked up by this many characters. A shorter one reaches no further than ASSIGNED.
 _MOST_PARTS = 200  # Of one value.
-_LONGEST_CACHED = 200
+_LONGEST_CACHED = 2000
 _ENTRIES = "value ", "data "  # How the field of an env entry or of a ConfigMap's key begins.
 
 _PASSWORD = r"(?:pass(?:word|wd|phrase|code)?|pwd?|(?<![a-z])pin|token)"
@@ -188,7 +188,8 @@ class SecretValues:
 
     def _plain(self, text: str, field: str) -> Iterator[Span]:
         lengths, reaches = self._lengths, self._reaches
-        starts = [at for at in range(len(text) - _PREFIX + 1) if text[at : at + _PREFIX] in lengths]
+        places = range(len(text) - _PREFIX + 1) if lengths else ()
+        starts = [at for at in places if text[at : at + _PREFIX] in lengths]
         least = _Reach.ANYWHERE if starts and _NAMES_SOMETHING.fullmatch(field) else _Reach.WORD
         for start in starts:
             for length in lengths[text[start : start + _PREFIX]]:

@@ -17,7 +17,7 @@ from restow.model.result import Outcome, Verdict
 from restow.run.chain import Chain, ItemProgress, plain_verdict
 from restow.run.context import RunContext
 from restow.run.ledger import Ledger
-from restow.run.pipeline import make_item
+from restow.run.pipeline import Trace, make_item
 from restow.run.target import BatchTarget
 from restow.sdk import Item, NotYet
 from restow.util.cancellation import cancellable, check_cancelled
@@ -25,7 +25,6 @@ from restow.util.processes import from_forks
 
 # The batches do not depend on `jobs`, so neither does the output.
 MAX_ITEMS, MAX_BYTES = 256, 64 << 20
-MAX_MISSES = 8  # Items in a row that could not be copied.
 WORTH_FORKING = 2_000  # Items.
 # A fork's own copies of the index's pages only grow. So where that is large, forks are replaced now and then.
 LARGE_INDEX, BATCHES_PER_FORKING = 250_000, 100
@@ -106,7 +105,8 @@ class Batches:
         context.asked_about.clear()
         try:
             with cancellable(self._cancel):
-                verdicts = self._verdicts(batch)
+                check_cancelled()
+                verdicts = [*map(self._verdict, batch)]
         except (Exception, SystemExit):
             verdicts = []
         output = self._target.take_output()
@@ -115,38 +115,28 @@ class Batches:
         is_informed = context.asked_about.isdisjoint(batch)  # The batch's own results are not out yet.
         return _Done(verdicts, output, {}) if is_usual and is_informed else None
 
-    def _verdicts(self, batch: Batch) -> list[Verdict]:
-        """Copies or runs each item. After several misses in a row, it no longer tries to copy."""
-        verdicts, misses = [], 0
-        check_cancelled()
-        for ref in batch:
-            copied = misses < MAX_MISSES and self._copy(ref)
-            misses = 0 if copied else misses + 1
-            verdicts.append(copied or self._run(ref))
-        return verdicts
-
-    def _copy(self, ref: Ref) -> Verdict | None:
-        """Writes an object as it is, if all of its actions ignore it."""
-        context = self._context
+    def _verdict(self, ref: Ref) -> Verdict:
+        """Copies an object that all of its actions ignore. Any other runs from the first that does not."""
+        backup = self._context.backup
         if ref in self._special:
-            return None
+            return self._run(ref)
         try:
-            saved = context.backup.load(ref)
+            saved = backup.load(ref)
             self._chain.check_filing(ref, saved)
             text = dumps(saved, sort_keys=True)
         except ItemError:
-            return None
-        if not self._chain.pipeline.ignores(ref, saved, text):
-            return None
-        if self._target.copy(ref, saved, text):
+            return self._run(ref)
+        first = self._chain.pipeline.first_to_act(ref, saved, text)
+        if first is None and self._target.copy(ref, saved, text):
             return plain_verdict(Outcome.WRITTEN, "", (), saved["apiVersion"], saved["kind"])
-        return self._run(ref, make_item(ref, partial(context.backup.load, ref), saved))
+        return self._run(ref, make_item(ref, partial(backup.load, ref), saved), first)
 
-    def _run(self, ref: Ref, ignored: Item | None = None) -> Verdict:
+    def _run(self, ref: Ref, item: Item | None = None, first_to_act: int | None = 0) -> Verdict:
         check_cancelled()
-        progress = ItemProgress(ref, ignored)
+        progress = ItemProgress(ref, item, Trace(ignored_by=first_to_act or 0))
         try:
-            item = ignored or self._chain.run(progress, stateless=True)
+            if not item or first_to_act is not None:
+                item = self._chain.run(progress, item, stateless=True)
             if item.needs:
                 raise NotYet("needs", "")
             for condition in item.conditions:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import fields, replace
+from functools import cached_property
 from itertools import starmap
 from operator import add, attrgetter, itemgetter
 from typing import Any
@@ -94,9 +95,10 @@ class _LazySummary(Summary):
         return super()._tally() if self._verdicts is None else self._tallied
 
     def _notable(self) -> list[Result]:
-        if (verdicts := self._verdicts) is None:
-            return super()._notable()
+        return super()._notable() if self._verdicts is None else [*self._notable_results]
+
+    @cached_property
+    def _notable_results(self) -> list[Result]:
         # A verdict begins with the outcome, the reason, the message and any warnings.
-        return [
-            Result(*ref, *each) for ref, each in verdicts.items() if each[0] in NOT_DONE or any(each[3:4])
-        ]
+        verdicts = (self._verdicts or {}).items()
+        return [Result(*ref, *each) for ref, each in verdicts if each[0] in NOT_DONE or any(each[3:4])]

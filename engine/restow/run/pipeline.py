@@ -32,6 +32,8 @@ class Trace:
     actions: list[str] = field(default_factory=list)
     changes: list[Change] = field(default_factory=list)
     snapshot: bytes = b""
+    whole: Obj | None = None  # The item as `Action.ignores` gets it, until an action runs.
+    ignored_by: int = 0  # How many of the first actions are known to ignore the item.
 
 
 class Pipeline:
@@ -69,7 +71,10 @@ class Pipeline:
         resource, pending, passed = item.resource, [*self._scoped(item.resource)], list[Ending]()
         if trace:
             trace.snapshot = dumps(item.body)
+            del pending[: trace.ignored_by]
         for position, action in enumerate(pending, 1):  # The list may change behind the position.
+            if trace and trace.only_stateless and self._is_ignored_by(action, item, trace):
+                continue
             warnings = len(item.warnings)
             try:
                 self._apply(action, item, trace)
@@ -88,22 +93,20 @@ class Pipeline:
                 pending[position:] = (each for each in self._scoped(resource) if each in later)
         return passed
 
-    def ignores(self, ref: Ref, saved: Obj, text: bytes) -> bool:
-        """Tells whether an object without notes would come out as it went in."""
+    def first_to_act(self, ref: Ref, saved: Obj, text: bytes) -> int | None:
+        """Returns how many actions in a row ignore an object without notes. None says that all of them do."""
         context, (resource, namespace, _) = self._context, ref
         if namespace in self._moved or saved["metadata"].get("namespace", ...) != (namespace or ...):
-            return False
+            return 0
         try:
-            for test in self._tests_for(resource):
+            for position, test in enumerate(self._tests_for(resource)):
                 if not test(ref, saved, text, context):
-                    return False
+                    return position
         except Exception:  # It may be malformed in any way. The actions will say how.
-            return False
-        return True
+            return 0
+        return None
 
     def _apply(self, action: Action, item: Item, trace: Trace | None) -> None:
-        if trace and trace.only_stateless and self._is_ignored_by(action, item, trace.snapshot):
-            return
         if (action.namespaces or action.selector) and not self._admits(action, item):
             return
         warnings = len(item.warnings)
@@ -144,14 +147,17 @@ class Pipeline:
             return False
         return is_ruled
 
-    def _is_ignored_by(self, action: Action, item: Item, text: bytes) -> bool:
+    def _is_ignored_by(self, action: Action, item: Item, trace: Trace) -> bool:
         """Asks the action, which is quicker than running it and comparing the JSON."""
+        whole, trace.whole = trace.whole, None
         if item.notes or item.ref[1] in self._moved or item.resource != item.ref[0]:
             return False
         try:
-            return action.ignores(item.ref, item.whole(), text, self._context)
+            if action.ignores(item.ref, whole := whole or item.whole(), trace.snapshot, self._context):
+                trace.whole = whole
         except Exception:
             return False
+        return trace.whole is not None
 
     def _tests(self, resource: str) -> list[Callable[..., bool]]:
         actions = self._scoped(current(resource))

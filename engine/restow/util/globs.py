@@ -87,6 +87,9 @@ def glob_matcher(patterns: Iterable[str]) -> Callable[[str], bool]:
         globs = [re.compile("|".join(plain)), *(glob for glob in globs if not isinstance(glob, re.Pattern))]
     if not globs:
         return names.__contains__
+    if len(globs) == 1:
+        fullmatch = globs[0].fullmatch
+        return lambda text: text in names or fullmatch(text) is not None
     return lambda text: text in names or any(glob.fullmatch(text) for glob in globs)
 
 

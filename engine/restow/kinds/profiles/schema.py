@@ -149,7 +149,12 @@ class When(Section):
         return self
 
     def holds(self, obj: Obj, namespace: str) -> bool:
-        return self.admits(namespace) and all(any(map(test, values(obj))) for test, values in self._tests)
+        if self.namespace and not self.admits(namespace):
+            return False
+        for test, values in self._tests:  # noqa: SIM110  It runs often, and a generator takes twice as long.
+            if not any(map(test, values(obj))):
+                return False
+        return True
 
     def __str__(self) -> str:
         given = self.model_dump(by_alias=True, exclude_defaults=True)
@@ -174,7 +179,7 @@ class When(Section):
 
 
 def _pairs(entries: Obj | None) -> list[str]:
-    return [form for key, value in (entries or {}).items() for form in (key, f"{key}={value}")]
+    return [*entries, *[f"{key}={value}" for key, value in entries.items()]] if entries else []
 
 
 def _conditions(obj: Obj) -> list[str]:

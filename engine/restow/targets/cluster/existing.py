@@ -74,7 +74,7 @@ class ExistingObjectPolicy:
 
     def _update_status(self, item: Item, api: Api, live: Obj, written: Written) -> Written:
         """Updates a status that was asked for and differs. A status subresource is left to a task."""
-        found = differences(live.get("status") or {}, item.body["status"], ("status",))
+        found = differences(live.get("status") or {}, item.body["status"], "/status")
         if changes := [Change("live", *change) for change in found if not all(map(is_zero, change[1:]))]:
             self._session.findings_of(item).changes, written.outcome = changes, Outcome.UPDATED
             self._session.save_for_undo("update", {written.destination: live}, status=True)
