@@ -6,8 +6,7 @@ import tempfile
 from pathlib import Path
 from statistics import median
 
-from bench import velero
-from bench.rows import Rows
+from bench import offline, velero
 
 ROWS = {
     "loopback": "Restore 3,000 objects on loopback",
@@ -30,6 +29,7 @@ ROWS = {
     "diff_live": "Diff 3,000 objects with the cluster at a 20 ms round trip",
     "history": "History over 30 backups of 10,000 objects",
     "help": "restow --help",
+    **offline.ROWS,
 }
 
 
@@ -62,7 +62,7 @@ def main():
         velero.check_confined()
     with tempfile.TemporaryDirectory() as folder:
         os.environ["XDG_STATE_HOME"] = folder  # For the journals.
-        rows = Rows(Path(folder), options.velero, options.velero_plugins)
+        rows = offline.OfflineRows(Path(folder), options.velero, options.velero_plugins)
         for row in (row for row in options.rows if row != "plugin" or options.velero):
             runs = [getattr(rows, row)() for _ in range(options.repeats)]
             figures = {name: median(run[name] for run in runs) for name in runs[0]}

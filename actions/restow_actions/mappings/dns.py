@@ -41,14 +41,17 @@ class _ServiceNames(Action):
         self._services = {ref[1:] for ref in context.saved_refs(kinds.SERVICES) if ref.namespace in moved}
         names = "|".join(moved) or "(?!)"
         domains = "|".join(rf"(?<={name}\.)svc" for name in moved) or "(?!)"
+        self._moved = [name.encode() for name in moved]
         self._hint = re.compile(rf"\.(?:{names}|{domains})\b".encode())
         # A search domain has no Service before it, and a script may have a variable there.
         service = r"(?:([\w-]+|\*)\.|(?<=\.)|(?=[\w-]+\.svc\.cluster\.local\b))"
         self._name = re.compile(rf"(?<![\w-]){service}({names})(\.svc\b|(?![\w-]|\.\w))")
 
     def ignores(self, ref: Ref, saved: Obj, text: bytes, context: Context) -> bool:
-        encoded = saved.get("data", {}).values() if ref.resource == kinds.SECRETS else ()
-        return not (self._hint.search(text) or any(map(self._hint.search, map(b64decode, encoded))))
+        if ref.resource == kinds.SECRETS:
+            text = b"\n".join([text, *map(b64decode, saved.get("data", {}).values())])
+        # Looking for the plain names first is several times quicker.
+        return not (any(map(text.__contains__, self._moved)) and self._hint.search(text))
 
     def names_in(self, item: Item) -> Iterator[tuple[_Text, list[re.Match[str]]]]:
         """Yields each text with its DNS names. One without `.svc` must be of a Service in the backup."""

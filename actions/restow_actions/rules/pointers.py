@@ -1,7 +1,7 @@
 """JSON pointers into the working copy of an object, in which each value that a rule wrote is marked."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
