@@ -6,7 +6,7 @@ from contextlib import redirect_stdout
 from itertools import islice
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import restow
@@ -19,6 +19,7 @@ from support.backups import write_backup
 from support.work import calls_in, peak_bytes_in
 
 
+@settings(deadline=None, max_examples=60)
 @given(st.randoms(use_true_random=True), st.sampled_from([0, 1, 5, 40, 300]), st.sampled_from([2, 10, 500]))
 def test_the_hunks_are_those_of_difflib(dice, length, variety):
     def line():

@@ -43,4 +43,4 @@ def test_redaction_takes_few_times_the_calls_of_a_plain_transform(tmp_path):
 
     calls_for(large, redact=True)
     plain, redacted = (calls_for(large, redact) - calls_for(small, redact) for redact in (False, True))
-    assert redacted < 5 * plain
+    assert redacted < 4.6 * plain
