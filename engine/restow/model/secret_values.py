@@ -26,7 +26,7 @@ class _Reach(IntEnum):
 
 _PREFIX = 4  # A value is looked up by this many characters. A shorter one reaches no further than ASSIGNED.
 _MOST_PARTS = 200  # Of one value.
-_LONGEST_CACHED = 2000
+_CACHES = (100, 1 << 15), (10_000, 1 << 9)  # Up to which length each keeps texts, and how many.
 _ENTRIES = "value ", "data "  # How the field of an env entry or of a ConfigMap's key begins.
 
 _PASSWORD = r"(?:pass(?:word|wd|phrase|code)?|pwd?|(?<![a-z])pin|token)"
@@ -100,7 +100,7 @@ class SecretValues:
         self.names = names
         self._reaches: dict[int, int] = {}  # By the value's hash.
         self._lengths: dict[str, tuple[int, ...]] = {}  # Of the values that have each prefix.
-        self._cached = lru_cache(4096)(self._spans)
+        self._caches = [(longest, lru_cache(count)(self._spans)) for longest, count in _CACHES]
 
     def add(self, key: str, value: str, suspect: bool = False) -> None:
         """Adds a value, and the credentials in it if it is a URL or a file.
@@ -120,7 +120,8 @@ class SecretValues:
                 is_path = line.startswith("/") and _is_plain(line)
                 if len(line) >= 8 and (suspect or not (is_path or re.search(r"[\s:<\[#]|=[^=]", line))):
                     self._add(line, is_credential=False)
-        self._cached.cache_clear()
+        for _, cached in self._caches:
+            cached.cache_clear()
 
     def _add_parts(self, value: str) -> None:
         """Adds what a URL or a file calls a credential, and what looks generated, whatever the format."""
@@ -163,7 +164,10 @@ class SecretValues:
 
     def spans(self, text: str, field: str = "") -> tuple[Span, ...]:
         """Returns where the text has a value, plain or encoded. `field` is the text's name in its object."""
-        return (self._cached if len(text) <= _LONGEST_CACHED else self._spans)(text, field)
+        for longest, cached in self._caches:
+            if len(text) <= longest:
+                return cached(text, field)
+        return self._spans(text, field)
 
     def _spans(self, text: str, field: str, depth: int = 0) -> tuple[Span, ...]:
         reach = self._reaches.get(hash(text.strip()))
