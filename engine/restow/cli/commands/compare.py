@@ -66,7 +66,8 @@ def get(
     objects = find_objects(source, query, spec, warnings.append, show_secrets)
     found = _show_objects(objects, format, names, namespace)
     say(warning_lines(each for each in warnings if each.code != SECRET_HIDDEN or format in ("yaml", "json")))
-    failures = [each.code for each in warnings if each.code in ("undecodable", "misfiled")]
+    unread = "undecodable", "misfiled", "copies-differ", "file-unread", "not-rendered"
+    failures = [each.code for each in warnings if each.code in unread]
     where = f" in the namespace {namespace}" if namespace else ""
     if missing := sorted({*filter(is_literal, names)} - found):
         say(f"Error: the backup has no {resources} {name!r}{where}" for name in missing)
