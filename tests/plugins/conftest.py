@@ -4,11 +4,11 @@ from pathlib import Path
 
 import pytest
 import yaml
+from support.shortcuts import remember_what_is_served
 
 import restow
 from support import fake_plugin
 from support.runs import Run
-from support.shortcuts import remember_what_is_served
 
 V2 = [("RestoreItemActionV2", "example.io/fake")]
 

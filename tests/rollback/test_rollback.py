@@ -72,7 +72,7 @@ def test_a_rollback_runs_discovery_once(restored, cluster, before, ns, tmp_path)
 
     with faulty(cluster, tmp_path, note) as proxy:
         roll_back(proxy)
-    assert (paths.count("/apis"), contents(cluster, ns)) == (1, before)
+    assert (paths.count("/version"), contents(cluster, ns)) == (1, before)
 
 
 def test_an_object_whose_fields_are_immutable_is_recreated_again(restored, cluster, ns):

@@ -3,13 +3,17 @@
 import io
 import subprocess
 import sys
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
+from threading import get_ident
+from unittest.mock import patch
 
 import yaml
 
 import restow
+from restow.kube.client import Client
 from restow.sdk import Action
 
 ROOT = Path(__file__).parents[2]
@@ -90,3 +94,17 @@ def command(*arguments, stdin=b"", **options):
     done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode()
     assert "Traceback" not in done.stderr, done.stderr
     return done
+
+
+@contextmanager
+def noted_requests(only_this_thread=False):
+    """Gives a list that gains the method and the path of each request that the engine sends."""
+    sent, caller, send = [], get_ident(), Client.request_once
+
+    def noting(client, method, path, *rest, **keywords):
+        if get_ident() == caller or not only_this_thread:
+            sent.append((method, path))
+        return send(client, method, path, *rest, **keywords)
+
+    with patch.object(Client, "request_once", noting):
+        yield sent

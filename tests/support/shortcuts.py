@@ -1,4 +1,4 @@
-"""Spares many small restores from finding out the same APIs."""
+"""Spares many small restores from finding out the same APIs, as on a server without aggregated discovery."""
 
 from contextlib import contextmanager
 

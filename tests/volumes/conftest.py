@@ -2,6 +2,7 @@ from contextlib import ExitStack
 from itertools import count
 
 import pytest
+from support.shortcuts import remember_what_is_served
 
 import restow
 from support import fake_plugin
@@ -9,7 +10,6 @@ from support.backups import locate
 from support.clusters import KeptAlive, eventually, started
 from support.objects import obj, storage_class, workload
 from support.runs import Run
-from support.shortcuts import remember_what_is_served
 from support.volumes import DRIVER, SNAPSHOT_API, Storage, repeating
 
 KINDS = {

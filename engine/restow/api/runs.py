@@ -13,7 +13,6 @@ from restow.model.spec import Connection, RestoreSpec
 from restow.run.runner import MoverJobs, RunOptions
 from restow.run.wiring import PathName, execute
 from restow.sdk import Action
-from restow.targets.outputs import output_target, transform_into
 
 if TYPE_CHECKING:
     from restow.api.volumes import RepositoryKeywords
@@ -81,6 +80,8 @@ def transform(
     The `layout` kustomize makes the folder one for git. It has no Secrets, unless `with_secrets` is set.
     `compress_level` is gzip's, from 1 to 9. Without it, a tarball is written sooner and is larger.
     """
+    from restow.targets.outputs import output_target, transform_into  # A restore starts sooner without it.
+
     target = output_target(backup, output, target_version, layout, with_secrets, compress_level)
     return transform_into(target, backup, spec, RunOptions(**keywords), redact)
 

@@ -35,6 +35,7 @@ THROTTLED = 600.0  # How long it may keep answering 429.
 TIMEOUTS = (20.0, 40.0, 70.0)
 RENEWAL_PAUSE = 1.0  # So that a credential which is always refused does not run its plugin for each request.
 PAGE = 500
+JSON = "application/json"
 LIST_TRIES = 4  # A list expires when etcd compacts the revision that its pages are of.
 
 requests = logging.getLogger("restow.requests")  # For `-vv`.
@@ -113,14 +114,15 @@ class Client:
                 return
             query["continue"] = token
 
-    def request(self, method: str, path: str, body: Any = None, query: Query | None = None) -> Reply:
+    def request(
+        self, method: str, path: str, body: Any = None, query: Query | None = None, accept: str = JSON
+    ) -> Reply:
         """Sends a request, and retries it while that can help. A PATCH is a merge patch."""
         first_failure, maybe_applied, failures, timeouts = 0.0, False, 0, 0
         for attempt in count():
             try:
-                return self.request_once(
-                    method, path, body, query, TIMEOUTS[min(timeouts, len(TIMEOUTS) - 1)]
-                )
+                timeout = TIMEOUTS[min(timeouts, len(TIMEOUTS) - 1)]
+                return self.request_once(method, path, body, query, timeout, accept)
             except ApiError as error:
                 first_failure = first_failure or monotonic()
                 timeouts += isinstance(error.__cause__, TimeoutError)
@@ -143,12 +145,13 @@ class Client:
         body: Any = None,
         query: Query | None = None,
         timeout: float = TIMEOUTS[-1],
+        accept: str = JSON,
     ) -> Reply:
         target = f"{path}?{_encoded(*query.items())}" if query else path
         data = b"" if body is None else dumps_like_go(body)
         self._wait_for_turn()
         login = self._current_login()
-        headers = self._headers(login, method)
+        headers = self._headers(login, method, accept)
         try:
             answer = login.wire.exchange(method, target, headers, data, timeout)
         except NETWORK_ERRORS as error:
@@ -229,9 +232,9 @@ class Client:
             return failures < 3
         return error.transient and failures < TRIES
 
-    def _headers(self, login: _Login, method: str = "GET") -> dict[str, str]:
-        content_type = "application/merge-patch+json" if method == "PATCH" else "application/json"
-        headers = {"Accept": "application/json", "Content-Type": content_type, "User-Agent": "restow"}
+    def _headers(self, login: _Login, method: str = "GET", accept: str = JSON) -> dict[str, str]:
+        content_type = "application/merge-patch+json" if method == "PATCH" else JSON
+        headers = {"Accept": accept, "Content-Type": content_type, "User-Agent": "restow"}
         if login.credential.authorization:
             headers["Authorization"] = login.credential.authorization
         return headers | login.credential.headers() | self._impersonation

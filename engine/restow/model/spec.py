@@ -213,7 +213,7 @@ class RestoreSpec(Model):
     restore_status: StatusFilter | None = None
     rerun_failed_jobs: bool = False
     paused: bool = False
-    hooks: Hooks = Hooks()
+    hooks: Hooks = Hooks.empty()
     uploader_config: UploaderConfig | None = None
     mover: Literal["auto", "velero", "helper", "jobs"] = "auto"
     helper_image: Annotated[Plain, Field(pattern=r"^\S+$")] = "docker.io/library/busybox:1.37.0"

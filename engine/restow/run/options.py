@@ -18,6 +18,7 @@ from restow.util.documents import validate
 from restow.velero.options import LABEL, from_config_maps, plugins_of, with_rules_of
 from restow.velero.restore import default_restore_name
 
+CLOUD_SAMPLE = 50  # So many nodes, drivers or classes are enough to tell the cloud.
 _NEED_A_CLUSTER = {"existing_resource_policy", "existing_resource_policies", "wait"}
 
 
@@ -39,7 +40,7 @@ def resolve_options(given: RestoreSpec, backup: Backup, target: Target) -> Resol
     return ResolvedOptions(
         spec,
         profiles_of(spec.profiles).cloud_of_target(
-            spec.provider, lambda kind: target.live_list(kind, "", "", 50)
+            spec.provider, lambda kind: target.live_list(kind, "", "", CLOUD_SAMPLE)
         ),
         origins,
         None if config_maps is None else tuple(str(each["metadata"]["name"]) for each in config_maps),

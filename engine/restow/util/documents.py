@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import cache
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self, TypeVar, cast
 
 import yaml
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
@@ -37,6 +37,11 @@ class Model(BaseModel):
         hide_input_in_errors=True,
         defer_build=True,
     )
+
+    @classmethod
+    def empty(cls) -> Self:
+        """Returns the defaults. Unlike `cls()`, it does not build the validator, which is slow."""
+        return cast(Self, cls.model_construct())
 
     @model_validator(mode="before")
     @classmethod

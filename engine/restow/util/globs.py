@@ -93,5 +93,17 @@ def glob_matcher(patterns: Iterable[str]) -> Callable[[str], bool]:
 _cached_matcher = lru_cache(maxsize=4096)(glob_matcher)  # By the whole list, so that no list is too long.
 
 
+def matches(pattern: str, text: str) -> bool:
+    """Tells whether a glob matches. It is compiled only if the text has its literal start and end."""
+    start, end = _literal_ends(pattern)
+    return text.startswith(start) and text.endswith(end) and matches_any((pattern,), text)
+
+
+@lru_cache(maxsize=4096)
+def _literal_ends(pattern: str) -> tuple[str, str]:
+    parts = _SPECIAL.split(pattern)
+    return parts[0], parts[-1]
+
+
 def matches_any(patterns: tuple[str, ...], *texts: str) -> bool:
     return any(map(_cached_matcher(patterns), texts))

@@ -81,10 +81,10 @@ def restore(
 
 def _restore_here(source: "Source", store: "Store | None", spec: "RestoreSpec", **keywords: Any) -> Summary:
     """Runs the restore in this process, and then uploads Velero's result files to the backup's store."""
-    from restow.publishing.result_files import file_restore
-
     summary = restow.restore(source, spec, **keywords)
     if store and not keywords.get("dry_run"):
+        from restow.publishing.result_files import file_restore
+
         file_restore(summary, spec, lambda: store)
     return summary
 

@@ -13,11 +13,12 @@ from restow.kinds.references import REFERENCES, Reference, references, reference
 from restow.model.inspection import ProfileInfo
 from restow.model.objects import Obj, Ref
 from restow.util.documents import Document
-from restow.util.globs import expand_braces, is_literal, matches_any
+from restow.util.globs import expand_braces, is_literal, matches, matches_any
 
 T = TypeVar("T")
 
 BUILT_IN_ORIGIN = "restow"
+_NOTHING_KNOWN = ResourceProfile.empty()
 _SKIP_MESSAGES = {
     "completed": "it had ended, and would run again",
     "generated": "{} makes its own",
@@ -73,9 +74,9 @@ class Profiles:
 
     def _of(self, resource: str) -> ResourceProfile:
         """Returns all that is known of a resource, which is named under its current group."""
-        known = ResourceProfile()
+        known = _NOTHING_KNOWN
         for pattern, facts, origin in self._entries:
-            if matches_any((pattern,), resource):
+            if matches(pattern, resource):
                 if origin != BUILT_IN_ORIGIN and resource in loader.HOLD_DATA:
                     facts = facts.model_copy(update={"skip": ()})
                 if facts.status == "restore":  # It wins, as `rebuilt` would lose that status unseen.

@@ -5,6 +5,7 @@ from functools import cache
 from operator import attrgetter
 from pathlib import Path
 
+import pydantic
 import yaml
 from pydantic.alias_generators import to_camel
 
@@ -15,6 +16,7 @@ from restow.model.errors import RestowError, suggestion
 from restow.util.documents import Document
 from restow.util.globs import expand_braces
 from restow.util.limits import SafeLoader
+from restow.util.precompiled import precompiled
 
 BUILT_IN_FOLDER = Path(__file__).with_name("builtin")
 _KINDS: dict[str, type[Profile | Cloud]] = {"Profile": Profile, "Cloud": Cloud}
@@ -38,7 +40,15 @@ _TAKE_TRUTH_VALUES |= {"networkpolicy", "workload", "onpremises"}
 
 @cache
 def built_in() -> list[Profile | Cloud]:
-    """Returns restow's own profiles. Every run waits for this, so only a test reads them as a user's file."""
+    """Returns restow's own profiles. Every run waits for them, so they are parsed once and then kept."""
+    package = Path(__file__).parents[2]
+    patterns = "kinds/profiles/builtin/*.yaml", "kinds/profiles/*.py", "kinds/*.*", "util/*.py"
+    sources = [file for pattern in patterns for file in sorted(package.glob(pattern))]
+    return precompiled(__file__, _parse_built_in, sources, pydantic.VERSION)
+
+
+def _parse_built_in() -> list[Profile | Cloud]:
+    """Skips the checks of a user's file, which a test makes."""
     return [
         _named(_KINDS[value["kind"]].model_validate(value), file)
         for file in sorted(BUILT_IN_FOLDER.glob("*.yaml"))

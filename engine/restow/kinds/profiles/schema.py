@@ -346,7 +346,7 @@ class Manages(Section):
 class ResourceProfile(Section):
     """What restow knows of one resource."""
 
-    fields: Fields = Fields()
+    fields: Fields = Fields.empty()
     references: dict[Annotated[Resource, AfterValidator(_exact)], Paths] = {}  # noqa: RUF012
     """By resource, the fields that name an object which this one needs."""
     pod_templates: Paths = ()
@@ -374,8 +374,8 @@ class ResourceProfile(Section):
     """It applies manifests. So it waits for the data of their PVCs, and its clone stays paused."""
     ready: Annotated[tuple[When, ...], _one_or_more(When)] = ()
     """What --wait waits for."""
-    clone: Clone = Clone()
-    manages: Manages = Manages()
+    clone: Clone = Clone.empty()
+    manages: Manages = Manages.empty()
     converted_by: str = ""
     """The action that turns it into a built-in kind. `suggest` enables it if the target lacks this one."""
     network_policy: bool = False
@@ -432,14 +432,14 @@ class Profile(Section):
 
     api_version: Literal["restow.io/v1"]
     kind: Literal["Profile"]
-    metadata: Metadata = Metadata()
+    metadata: Metadata = Metadata.empty()
     resources: dict[Resource, ResourceProfile] = {}  # noqa: RUF012
     """By PLURAL.GROUP, which may be a glob."""
-    pod_template: Fields = Fields()
+    pod_template: Fields = Fields.empty()
     """The fields of every Pod and Pod template."""
-    drivers: Drivers = Drivers()
-    helper_pods: HelperPods = HelperPods()
-    field_managers: FieldManagers = FieldManagers()
+    drivers: Drivers = Drivers.empty()
+    helper_pods: HelperPods = HelperPods.empty()
+    field_managers: FieldManagers = FieldManagers.empty()
     """Only built-in profiles may have it."""
     public_annotations: Globs = ()
     """Annotations whose names --redact keeps. Only built-in profiles may have it."""
@@ -484,7 +484,7 @@ class Cloud(Section):
 
     api_version: Literal["restow.io/v1"]
     kind: Literal["Cloud"]
-    metadata: Metadata = Metadata()
+    metadata: Metadata = Metadata.empty()
     aliases: Names = ()
     node_ids: Globs = ()
     """What the providerID of a node looks like."""
@@ -501,5 +501,5 @@ class Cloud(Section):
     minimum_disk_size: Annotated[str, AfterValidator(_quantity)] = ""
     on_premises: bool = False
     """A private address does not show that a load balancer is internal."""
-    load_balancers: LoadBalancers = LoadBalancers()
-    ingresses: Ingresses = Ingresses()
+    load_balancers: LoadBalancers = LoadBalancers.empty()
+    ingresses: Ingresses = Ingresses.empty()

@@ -37,7 +37,7 @@ class Spelling:
 
     def check(self, spec: RestoreSpec) -> list[Notice]:
         """Warns of entries that match nothing, except for excludes. A near miss is a bad request."""
-        status = spec.restore_status or StatusFilter()
+        status = spec.restore_status or StatusFilter.empty()
         other_resources = (*status.included_resources, *status.excluded_resources)
         return [
             *self._included_namespaces(spec.included_namespaces),

@@ -3,6 +3,9 @@
 import shlex
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from contextlib import contextmanager
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
@@ -15,6 +18,7 @@ from restow.kube.reader import Reader, found_across
 from restow.model.errors import ItemError, RestowError
 from restow.model.objects import Obj, Ref
 from restow.model.plan import Destination, Mode
+from restow.run.options import CLOUD_SAMPLE
 from restow.run.target import Run, Target, Written
 from restow.sdk import Item
 from restow.targets.cluster.journal import Header, Journal
@@ -24,10 +28,22 @@ from restow.targets.cluster.session import Session, Undoing
 from restow.targets.cluster.undo import UndoFile, undo_folder
 from restow.targets.cluster.view import ClusterView
 from restow.targets.cluster.writer import Writer
+from restow.util.background import in_background
+from restow.velero.options import LABEL as CONFIG_LABEL
 from restow.velero.restore import label_value
 from restow.volumes.kept import KeptVolumes, scaled_away, stake_text
 
 _Selected = dict[str, dict[Ref, Ref]]  # The items, by their resource and then by their destination.
+_List = tuple[str, str, str, int]  # The arguments of `live_list`.
+
+_SYSTEM = Ref(kinds.NAMESPACES, "", "kube-system")
+_USUAL_LISTS: list[_List] = [
+    *((each, "", "", CLOUD_SAMPLE) for each in ("nodes", "csidrivers.storage.k8s.io", kinds.STORAGE_CLASSES)),
+    *(
+        (each, "", "", 0)
+        for each in (kinds.STORAGE_CLASSES, kinds.INGRESS_CLASSES, *kinds.WEBHOOK_CONFIGURATIONS)
+    ),
+]
 
 
 def destination_of_client(client: Client, version: str) -> Destination:
@@ -55,6 +71,21 @@ class ClusterTarget(Target):
         self.cluster = self.tasks
         self.on_end: list[Callable[[], None]] = []  # Each may still write to the journal.
         self._undo: UndoFile | None = None
+        self._lists_ahead: dict[_List, Future[list[Obj] | None]] = {}
+        self._objects_ahead: dict[Ref, Future[Obj | None]] = {}
+
+    @contextmanager
+    def reading_ahead(self, velero_namespace: str) -> Iterator[None]:
+        """Starts at once the reads that planning would make one after another. Each serves one call."""
+        lists = [("configmaps", velero_namespace, CONFIG_LABEL, 0)] if velero_namespace else []
+        self._lists_ahead = {
+            each: in_background(partial(self._list, *each)) for each in (*lists, *_USUAL_LISTS)
+        }
+        self._objects_ahead = {_SYSTEM: in_background(partial(self._view.before, _SYSTEM))}
+        try:
+            yield
+        finally:
+            self._lists_ahead, self._objects_ahead = {}, {}
 
     def at_stake(self, run: Run) -> list[str]:
         with reading_the_cluster():
@@ -96,7 +127,7 @@ class ClusterTarget(Target):
 
     def journal_header(self, restore: str, backup: str) -> Header:
         """Returns a journal's header. The UID of kube-system names the cluster, as an address may not."""
-        system = self.peek(Ref(kinds.NAMESPACES, "", "kube-system"))
+        system = self.peek(_SYSTEM)
         where = self.destination
         return Header(restore, backup, dig(system, "metadata", "uid") or "", where.server, where.context)
 
@@ -119,9 +150,14 @@ class ClusterTarget(Target):
             )
 
     def live(self, ref: Ref) -> Obj | None:
-        return self._view.before(ref)
+        ahead = self._objects_ahead.pop(ref, None)
+        return ahead.result() if ahead else self._view.before(ref)
 
     def live_list(self, resource: str, namespace: str, selector: str, limit: int) -> list[Obj] | None:
+        ahead = self._lists_ahead.pop((resource, namespace, selector, limit), None)
+        return ahead.result() if ahead else self._list(resource, namespace, selector, limit)
+
+    def _list(self, resource: str, namespace: str, selector: str, limit: int) -> list[Obj] | None:
         with unless_closed():
             api = self.reader.api(resource)
             found = self.reader.objects(api, namespace, selector, limit or PAGE) if api else ()
