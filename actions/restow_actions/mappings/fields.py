@@ -73,7 +73,9 @@ class FieldMapper:
         self._type, self._alike, self._context = field_type, alike, context
         self._rows, self._schema = cache(self._rows_for), cache(partial(schema_of, context))
         self._in_pods = self._listed_in(context.profiles.pod_template)
-        named = context.profiles.having(lambda facts: self._listed_in(facts.fields))
+        named = context.profiles.having(
+            lambda facts: "fields" in facts.model_fields_set and self._listed_in(facts.fields)
+        )
         with_pods = (*kinds.POD_SPECS, *context.profiles.having(lambda facts: facts.pod_templates))
         self.resources = (*named, *with_pods) if self._in_pods else named  # Those that the profiles name.
 

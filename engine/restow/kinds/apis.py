@@ -1,6 +1,7 @@
 """The resources that Kubernetes itself serves, and which of its releases serve each version of them."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 from importlib.resources import files
 from typing import NamedTuple
 from urllib.parse import quote
@@ -20,16 +21,21 @@ class Api(NamedTuple):
     creatable: bool = True
 
     def path(self, namespace: str = "", name: str = "") -> str:
-        root = "apis" if "/" in self.api_version else "api"
-        scope = ("namespaces", namespace) if namespace and self.namespaced else ()
-        steps = (*scope, self.resource.partition(".")[0], name)
-        return f"/{root}/{self.api_version}/" + "/".join(quote(step, safe=":") for step in steps if step)
+        collection = _collection_path(self.api_version, self.resource, namespace if self.namespaced else "")
+        return f"{collection}/{quote(name, safe=':')}" if name else collection
 
     def ref_of(self, obj: Obj) -> Ref:
         return Ref(self.resource, obj["metadata"].get("namespace", ""), obj["metadata"]["name"])
 
     def path_of(self, obj: Obj) -> str:
         return self.path(obj["metadata"].get("namespace", ""), obj["metadata"]["name"])
+
+
+@lru_cache(maxsize=4096)
+def _collection_path(api_version: str, resource: str, namespace: str) -> str:
+    root = "apis" if "/" in api_version else "api"
+    steps = (*(("namespaces", namespace) if namespace else ()), resource.partition(".")[0])
+    return f"/{root}/{api_version}/" + "/".join(quote(step, safe=":") for step in steps)
 
 
 LATEST = (1, 34)  # The newest with a server to test and rehearse on, and so the default target.

@@ -241,9 +241,10 @@ class Client:
 
     def _current_login(self) -> _Login:
         """Returns the login, after renewing a credential that has expired or that the server refused."""
+        if self._is_good(login := self._login):  # Without the lock, for which the workers would queue.
+            return login
         with self._login_lock:  # Or each thread would run the credential plugin.
-            credential = self._login.credential
-            if credential is not self._refused and time() < credential.expires:
+            if self._is_good(self._login):
                 return self._login
             if monotonic() - self._renewed > RENEWAL_PAUSE:
                 try:
@@ -255,6 +256,9 @@ class Client:
             if self._login_error:
                 raise ApiError(401, self._login_error)
             return self._login
+
+    def _is_good(self, login: _Login) -> bool:
+        return login.credential is not self._refused and time() < login.credential.expires
 
     def _reread_kubeconfig(self) -> None:
         """Looks for a newer credential. The server and the impersonation stay as the preview showed them."""

@@ -7,7 +7,7 @@ import traceback
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
-from functools import cache
+from functools import cache, lru_cache
 from importlib.machinery import ModuleSpec, SourceFileLoader
 from importlib.metadata import EntryPoint, entry_points
 from importlib.util import module_from_spec
@@ -141,10 +141,15 @@ def _why_off(action: Action, context: RunContext, provider: str) -> tuple[Off | 
     return (Off.IDLE, why) if why else (None, "")
 
 
+@lru_cache(maxsize=1024)
+def _settings_of(kind: type) -> type[Settings] | None:
+    hints = map(inspect.get_annotations, kind.__mro__)
+    declared = get_type_hints(kind)["settings"] if any("settings" in each for each in hints) else None
+    return declared if isinstance(declared, type) and issubclass(declared, Settings) else None
+
+
 def _configure(action: Action, given: Obj | None) -> None:
-    hints = (inspect.get_annotations(kind) for kind in type(action).__mro__)
-    declared = get_type_hints(type(action))["settings"] if any("settings" in each for each in hints) else None
-    if isinstance(declared, type) and issubclass(declared, Settings):
+    if declared := _settings_of(type(action)):
         vars(action)["settings"] = validate(declared, given or {}, f"actionSettings.{action.name}")
     elif given:
         raise RestowError(f"actionSettings: the action {action.name} takes no settings")
