@@ -36,6 +36,7 @@ TIMEOUTS = (20.0, 40.0, 70.0)
 RENEWAL_PAUSE = 1.0  # So that a credential which is always refused does not run its plugin for each request.
 PAGE = 500
 JSON = "application/json"
+METADATA = f"{JSON};g=meta.k8s.io;v=v1;as=PartialObjectMetadataList,{JSON}"  # For a list without content.
 LIST_TRIES = 4  # A list expires when etcd compacts the revision that its pages are of.
 
 requests = logging.getLogger("restow.requests")  # For `-vv`.
@@ -91,12 +92,14 @@ class Client:
                 return None
             raise
 
-    def list(self, api: Api, namespace: str = "", selector: str = "", page: int = PAGE) -> Iterator[Obj]:
+    def list(
+        self, api: Api, namespace: str = "", selector: str = "", page: int = PAGE, accept: str = JSON
+    ) -> Iterator[Obj]:
         """Yields a resource's objects, fetching a page at a time. If the list expires, it starts again."""
         seen: set[Ref] = set()
         for restarts_left in reversed(range(LIST_TRIES)):
             try:
-                for found in self.pages(api.path(namespace), selector, page):
+                for found in self.pages(api.path(namespace), selector, page, accept):
                     for item in found.get("items") or []:
                         if (ref := api.ref_of(item)) not in seen:
                             seen.add(ref)
@@ -106,10 +109,10 @@ class Client:
                 if error.status != 410 or not restarts_left:
                     raise
 
-    def pages(self, path: str, selector: str = "", size: int = PAGE) -> Iterator[Obj]:
+    def pages(self, path: str, selector: str = "", size: int = PAGE, accept: str = JSON) -> Iterator[Obj]:
         query: dict[str, str | int] = {"limit": size, "labelSelector": selector}
         while True:
-            yield (found := self.request("GET", path, query=query).body)
+            yield (found := self.request("GET", path, query=query, accept=accept).body)
             if not (token := found["metadata"].get("continue")):
                 return
             query["continue"] = token

@@ -16,7 +16,7 @@ from restow.kinds.apis import LATEST, Api
 from restow.kinds.catalog import Catalog, current
 from restow.kinds.paths import find
 from restow.kube import discovery
-from restow.kube.client import PAGE, Client
+from restow.kube.client import JSON, PAGE, Client
 from restow.kube.errors import API_DOWN, ApiError, Unknown, tolerating
 from restow.model.objects import Obj, Ref, group_of
 
@@ -129,11 +129,13 @@ class Reader:
         """Returns the whole object, which takes a request only if just its metadata is at hand."""
         return live if "kind" in live.body else self.again(live)
 
-    def objects(self, api: Api, namespace: str = "", selector: str = "", page: int = PAGE) -> Iterator[Obj]:
+    def objects(
+        self, api: Api, namespace: str = "", selector: str = "", page: int = PAGE, accept: str = JSON
+    ) -> Iterator[Obj]:
         """Yields a resource's objects, a page at a time. One whose CRD has just gone has none."""
         where = f" in {namespace}" if namespace and api.namespaced else ""
         with _reading(f"the {api.resource}{where}"), tolerating(404):
-            yield from self.client.list(api, namespace, selector, page)
+            yield from self.client.list(api, namespace, selector, page, accept)
 
     def objects_of(self, resource: str, namespace: str = "", selector: str = "") -> list[Obj]:
         api = self.api(resource)
@@ -153,6 +155,7 @@ class Reader:
         wanted: Callable[[Api], bool],
         selector: str = "",
         keep: Callable[[Live], Live | None] = Live.metadata_only,
+        accept: str = JSON,
     ) -> Scan:
         """Lists every wanted resource in these namespaces, of which the empty string is the whole cluster.
 
@@ -163,7 +166,7 @@ class Reader:
 
         def list_all(api: Api) -> None:
             def list_in(namespace: str) -> list[Live]:
-                listed = (Live.of(api, obj) for obj in self.objects(api, namespace, selector))
+                listed = (Live.of(api, obj) for obj in self.objects(api, namespace, selector, accept=accept))
                 return [kept for each in listed if (kept := keep(each))]
 
             for namespace, found in across(namespaces if api.namespaced else [""], list_in):

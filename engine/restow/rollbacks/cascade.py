@@ -1,20 +1,21 @@
 """Finds what Kubernetes would delete with an object, what of that has to stay, and which opt-ins it needs."""
 
 from collections.abc import Callable, Collection, Iterable
+from functools import cached_property
 
 from restow import kinds
 from restow.kinds.paths import dig
 from restow.kube.errors import Unknown
-from restow.kube.reader import Live, Reader
+from restow.kube.reader import Live, Reader, Scan
 from restow.model.errors import ItemError, listing
 from restow.model.objects import Obj, Ref
 from restow.rollbacks.judge import holds_data
 from restow.targets.cluster.edits import is_made_by_kubernetes
-from restow.targets.cluster.ownership import OwnerIndex, contents_of
+from restow.targets.cluster.ownership import OwnerIndex, contents_of, scan_namespaces
 
 
 class Cascade:
-    """Follows a deletion through the cluster as it is now, both for the plan and before each deletion."""
+    """Follows a deletion through the cluster: as it was first seen for the plan, and then as it is now."""
 
     def __init__(
         self, reader: Reader, allow: Collection[str], created: list[Live], changed: list[Live]
@@ -23,12 +24,18 @@ class Cascade:
         self._reader, self._allow = reader, allow
         namespaces = {each.ref.namespace for each in created if each.ref.resource != kinds.NAMESPACES}
         self.index = OwnerIndex(reader, namespaces)
+        self.index.is_frozen = self._is_planning = True
         self.created = {each.uid: each for each in created}
         self.going: set[str] = set()  # UIDs, with those that the garbage collector is to take.
         self._changed = {each.uid: each.ref for each in changed}
         self._staying: dict[Ref, Collection[str]] = {}
         self._spared = {*self._changed}
         self._spared_resources = {each.ref.resource for each in changed}
+
+    def look_afresh(self) -> None:
+        """Ends the planning. From now on, a Namespace is listed right before it is deleted."""
+        self.index.is_frozen = self._is_planning = False
+        self.index.forget()
 
     def stay(self, ref: Ref, uids: Collection[str]) -> None:
         self._staying[ref] = uids
@@ -110,7 +117,8 @@ class Cascade:
             ref for ref in [*self._staying] if (ref.namespace if is_namespace else ref.resource) == name
         ]:
             raise ItemError("not-empty", f"it holds {_names(kept)}, which has to stay")
-        found = contents_of(self._reader, holder, self._is_of_a_going_api)
+        scan = self._first_scans.get(name) if is_namespace and self._is_planning else None
+        found = contents_of(self._reader, holder, self._is_of_a_going_api, scan)
         others = [each for each in found if each.uid not in self.created and not each.is_terminating]
         foreign = [each for each in others if self._is_foreign(each, is_namespace)]
         if foreign and (opt_in := self._missing_opt_in(holder)):
@@ -118,6 +126,11 @@ class Cascade:
             raise ItemError("needs-opt-in", f"{message}. Deleting it needs --allow {opt_in}")
         # What the objects of a CRD own lies elsewhere.
         return others if is_namespace else [below for each in others for below in self.family(each)]
+
+    @cached_property
+    def _first_scans(self) -> dict[str, Scan]:
+        names = {each.ref.name for each in self.created.values() if each.ref.resource == kinds.NAMESPACES}
+        return scan_namespaces(self._reader, names)
 
     def _is_of_a_going_api(self, unknown: Unknown) -> bool:
         """Returns whether the restore made the APIService that is down. Then it has served nothing."""

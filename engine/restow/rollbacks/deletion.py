@@ -64,7 +64,7 @@ class Deleter:
     def delete(self) -> None:
         """Deletes the objects, newest first. `finish` waits for those that do not go at once."""
         if not self._session.dry_run:  # The question may have taken a while.
-            self._cascade.index.forget()
+            self._cascade.look_afresh()
         self._deadline = monotonic() + self._session.spec.resource_timeout
         with ThreadPoolExecutor(self._reader.client.concurrency) as threads:
             for phase, group in _in_reverse(self._created):

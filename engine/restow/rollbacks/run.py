@@ -31,6 +31,7 @@ from restow.targets.cluster.history import RestoreJournals, histories
 from restow.targets.cluster.journal import Journal
 from restow.targets.cluster.ownership import is_worth_listing
 from restow.targets.cluster.undo import UndoFile
+from restow.targets.cluster.view import ClusterView
 from restow.velero.restore import label_value
 from restow.volumes.kept import KeptVolumes
 
@@ -179,8 +180,11 @@ class Rollback:
 
     def _sort_out(self) -> tuple[dict[Ref, Live | None], dict[Ref, set[str]]]:
         """Returns the objects that are to be taken back, and the UIDs of those that stay."""
+        view = ClusterView(self._reader)
+        view.expected.update(ref[:2] for ref in self._changes)
         with ThreadPoolExecutor(self._reader.client.concurrency) as threads:
-            found = dict(zip(self._changes, threads.map(self._read, self._changes), strict=True))
+            answers = threads.map(lambda ref: self._read(ref, view), self._changes)
+            found = dict(zip(self._changes, answers, strict=True))
         unrecorded = self._history.saved_without_entry()
         found |= {ref: self._read(ref) for ref in unrecorded} | {
             each.ref: each for each in self._unrecorded(found)
@@ -197,10 +201,14 @@ class Rollback:
                 due[ref] = live
         return due, staying
 
-    def _read(self, ref: Ref) -> Live | Unknown | None:
+    def _read(self, ref: Ref, view: ClusterView | None = None) -> Live | Unknown | None:
         """Reads an object in the API version in which it was written, which its fingerprint is of."""
         try:
-            return self._reader.find(ref, self._changes[ref].api_version if ref in self._changes else "")
+            api = self._reader.api(
+                ref.resource, self._changes[ref].api_version if ref in self._changes else ""
+            )
+            body = api and (view.take if view else self._reader.get)(api, ref.namespace, ref.name)
+            return Live(ref, api, body) if api and body else None
         except Unknown as unknown:
             if unknown.status in (0, 401):
                 raise

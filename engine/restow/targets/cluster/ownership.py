@@ -10,8 +10,9 @@ from restow import kinds
 from restow.kinds.apis import Api
 from restow.kinds.catalog import BUILT_IN, current
 from restow.kinds.paths import find
+from restow.kube.client import METADATA
 from restow.kube.errors import ApiError, Unknown
-from restow.kube.reader import Live, Reader
+from restow.kube.reader import Live, Reader, Scan
 from restow.model.errors import listing
 
 FRESH = 2.0  # The seconds for which a survey is used, at least.
@@ -38,6 +39,7 @@ class OwnerIndex:
         self._reader, self.namespaces = reader, frozenset(namespaces)
         self._surveys: dict[_Scope, _Survey] = {}
         self._lock = Lock()
+        self.is_frozen = False  # Then nothing is listed twice, which is enough while nothing is deleted.
 
     def dependents(self, owner: Live) -> list[Live]:
         """Returns the metadata of the owner's dependents. Raises Unknown if a list failed for the moment."""
@@ -67,7 +69,8 @@ class OwnerIndex:
             # What a Namespace owns in other namespaces is too rare to be worth a list of the whole cluster.
             scope = _Scope(frozenset([owner.ref.namespace]), owner.ref.resource != kinds.NAMESPACES)
         with self._lock:
-            if scope not in self._surveys or self._surveys[scope].good_until < monotonic():
+            known = self._surveys.get(scope)
+            if not known or (known.good_until < monotonic() and not self.is_frozen):
                 self._surveys[scope] = self._take(scope)
             return self._surveys[scope]
 
@@ -77,6 +80,7 @@ class OwnerIndex:
             scope.namespaces,
             lambda api: is_worth_listing(api) and (scope.with_namespaced or not api.namespaced),
             keep=lambda live: live.metadata_only() if live.owners else None,
+            accept=METADATA,
         )
         for each in scan.objects:
             for owner in each.owners:
@@ -89,7 +93,9 @@ def is_worth_listing(api: Api) -> bool:
     return current(api.resource) not in _RECORDS
 
 
-def contents_of(reader: Reader, holder: Live, is_moot: Callable[[Unknown], bool] | None = None) -> list[Live]:
+def contents_of(
+    reader: Reader, holder: Live, is_moot: Callable[[Unknown], bool] | None = None, scan: Scan | None = None
+) -> list[Live]:
     """Returns all that is in a Namespace, or of a CRD's kind. Raises Unknown if any is unreadable."""
     resource, _, name = holder.ref
     if resource == kinds.CRDS:
@@ -97,10 +103,21 @@ def contents_of(reader: Reader, holder: Live, is_moot: Callable[[Unknown], bool]
         return [Live.of(api, obj) for obj in reader.objects(api)] if api else []
     if resource != kinds.NAMESPACES:
         return []
-    objects, unseen = reader.scan([name], is_worth_listing, keep=lambda live: live)
+    objects, unseen = scan or scan_namespaces(reader, [name])[name]
     if unknown := next((each for each in unseen[name] if not (is_moot and is_moot(each))), None):
         raise unknown
     return objects
+
+
+def scan_namespaces(reader: Reader, names: Collection[str]) -> dict[str, Scan]:
+    """Returns what is in each of these namespaces. Many of them share one list of each kind."""
+    found = reader.scan(
+        names, is_worth_listing, keep=lambda live: live if live.ref.namespace in names else None
+    )
+    scans = {name: Scan([], found.unseen) for name in names}
+    for each in found.objects:
+        scans[each.ref.namespace].objects.append(each)
+    return scans
 
 
 def _served_by(reader: Reader, crd: Live) -> Api | None:
