@@ -1,4 +1,4 @@
-"""Times restow's helper mover against `tar | kubectl exec`, and the downtime of a restore in place.
+"""Times `restow volumes restore` against `tar | kubectl exec`, and the downtime of a restore in place.
 
 PYTHONPATH=tests .venv/bin/python -m bench.movers KOPIA
 """
@@ -105,9 +105,10 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("kopia", type=Path)
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--volume", choices=VOLUMES, default="1GB")
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder, running_node() as node:
-        sizes = {"large": VOLUMES["1 GB"], "small": [10**6] * 10}
+        sizes = {"large": VOLUMES[given.volume], "small": [10**6] * 10}
         large, small = (Volume(Path(folder, name), given.kopia.resolve(), sizes[name]) for name in sizes)
         node.create(o.namespace(NAMESPACE))
         compare(node, [(by_kubectl, large), (by_restow, large)], given.rounds)

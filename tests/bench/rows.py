@@ -10,6 +10,7 @@ from pathlib import Path
 
 from bench import floors, generator, service, velero
 from bench.distance import far_away
+from support import objects as o
 from support.clusters import started
 from support.stores import write_stored
 
@@ -83,6 +84,33 @@ class Rows:
                 "first run": restore(backup, far),
                 "restow": restore(backup, far, f": {total(3000):,} unchanged."),
             }
+
+    def first_write(self):
+        """Until the reply to the first write. The restore is then killed."""
+        with fresh_cluster() as cluster, far_away(cluster, 0.02) as far:
+            command = RESTOW, "restore", self._backup(3000), "--kubeconfig", far.kubeconfig, "--yes", "-vv"
+            with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+                with floors.stopwatch() as watch:
+                    assert any(line.startswith("POST ") for line in process.stderr)
+                process.kill()
+        return {"restow": watch.seconds}
+
+    def rollback(self, items=5000):
+        """The namespaces are there already, since Kubernetes takes its own time to delete one."""
+        with fresh_cluster() as cluster:
+            for number in range(items // 100):
+                cluster.create(o.namespace(f"team-{number}"))
+            return self._rollback(items, cluster, f": {generator.KINDS + items:,} deleted", "--yes")
+
+    def rollback_large(self):
+        return self.rollback(50_000)
+
+    def rollback_dry(self, items=5000):
+        with fresh_cluster() as cluster:
+            return self._rollback(items, cluster, f": {total(items):,} deleted", "--dry-run")
+
+    def rollback_dry_large(self):
+        return self.rollback_dry(50_000)
 
     def transform(self, *flags):
         peers = {"jq": floors.jq(self._backup(100_000))} if shutil.which("jq") else {}
@@ -175,6 +203,14 @@ class Rows:
             with fresh_cluster() as cluster, far_away(cluster, round_trip) as far:
                 figures[name] = run(backup, far)
         return figures
+
+    def _rollback(self, items, cluster, expect, flag):
+        name = f"bench-{time.monotonic_ns()}"
+        command = RESTOW, "rollback", name, "--kubeconfig", cluster.kubeconfig, flag
+        return {
+            "the restore": restore(self._backup(items), cluster, " created", f"--name={name}"),
+            "restow": timed(*command, expect=expect),
+        }
 
     def _transform(self, items, *flags):
         mappings = "--namespace-mappings=team-0:new", f"--image-mappings={generator.REGISTRY}=new.example"
