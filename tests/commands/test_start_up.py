@@ -1,4 +1,4 @@
-"""Counts the work that every run does before its first write."""
+"""Counts the work that every run does, whatever its size."""
 
 import os
 import subprocess
@@ -7,6 +7,7 @@ from itertools import count
 
 import pytest
 
+from restow.cli.console import Console
 from restow.cli.entry import cli
 from restow.util.globs import matches, matches_any
 from restow.util.precompiled import precompiled
@@ -48,6 +49,17 @@ def test_planning_waits_for_no_read_after_discovery(restored, ns):
         restored([o.namespace(ns), o.config_map(), o.service()])
     assert awaited == [("GET", "/version"), ("GET", "/apis")]
     assert len([path for method, path in sent if method == "GET" and ".example/" not in path]) <= 14
+
+
+def test_workers_that_wait_for_the_gil_wake_rarely_but_only_during_a_run(monkeypatch):
+    def run(**callbacks):
+        raise InterruptedError(sys.getswitchinterval())
+
+    monkeypatch.setattr("signal.signal", lambda *_: None)
+    before = sys.getswitchinterval()
+    with pytest.raises(InterruptedError) as during:
+        Console().follow(run)
+    assert (round(during.value.args[0] / before), sys.getswitchinterval()) == (10, before)
 
 
 @pytest.fixture

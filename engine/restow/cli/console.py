@@ -21,6 +21,8 @@ from restow.report.text import diff_lines, json_line
 from restow.util.files import check_writable, discard, open_private, write_whole, writing
 
 STDOUT = Path("-")
+# Each worker that waits for the GIL wakes this often, in seconds. They give it up at every request anyway.
+SWITCH_INTERVAL = 0.05
 
 
 def _last_screen(summary: Summary) -> Iterator[str]:
@@ -86,6 +88,8 @@ class Console:
             if signal.getsignal(number) != signal.SIG_IGN or number != signal.SIGHUP:  # As under nohup.
                 signal.signal(number, self._interrupt)
         with self._stack:
+            self._stack.callback(sys.setswitchinterval, sys.getswitchinterval())
+            sys.setswitchinterval(SWITCH_INTERVAL)
             diff = self._diff or bool(self._report_path)
             is_watched = self._results_path or self._diff or sys.stderr.isatty()
             on_result = self._record if is_watched else None
