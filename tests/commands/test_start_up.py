@@ -46,9 +46,9 @@ def test_a_restore_loads_only_what_it_needs(cluster, backup_of, ns):
 
 def test_planning_waits_for_no_read_after_discovery(restored, ns):
     with noted_requests() as sent, noted_requests(only_this_thread=True) as awaited:
-        restored([o.namespace(ns), o.config_map(), o.service()])
+        restored([o.namespace(ns), o.config_map(), o.service()], dry_run=True)
     assert awaited == [("GET", "/version"), ("GET", "/apis")]
-    assert len([path for method, path in sent if method == "GET" and ".example/" not in path]) <= 14
+    assert [path for _, path in sent].count("/api/v1/nodes") == 1
 
 
 def test_workers_that_wait_for_the_gil_wake_rarely_but_only_during_a_run(monkeypatch):

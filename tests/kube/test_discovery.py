@@ -3,11 +3,14 @@ from contextlib import closing
 import pytest
 
 from restow import Connection
+from restow.kinds.apis import ALL_APIS
 from restow.kube.client import Client
 from restow.kube.discovery import apis_of, discover
 from support import objects as o
 from support.proxy import faulty
 from support.runs import noted_requests
+
+BUILT_IN = {api.api_version for api in ALL_APIS}
 
 
 def discovered(cluster):
@@ -20,16 +23,14 @@ def test_aggregated_discovery_agrees_with_that_of_each_group(cluster, restored, 
     catalog, _, _ = discovered(cluster)
     apis = [api for best in catalog.resources() for api in catalog.versions(best.resource)]
     with closing(Client(Connection(kubeconfig=cluster.kubeconfig))) as client:
-        for version in {api.api_version for api in apis if ".example/" not in api.api_version} | {
-            f"{ns}.example/v1"
-        }:
+        for version in {api.api_version for api in apis} & BUILT_IN | {f"{ns}.example/v1"}:
             assert {api for api in apis if api.api_version == version} == {*apis_of(client, version)}
 
 
 def test_no_built_in_group_takes_a_request_of_its_own(cluster):
     with noted_requests() as sent:
         discovered(cluster)
-    assert [path for _, path in sent if path.startswith("/apis/") and ".example/" not in path] == []
+    assert [path for _, path in sent if path.removeprefix("/apis/") in BUILT_IN] == []
 
 
 @pytest.mark.parametrize("versions", [[], [{"version": "v1", "freshness": "Stale", "resources": ["old"]}]])

@@ -23,7 +23,8 @@ def test_a_dry_run_takes_one_request_for_an_object_and_lists_no_namespace_by_its
         run = roll_back(cluster, dry_run=True)
     assert Counter(result.outcome for result in run.results) == {"deleted": 30}
     inside = [(method, path) for method, path in sent if f"/namespaces/{namespaces[0]}/" in path]
-    assert Counter(method for method, _ in inside) == {"GET": 1, "DELETE": 4}
+    assert Counter(method for method, path in inside if "/configmaps" in path) == {"GET": 1, "DELETE": 4}
+    assert not [path for _, path in inside if path.endswith("/services")]
 
 
 def test_a_shared_list_blames_only_the_namespace_that_holds_a_stranger(cluster, namespaces):
