@@ -22,6 +22,7 @@ from restow_actions.safety import (
     clones,
     drills,
     guards,
+    masks,
     outside,
     shares,
     storage,
@@ -79,8 +80,8 @@ _IN_ORDER: dict[int, list[type[Action]]] = {
     Order.ADAPT: [Hooks, IdleVelero, new_volumes.MinimumDiskSize],
     Order.RULES: [rules.Rules],
     610: [drills.DrillConfinement],  # No rule may undo it.
-    # The rest judge the object as the rules have left it. These three may end it, so nothing is begun yet.
-    680: [guards.ClusterConfigGuard, ConvertFields, storage.VolumeInUse],
+    # The rest judge the object as the rules have left it. These may end it, so nothing is begun yet.
+    680: [guards.ClusterConfigGuard, ConvertFields, masks.MaskedValues, storage.VolumeInUse],
     685: [InternalLoadBalancer, OtherCloud],  # They go by the one ingress class that is left.
     688: [clones.HarmlessClone, shares.SharedStorage, webhooks.StrandedWebhook],
     690: [data.RestoreData],  # It sets a claim's source, which the checks below read.

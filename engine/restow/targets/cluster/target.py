@@ -47,7 +47,13 @@ _USUAL_LISTS: list[_List] = [
 
 
 def destination_of_client(client: Client, version: str) -> Destination:
-    return Destination(version, context=client.context, server=client.server, acting_as=client.acting_as)
+    return Destination(
+        version,
+        context=client.context,
+        server=client.server,
+        acting_as=client.acting_as,
+        namespace=client.namespace,
+    )
 
 
 class ClusterTarget(Target):
