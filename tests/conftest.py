@@ -73,6 +73,7 @@ def private_environment(monkeypatch, tmp_path):
     """No test may fall back on the developer's own cluster, or write to their home."""
     monkeypatch.setenv("KUBECONFIG", str(tmp_path / "no-kubeconfig"))
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
+    monkeypatch.setenv("RESTOW_SHARE_JOURNAL", "false")  # Tests share clusters, and names of restores.
     monkeypatch.delenv("KUBERNETES_SERVICE_HOST", raising=False)
 
 

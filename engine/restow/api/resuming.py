@@ -1,7 +1,8 @@
 """The second half of a cut-over."""
 
 from collections.abc import Callable, Sequence
-from contextlib import closing
+from contextlib import ExitStack, closing
+from threading import Event
 from time import monotonic
 from typing import Protocol, runtime_checkable
 
@@ -22,6 +23,7 @@ from restow.run.registry import RegisteredAction, installed_actions
 from restow.run.runner import PreparedRun, RunOptions
 from restow.sdk import Action, Context, Item, Role
 from restow.targets.cluster.resume import Paused, StartedTarget
+from restow.targets.cluster.sharing.writer import SharedJournal, is_switched_on
 from restow.targets.cluster.target import destination_of_client
 from restow.util.documents import validate
 
@@ -38,8 +40,13 @@ def resume(
     """Starts what the paused restore of that name held back, or what any did, and runs the hooks it left."""
     given = {"allow": allow} | ({} if resource_timeout is None else {"resourceTimeout": resource_timeout})
     spec = validate(RestoreSpec, given, "")
-    with closing(Client(connection or Connection())) as client:
+    with closing(Client(connection or Connection())) as client, ExitStack() as locks:
         paused = Paused(client, name, tuple(namespaces))
+        if is_switched_on():
+            for restore, places in sorted(paused.restores.items()):
+                locks.enter_context(closing(SharedJournal(paused.reader, Event()))).hold(restore, places)
+        if is_switched_on() and paused.hooked:
+            paused = Paused(client, name, tuple(namespaces))  # Whoever had a lock may have run the hooks.
         homes = [ref.namespace for ref in paused.refs]
         _check_namespaces(client, sorted({*namespaces} - {*homes}))
         others = ", ".join(paused.other_restores)

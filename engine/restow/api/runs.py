@@ -46,6 +46,7 @@ def restore(
     restic: PathName | None = None,
     on_transfer: Callable[[str, int, int], None] | None = None,
     mover_image: str = "",
+    share_journal: bool = True,
     **keywords: Unpack[RunKeywords],
 ) -> Summary:
     """Restores a backup into a cluster.
@@ -54,13 +55,15 @@ def restore(
     To leave out what a restore that was cut off has done, give its name, and its results so far as `done`.
     restow's own mover opens repositories with `password`, and calls `on_transfer` on its threads with a
     volume's name, its bytes that are done, and their total. Its Jobs run `mover_image`.
+    With `share_journal` false, the cluster gets no copy of the journal, no Lease and no Restore object.
     """
+    from restow.publishing.restore_object import run_and_list
     from restow.targets.cluster.restore import prepare_restore  # A transform starts sooner without it.
 
     options = RunOptions(**keywords, done=done, password=password, restic=restic, on_transfer=on_transfer)
-    options = replace(options, mover_jobs=MoverJobs(image=mover_image))
+    options = replace(options, mover_jobs=MoverJobs(image=mover_image), share_journal=share_journal)
     with prepare_restore(backup, spec, connection or Connection(), options, dry_run, undo_dir) as prepared:
-        return prepared.run()
+        return run_and_list(prepared, spec or RestoreSpec())
 
 
 def transform(

@@ -116,6 +116,7 @@ def restore_volumes(
     A volume is NAMESPACE/CLAIM, and may be a glob. `spec` has the name, the mover and the time limits.
     The other keywords are those of `restore`, such as `password` and `confirm`.
     """
+    from restow.publishing.restore_object import run_and_list
     from restow.run.runner import MoverJobs, RunOptions
     from restow.volume_restore.request import VolumeRequest
     from restow.volume_restore.run import prepare_volume_restore
@@ -124,7 +125,7 @@ def restore_volumes(
     options = RunOptions(**keywords, mover_jobs=MoverJobs(image=mover_image))
     rest = spec or RestoreSpec(), connection or Connection(), options, dry_run, undo_dir
     with prepare_volume_restore(backup, request, *rest) as prepared:
-        return prepared.run()
+        return run_and_list(prepared, rest[0])
 
 
 def repositories_of(backup: Source, keywords: RepositoryKeywords) -> Repositories:

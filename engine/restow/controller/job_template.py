@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from secrets import token_hex
 
-from restow.controller.specs import CLAIMS, CONFIG_MAPS, DEPLOYMENTS, RESTORES, SOURCES, BackupSource
+from restow.controller.specs import CLAIMS, CONFIG_MAPS, DEPLOYMENTS, SOURCES, BackupSource
 from restow.kinds.apis import Api
 from restow.kinds.paths import dig, find
 from restow.kube.client import Client
@@ -16,7 +16,7 @@ from restow.nodeagent.installation import GLOBAL, NEWEST
 from restow.nodeagent.maintenance.jobs import resources_of
 from restow.nodeagent.settings import Config, PodSettings, unknown_keys
 from restow.util.documents import validate
-from restow.velero.restore import label_value
+from restow.velero.restore import RESTORES, label_value
 
 LABEL = "restow.io/restore"
 QUEUED_SINCE = "restow.io/queued-since"

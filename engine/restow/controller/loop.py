@@ -11,7 +11,7 @@ from restow.controller.election import Election
 from restow.controller.job_template import JobOptions
 from restow.controller.jobs import JobReconciler, Jobs, restore_of
 from restow.controller.reconciler import Reconciler, is_in_progress, is_settled
-from restow.controller.specs import JOBS, RESTORES, VeleroObjects
+from restow.controller.specs import JOBS, VeleroObjects
 from restow.kube import client as kube
 from restow.kube.errors import ApiError
 from restow.kube.jobs import is_terminating
@@ -21,6 +21,7 @@ from restow.model.spec import Connection, RestoreSpec
 from restow.service import Client, probes
 from restow.service.addresses import Address
 from restow.service.logs import current_restore
+from restow.velero.restore import RESTORES
 
 log = logging.getLogger("restow")
 

@@ -19,9 +19,8 @@ from restow.stores.catalog import SCHEDULE_LABEL, BackupInfo, passed_over
 from restow.util.documents import validate
 from restow.util.globs import matches_any
 from restow.velero.options import ALLOW, POD_VOLUME_TIMEOUT, allowed_by, with_rules_of
-from restow.velero.restore import VELERO_FIELDS, label_value
+from restow.velero.restore import RESTORES, VELERO_FIELDS, label_value
 
-RESTORES = Api("restores.velero.io", "velero.io/v1", "Restore", namespaced=True)
 BACKUPS = Api("backups.velero.io", "velero.io/v1", "Backup", namespaced=True)
 CONFIG_MAPS = APIS["configmaps"]
 CLAIMS = APIS["persistentvolumeclaims"]

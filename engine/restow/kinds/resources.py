@@ -51,6 +51,9 @@ KEPT_BY = "restow.io/kept-by"
 RECLAIM_POLICY = "restow.io/reclaim-policy"
 # A label on restow's own short-lived Pods and Jobs, with the restore's name.
 HELPER = "restow.io/helper"
+# A label on the Secrets with a journal's copy, and on the Restore that lists it, with the restore's name.
+JOURNAL = "restow.io/journal"
+NO_BACKUP = "velero.io/exclude-from-backup"
 # An annotation on a PVC that a restore was asked to create without its data.
 RESTORED_EMPTY = "restow.io/restored-empty"
 STORAGE_CLASS_ANNOTATION = "volume.beta.kubernetes.io/storage-class"

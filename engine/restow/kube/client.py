@@ -66,6 +66,7 @@ class Client:
             raise RestowError("the concurrency must be at least 1, and the rate of requests not negative")
         self._connection, self._access = connection, load_access(connection)
         self.context, self.server = self._access.context, self._access.server
+        self.namespace = self._access.namespace
         self.concurrency, self.acting_as = connection.concurrency, impersonated(self._access.user)
         self._impersonation = impersonation_headers(self._access.user)
         self._cancel = cancel or Event()

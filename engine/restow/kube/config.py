@@ -156,6 +156,7 @@ class Access(NamedTuple):
     user: UserConfig
     user_entry: KubeconfigEntry | None = None
     user_client: UserClient | None = None
+    namespace: str = ""  # The context's own.
 
     @property
     def server(self) -> str:
@@ -182,6 +183,7 @@ def load_access(connection: Connection) -> Access:
         validate(ClusterConfig, cluster.fields, the_cluster),
         validate(UserConfig, user.fields | overrides, the_user),
         user,
+        namespace=str(context.fields.get("namespace") or ""),
     )
 
 

@@ -1,25 +1,26 @@
-"""Runs one rollback, from finding its journals to its summary. It decides all before it changes anything."""
+"""Runs one rollback, from its journals to its summary. It decides all before it changes anything."""
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
+from itertools import compress
 from pathlib import Path
 from threading import Event
 from time import monotonic
 
 from restow import kinds
 from restow.kinds.paths import dig, find
-from restow.kube.client import Client
 from restow.kube.errors import Unknown
 from restow.kube.reader import Live
-from restow.model.errors import ItemSkipped, RestowError, listing, suggestion
+from restow.model.errors import ItemSkipped, RestowError, listing
 from restow.model.objects import Obj, Ref
 from restow.model.plan import Mode
 from restow.model.result import Outcome, Preview, Result, Summary
 from restow.model.spec import RestoreSpec
 from restow.rollbacks.cascade import Cascade
 from restow.rollbacks.deletion import Deleter
+from restow.rollbacks.journals import Journals
 from restow.rollbacks.judge import Judge, not_taken_back
 from restow.rollbacks.put_back import PutBack
 from restow.rollbacks.session import RollbackSession
@@ -27,7 +28,7 @@ from restow.rollbacks.swaps import Swaps, files_at_stake, put_files_back
 from restow.run.facts import target_facts
 from restow.targets.cluster import ClusterTarget
 from restow.targets.cluster.edits import is_made_by_kubernetes
-from restow.targets.cluster.history import RestoreJournals, histories
+from restow.targets.cluster.history import JournaledObject
 from restow.targets.cluster.journal import Journal
 from restow.targets.cluster.ownership import is_worth_listing
 from restow.targets.cluster.undo import UndoFile
@@ -36,25 +37,23 @@ from restow.volumes.kept import KeptVolumes
 
 
 class Rollback:
-    """Finds the journals of a restore into one cluster. `run` then takes that restore back."""
+    """Reads the journals of a restore into one cluster. `run` then takes that restore back."""
 
     def __init__(
         self,
-        client: Client,
+        target: ClusterTarget,
         spec: RestoreSpec,
-        folder: Path,
-        mode: Mode,
+        journals: Journals,
         force: bool,
         cancel: Event,
         on_result: Callable[[Result], None] | None,
     ) -> None:
-        target = ClusterTarget(client, mode, folder)
-        self._reader, self._folder, self._name = target.reader, folder, spec.name
-        self._header = target.journal_header(spec.name, "")
-        self._history = history = self._find_history()
+        self._reader, self._name, self._journals, mode = target.reader, spec.name, journals, target.mode
+        self._history = history = journals.history
         if history.record.swapped:  # Its own PVCs and copies of snapshots. Their data is kept.
             spec = spec.model_copy(update={"allow": (*spec.allow, "delete-claims", "delete-snapshots")})
         self._changes, dry_run = history.record.changes, mode is Mode.DRY_RUN
+        self._lagging = self._note_lagging_creations()
         self._copies = UndoFile(history.copies_folder, spec.name)
         saved = {
             ref: old
@@ -73,7 +72,7 @@ class Rollback:
             dry_run,
             judge,
             volumes,
-            Journal(),
+            Journal(journals.shared),
             self._summary,
             cancel,
             on_result,
@@ -132,8 +131,13 @@ class Rollback:
     def _take_back(self, deleter: Deleter, put_back: PutBack) -> None:
         session = self._session
         if not session.dry_run:
-            session.journal.open(self._folder, self._header._replace(backup=self._history.header.backup))
+            header = self._journals.here._replace(backup=self._history.header.backup)
+            session.journal.open(self._history.folder, header)
         with closing(session.journal):
+            if journal := session.journal.shared:
+                journal.expect(self._lagging)
+            for ref in self._lagging:
+                session.journal.record("create", ref)
             for result in self._settled:
                 session.report(result)
             self._swaps.stop()
@@ -147,35 +151,22 @@ class Rollback:
         if not session.dry_run:
             self._tidy_up()
 
-    def _find_history(self) -> RestoreJournals:
-        name, every = self._name, histories(self._folder)
-        named = [
-            each
-            for each in every
-            if each.header.restore == (name if each.header.server else label_value(name))
-        ]
-        if not named:
-            hint = suggestion(name, (each.header.restore for each in every))
-            raise RestowError(f"{self._folder} has no journal of a restore called {name!r}{hint}")
-        if not (files := [file for each in named if self._went_here(each) for file in each.files]):
-            header, path = named[0].files[0]
-            if not header.server:
-                raise RestowError(
-                    f"line 1 of {path} is damaged, and none of that journal's objects is in this cluster"
-                )
-            there = f"the context {header.context} at {header.server}"
-            raise RestowError(f"the restore {name} went into another cluster than this one: that of {there}")
-        history = RestoreJournals(sorted(files, key=lambda file: file.header.started))
-        if history.is_running():
-            raise RestowError(f"the restore {name}, or a rollback of it, is still running")
-        return history
+    def _note_lagging_creations(self) -> list[Ref]:
+        """Adds what a run created just before it died, and so did not get into the copy of its journal."""
+        record = self._history.record
+        unsure = [ref for ref in record.planned if ref not in record.changes and ref not in record.undone]
 
-    def _went_here(self, history: RestoreJournals) -> bool:
-        """Returns whether the restore went into this cluster. If the header is damaged, its objects tell."""
-        if history.header.server:
-            return history.header.is_of_cluster(self._header)
-        changes = history.record.changes.items()
-        return any((live := self._reader.find(ref)) and live.uid in change.uids for ref, change in changes)
+        def was_created(ref: Ref) -> bool:
+            if not isinstance(live := self._read(ref), Live):
+                return live is not None  # Then it fails, and the next run asks again.
+            metadata = live.body["metadata"]
+            is_ours: bool = dig(metadata, "labels", kinds.RESTORE_LABEL) == label_value(self._name)
+            return is_ours and str(metadata["creationTimestamp"]) >= record.planned[ref]
+
+        with ThreadPoolExecutor(self._reader.client.concurrency) as threads:
+            created = [*compress(unsure, threads.map(was_created, unsure))]
+        record.changes |= {ref: JournaledObject() for ref in created}
+        return created
 
     def _sort_out(self) -> tuple[dict[Ref, Live | None], dict[Ref, set[str]]]:
         """Returns the objects that are to be taken back, and the UIDs of those that stay."""
@@ -257,9 +248,8 @@ class Rollback:
             )
         if fault := self._session.journal.fault:
             self._session.warn("journal-failed", f"this rollback could not be recorded: {fault.strerror}")
-        for history in histories(self._folder):
-            if self._history.files[-1] in history.files:
-                history.delete_spent_undo_files()
+        has_failed = any(result.outcome == Outcome.FAILED for result in self._summary.results)
+        self._summary.remarks += self._journals.tidy_up(may_be_whole=not has_failed)
 
 
 def _is_ended_pod(ref: Ref, old: Obj) -> bool:

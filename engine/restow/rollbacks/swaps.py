@@ -95,6 +95,8 @@ def _put_back(
         raise ItemError("volume-gone", "the PVC into which the files were written has gone")
     runs = [SavedFiles(history.folder / entry.saved_in) for entry in reversed(entries)]
     if lost := next((path for each in runs for path in (each.path, each.listing) if not path.exists()), None):
+        if lost.parent != history.folder.absolute():
+            raise ItemError("undo-failed", "its old files are only on the machine that ran the restore")
         raise ItemError("undo-failed", f"its old files were in {lost}, which has gone")
     transfer = ClaimUsers(session.reader, profiles_of()).live_transfer(live, entries[-1].image)
     cluster = TaskCluster(session.reader, PollCache(session.reader), session.journal)

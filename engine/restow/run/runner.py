@@ -32,6 +32,7 @@ from restow.run.context import RunContext
 from restow.run.ledger import Ledger
 from restow.run.registry import RegisteredAction
 from restow.run.scheduler import Scheduler
+from restow.run.target import Target
 from restow.sdk import Action
 from restow.velero.volume_data import VolumeData
 
@@ -65,6 +66,7 @@ class RunOptions:
     restic: str | PathLike[str] | None = None
     mover_jobs: MoverJobs = field(default_factory=MoverJobs)
     on_transfer: Callable[[str, int, int], None] | None = None
+    share_journal: bool = True  # False leaves no copy of the journal, no Lease and no Restore in the cluster.
     earlier_stages: Mapping[str, float] = field(default_factory=dict)  # The caller's own, in seconds.
 
     def __post_init__(self) -> None:
@@ -77,6 +79,7 @@ class Prepared(Protocol):
 
     preview: Preview
     destination: Destination
+    target: Target
 
     def run(self) -> Summary:
         """Does it, unless the caller's `confirm` declines the preview."""
@@ -106,7 +109,7 @@ class PreparedRun:
         self._chain = Chain(context, options.diff)
         refuse_bad_requests(context.warnings, context.spec.allow)
         self.preview, self.destination = _preview(context, facts), context.target.destination
-        self._seconds_to_plan = monotonic() - began
+        self.target, self._seconds_to_plan = context.target, monotonic() - began
 
     def run(self) -> Summary:
         """Writes the items and returns the summary, unless the caller's `confirm` declines the preview."""

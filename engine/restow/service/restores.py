@@ -250,4 +250,5 @@ def roll_back(state: State, registry: Registry, record: Record | None, **keyword
     if not (record and histories(folder := state.undo_dir(record.id))):
         raise RestowError("the service has no record that the restore wrote anything")
     connection = registry.cluster(record.restore.cluster)
-    return restow.rollback(record.restore.name, connection=connection, undo_dir=folder, **keywords)
+    keywords |= {"undo_dir": folder, "share_journal": False}
+    return restow.rollback(record.restore.name, connection=connection, **keywords)

@@ -76,6 +76,7 @@ class Registry:
         is_home = own.clusters[self.cluster_name(cluster)] == own.velero_cluster
         deployment = own.mover_deployment if is_home else ""
         jobs = MoverJobs(own.mover_namespace, own.mover_image, deployment, by_default=True)
+        options = replace(options, share_journal=False)  # Every caller reaches the service's own journals.
         return replace(
             options, plugin_dir=self.plugin_dir, password=own.password, restic=own.restic, mover_jobs=jobs
         )

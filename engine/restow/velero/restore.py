@@ -7,10 +7,11 @@ from hashlib import sha256
 from secrets import token_hex
 from uuid import NAMESPACE_URL, uuid5
 
-from restow.kinds import BACKUP_LABEL, RESTORE_LABEL
+from restow.kinds import BACKUP_LABEL, RESTORE_LABEL, Api
 from restow.model.objects import Obj
 from restow.model.spec import RestoreSpec
 
+RESTORES = Api("restores.velero.io", "velero.io/v1", "Restore", namespaced=True)
 VELERO_FIELDS = {
     "included_namespaces",
     "excluded_namespaces",

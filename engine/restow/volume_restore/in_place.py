@@ -18,6 +18,7 @@ from restow.model.errors import ItemError, RestowError
 from restow.model.objects import Obj, Ref
 from restow.model.result import NOT_DONE, Notice, Outcome, RestoredVolume, Result, Summary
 from restow.run.runner import PreparedRun
+from restow.run.target import Target
 from restow.sdk import NotYet
 from restow.targets.cluster.claim_users import ClaimUsers, Stops
 from restow.targets.cluster.edits import content
@@ -45,7 +46,7 @@ class InPlace:
         }
         self._volumes, self._undo = (
             KeptVolumes(self._reader, name, session.dry_run),
-            UndoFile(session.folder, name),
+            UndoFile(session.folder, name, session.target.shared),
         )
         self._before: dict[Ref, Live] = {}  # The PVCs as they were before their workloads stopped.
         self._warnings: dict[Ref, list[Notice]] = {ref: [] for ref in self._claims}
@@ -57,6 +58,7 @@ class InPlace:
         stops = self._checked_stops()
         self._staged = {self._staging(ref): ref for ref in self._due if not self._new_volumes.get(ref)}
         self._filling = self._prepare_filling(stack) if self._staged else None
+        self.target: Target = session.target
         self.destination = session.target.destination
         self.preview = session.preview(self._claims, (*map(self._stake, self._due), *stops.lines()))
         if self._filling:

@@ -14,6 +14,7 @@ from restow.model.errors import ItemError, RestowError, listing
 from restow.model.result import Outcome, Result, Summary
 from restow.run.context import RunContext
 from restow.run.registry import prepared_pipeline
+from restow.run.target import Target
 from restow.sdk import Role
 from restow.targets.cluster.claim_users import ClaimUsers
 from restow.targets.cluster.journal import Journal
@@ -53,6 +54,8 @@ class SomePaths:
         self._message = f"{totals.files:,} file(s) ({size_text(totals.size)}) at {paths}"
         stake = f"{self._ref} gets {self._message}. What they replace is saved"
         self.preview, self.destination = session.preview([self._ref], (stake,)), session.target.destination
+        self.target: Target = session.target
+        self._remarks: list[str] = []
 
     def run(self) -> Summary:
         session, began = self._session, monotonic()
@@ -66,6 +69,7 @@ class SomePaths:
         except ItemError as error:
             result = Result(*self._ref, Outcome.FAILED, error.reason, str(error))
         summary = Summary(self.preview, [], [*self.preview.warnings], seconds=monotonic() - began)
+        summary.remarks += self._remarks
         return session.finish(summary, [result])
 
     def _write(self, journal: Journal) -> Work:
@@ -80,6 +84,10 @@ class SomePaths:
             check_tools(helper)
             helper = with_files(helper, files := self._with_parents(helper))
             (saved := self._new_file()).save(helper, files.entries())
+            if journal.shared and not journal.shared.save_files(
+                (saved.path, saved.listing), self._ref.namespace
+            ):
+                self._remarks.append("Only this machine has the old files, as they are large.")
             details = {"savedIn": saved.path.name, "image": self._transfer.image}
             journal.announce("files", self._ref, uid=self._transfer.destination["metadata"]["uid"], **details)
             try:

@@ -46,7 +46,9 @@ def prepare_volume_restore(
         client = stack.enter_context(closing(Client(connection, options.cancel)))
         target = ClusterTarget(client, Mode.DRY_RUN if dry_run else Mode.RESTORE, undo_folder(undo_dir))
         target.rollback_command = rollback_command
+        stack.enter_context(target.sharing(options))
         session = VolumeSession(backup, opened, request, spec, target, connection, options)
+        stack.callback(session.close)
         with reading_the_cluster():
             prepared: Prepared
             if request.paths:

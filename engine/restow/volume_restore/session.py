@@ -19,9 +19,11 @@ from restow.model.spec import Connection, RestoreSpec
 from restow.run.facts import target_facts
 from restow.run.runner import PreparedRun, RunOptions
 from restow.stores.catalog import StoredBackup
-from restow.targets.cluster.history import JournalContents, RestoreJournals, histories
+from restow.targets.cluster.history import SYSTEM, JournalContents, RestoreJournals, histories
 from restow.targets.cluster.journal import Journal, Operation
 from restow.targets.cluster.restore import prepare_opened
+from restow.targets.cluster.sharing.reader import SharedJournals
+from restow.targets.cluster.sharing.writer import is_switched_on
 from restow.targets.cluster.target import ClusterTarget
 from restow.velero.restore import default_restore_name
 from restow.volume_restore.request import VolumeRequest
@@ -60,10 +62,30 @@ class VolumeSession:
     def record(self) -> JournalContents:
         return self.history.record if self.history else JournalContents()
 
+    @cached_property
+    def _copies(self) -> SharedJournals:
+        return SharedJournals(self.reader, self.target.journal_header("", ""), self.folder)
+
+    def close(self) -> None:
+        if "_copies" in vars(self):
+            self._copies.close()
+
     def carry_on(self, claims: Collection[Ref], operation: Operation) -> None:
-        """Names the restore. Without a name, it is the one that has left such work on these PVCs."""
-        header, name = self.target.journal_header("", self.backup.name), self.spec.name
-        for history in (each for each in histories(self.folder) if each.header.is_of_cluster(header)):
+        """Names and locks the restore. Without a name, it is the one that left such work on these PVCs."""
+        self._find_history(claims, operation)
+        if shared := self.target.shared:
+            home = self.history.home if self.history and self._copies.has_copy_of(self.history) else ""
+            shared.hold(self.spec.name, {ref.namespace for ref in claims}, home)
+            if self.history:  # Whoever had the lock may have gone on meanwhile.
+                self._find_history(claims, operation)
+        if self.history:
+            self._copies.decrypt(self.history)
+
+    def _find_history(self, claims: Collection[Ref], operation: Operation) -> None:
+        header, name, self.history = self.target.journal_header("", self.backup.name), self.spec.name, None
+        for history in self._histories({ref.namespace for ref in claims}):
+            if not history.header.is_of_cluster(header):
+                continue
             record, theirs = history.record, history.header
             left = {entry.op for ref, entry in record.unfinished.items() if ref in claims}
             if theirs.restore == name or (
@@ -74,6 +96,16 @@ class VolumeSession:
             elif left and record.stopped:
                 raise _has_stopped(history)
         self.spec = self.spec.model_copy(update={"name": name or default_restore_name(self.backup.name)})
+
+    def _histories(self, namespaces: set[str]) -> Iterator[RestoreJournals]:
+        """Yields the earlier restores, less those that were shared and whose copy a rollback has removed."""
+        if not is_switched_on(self.options.share_journal):
+            yield from histories(self.folder)
+            return
+        self._copies.fetch(namespaces=namespaces)
+        for history in map(self._copies.without_withdrawn, self._copies.histories()):
+            if history.files and history.home in ("", SYSTEM, *namespaces):
+                yield history
 
     def _check_same_work(
         self, history: RestoreJournals, claims: Collection[Ref], operation: Operation
@@ -110,7 +142,7 @@ class VolumeSession:
     @contextmanager
     def journal(self) -> Iterator[Journal]:
         """Yields a new journal of this restore. In a dry run, it records nothing."""
-        with closing(Journal()) as journal:
+        with closing(Journal(self.target.shared)) as journal:
             if not self.dry_run:
                 journal.open_or_refuse(
                     self.folder, self.target.journal_header(self.spec.name, self.backup.name)
@@ -121,11 +153,8 @@ class VolumeSession:
         """Gives the summary its results, and the command that takes the restore back."""
         summary.results, summary.interrupted = results, self.options.cancel.is_set()
         summary.allowed = (*self.spec.allow, *self.backup.allowed)
-        if (
-            not self.dry_run
-            and (remark := self.target.how_to_take_back(self.spec.name)) not in summary.remarks
-        ):
-            summary.remarks.append(remark)
+        remarks = () if self.dry_run else self.target.how_to_take_back(self.spec.name)
+        summary.remarks += [remark for remark in remarks if remark not in summary.remarks]
         if on_result := self.options.on_result:
             told = {result.ref for result in self.options.done or ()}  # By a service, before it restarted.
             for result in (each for each in results if each.ref not in told):

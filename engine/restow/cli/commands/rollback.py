@@ -1,9 +1,11 @@
 """The commands that take a restore back, and that look after what was kept for that."""
 
 import sys
+from collections.abc import Callable
 from contextlib import closing
 from dataclasses import replace
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -47,7 +49,25 @@ class _Rollback(Options, heading="Taking it back"):
 
 class _Journals(Options, heading="Journals"):
     undo_dir: Path | None = option("--undo-dir DIR", "Where they are, if the restore was given that.")
+    namespace: str = option(
+        "--namespace -n NAME",
+        "Where the cluster has them, if the restore could not use kube-system.",
+        default="",
+    )
     prune: float | None = duration("--prune 720h", "Delete the older ones, with their undo files.")
+
+    def ask(
+        self, function: Callable[..., list["JournalInfo"]], cluster: ClusterOptions
+    ) -> list["JournalInfo"]:
+        """Calls it for this machine and the cluster. Unless a flag names that, it may be out of reach."""
+        try:
+            return function(undo_dir=self.undo_dir, connection=cluster.connection, namespace=self.namespace)
+        except restow.RestowError as error:
+            if cluster.is_named or self.namespace:
+                raise
+            found = function(undo_dir=self.undo_dir)
+            say([f"Warning: these are this machine's journals alone: {error}"])
+            return found
 
 
 @cli.command()
@@ -62,6 +82,8 @@ def rollback(
 ) -> int:
     """Take a restore back. With no NAME, list those that can be.
 
+    The cluster has a copy of each journal, so the restore may have run on another machine.
+
     Examples:
       restow rollback
       restow rollback nightly-20260301020000 --context dr --dry-run
@@ -75,14 +97,16 @@ def rollback(
         if name:
             raise click.UsageError("give either a NAME or --prune")
         age = timedelta(seconds=journals.prune)
-        pruned = restow.prune_journals(age, undo_dir=journals.undo_dir, dry_run=options.dry_run)
+        pruned = journals.ask(partial(restow.prune_journals, age, dry_run=options.dry_run), cluster)
         return show(_journal_lines(pruned) or ["No journal is that old."])
     if not name:
-        found = restow.journals(undo_dir=journals.undo_dir)
+        found = journals.ask(restow.journals, cluster)
         return show(_journal_lines(found) or ["There is no restore to take back."])
 
     def run(diff: bool, **callbacks: Any) -> "restow.Summary":
-        keywords = options.keywords(resource_timeout=options.timeout) | callbacks
+        keywords = (
+            options.keywords(resource_timeout=options.timeout, namespace=journals.namespace) | callbacks
+        )
         summary = restow.rollback(name, connection=cluster.connection, undo_dir=journals.undo_dir, **keywords)
         if options.dry_run:
             summary.remarks[:0] = rollback_plan_lines(summary)
@@ -92,8 +116,11 @@ def rollback(
 
 
 def _journal_lines(journals: list["JournalInfo"]) -> list[str]:
-    rows = ((j.name, j.backup, timestamp(j.started), j.context, j.created, j.changed) for j in journals)
-    lines = table(rows, "NAME", "BACKUP", "STARTED", "CONTEXT", "CREATED", "CHANGED")
+    rows = (
+        (j.name, j.backup, timestamp(j.started), j.context, j.created, j.changed, j.shared_in or "-")
+        for j in journals
+    )
+    lines = table(rows, "NAME", "BACKUP", "STARTED", "CONTEXT", "CREATED", "CHANGED", "SHARED IN")
     if files := [f"  {path}" for journal in journals for path in journal.saved]:
         lines += ["", "These files hold saved objects, which may be Secrets:", *files]
     return lines

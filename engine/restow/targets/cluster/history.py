@@ -3,11 +3,12 @@
 import fcntl
 import glob
 import shutil
+from bisect import insort
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -18,9 +19,11 @@ from restow.backup.opening import open_backup
 from restow.model.errors import RestowError
 from restow.model.objects import Obj, Ref, dumps, loads
 from restow.targets.cluster.edits import Fingerprint
-from restow.targets.cluster.journal import END, FORMAT_VERSION, SUFFIX, Header, Operation
+from restow.targets.cluster.journal import END, FORMAT_VERSION, HOME_SUFFIX, SUFFIX, Header, Operation
+from restow.util.files import open_private
 from restow.velero.restore import label_value
 
+SYSTEM = "kube-system"  # The home of a journal's copy, unless the account has no rights there.
 _RANDOM = "-????????"  # What follows the restore's name in that of a file.
 
 
@@ -90,12 +93,20 @@ class JournalContents:
     undo_files: set[Path] = field(default_factory=set)
     damage: list[str] = field(default_factory=list)  # Where each line is that cannot be read.
     is_cut: bool = False  # A journal lacks its last line, and so perhaps others.
+    # What a run that was cut off may have created, though the copy of its journal lags. Each with the time
+    # at which that run began.
+    planned: dict[Ref, str] = field(default_factory=dict)
     # The rest is of `volumes restore`, by PVC or by workload.
     swapped: set[Ref] = field(default_factory=set)  # Or about to be.
     files: dict[Ref, list[JournalEntry]] = field(default_factory=dict)
     unfinished: dict[Ref, JournalEntry] = field(default_factory=dict)
     stopped: dict[Ref, JournalEntry] = field(default_factory=dict)  # Not yet started again.
     pauses: dict[Ref, Obj] = field(default_factory=dict)  # Every patch that has ever stopped one.
+
+    @property
+    def is_spent(self) -> bool:
+        """Tells whether a rollback has nothing left to do."""
+        return not (self.changes or self.files or self.unfinished or self.stopped or self.damage)
 
     def note(self, entry: JournalEntry, journal: Path) -> None:
         ref, changes = entry.ref, self.changes
@@ -118,6 +129,7 @@ class JournalContents:
         ref = entry.ref
         if entry.saved_in:
             self.undo_files |= {*journal.parent.glob(f"{glob.escape(Path(entry.saved_in).stem)}.*")}
+            entry.saved_in = str(journal.absolute().with_name(entry.saved_in))
         if entry.op == "stop":
             self.stopped[ref], self.pauses[ref] = entry, entry.patch
         elif entry.op in ("started", "finished"):
@@ -142,11 +154,16 @@ class JournalInfo:
     created: int
     changed: int
     saved: tuple[Path, ...] = ()  # Its undo files, and the copies that its rollbacks have made.
+    shared_in: str = ""  # The namespace in which the cluster has a copy of its journal, if that was seen.
 
 
 class JournalFile(NamedTuple):
     header: Header  # With no server if it is damaged. Then the file's name tells the restore's.
     path: Path
+    home: str = ""  # The namespace of its copy in the cluster.
+    # Of a copy: what its run may create, and when that began by the server's clock.
+    planned: tuple[Ref, ...] = ()
+    began: str = ""
 
 
 @dataclass
@@ -154,22 +171,33 @@ class RestoreJournals:
     """The journals of one restore into one cluster, oldest first."""
 
     files: list[JournalFile]
+    folder: Path  # This machine's. A journal that is elsewhere was fetched from the cluster.
 
     @property
     def header(self) -> Header:
         return self.files[-1].header
 
     @property
-    def folder(self) -> Path:
-        return self.files[0].path.parent
+    def home(self) -> str:
+        return next((file.home for file in self.files if file.home), "")
+
+    @property
+    def own_files(self) -> list[JournalFile]:
+        return [file for file in self.files if file.path.parent == self.folder]
+
+    def takes(self, file: JournalFile) -> bool:
+        """Tells whether a journal is of this restore. Two namespaces may each have one of the same name."""
+        is_namesake = self.header.restore == file.header.restore and self.header.is_of_cluster(file.header)
+        return is_namesake and (file.path.parent == self.folder or file.home == (self.home or SYSTEM))
 
     @cached_property
     def record(self) -> JournalContents:
         record = JournalContents()
-        for header, path in self.files:
+        for header, path, _, planned, began in self.files:
             *lines, rest = path.read_bytes().split(b"\n")  # A full disk may have cut the last one.
             is_ended = not rest and lines[-1:] == [dumps(END)]
             record.is_cut |= not is_ended
+            record.planned = dict.fromkeys(() if is_ended else planned, began) | record.planned
             record.damage += [] if header.server else [f"line 1 of {path}"]
             for number, line in enumerate(lines[1 : -1 if is_ended else None], 2):
                 try:
@@ -185,18 +213,28 @@ class RestoreJournals:
             if change.saved_in:
                 by_file[change.saved_in].append(ref)
         for path, refs in by_file.items():
+            if path.parent != self.folder and not path.exists():
+                raise self._lacks(path, refs[0])
             with open_backup(path) as undo:
                 for ref in refs:
                     if not (saved := undo.find(ref)):
-                        raise RestowError(f"the undo file {path} lacks {ref}")
+                        raise self._lacks(path, ref)
                     objects[ref] = saved
         return objects
+
+    def _lacks(self, undo_file: Path, ref: Ref) -> RestowError:
+        if undo_file.parent == self.folder:
+            return RestowError(f"the undo file {undo_file} lacks {ref}")
+        return RestowError(
+            f"the old {ref} is encrypted with a Secret in {ref.namespace or 'default'} that has gone, or "
+            "that this account may not read. The machine that ran the restore can still take it back"
+        )
 
     def saved_without_entry(self) -> dict[Ref, Path]:
         """Returns the objects that an undo file has, but whose line in the journal is damaged."""
         name = glob.escape(label_value(self.header.restore))
         found: dict[Ref, Path] = {}
-        for path in self.files[0].path.parent.glob(f"{name}{_RANDOM}.tar.gz") if self.record.damage else ():
+        for path in self.folder.glob(f"{name}{_RANDOM}.tar.gz") if self.record.damage else ():
             with open_backup(path) as undo:
                 found |= dict.fromkeys(undo.entries, path)
         saved = {ref for ref, change in self.record.changes.items() if change.saved_in}
@@ -205,7 +243,15 @@ class RestoreJournals:
     @property
     def copies_folder(self) -> Path:
         """The folder in which a rollback saves what no backup has."""
-        return self.files[0].path.with_suffix(".rollback")
+        return self.folder / self.files[0].path.with_suffix(".rollback").name
+
+    def keep_journals(self) -> None:
+        """Puts the fetched journals among this machine's own, which outlast a rollback."""
+        for file in self.files:
+            if file not in self.own_files:
+                with open_private(self.folder / file.path.name) as kept:
+                    kept.write(file.path.read_bytes())
+                note_home(self.folder / file.path.name, file.home)
 
     def info(self) -> JournalInfo:
         """Returns what `restow rollback` lists of this restore."""
@@ -214,7 +260,7 @@ class RestoreJournals:
         volumes = self.record.files.keys() | self.record.unfinished.keys() | self.record.stopped.keys()
         counts = created, len(self.record.changes.keys() | volumes) - created
         files = (*self.record.undo_files, *self.copies_folder.glob("*"))
-        saved = tuple(sorted(filter(Path.exists, files)))
+        saved = tuple(sorted(path for path in files if path.is_relative_to(self.folder) and path.exists()))
         return JournalInfo(restore, backup, datetime.fromisoformat(started), context, server, *counts, saved)
 
     def delete_spent_undo_files(self) -> None:
@@ -228,11 +274,12 @@ class RestoreJournals:
         """Deletes all files of the restore. The journals go last, as only they name the undo files."""
         with suppress(FileNotFoundError):
             shutil.rmtree(self.copies_folder)
-        for path in (*self.record.undo_files, *(file.path for file in self.files)):
+        journals = (file.path.with_suffix(suffix) for file in self.files for suffix in (HOME_SUFFIX, SUFFIX))
+        for path in (*self.record.undo_files, *journals):
             path.unlink(missing_ok=True)
 
     def is_running(self) -> bool:
-        for _, path in self.files:
+        for _, path, *_ in self.files:
             with path.open("rb") as file:
                 try:
                     fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
@@ -241,33 +288,17 @@ class RestoreJournals:
         return False
 
 
-def histories(folder: Path) -> list[RestoreJournals]:
-    """Returns the journals of every restore in the folder, the latest first."""
+def histories(folder: Path, copies: Iterable[JournalFile] = ()) -> list[RestoreJournals]:
+    """Returns the journals of every restore, the latest first. Of `copies`, those count that folder lacks."""
+    own = sorted(_journal_files(folder), key=lambda file: file.header.started, reverse=True)
+    names = {file.path.name for file in own}
     found: list[RestoreJournals] = []
-    for file in sorted(_journal_files(folder), key=lambda file: file.header.started, reverse=True):
-        same = (each for each in found if each.header.restore == file.header.restore)
-        if history := next((each for each in same if each.header.is_of_cluster(file.header)), None):
-            history.files.insert(0, file)
+    for file in (*own, *(each for each in copies if each.path.name not in names)):
+        if history := next((each for each in found if each.takes(file)), None):
+            insort(history.files, file, key=lambda file: file.header.started)
         else:
-            found.append(RestoreJournals([file]))
-    return found
-
-
-def list_journals(folder: Path) -> list[JournalInfo]:
-    """Returns the restores that have something left to take back or saved on disk, the latest first."""
-    found = (history.info() for history in histories(folder))
-    return [info for info in found if info.created or info.changed or info.saved]
-
-
-def prune(folder: Path, older_than: timedelta, dry_run: bool) -> list[JournalInfo]:
-    """Deletes the files of the restores that last ran that long ago, and returns those restores."""
-    limit = datetime.now(UTC) - older_than
-    idle = [each for each in histories(folder) if not each.is_running()]
-    old = [each for each in idle if datetime.fromisoformat(each.header.started) < limit]
-    pruned = [history.info() for history in old]
-    for history in () if dry_run else old:
-        history.delete()
-    return pruned
+            found.append(RestoreJournals([file], folder))
+    return sorted(found, key=lambda history: history.header.started, reverse=True)
 
 
 def _journal_files(folder: Path) -> Iterator[JournalFile]:
@@ -275,13 +306,29 @@ def _journal_files(folder: Path) -> Iterator[JournalFile]:
     for path in folder.glob(f"*{SUFFIX}"):
         # A run that wrote nothing removes its journal.
         with suppress(FileNotFoundError), path.open("rb") as file:
-            header, has_more = _header_in(file.readline(), path), file.read(1)
+            header, has_more = header_in(file.readline(), path), file.read(1)
             if header or has_more:
                 changed = datetime.fromtimestamp(path.stat().st_mtime, UTC).isoformat(timespec="microseconds")
-                yield JournalFile(header or Header(path.stem[: -len(_RANDOM)], "", "", "", "", changed), path)
+                header = header or Header(path.stem[: -len(_RANDOM)], "", "", "", "", changed)
+                yield JournalFile(header, path, _home_of(path))
 
 
-def _header_in(line: bytes, path: Path) -> Header | None:
+def note_home(journal: Path, home: str) -> None:
+    """Notes the namespace that has a journal's copy. The empty string says that none has."""
+    with suppress(OSError):
+        if home:
+            journal.with_suffix(HOME_SUFFIX).write_text(home)
+        else:
+            journal.with_suffix(HOME_SUFFIX).unlink()
+
+
+def _home_of(journal: Path) -> str:
+    with suppress(FileNotFoundError):
+        return journal.with_suffix(HOME_SUFFIX).read_text()
+    return ""
+
+
+def header_in(line: bytes, path: Path) -> Header | None:
     with suppress(ValidationError, ValueError, LookupError, TypeError):
         fields = loads(line)
         if fields["formatVersion"] > FORMAT_VERSION:

@@ -13,7 +13,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from errno import ENOSPC
 from pathlib import Path
-from typing import IO, Any, Literal, NamedTuple
+from typing import IO, TYPE_CHECKING, Any, Literal, NamedTuple
 
 from restow.kube.client import Reply
 from restow.kube.errors import ApiError
@@ -22,8 +22,12 @@ from restow.model.objects import Obj, Ref, dumps
 from restow.targets.cluster.edits import fingerprint
 from restow.velero.restore import label_value
 
+if TYPE_CHECKING:
+    from restow.targets.cluster.sharing.writer import SharedJournal
+
 FORMAT_VERSION = 2
 SUFFIX = ".journal"
+HOME_SUFFIX = ".shared"  # Beside a journal, the file that names the namespace of its copy in the cluster.
 END = {"op": "end"}
 
 # The first three come ahead of a write. `refused` takes a `create` back, and `undone` all that came before.
@@ -53,7 +57,8 @@ class Header(NamedTuple):
 class Journal:
     """Appends to a journal's file, which is locked from `open` to `close`. Until then it does nothing."""
 
-    def __init__(self) -> None:
+    def __init__(self, shared: "SharedJournal | None" = None) -> None:
+        self.shared = shared
         self.fault: OSError | None = None  # After one, nothing more is recorded.
         self.has_entries = False
         self._path = Path()
@@ -70,7 +75,8 @@ class Journal:
         fcntl.fcntl(self._file, fcntl.F_SETFL, os.O_APPEND)
         fcntl.flock(self._file, fcntl.LOCK_EX)
         header = header._replace(started=datetime.now(UTC).isoformat(timespec="microseconds"))
-        self._append({"formatVersion": FORMAT_VERSION, **header._asdict()})
+        if (line := self._append({"formatVersion": FORMAT_VERSION, **header._asdict()})) and self.shared:
+            self.shared.begin(self._path, line)
 
     def open_or_refuse(self, folder: Path, header: Header) -> None:
         self.open(folder, header)
@@ -81,16 +87,22 @@ class Journal:
 
     def announce(self, operation: Operation, ref: Ref, **details: Any) -> None:
         """Records a write that is about to be made. Raises ItemError if it cannot, and so prevents it."""
+        self.check()
         self.record(operation, ref, **details)
         self.check()
 
     def check(self) -> None:
+        if self.shared:
+            self.shared.check()
         if self.fault:
             message = f"it was not written, as the journal cannot be: {self.fault.strerror}"
             raise ItemError("journal-failed", f"{message}. Make room, or give another --undo-dir")
 
     def record(self, operation: Operation, ref: Ref, **details: Any) -> None:
-        self.has_entries |= self._append({"op": operation, "ref": [*ref], **details})
+        if line := self._append(entry := {"op": operation, "ref": [*ref], **details}):
+            self.has_entries = True
+            if self.shared:
+                self.shared.record(self._path, entry, line)
 
     def written(self, ref: Ref, obj: Obj) -> None:
         if self._file:
@@ -115,15 +127,16 @@ class Journal:
     def close(self) -> None:
         """Ends the journal, and removes it if it has no entries."""
         if self._file and not self._file.closed:
-            self._append(END)
-            if not self.has_entries:
-                self._path.unlink(missing_ok=True)
+            if (line := self._append(END)) and self.shared:
+                self.shared.end(self._path, line)
+            for path in () if self.has_entries else (self._path, self._path.with_suffix(HOME_SUFFIX)):
+                path.unlink(missing_ok=True)
             self._file.close()
 
-    def _append(self, entry: Obj) -> bool:
-        """Appends one line, and returns whether it could. O_APPEND keeps lines whole, so it needs no lock."""
+    def _append(self, entry: Obj) -> bytes:
+        """Appends one line, and returns it if it could. O_APPEND keeps lines whole, so it needs no lock."""
         if not self._file or self.fault:
-            return False
+            return b""
         line = dumps(entry) + b"\n"
         try:
             with suppress(ValueError):  # It is closed: this worker has outlived its run.
@@ -131,4 +144,4 @@ class Journal:
                     raise OSError(ENOSPC, os.strerror(ENOSPC))
         except OSError as error:
             self.fault = error
-        return not self.fault
+        return b"" if self.fault else line

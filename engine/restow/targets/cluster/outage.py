@@ -139,7 +139,7 @@ class Outage:
     def _save(self, pod: Live) -> None:
         """Saves a Pod that nothing would make again."""
         if not self._is_noted(pod) and (has_ended(pod) or not controller_of(pod)):
-            (undo := UndoFile(self.folder, self.spec.name)).save({pod.ref: pod.body})
+            (undo := UndoFile(self.folder, self.spec.name, self.journal.shared)).save({pod.ref: pod.body})
             assert undo.path
             self._note(pod, savedIn=undo.path.name)
 

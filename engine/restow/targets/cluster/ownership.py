@@ -16,6 +16,7 @@ from restow.model.errors import listing
 
 FRESH = 2.0  # The seconds for which a survey is used, at least.
 _WORTH = 4  # One that took long is used for this many times as long, to spare the server.
+_NOT_OURS = f"!{kinds.JOURNAL}"
 _RECORDS = kinds.NEVER_RESTORED & BUILT_IN  # Events, Leases and the like, which nobody misses.
 
 
@@ -90,14 +91,17 @@ def is_worth_listing(api: Api) -> bool:
 
 
 def contents_of(reader: Reader, holder: Live, is_moot: Callable[[Unknown], bool] | None = None) -> list[Live]:
-    """Returns all that is in a Namespace, or of a CRD's kind. Raises Unknown if any is unreadable."""
+    """Returns all that is in a Namespace, or of a CRD's kind. Raises Unknown if any is unreadable.
+
+    restow's own records of restores do not count.
+    """
     resource, _, name = holder.ref
     if resource == kinds.CRDS:
         api = _served_by(reader, holder)
-        return [Live.of(api, obj) for obj in reader.objects(api)] if api else []
+        return [Live.of(api, obj) for obj in reader.objects(api, selector=_NOT_OURS)] if api else []
     if resource != kinds.NAMESPACES:
         return []
-    objects, unseen = reader.scan([name], is_worth_listing, keep=lambda live: live)
+    objects, unseen = reader.scan([name], is_worth_listing, _NOT_OURS, keep=lambda live: live)
     if unknown := next((each for each in unseen[name] if not (is_moot and is_moot(each))), None):
         raise unknown
     return objects

@@ -40,7 +40,10 @@ def prepare_restore(
     with closing(Client(connection, options.cancel)) as client, open_backup(backup, options.jobs) as opened:
         target = ClusterTarget(client, Mode.DRY_RUN if dry_run else Mode.RESTORE, undo_folder(undo_dir))
         target.rollback_command = rollback_command
-        with prepare_opened(opened, backup, spec, target, options, connection) as prepared:
+        with (
+            target.sharing(options),
+            prepare_opened(opened, backup, spec, target, options, connection) as prepared,
+        ):
             yield prepared
 
 

@@ -1,8 +1,10 @@
 """Starts what a paused restore held back."""
 
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
+from itertools import chain
 
 from restow import kinds
 from restow.kinds.apis import Api
@@ -26,14 +28,14 @@ class Paused:
     """The paused objects of one restore, or of all."""
 
     def __init__(self, client: Client, name: str, namespaces: tuple[str, ...]) -> None:
-        self._client, self._reader = client, Reader(client)
+        self._client, self.reader = client, Reader(client)
         self._name, self._namespaces = name, namespaces or ("",)
-        self.version, self.unseen = self._reader.version, list[Unknown]()
+        self.version, self.unseen = self.reader.version, list[Unknown]()
         self._known = profiles_of().having(lambda facts: facts.pause)
         webhooks = () if namespaces else kinds.WEBHOOK_CONFIGURATIONS
         try:
             resources = dict.fromkeys((*kinds.PAUSABLE, *self._known, *self._custom(), *webhooks))
-            apis = [*filter(None, map(self._reader.api, resources))]
+            apis = [*filter(None, map(self.reader.api, resources))]
             with ThreadPoolExecutor(LISTS_AT_ONCE) as threads:
                 paused = dict(
                     zip(apis, threads.map(partial(self._list, selector=kinds.PAUSED), apis), strict=True)
@@ -51,23 +53,31 @@ class Paused:
 
     def _custom(self) -> list[str]:
         """Returns every custom resource, since the restore may have had a profile that pauses any of them."""
-        apis = (api for api in self._reader.catalog.resources() if api.creatable)
+        apis = (api for api in self.reader.catalog.resources() if api.creatable)
         in_scope = (api for api in apis if api.namespaced or self._namespaces == ("",))
         return [api.resource for api in in_scope if api.resource not in kinds.BUILT_IN]
 
     def _with_hooks_left(self) -> dict[Ref, Obj]:
         """Returns the workloads whose hooks have not ended, as when an earlier `resume` was stopped."""
         selector = HOOKS_LEFT + (f",{kinds.RESTORE_LABEL}={label_value(self._name)}" if self._name else "")
-        apis = filter(None, map(self._reader.api, kinds.PAUSABLE))
+        apis = filter(None, map(self.reader.api, kinds.PAUSABLE))
         return {api.ref_of(obj): obj for api in apis for obj in self._list(api, selector)}
 
     @property
     def refs(self) -> set[Ref]:
         return {*self.hooked, *(api.ref_of(obj) for api, objects in self.objects.items() for obj in objects)}
 
+    @property
+    def restores(self) -> dict[str, set[str]]:
+        """Returns the namespaces of each restore that has something paused, by the restore's label."""
+        found: dict[str, set[str]] = defaultdict(set)
+        for obj in chain(self.hooked.values(), *self.objects.values()):
+            found[_restore_of(obj)] |= {obj["metadata"].get("namespace", "")} - {""}
+        return found
+
     def _list(self, api: Api, selector: str) -> list[Obj]:
         try:
-            return [obj for each in self._namespaces for obj in self._reader.objects(api, each, selector)]
+            return [obj for each in self._namespaces for obj in self.reader.objects(api, each, selector)]
         except Unknown as unknown:
             if api.resource in kinds.BUILT_IN:
                 raise
@@ -93,9 +103,9 @@ class Paused:
 
     def _clear_copies(self, namespace: str, resumed: set[Ref]) -> None:
         """Removes the annotation from ReplicaSets, since `kubectl rollout undo` would copy it back."""
-        api = self._reader.api(kinds.REPLICA_SETS)
+        api = self.reader.api(kinds.REPLICA_SETS)
         assert api
-        for obj in self._reader.objects(api, namespace):
+        for obj in self.reader.objects(api, namespace):
             names = find(obj, "metadata/ownerReferences/*/name")
             owners = {Ref("deployments.apps", namespace, name) for name in names}
             if dig(obj, "metadata", "annotations", kinds.PAUSED) and owners & resumed:

@@ -3,6 +3,7 @@
 import shlex
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 
@@ -15,12 +16,14 @@ from restow.kube.reader import Reader, found_across
 from restow.model.errors import ItemError, RestowError
 from restow.model.objects import Obj, Ref
 from restow.model.plan import Destination, Mode
+from restow.run.runner import RunOptions
 from restow.run.target import Run, Target, Written
 from restow.sdk import Item
 from restow.targets.cluster.journal import Header, Journal
 from restow.targets.cluster.ownership import OwnerIndex
 from restow.targets.cluster.polling import PollCache, TaskCluster
 from restow.targets.cluster.session import Session, Undoing
+from restow.targets.cluster.sharing.writer import SharedJournal, is_switched_on
 from restow.targets.cluster.undo import UndoFile, undo_folder
 from restow.targets.cluster.view import ClusterView
 from restow.targets.cluster.writer import Writer
@@ -50,11 +53,23 @@ class ClusterTarget(Target):
         self.workers = client.concurrency
         self.undo_dir = undo_folder(undo_dir)
         self._undoing, self._journal = undoing, Journal()
+        self.shared: SharedJournal | None = None
         self._view, self._polls = ClusterView(reader), PollCache(reader)
         self.tasks = TaskCluster(reader, self._polls, self._journal) if mode is Mode.RESTORE else None
         self.cluster = self.tasks
         self.on_end: list[Callable[[], None]] = []  # Each may still write to the journal.
         self._undo: UndoFile | None = None
+
+    @contextmanager
+    def sharing(self, options: RunOptions) -> Iterator[None]:
+        """Keeps a copy of the block's journals in the cluster, unless the options or the mode say not to."""
+        if self.mode is Mode.RESTORE and is_switched_on(options.share_journal):
+            self.shared = self._journal.shared = SharedJournal(self.reader, options.cancel)
+        try:
+            yield
+        finally:
+            if self.shared:
+                self.shared.close()
 
     def at_stake(self, run: Run) -> list[str]:
         with reading_the_cluster():
@@ -64,11 +79,15 @@ class ClusterTarget(Target):
         super().begin(run)
         to, name, dry_run = run.spec.target_namespace, run.spec.name, self.mode is Mode.DRY_RUN
         self._view.expected.update((current(ref.resource), to(ref.namespace)) for ref in run.plan.selected)
+        namespaces = {namespace for _, namespace in self._view.expected} - {""}
+        if self.shared:
+            self.shared.hold(name, namespaces)
         if self.mode is Mode.RESTORE and not self._undoing:
             self._journal.open_or_refuse(self.undo_dir, self.journal_header(name, run.backup_name))
-        self._undo = UndoFile(self.undo_dir, name)
+        if self.shared:
+            self.shared.expect(_destination(run, ref) for stage in run.plan.stages for ref in stage.refs)
+        self._undo = UndoFile(self.undo_dir, name, self.shared)
         self._polls.selector = f"{kinds.RESTORE_LABEL}={label_value(name)}"
-        namespaces = {namespace for _, namespace in self._view.expected} - {""}
         session = Session(
             self.reader,
             self._undoing.owner_index if self._undoing else OwnerIndex(self.reader, namespaces),
@@ -100,9 +119,11 @@ class ClusterTarget(Target):
         where = self.destination
         return Header(restore, backup, dig(system, "metadata", "uid") or "", where.server, where.context)
 
-    def how_to_take_back(self, name: str) -> str:
+    def how_to_take_back(self, name: str) -> Iterator[str]:
         flags = ["--undo-dir", str(self.undo_dir)] if self.undo_dir != undo_folder(None) else []
-        return f"To take it back: {self.rollback_command or shlex.join(['restow', 'rollback', name, *flags])}"
+        yield f"To take it back: {self.rollback_command or shlex.join(['restow', 'rollback', name, *flags])}"
+        if self.shared and self.shared.why_not:
+            yield f"Only this machine has the journal: {self.shared.why_not}"
 
     def end(self, whole: bool) -> None:
         for finish in self.on_end:
@@ -110,8 +131,8 @@ class ClusterTarget(Target):
         if not self._undo:
             return
         self._journal.close()
-        if self._journal.has_entries:
-            self.run.remark(self.how_to_take_back(self.run.spec.name))
+        for remark in self.how_to_take_back(self.run.spec.name) if self._journal.has_entries else ():
+            self.run.remark(remark)
         if self._undo.saved and self.mode is Mode.RESTORE and not self.rollback_command:
             self.run.remark(
                 f"{len(self._undo.saved)} live object(s) were saved before the change. To put those back, "
@@ -127,6 +148,12 @@ class ClusterTarget(Target):
             found = self.reader.objects(api, namespace, selector, limit or PAGE) if api else ()
             return list(islice(found, limit or None))
         return None
+
+
+def _destination(run: Run, ref: Ref) -> Ref:
+    if ref.resource == kinds.NAMESPACES:
+        return ref._replace(name=run.spec.target_namespace(ref.name))
+    return Ref(current(ref.resource), *run.in_target(ref)[1:])
 
 
 def _at_stake(run: Run, reader: Reader) -> list[str]:

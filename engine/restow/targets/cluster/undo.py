@@ -6,6 +6,7 @@ import shlex
 import tempfile
 from pathlib import Path
 from threading import Lock
+from typing import TYPE_CHECKING
 
 from restow.backup import tar, transform_manifest
 from restow.backup.layout import CARRIED_PATH, FORMAT, pack_item
@@ -13,6 +14,9 @@ from restow.model.errors import ItemError
 from restow.model.objects import Obj, Ref
 from restow.model.spec import RestoreSpec
 from restow.velero.restore import label_value
+
+if TYPE_CHECKING:
+    from restow.targets.cluster.sharing.writer import SharedJournal
 
 _END = gzip.compress(tar.END, mtime=0)
 
@@ -30,11 +34,16 @@ def _start(restore: str) -> bytes:
     return FORMAT + tar.pack(CARRIED_PATH, 0o644, manifest or b"")
 
 
+def whole_file(restore: str, items: bytes) -> bytes:
+    """Returns an undo file with these packed items."""
+    return gzip.compress(_start(label_value(restore)) + items, 1, mtime=0) + _END
+
+
 class UndoFile:
     """Writes an undo file as gzip members that end with tar's end mark, so it is whole after every save."""
 
-    def __init__(self, folder: Path, restore_name: str) -> None:
-        self._folder = folder
+    def __init__(self, folder: Path, restore_name: str, shared: "SharedJournal | None" = None) -> None:
+        self._folder, self._shared = folder, shared
         self._restore = label_value(restore_name)
         self._lock = Lock()
         self._size = 0
@@ -44,9 +53,10 @@ class UndoFile:
     def save(self, objects: dict[Ref, Obj], again: bool = False) -> None:
         """Adds objects to the file. It keeps the first state of each, unless that is saved `again`."""
         with self._lock:
-            data = b"".join(
-                pack_item(ref, obj) for ref, obj in objects.items() if again or ref not in self.saved
-            )
+            items = {
+                ref: pack_item(ref, obj) for ref, obj in objects.items() if again or ref not in self.saved
+            }
+            data = b"".join(items.values())
             try:
                 if data:
                     self._append(
@@ -56,6 +66,9 @@ class UndoFile:
                 message = f"it was left as it is, since no copy could be saved in {self._folder}"
                 raise ItemError("undo-failed", f"{message}: {error.strerror}. See --undo-dir") from error
             self.saved |= objects.keys()
+            if self._shared and self.path:
+                for ref, item in items.items():
+                    self._shared.save(self.path, ref.namespace, item)
 
     def command(self, spec: RestoreSpec) -> str:
         """Returns the command that restores the file. What was recreated may need to be recreated again."""

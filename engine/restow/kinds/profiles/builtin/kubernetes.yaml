@@ -56,7 +56,9 @@ resources:
         namespace: kube-system
         name: [kube-proxy, coredns, kube-dns, kube-dns-autoscaler, cluster-autoscaler-status]
   secrets:
-    skip: {reason: cluster-config, when: {namespace: kube-system, name: bootstrap-token-*}}
+    skip:
+    - {reason: cluster-config, when: {namespace: kube-system, name: bootstrap-token-*}}
+    - {reason: source-cluster, when: {label: restow.io/journal}}
   services:
     skip: {reason: cluster-config, when: {namespace: kube-system, name: kube-dns}}
     clone:
