@@ -24,6 +24,7 @@ STORAGE_CLASSES = "storageclasses.storage.k8s.io"
 PRIORITY_CLASSES = "priorityclasses.scheduling.k8s.io"
 RUNTIME_CLASSES = "runtimeclasses.node.k8s.io"
 INGRESSES = "ingresses.networking.k8s.io"
+NETWORK_POLICIES = "networkpolicies.networking.k8s.io"
 INGRESS_CLASSES = "ingressclasses.networking.k8s.io"
 API_SERVICES = "apiservices.apiregistration.k8s.io"
 REPLICA_SETS = "replicasets.apps"
@@ -53,7 +54,9 @@ RECLAIM_POLICY = "restow.io/reclaim-policy"
 HELPER = "restow.io/helper"
 # A label on the Secrets with a journal's copy, and on the Restore that lists it, with the restore's name.
 JOURNAL = "restow.io/journal"
-NO_BACKUP = "velero.io/exclude-from-backup"
+# A label on a drill's namespaces, its Lease and its volumes, with its name.
+DRILL = "restow.io/drill"
+EXCLUDE_FROM_BACKUP = "velero.io/exclude-from-backup"
 # An annotation on a PVC that a restore was asked to create without its data.
 RESTORED_EMPTY = "restow.io/restored-empty"
 STORAGE_CLASS_ANNOTATION = "volume.beta.kubernetes.io/storage-class"
@@ -122,6 +125,9 @@ PAUSABLE = (
     REPLICA_SETS,
     PODS,
 )
+
+# The cluster-scoped objects that a drill creates if they are missing. No live object notices them.
+LENT_TO_A_DRILL = (CRDS, STORAGE_CLASSES, RUNTIME_CLASSES)
 
 # Where each kind names a storage driver.
 DRIVER_FIELDS = {

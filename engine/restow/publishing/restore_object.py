@@ -49,7 +49,7 @@ def _ended_restore(summary: Summary, spec: RestoreSpec, backup: str) -> Obj:
     name, now = summary.preview.name, datetime.now(UTC)
     restore = restore_object(spec, backup)
     restore["spec"].pop("hooks", None)  # A command may hold a password.
-    labels = {kinds.JOURNAL: label_value(name), kinds.NO_BACKUP: "true"}
+    labels = {kinds.JOURNAL: label_value(name), kinds.EXCLUDE_FROM_BACKUP: "true"}
     warnings, errors = counts(summary)
     items = len(summary.results) - summary.counts[Outcome.EXCLUDED]
     unreached = sum(result.reason == "interrupted" for result in summary.results)

@@ -42,6 +42,8 @@ class ClusterTarget(Target):
 
     rollback_command = ""  # Shown in place of the commands that name the undo folder.
 
+    keeps_a_journal = True  # A drill does not, as it removes what it has made.
+
     reader: Reader
 
     def __init__(
@@ -82,7 +84,7 @@ class ClusterTarget(Target):
         namespaces = {namespace for _, namespace in self._view.expected} - {""}
         if self.shared:
             self.shared.hold(name, namespaces)
-        if self.mode is Mode.RESTORE and not self._undoing:
+        if self.mode is Mode.RESTORE and self.keeps_a_journal and not self._undoing:
             self._journal.open_or_refuse(self.undo_dir, self.journal_header(name, run.backup_name))
         if self.shared:
             self.shared.expect(_destination(run, ref) for stage in run.plan.stages for ref in stage.refs)
