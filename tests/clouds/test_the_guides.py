@@ -129,8 +129,8 @@ def test_a_file_with_nothing_to_map_is_still_an_options_file(backup_of, cluster,
     assert capsys.readouterr().out == text
     (tmp_path / "options.yaml").write_text(text)
     assert not restow.read_spec(tmp_path / "options.yaml").paused
-    assert "does not serve things.nowhere.example" in text
-    assert "lacks priorityclasses.scheduling.k8s.io/a\\npaused: true" in text
+    assert "The CRD or API of things.nowhere.example" in text
+    assert "The PriorityClass a\\npaused: true" in text
 
 
 def test_the_accounts_of_a_security_context_constraint_follow_their_namespace(tmp_path):

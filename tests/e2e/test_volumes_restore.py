@@ -16,6 +16,7 @@ from support import objects as o
 from support.clusters import eventually
 from support.node_settings import SHELL_IMAGE
 from support.repositories import OWN_PASSWORD
+from support.rollbacks import copies_of, next_machine
 from support.runs import Run, command
 from support.saved_files import CLAIMS, container, helpers_in
 from support.services import serving
@@ -233,7 +234,8 @@ def killed_at(step, run, monkeypatch):
 
     def dying(self, method, path, body=None, query=None):
         reply = request(self, method, path, body, query)
-        if method != "GET" and not query and "prompted" not in str(body) and next(writes) == step:
+        is_of_the_swap = method != "GET" and not query and "kube-system" not in path
+        if is_of_the_swap and "prompted" not in str(body) and next(writes) == step:
             raise Killed
         return reply
 
@@ -296,6 +298,40 @@ def test_a_kill_at_any_step_is_finished_by_a_rerun_or_undone_by_a_rollback(
         assert shop.volume_names() == shop.volumes
         step += 1
     assert step > 8
+
+
+@slow
+def test_a_colleague_finishes_a_swap_or_takes_it_back(node, saved, ns, monkeypatch, tmp_path):
+    shop, move = Shop(node, saved, ns), partial(next_machine, monkeypatch, tmp_path)
+    for step, finishes in (2, True), (5, False), (7, True):
+        first = move()
+        assert killed_at(step, partial(shop.restore, name=f"{ns}-{step}"), monkeypatch)
+        if finishes:
+            move()
+            run = shop.restore(name="")
+            assert (run.summary.preview.name, run.summary.exit_status) == (f"{ns}-{step}", 0), run.results
+            shop.assert_runs_on([saved.monday])
+        move()
+        back = shop.roll_back(f"{ns}-{step}")
+        assert back.summary.exit_status == 0, (step, back.results)
+        shop.assert_runs_on(shop.today)
+        assert (shop.volume_names(), copies_of(node, f"{ns}-{step}")) == (shop.volumes, [])
+        # The first machine comes back, with a journal that knows nothing of all that.
+        dry = shop.restore(name="", options={"undo_dir": first, "dry_run": True})
+        assert dry.summary.preview.name != f"{ns}-{step}"
+        assert shop.roll_back(f"{ns}-{step}", undo_dir=first).summary.exit_status == 0
+        shop.assert_runs_on(shop.today)
+
+
+@slow
+def test_a_colleague_puts_back_the_files_that_some_paths_replaced(node, saved, ns, monkeypatch, tmp_path):
+    shop = Shop(node, saved, ns)
+    next_machine(monkeypatch, tmp_path)
+    assert shop.restore("shop/data-db-0", options={"paths": ["db.conf"]}).summary.exit_status == 0
+    assert shop.trees() != shop.today
+    next_machine(monkeypatch, tmp_path)
+    assert (shop.roll_back().summary.exit_status, copies_of(node, ns)) == (0, [])
+    shop.assert_runs_on(shop.today)
 
 
 @slow

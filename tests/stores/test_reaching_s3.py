@@ -15,9 +15,11 @@ import restow
 from restow.api.stores import NotFound, Store, StoreUnavailable
 from restow.rehearsal.credentials import Credentials
 from restow.stores import aws, bucket
+from restow.stores.opening import default_location
 from support.clusters import eventually
 from support.minio import BUCKET, REGION, started_minio
 from support.objects import obj
+from support.runs import command
 from support.stores import SETTINGS, write_stored
 
 
@@ -73,6 +75,16 @@ def test_a_location_and_its_secret_come_from_the_cluster(minio, filled, prefix, 
         names(f"bsl://{ns}/stock", connection=connection)
     cluster.create(secret | {"metadata": {"name": "cloud-credentials", "namespace": ns}})
     assert names(f"bsl://{ns}/stock", connection=connection) == ["b"]
+    assert default_location(connection, ns) == f"bsl://{ns}/default"  # By its name, as Velero takes it.
+    cluster.call("PATCH", f"{path}/stock", {"spec": {"default": True}})
+    flags = "--from-backup=b", f"--velero-namespace={ns}", f"--kubeconfig={cluster.kubeconfig}"
+    listed = command("volumes", "list", *flags).stderr
+    assert f"The store is bsl://{ns}/stock" in listed and "b has no claims" in listed
+    with pytest.raises(NotFound, match=f"none in the namespace {ns}-other. It has .*bsl://{ns}/stock"):
+        default_location(connection, f"{ns}-other")
+    cluster.call("PATCH", f"{path}/default", {"spec": {"default": True}})
+    with pytest.raises(NotFound, match="has several"):
+        default_location(connection, ns)
     # A user who may read the location, but no Secret, goes on with their own credentials.
     rule = {"apiGroups": ["velero.io"], "resources": ["*"], "verbs": ["get"]}
     binding = {

@@ -46,7 +46,7 @@ def test_a_restore_manifest_names_the_backup_unless_a_flag_does(root, tmp_path):
     ("arguments", "message"),
     [
         ("inspect", "give a BACKUP"),
-        ("inspect --from-backup b", "--from-backup needs --store"),
+        ("inspect b --from-backup b", "either a BACKUP or --from-backup"),
         ("rehearse b --max-age 1h", "--max-age needs --store"),
         ("rehearse --store s --stop k", "either a BACKUP or --stop"),
         ("inspect b --store s", "either a BACKUP or --store"),
@@ -61,4 +61,10 @@ def test_a_restore_manifest_names_the_backup_unless_a_flag_does(root, tmp_path):
 )
 def test_flags_that_do_not_go_together_are_named(arguments, message):
     with pytest.raises((click.UsageError, RestowError), match=message):
+        invoke(*arguments.split())
+
+
+@pytest.mark.parametrize("arguments", ["backups", "inspect --from-backup b", "history deploy/web"])
+def test_with_no_store_and_no_cluster_the_error_asks_for_a_store(arguments):
+    with pytest.raises(RestowError, match="give --store, as no default BackupStorageLocation was found"):
         invoke(*arguments.split())

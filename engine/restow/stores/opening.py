@@ -14,7 +14,7 @@ from restow.kinds.paths import dig
 from restow.kube.client import Client
 from restow.kube.errors import Unknown
 from restow.kube.reader import Reader
-from restow.model.errors import RestowError, suggestion
+from restow.model.errors import RestowError, listing, suggestion
 from restow.model.objects import Obj
 from restow.model.spec import Connection
 from restow.stores.backend import NotFound, StoreUnavailable
@@ -65,6 +65,26 @@ def in_cluster(url: str, connection: Connection) -> Location:
         return location
     credential = _default_credential(namespace, connection)
     return replace(location, credential=credential, credential_from_cluster=True) if credential else location
+
+
+def default_location(connection: Connection, namespace: str = "") -> str:
+    """Returns the bsl:// URL of the location to which Velero's backups go unless they name another."""
+    namespace = namespace or _NAMESPACE
+    with closing(Client(connection)) as client:
+        reader = Reader(client, [_LOCATIONS])
+        try:
+            found = {obj["metadata"]["name"]: obj for obj in reader.objects(_LOCATIONS, namespace)}
+            defaults = [name for name, obj in found.items() if dig(obj, "spec", "default") is True]
+            if len(chosen := defaults or [*found.keys() & {"default"}]) == 1:
+                return f"bsl://{namespace}/{chosen[0]}"
+            others = [*reader.readable(_LOCATIONS.resource, ["", namespace])]
+        except Unknown as error:
+            raise StoreUnavailable(str(error)) from error
+    urls = sorted("bsl://{1}/{2}".format(*_LOCATIONS.ref_of(obj)) for obj in others)
+    hint = f". It has {listing(urls)}" if urls else ""
+    raise NotFound(
+        f"{client.context} has {'several' if chosen else 'none'} in the namespace {namespace}{hint}"
+    )
 
 
 def _default_credential(namespace: str, connection: Connection) -> bytes:

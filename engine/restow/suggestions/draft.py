@@ -2,7 +2,6 @@
 
 import json
 import re
-from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import closing
 from difflib import SequenceMatcher
@@ -23,18 +22,36 @@ from restow.model.spec import Connection, RestoreSpec
 from restow.report.text import printable
 from restow.run.runner import RunOptions
 from restow.run.wiring import execute
-from restow.sdk import Action, Context, Item, Order
+from restow.suggestions.survey import (
+    APIS,
+    DEFAULTS,
+    DEVICES,
+    DRIVERS,
+    GATEWAY_CLASSES,
+    HOST,
+    NODE_LABELS,
+    NODES,
+    ZONE,
+    Survey,
+)
 from restow.targets.cluster import ClusterTarget
 from restow.targets.offline import NullTarget
 
-_ZONE, _HOST = "topology.kubernetes.io/zone", "kubernetes.io/hostname"
 _SHARED_STORAGE = re.compile("efs|fsx|file|nfs|cephfs|nas")
 _FAST_STORAGE = re.compile(r"ssd|premium|fast|\bio[12]\b", re.IGNORECASE)
 _INTERNAL_CLASS = re.compile(r"\b(internal|private|intranet)\b")
-_REQUIRED = "affinity/nodeAffinity/requiredDuringSchedulingIgnoredDuringExecution/nodeSelectorTerms"
-_CLASS_FIELDS = {kinds.PRIORITY_CLASSES: "priorityClassName", kinds.RUNTIME_CLASSES: "runtimeClassName"}
+_CSI_NODES = "csinodes.storage.k8s.io"
+_NOUNS = {
+    kinds.STORAGE_CLASSES: "StorageClass",
+    kinds.INGRESS_CLASSES: "IngressClass",
+    kinds.PRIORITY_CLASSES: "PriorityClass",
+    kinds.RUNTIME_CLASSES: "RuntimeClass",
+    GATEWAY_CLASSES: "GatewayClass",
+    ZONE: "zone",
+    HOST: "node",
+    NODE_LABELS: "node label",
+}
 _NEED_A_DECISION = ("cloud-identity", "cloud-load-balancer-class", "api-removed")
-_NODE_LABELS = "node labels"
 
 
 def suggest(backup: Source, spec: RestoreSpec | None = None, *, connection: Connection | None = None) -> str:
@@ -42,7 +59,7 @@ def suggest(backup: Source, spec: RestoreSpec | None = None, *, connection: Conn
 
     It only reads the cluster. The filters of `spec` say which part of the backup counts.
     """
-    spec, survey = spec or RestoreSpec(), _Survey()
+    spec, survey = spec or RestoreSpec(), Survey()
     with open_backup(backup) as opened, closing(Client(connection or Connection())) as client:
         with reading_the_cluster():
             target = ClusterTarget(client, Mode.DRY_RUN)
@@ -56,41 +73,7 @@ def suggest(backup: Source, spec: RestoreSpec | None = None, *, connection: Conn
             return "".join(f"{line}\n" for line in draft.lines(summary, provider))
 
 
-class _Survey(Action):
-    """Records what the items name, under the names that they have in the backup."""
-
-    name, order = "survey", Order.MAP - 1
-
-    def prepare(self, context: Context) -> None:
-        self.saved, self.selects = context.saved, context.selects
-        self.users: dict[str, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
-        self.shared_classes: set[str] = set()
-
-    def apply(self, item: Item, context: Context) -> None:
-        for subject, name in self._names(item):
-            if name:
-                self.users[subject][name].add(str(item.ref))
-
-    def _names(self, item: Item) -> Iterator[tuple[str, str]]:
-        body, pod = item.body, kinds.pod_spec(item.resource, item.body) or {}
-        for path in kinds.CLAIM_TEMPLATES.get(item.resource, ()):
-            for claim in find(body, path):
-                yield kinds.STORAGE_CLASSES, (name := kinds.storage_class_of(claim))
-                if "ReadWriteMany" in find(claim, "spec/accessModes/*"):
-                    self.shared_classes.add(name)
-        if item.resource == "ingresses.networking.k8s.io":
-            yield kinds.INGRESS_CLASSES, kinds.ingress_class_of(body)
-        yield from ((resource, pod.get(field, "")) for resource, field in _CLASS_FIELDS.items())
-        terms = find(pod, _REQUIRED) + find(body, "spec/nodeAffinity/required/nodeSelectorTerms")
-        required = [each for each in find(terms, "*/*/matchExpressions/*") if each.get("operator") == "In"]
-        labels = [(each.get("key", ""), value) for each in required for value in find(each, "values/*")]
-        for key, value in (*(pod.get("nodeSelector") or {}).items(), *labels):
-            if re.fullmatch(kinds.ZONE_KEYS, key):
-                yield from ((_ZONE, zone) for zone in value.split("__"))
-            else:
-                yield (
-                    (_HOST, value) if re.fullmatch(kinds.NODE_KEYS, key) else (_NODE_LABELS, f"{key}={value}")
-                )
+_Lack = tuple[str, str, str]  # Its words, and the subject and name under which the survey has its users.
 
 
 class _Gap(NamedTuple):
@@ -101,10 +84,11 @@ class _Gap(NamedTuple):
 
 
 class _Draft:
-    def __init__(self, survey: _Survey, target: ClusterTarget, profiles: Profiles) -> None:
+    def __init__(self, survey: Survey, target: ClusterTarget, profiles: Profiles) -> None:
         self._survey, self._target, self._profiles = survey, target, profiles
         self._listed = cache(lambda resource: target.live_list(resource, "", "", 0))
         self._unread: set[str] = set()
+        self._unmapped: list[tuple[str, str]] = []  # The names that have no candidate, by their subjects.
 
     def live(self, resource: str) -> list[Obj]:
         if (found := self._listed(resource)) is None:
@@ -117,35 +101,88 @@ class _Draft:
             *([f"provider: {json.dumps(provider)}"] if provider else []),
             *self._mapping("storageClassMapping", kinds.STORAGE_CLASSES, self._storage_classes()),
             *self._mapping("ingressClassMapping", kinds.INGRESS_CLASSES, self._ingress_classes(provider)),
-            *self._mapping("zoneMapping", _ZONE, self._spread(_ZONE)),
-            *self._mapping("nodeMapping", _HOST, self._spread(_HOST)),
-            *self._mapping("labelMapping", _NODE_LABELS, self._node_labels()),
+            *self._mapping("zoneMapping", ZONE, self._spread(ZONE)),
+            *self._mapping("nodeMapping", HOST, self._spread(HOST)),
+            *self._mapping("labelMapping", NODE_LABELS, self._node_labels()),
         ]
         if converters := {self._converter_of(resource) for resource, _ in unserved} - {""}:
             options += ["", "# These convert kinds that the target does not serve."]
             options += [f"enabledActions: [{', '.join(sorted(converters))}]"]
-        notes = [*self._notes(summary, unserved)]
+        lacks, notes = [*self._lacks(summary, unserved, provider)], [*self._notes(summary)]
         yield _comment(f"Options for a restore into Kubernetes {self._target.destination.version}.")
-        yield _comment("Each mapping is a guess. Check it, and then give this file to -f.")
-        yield from options
-        if all(line.startswith("#") for line in options if line):
-            yield "{}"  # Comments alone would not be an options file.
+        if lacks:
+            yield "# The cluster lacks these, and no option makes up for them. Install them first:"
+            yield from (_comment(f"- {lack}") for lack in lacks)
+        if any(line.endswith("Mapping:") for line in options):
+            yield _comment("Each mapping is a guess. Check it, and then give this file to -f.")
+        elif not (lacks or options or self._unread):
+            yield _comment("The cluster has all that was checked: nodes, classes, CSI drivers and APIs.")
+        yield from options or ["namespaceMapping: {}  # Each object goes into its old namespace."]
         if notes:
             yield from ("", "# These need your decision:")
         yield from (_comment(f"- {note}") for note in notes)
 
     def _mapping(self, key: str, subject: str, found: Iterator[_Gap]) -> Iterator[str]:
         gaps = [*found]
-        indent = "  " if any(gap.candidates for gap in gaps) else ""
-        if gaps:
-            yield from ("", f"{key}:" if indent else f"# {key}:")
-        for name, candidates in gaps:
-            users = listing(sorted(self._survey.users[subject][name]), 3)
-            yield indent + _comment(f"The target lacks {name}, which is used by {users}.")
-            if others := candidates[1:]:
-                yield indent + _comment(f"It also has {listing(others)}.")
-            entry = f"{json.dumps(name)}: {json.dumps(candidates[0])}" if candidates else ""
-            yield indent + (entry or _comment("It has nothing to map that to."))
+        self._unmapped += [(subject, gap.name) for gap in gaps if not gap.candidates]
+        if gaps := [gap for gap in gaps if gap.candidates]:
+            yield from ("", f"{key}:")
+        for name, (best, *others) in gaps:
+            yield "  " + _comment(f"The target lacks {name}, which is used by {self._users(subject, name)}.")
+            if others:
+                yield "  " + _comment(f"It also has {listing(others)}.")
+            yield f"  {json.dumps(name)}: {json.dumps(best)}"
+
+    def _users(self, subject: str, name: str) -> str:
+        return listing(sorted(self._survey.users[subject][name]), 3)
+
+    def _lacks(self, summary: Summary, unserved: list[tuple[str, str]], provider: str) -> Iterator[str]:
+        """Yields what has to be installed in the cluster, each with the items that need it."""
+        written = {str(result.ref) for result in summary.results if result.outcome == Outcome.WRITTEN}
+        for what, subject, name in (*self._nodes(), *self._classes(provider), *self._drivers()):
+            if users := sorted(self._survey.users[subject][name] & written):
+                yield f"{what}, for {listing(users, 3)}"
+        for resource, version in unserved:
+            if not self._converter_of(resource):
+                yield f"The CRD or API of {resource} in {version}. Or exclude that resource"
+        for resource in self._survey.users[APIS]:
+            if not (
+                self._target.catalog.best(resource) or self._survey.selects(Ref(kinds.CRDS, "", resource))
+            ):
+                yield f"The CRD and the controller of {resource}, for {self._users(APIS, resource)}"
+
+    def _nodes(self) -> Iterator[_Lack]:
+        users = self._survey.users
+        if not users[NODES] or ((nodes := self.live("nodes")) == [] and "nodes" in self._unread):
+            return
+        if all(dig(node, "spec", "unschedulable") for node in nodes):
+            yield "A node that is not cordoned" if nodes else "Nodes", NODES, "any"
+        for name in sorted(users[DEVICES]):
+            if all(dig(node, "status", "allocatable", name) in (None, "0") for node in nodes):
+                yield f"A node with {name}", DEVICES, name
+
+    def _classes(self, provider: str) -> Iterator[_Lack]:
+        plain = kinds.PRIORITY_CLASSES, kinds.RUNTIME_CLASSES, GATEWAY_CLASSES
+        absent = [(each, name) for each in plain for name, _, comes in self._lacking(each) if not comes]
+        for subject, name in (*self._unmapped, *absent):
+            saved = self._survey.saved(Ref(subject, "", name)) if subject.endswith(".k8s.io") else None
+            maker = dig(saved, "provisioner") or dig(saved, "spec", "controller")
+            yield f"The {_NOUNS[subject]} {name}{f' of {maker}' if maker else ''}", subject, name
+        cloud = self._profiles.clouds.get(provider)
+        for resource in sorted(self._survey.users[DEFAULTS]):
+            coming = map(self._survey.saved, filter(self._survey.selects, self._survey.saved_refs(resource)))
+            classes = [*self.live(resource), *filter(None, coming)]
+            is_built_in = resource == kinds.INGRESS_CLASSES and cloud and cloud.ingresses.built_in_classes
+            has_default = is_built_in or any(kinds.is_default_class(resource, each) for each in classes)
+            if not (has_default or resource in self._unread):
+                yield f"A default {_NOUNS[resource]}", DEFAULTS, resource
+
+    def _drivers(self) -> Iterator[_Lack]:
+        """A driver need not have a CSIDriver object, but each node lists those that run on it."""
+        for name, _, is_restored in self._lacking(DRIVERS):
+            running = find(self.live(_CSI_NODES), "*/spec/drivers/*/name")
+            if not (is_restored or name in running or _CSI_NODES in self._unread):
+                yield f"The CSI driver {name}", DRIVERS, name
 
     def _by_name(self, resource: str) -> dict[str, Obj]:
         return {each["metadata"]["name"]: each for each in self.live(resource)}
@@ -160,10 +197,10 @@ class _Draft:
 
     def _storage_classes(self) -> Iterator[_Gap]:
         live = self._by_name(kinds.STORAGE_CLASSES)
-        drivers = {*find([*live.values()], "*/provisioner"), *self._by_name("csidrivers.storage.k8s.io")}
+        drivers = {*find([*live.values()], "*/provisioner"), *self._by_name(DRIVERS)}
         for name, saved, is_restored in self._lacking(kinds.STORAGE_CLASSES):
             driver = saved.get("provisioner", "")
-            comes_too = self._survey.selects(Ref("csidrivers.storage.k8s.io", "", driver))
+            comes_too = self._survey.selects(Ref(DRIVERS, "", driver))
             works = driver in (*drivers, "kubernetes.io/no-provisioner") or (
                 comes_too and not self._profiles.clouds_with(lambda cloud: cloud.drivers, driver)
             )
@@ -223,7 +260,7 @@ class _Draft:
             key for cloud in self._profiles.clouds.values() for key in cloud.node_pool_labels
         )
         pools = [f"{key}={value}" for key in keys for value in sorted(self._node_values(key))]
-        for label in sorted(self._survey.users[_NODE_LABELS]) if self.live("nodes") else ():
+        for label in sorted(self._survey.users[NODE_LABELS]) if self.live("nodes") else ():
             key, _, value = label.partition("=")
             if not any(dig(node, "metadata", "labels", key) == value for node in self.live("nodes")):
                 ranks = {pool: (_likeness(value, pool.partition("=")[2]),) for pool in pools}
@@ -244,14 +281,14 @@ class _Draft:
     def _converter_of(self, resource: str) -> str:
         return self._profiles.of(resource).converted_by
 
-    def _notes(self, summary: Summary, unserved: list[tuple[str, str]]) -> Iterator[str]:
-        for resource, version in unserved:
-            if not self._converter_of(resource):
-                yield f"The target does not serve {resource} in {version}. Install it, or exclude it."
-        for resource in _CLASS_FIELDS:
-            for name, _, is_restored in self._lacking(resource):
-                if not is_restored:
-                    yield f"The target lacks {resource}/{name}. Create it."
+    def _notes(self, summary: Summary) -> Iterator[str]:
+        resources = {result.resource for result in summary.results if result.outcome == Outcome.WRITTEN}
+        new = (each for each in resources if not self._target.catalog.best(each))
+        if groups := {
+            each.partition(".")[2] for each in new if self._survey.selects(Ref(kinds.CRDS, "", each))
+        }:
+            names = listing(sorted(groups), 20)
+            yield f"The backup brings the CRDs of {names}. Install their operators, unless it has those too."
         used = {result.namespace for result in summary.results if result.outcome == Outcome.WRITTEN}
         if both := sorted(used & self._by_name(kinds.NAMESPACES).keys()):
             yield f"These namespaces exist already: {listing(both)}. For a copy, add a namespaceMapping."
@@ -259,7 +296,7 @@ class _Draft:
             yield from (f"{result.ref}: {text}" for code, text in result.warnings if code in _NEED_A_DECISION)
         if self._unread:
             yield f"Listing {listing(sorted(self._unread))} is forbidden, so those were not compared."
-        elif not self.live("nodes") and any(self._survey.users[key] for key in (_ZONE, _HOST, _NODE_LABELS)):
+        elif not self.live("nodes") and any(self._survey.users[key] for key in (ZONE, HOST, NODE_LABELS)):
             yield "The target has no nodes, so zones and node selectors were not compared."
 
 

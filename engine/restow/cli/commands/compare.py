@@ -11,7 +11,7 @@ from restow.cli.command import Options, argument, cli, option, switch
 from restow.cli.commands.volumes import RepositoryOptions, end_cleanly_on_signals
 from restow.cli.options import DEFAULT_JOBS, FORMAT, ClusterOptions, ConnectionOptions
 from restow.cli.spec_options import MAPPINGS, PROFILE, SELECTION, SpecOptions, spec_options
-from restow.cli.store_options import REQUIRED_STORE, StoreOptions, file_or_stdin
+from restow.cli.store_options import STORE, StoreOptions, file_or_stdin, store_or_default
 from restow.cli.terminal import exit_status, progress_bar, say, show_bytes, show_styled
 from restow.model.result import Notice
 from restow.report.text import counted, json_line, warning_lines
@@ -172,7 +172,7 @@ def diff(
 def history(
     *,
     words: tuple[str, ...] = argument(metavar="RESOURCE/NAME"),
-    store: str = REQUIRED_STORE,
+    store: str | None = STORE,
     namespace: str = _NAMESPACE,
     schedule: str = option("--from-schedule NAME", "Only this schedule's backups.", default=""),
     all_fields: bool = _ALL_FIELDS,
@@ -198,7 +198,7 @@ def history(
     spec = _read_filters(options)
     with progress_bar("Reading backups") as on_progress:
         found = restow.history(
-            restow.Store.open(store, connection=cluster.connection),
+            restow.Store.open(store_or_default(store, cluster.connection), connection=cluster.connection),
             resource,
             name,
             namespace=namespace,
@@ -223,10 +223,10 @@ def _sources(names: tuple[str, ...], options: StoreOptions, cluster: ClusterOpti
     """Returns the backup that the flags name, if any, and then that of each argument."""
     if names.count("-") > 1:
         raise click.UsageError("only one backup can come from standard input")
-    if options.store is None:
-        options.refuse_store_flags()
+    if options.store is None and not options.names_a_backup:
         return list(map(file_or_stdin, names))
-    store, sources = restow.Store.open(options.store, connection=cluster.connection), list["Source"]()
+    store = restow.Store.open(options.locate(cluster.connection), connection=cluster.connection)
+    sources = list["Source"]()
     if options.from_backup:
         sources.append(store.backup(options.from_backup))
     elif options.from_schedule:

@@ -18,7 +18,7 @@ from restow.cli.options import (
     load_actions,
 )
 from restow.cli.spec_options import CHANGES, PROFILE, PROVIDER, SELECTION, SpecOptions, spec_options
-from restow.cli.store_options import REQUIRED_STORE, BackupOptions
+from restow.cli.store_options import STORE, BackupOptions, store_or_default
 from restow.cli.terminal import say, show
 from restow.report.text import table
 
@@ -93,16 +93,17 @@ def explain(code: str = argument(default="")) -> int:
 
 
 @cli.command()
-def backups(cluster: ClusterOptions, store: str = REQUIRED_STORE, format: str = FORMAT) -> int:
+def backups(cluster: ClusterOptions, store: str | None = STORE, format: str = FORMAT) -> int:
     """List the backups in a store, newest first.
 
     A cluster is used only to read a BackupStorageLocation or its Secrets.
 
     Examples:
+      restow backups
       restow backups --store 's3://velero/prod?region=eu-west-1'
       restow backups --store bsl://velero/default --context prod -o json
     """
-    opened = restow.Store.open(store, connection=cluster.connection)
+    opened = restow.Store.open(store_or_default(store, cluster.connection), connection=cluster.connection)
     found = [info.to_json() for info in opened.backups()]
     columns = "name", "phase", "schedule", "started", "expires", "items", "errors", "warnings"
     rows = (["-" if info[key] in (None, "") else info[key] for key in columns] for info in found)

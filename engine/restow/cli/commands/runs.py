@@ -205,12 +205,12 @@ def rehearse(
         if typed_flag("target_version"):
             raise click.UsageError("give either --like or --target-version")
         keywords = {"like": restow.Connection(kubeconfig=plane.like)}
+    console = options.results.console([backup.backup, plane.like, *options.spec.paths])
+    source, _ = backup.open(options.spec.files)
     if plane.verify_volumes:
         keywords["verify_volumes"] = repository.keywords(
             backup, None, options.spec.values["velero_namespace"]
         )
-    console = options.results.console([backup.backup, plane.like, *options.spec.paths])
-    source, _ = backup.open(options.spec.files)
     spec = options.spec.read()
     run = partial(restow.rehearse, source, spec, **keywords, **options.extensions.keywords())
     return console.follow(
@@ -270,7 +270,7 @@ def transform(to: _Destination, backup: BackupOptions, options: _Run) -> int:
     """
     if to.publish and options.results.baseline:
         raise click.UsageError("--baseline cannot be used with --publish, which any failure stops")
-    if to.publish and not (backup.store or to.to_store):
+    if to.publish and backup.backup and not (backup.store or to.to_store):
         raise click.UsageError("--publish needs --to-store, or a backup from --store")
     spec, (source, store) = options.spec.read(), backup.open(options.spec.files)
     if to.publish:

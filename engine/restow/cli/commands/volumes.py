@@ -22,7 +22,7 @@ from restow.cli.options import (
     SafetyOptions,
 )
 from restow.cli.spec_options import ALLOW, VOLUME_FLAGS, SpecOptions, spec_options
-from restow.cli.store_options import REQUIRED_STORE, StoredBackupOptions, StoreOptions
+from restow.cli.store_options import StoredBackupOptions, StoreOptions
 from restow.cli.terminal import exit_status, progress_bar, say, show
 from restow.model.objects import decode_text
 from restow.model.result import Notice
@@ -77,8 +77,6 @@ def end_cleanly_on_signals() -> None:
 
 
 class _Backup(StoredBackupOptions, heading="Backup"):
-    store: str = REQUIRED_STORE
-
     def find(self, cluster: ClusterOptions) -> "StoredBackup":
         from restow.stores.catalog import BackupCatalog  # `restow.Store` would load the restore engine too.
         from restow.stores.opening import open_store
@@ -86,7 +84,9 @@ class _Backup(StoredBackupOptions, heading="Backup"):
 
         reuse_large_buffers()
         names = self.backup_and_schedule()
-        return self.choose(open_store(BackupCatalog, self.store, cluster.connection), *names)
+        return self.choose(
+            open_store(BackupCatalog, self.locate(cluster.connection), cluster.connection), *names
+        )
 
     def open(self, cluster: ClusterOptions) -> "StoredBackup":
         """Finds the backup, and prints its warnings."""

@@ -93,7 +93,11 @@ class StreamWriter:
         name, data = _name(self._run, suffix), {key: b64encode(each).decode() for key, each in values.items()}
         self._written.add(path := SECRETS.path(namespace, name))
         if is_new:
-            labels = {kinds.JOURNAL: label_value(self._restore), _RUN: self._run, kinds.EXCLUDE_FROM_BACKUP: "true"}
+            labels = {
+                kinds.JOURNAL: label_value(self._restore),
+                _RUN: self._run,
+                kinds.EXCLUDE_FROM_BACKUP: "true",
+            }
             secret = {"metadata": {"name": name, "labels": labels}, "type": kinds.JOURNAL, "data": data}
             with tolerating(409):  # An earlier try has gone through.
                 self._client.request("POST", SECRETS.path(namespace), secret)
