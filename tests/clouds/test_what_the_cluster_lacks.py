@@ -33,7 +33,7 @@ def test_it_names_all_that_has_to_be_installed(suggested):
             o.obj("networking.k8s.io/v1", "Ingress", "web", spec={"rules": [{"host": "a.example"}]}),
             o.crd("brought.example"),
             o.widget("brought.example"),
-            o.widget("absent.example"),
+            o.widget("absent.example", "other"),
         ]
     )
     assert [line[4:] for line in lines if line.startswith("# - ")] == [

@@ -168,7 +168,8 @@ def test_after_a_kill_nothing_is_missed_though_the_copy_lags(cluster, ns, backup
             first.kill()
     move()
     let_locks_expire(cluster)
-    assert listed(cluster, ns)[0][1:] == (1, "kube-system")
+    [seen] = (each for each in restow.journals(connection=connect(cluster)) if each.name == ns)
+    assert (seen.created <= len(MAPS), seen.changed, seen.has_ended) == (True, 1, False)
     if finish:
         assert (
             run_restore(backup, cluster, name=ns, existing_resource_policy="update").summary.exit_status == 0

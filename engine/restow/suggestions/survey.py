@@ -31,7 +31,7 @@ class Survey(Action):
 
     def apply(self, item: Item, context: Context) -> None:
         pod = kinds.pod_spec(item.resource, item.body) or {}
-        for subject, name in (*self._storage(item, pod), *_routing(item), *_placement(item.body, pod)):
+        for subject, name in (*self._storage(item, pod), *_routing(item), *_placement(item, pod)):
             if name:
                 self.users[subject][name].add(str(item.ref))
 
@@ -59,14 +59,14 @@ def _routing(item: Item) -> _Names:
         yield GATEWAY_CLASSES, dig(item.body, "spec", "gatewayClassName")
 
 
-def _placement(body: Obj, pod: Obj) -> _Names:
-    yield NODES, "any" if pod else ""
+def _placement(item: Item, pod: Obj) -> _Names:
+    yield NODES, "any" if item.resource in kinds.PAUSABLE else ""
     yield from ((resource, pod.get(field, "")) for resource, field in _CLASS_FIELDS.items())
     limits = find(pod, "containers/*/resources/limits")
     yield from (
         (DEVICES, name) for each in limits for name in each or () if "/" in name and str(each[name]) != "0"
     )
-    terms = find(pod, _REQUIRED) + find(body, "spec/nodeAffinity/required/nodeSelectorTerms")
+    terms = find(pod, _REQUIRED) + find(item.body, "spec/nodeAffinity/required/nodeSelectorTerms")
     required = [each for each in find(terms, "*/*/matchExpressions/*") if each.get("operator") == "In"]
     labels = [(each.get("key", ""), value) for each in required for value in find(each, "values/*")]
     for key, value in (*(pod.get("nodeSelector") or {}).items(), *labels):

@@ -116,11 +116,12 @@ def rollback(
 
 
 def _journal_lines(journals: list["JournalInfo"]) -> list[str]:
-    rows = (
-        (j.name, j.backup, timestamp(j.started), j.context, j.created, j.changed, j.shared_in or "-")
-        for j in journals
-    )
-    lines = table(rows, "NAME", "BACKUP", "STARTED", "CONTEXT", "CREATED", "CHANGED", "SHARED IN")
+    def row(j: "JournalInfo") -> tuple[object, ...]:
+        state = "yes" if j.has_ended else "no", j.shared_in or "-"
+        return j.name, j.backup, timestamp(j.started), j.context, j.created, j.changed, *state
+
+    columns = "NAME", "BACKUP", "STARTED", "CONTEXT", "CREATED", "CHANGED", "ENDED", "COPY"
+    lines = table(map(row, journals), *columns)
     if files := [f"  {path}" for journal in journals for path in journal.saved]:
         lines += ["", "These files hold saved objects, which may be Secrets:", *files]
     return lines

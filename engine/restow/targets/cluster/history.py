@@ -93,6 +93,7 @@ class JournalContents:
     undo_files: set[Path] = field(default_factory=set)
     damage: list[str] = field(default_factory=list)  # Where each line is that cannot be read.
     is_cut: bool = False  # A journal lacks its last line, and so perhaps others.
+    has_ended: bool = True  # The latest journal has its last line.
     # What a run that was cut off may have created, though the copy of its journal lags. Each with the time
     # at which that run began.
     planned: dict[Ref, str] = field(default_factory=dict)
@@ -125,6 +126,11 @@ class JournalContents:
                     del changes[ref]
             changes.setdefault(ref, JournaledObject(saved_in)).note(entry)
 
+    def note_plan(self, refs: Iterable[Ref], began: str) -> None:
+        anew = [ref for ref in refs if ref not in self.planned or ref in self.undone]
+        self.planned |= dict.fromkeys(anew, began)
+        self.undone -= {*anew}
+
     def _note_of_volumes(self, entry: JournalEntry, journal: Path) -> None:
         ref = entry.ref
         if entry.saved_in:
@@ -154,6 +160,7 @@ class JournalInfo:
     created: int
     changed: int
     saved: tuple[Path, ...] = ()  # Its undo files, and the copies that its rollbacks have made.
+    has_ended: bool = True  # False if its latest run still goes on, or was killed.
     shared_in: str = ""  # The namespace in which the cluster has a copy of its journal, if that was seen.
 
 
@@ -197,7 +204,8 @@ class RestoreJournals:
             *lines, rest = path.read_bytes().split(b"\n")  # A full disk may have cut the last one.
             is_ended = not rest and lines[-1:] == [dumps(END)]
             record.is_cut |= not is_ended
-            record.planned = dict.fromkeys(() if is_ended else planned, began) | record.planned
+            record.has_ended = is_ended
+            record.note_plan(() if is_ended else planned, began)
             record.damage += [] if header.server else [f"line 1 of {path}"]
             for number, line in enumerate(lines[1 : -1 if is_ended else None], 2):
                 try:
@@ -261,7 +269,8 @@ class RestoreJournals:
         counts = created, len(self.record.changes.keys() | volumes) - created
         files = (*self.record.undo_files, *self.copies_folder.glob("*"))
         saved = tuple(sorted(path for path in files if path.is_relative_to(self.folder) and path.exists()))
-        return JournalInfo(restore, backup, datetime.fromisoformat(started), context, server, *counts, saved)
+        where = datetime.fromisoformat(started), context, server
+        return JournalInfo(restore, backup, *where, *counts, saved, self.record.has_ended)
 
     def delete_spent_undo_files(self) -> None:
         """Deletes the undo files whose objects have all been put back."""

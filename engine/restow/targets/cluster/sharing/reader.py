@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from threading import Event
@@ -42,11 +43,15 @@ class SharedJournals:
     def __init__(self, reader: Reader, here: Header, folder: Path) -> None:
         """`here` names the cluster, and `folder` has this machine's own journals."""
         self._reader, self._here, self._folder = reader, here, folder
-        self._scratch = TemporaryDirectory(prefix="restow-")
+        self._stack = ExitStack()
         self._runs: dict[str, tuple[Stream, list[Frame], list[JournalFile]]] = {}  # By their folders.
 
     def close(self) -> None:
-        self._scratch.cleanup()
+        self._stack.close()
+
+    @cached_property
+    def _scratch(self) -> str:
+        return self._stack.enter_context(TemporaryDirectory(prefix="restow-"))
 
     def fetch(self, restore: str = "", namespaces: Collection[str] = ()) -> None:
         """Reads the copies of one restore, or of all. `namespaces` help an account that cannot list all."""
@@ -54,12 +59,14 @@ class SharedJournals:
         places = {"", SYSTEM, self._reader.client.namespace, *namespaces, *own}
         self._runs = {}
         for stream in find_streams(self._reader, places, restore):
-            folder = Path(self._scratch.name, f"{stream.home}.{stream.run}")
+            folder = Path(self._scratch, f"{stream.home}.{stream.run}")
             folder.mkdir(exist_ok=True)
             frames, has_gap = stream.read()
             try:
                 self._runs[str(folder)] = stream, frames, [*self._journals(stream, frames, has_gap, folder)]
-            except (ValueError, TypeError) as error:
+            except (ValueError, TypeError, RestowError) as error:
+                if restore and stream.home == SYSTEM:
+                    raise RestowError(f"cannot read the journal of {restore} in {SYSTEM}: {error}") from error
                 log.warning("A journal in the namespace %s is ignored: %s", stream.home, error)
 
     def histories(self) -> list[RestoreJournals]:

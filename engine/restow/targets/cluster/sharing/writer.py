@@ -20,7 +20,6 @@ from restow.targets.cluster.sharing.storage import PLAN, Frame, StreamWriter, fi
 
 INTERVAL = 1.0  # Seconds between two batches of the entries that may lag.
 LARGEST_FILES = 2 << 20  # Of the files that were saved from a volume. The cluster is no place for more.
-_MAY_LAG = ("written", "refused", "undone")  # A rollback can tell these from the live object.
 _SPARE_SECRETS = 8  # What a quota must leave for the copy.
 
 
@@ -107,14 +106,18 @@ class SharedJournal:
         operation, ref = entry["op"], Ref(*entry["ref"])
         if operation == "written" and ref.resource == kinds.NAMESPACES and ref.name in self._keys:
             self._keys_to_put.add(ref.name)  # It has been recreated.
-        elif (operation in _MAY_LAG and self._sent) or (
-            operation == "create" and self._expected.get(ref, self._sent + 1) <= self._sent
-        ):
-            return None
+        elif self._may_lag(operation, ref):
+            return
         try:
             self._flush()
         except ItemError as error:
             self._give_up(str(error))
+
+    def _may_lag(self, operation: str, ref: Ref) -> bool:
+        """Tells whether a rollback could do without the entry, by a look at the live object."""
+        if operation in ("create", "written"):
+            return ref in self._expected and self._expected[ref] <= self._sent
+        return operation in ("refused", "undone") and self._sent > 0
 
     def save(self, file: Path, namespace: str, data: bytes) -> None:
         """Takes what was saved from a namespace. It goes with the next entry."""
