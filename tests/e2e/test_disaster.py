@@ -67,11 +67,10 @@ def rows(node, tmp_path_factory):
 
 @pytest.fixture
 def move(node, rows, monkeypatch, tmp_path):
-    """Every machine has the kubeconfig and the bucket's keys, and nothing else."""
-    store = node.minio
-    keys = {"ACCESS_KEY_ID": store.key, "SECRET_ACCESS_KEY": store.secret, "ENDPOINT_URL": store.endpoint}
-    for name, value in (keys | {"REGION": REGION}).items():
-        monkeypatch.setenv(f"AWS_{name}", value)
+    """Every machine has the kubeconfig and keys that can read the bucket, and nothing else."""
+    where = {"AWS_ENDPOINT_URL": node.minio.endpoint, "AWS_REGION": REGION}
+    for name, value in (node.minio.read_only_keys() | where).items():
+        monkeypatch.setenv(name, value)
     monkeypatch.setenv("KUBECONFIG", str(node.kubeconfig))
     next_machine(monkeypatch, tmp_path)
     return partial(next_machine, monkeypatch, tmp_path)

@@ -108,6 +108,19 @@ def test_nothing_is_written_to_a_read_only_store(root, minio, prefix, summary):
     assert minio.client(prefix).list().collect() == []
 
 
+def test_keys_that_can_only_read_do_not_make_a_restore_incomplete(minio, prefix, summary, monkeypatch):
+    for name, value in minio.read_only_keys().items():
+        monkeypatch.setenv(name, value)
+    store = Store.open(minio.url(prefix, credentialsFile=None))
+    file_restore(summary, RestoreSpec(), lambda: store)
+    assert ("read-only" in summary.remarks[-1], "results-not-stored" in dict(summary.warnings)) == (
+        True,
+        False,
+    )
+    file_restore(summary, RestoreSpec(fail_on="results-not-stored"), lambda: store)
+    assert summary.fatal_warnings == ["results-not-stored"]
+
+
 def test_a_failed_upload_is_a_warning_that_can_be_made_fatal(root, summary):
     (root / "restores").touch(0o755)
     file_restore(summary, RestoreSpec(fail_on="results-not-stored"), lambda: Store.open(root))

@@ -1,10 +1,13 @@
 """A real MinIO on loopback, from conda-forge, cached beside the control plane."""
 
+import json
 import secrets
 import shutil
 import socket
 from pathlib import Path
 from urllib.parse import urlencode
+
+from botocore.session import Session
 
 from restow.rehearsal.processes import Processes
 from restow.util.downloads import Package, provide
@@ -62,6 +65,20 @@ class Minio:
                 "stringData": {"cloud": self.credentials},
             },
         )
+
+    def read_only_keys(self):
+        """Returns the variables with temporary keys that can only list and read."""
+        keys = {"aws_access_key_id": self.key, "aws_secret_access_key": self.secret}
+        sts = Session().create_client("sts", REGION, endpoint_url=self.endpoint, **keys)
+        reading = {"Effect": "Allow", "Action": ["s3:Get*", "s3:List*"], "Resource": ["arn:aws:s3:::*"]}
+        policy = json.dumps({"Version": "2012-10-17", "Statement": [reading]})
+        role = {"RoleArn": "arn:minio:iam:::role/reader", "RoleSessionName": "reader", "Policy": policy}
+        given = sts.assume_role(**role)["Credentials"]
+        return {
+            "AWS_ACCESS_KEY_ID": given["AccessKeyId"],
+            "AWS_SECRET_ACCESS_KEY": given["SecretAccessKey"],
+            "AWS_SESSION_TOKEN": given["SessionToken"],
+        }
 
     def client(self, prefix=None, **config):
         """obstore's own, for a test to look into the bucket."""

@@ -14,6 +14,10 @@ class StoreUnavailable(RestowError):
     """The store did not answer, or refused the request. It may work later."""
 
 
+class AccessDenied(StoreUnavailable):
+    """The credentials do not have that right."""
+
+
 class Listing(NamedTuple):
     """The names right below one folder."""
 

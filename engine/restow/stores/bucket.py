@@ -15,12 +15,18 @@ from typing import IO, Any
 
 from restow.model.errors import RestowError
 from restow.model.secrets import without_credentials
-from restow.stores.backend import Listing, StoreUnavailable
+from restow.stores.backend import AccessDenied, Listing, StoreUnavailable
 from restow.stores.location import Location, read_bytes, with_known_keys
 
 try:
     import obstore.store
-    from obstore.exceptions import AlreadyExistsError, BaseError, NotFoundError, PreconditionError
+    from obstore.exceptions import (
+        AlreadyExistsError,
+        BaseError,
+        NotFoundError,
+        PermissionDeniedError,
+        PreconditionError,
+    )
 
     from restow.stores import aws, azure, gcp
 except ImportError:
@@ -169,7 +175,8 @@ class Bucket:
             yield
         except _FAULTS as error:
             cause = without_credentials(_cause(str(error)), filter(None, self.settings.secrets))
-            raise StoreUnavailable(f"cannot {verb} {self._url(key)}: {cause}") from None
+            kind = AccessDenied if isinstance(error, PermissionDeniedError) else StoreUnavailable
+            raise kind(f"cannot {verb} {self._url(key)}: {cause}") from None
 
 
 def _checked_pem(data: bytes, source: str) -> bytes:
