@@ -78,8 +78,8 @@ def test_a_location_and_its_secret_come_from_the_cluster(minio, filled, prefix, 
     assert default_location(connection, ns) == f"bsl://{ns}/default"  # By its name, as Velero takes it.
     cluster.call("PATCH", f"{path}/stock", {"spec": {"default": True}})
     flags = "--from-backup=b", f"--velero-namespace={ns}", f"--kubeconfig={cluster.kubeconfig}"
-    listed = command("volumes", "list", *flags).stderr
-    assert f"The store is bsl://{ns}/stock" in listed and "b has no claims" in listed
+    done = command("restore", "--dry-run", *flags)
+    assert (done.returncode, f"The store is bsl://{ns}/stock" in done.stderr) == (0, True), done.stderr
     with pytest.raises(NotFound, match=f"none in the namespace {ns}-other. It has .*bsl://{ns}/stock"):
         default_location(connection, f"{ns}-other")
     cluster.call("PATCH", f"{path}/default", {"spec": {"default": True}})
