@@ -133,6 +133,18 @@ def test_a_key_does_not_keep_a_rollback_from_deleting_the_namespace(restored, cl
     assert roll_back(cluster, ns, dry_run=True).outcome(ns) == "deleted"
 
 
+@pytest.mark.slow
+def test_a_recreated_namespace_gets_its_key_again(restored, managed_cluster, ns, move):
+    old = managed_cluster.create(o.secret(value=OLD), ns)
+    options = {"existing_resource_policy": "recreate", "allow": ["delete-namespaces"], "resource_timeout": 180}
+    run = restored([o.namespace(ns, labels={"from": "backup"})], into=managed_cluster, name=ns, **options)
+    assert (run.outcome(ns), managed_cluster.get("secrets", ns, "login")) == ("updated: recreated", None)
+    move()
+    back = roll_back(managed_cluster, ns, resource_timeout=180)
+    assert (back.summary.exit_status, copies_of(managed_cluster, ns)) == (0, []), back.results
+    assert managed_cluster.get("secrets", ns, "login")["data"] == old["data"]
+
+
 def test_a_long_journal_takes_several_secrets(monkeypatch, request, cluster, ns, move):
     monkeypatch.setattr(storage, "PART", 900)
     before = request.getfixturevalue("overwriting")

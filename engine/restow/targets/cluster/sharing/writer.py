@@ -107,7 +107,7 @@ class SharedJournal:
         if operation == "written" and ref.resource == kinds.NAMESPACES and ref.name in self._keys:
             self._keys_to_put.add(ref.name)  # It has been recreated.
         elif self._may_lag(operation, ref):
-            return
+            return None
         try:
             self._flush()
         except ItemError as error:
