@@ -136,7 +136,11 @@ def test_a_key_does_not_keep_a_rollback_from_deleting_the_namespace(restored, cl
 @pytest.mark.slow
 def test_a_recreated_namespace_gets_its_key_again(restored, managed_cluster, ns, move):
     old = managed_cluster.create(o.secret(value=OLD), ns)
-    options = {"existing_resource_policy": "recreate", "allow": ["delete-namespaces"], "resource_timeout": 180}
+    options = {
+        "existing_resource_policy": "recreate",
+        "allow": ["delete-namespaces"],
+        "resource_timeout": 180,
+    }
     run = restored([o.namespace(ns, labels={"from": "backup"})], into=managed_cluster, name=ns, **options)
     assert (run.outcome(ns), managed_cluster.get("secrets", ns, "login")) == ("updated: recreated", None)
     move()
