@@ -114,6 +114,7 @@ def test_the_copy_expires_with_the_journal(overwriting, cluster, ns, move):
     assert (copies_of(cluster, ns), locks_in(cluster)) == ([], [])
 
 
+@pytest.mark.slow
 def test_a_partial_rollback_is_finished_by_the_next_shift(overwriting, cluster, ns, move):
     cluster.patch("configmaps", ns, "map-3", {"data": {"colour": "red"}})
     assert roll_back(cluster, ns).outcome("map-3") == "skipped: edited"
@@ -125,6 +126,7 @@ def test_a_partial_rollback_is_finished_by_the_next_shift(overwriting, cluster, 
     assert len(mine.saved) == 1  # The edited object, which no backup has.
 
 
+@pytest.mark.slow
 def test_a_key_does_not_keep_a_rollback_from_deleting_the_namespace(restored, cluster, ns, move):
     restored([o.secret()], name=ns)
     restored([o.secret(value="later")], name=ns, existing_resource_policy="update")
@@ -149,6 +151,7 @@ def test_a_recreated_namespace_gets_its_key_again(restored, managed_cluster, ns,
     assert managed_cluster.get("secrets", ns, "login")["data"] == old["data"]
 
 
+@pytest.mark.slow
 def test_a_long_journal_takes_several_secrets(monkeypatch, request, cluster, ns, move):
     monkeypatch.setattr(storage, "PART", 900)
     before = request.getfixturevalue("overwriting")
@@ -326,6 +329,7 @@ def test_if_it_cannot_be_shared_the_run_says_so_and_goes_on(cluster, ns, backup_
 
 
 @pytest.mark.parametrize("keywords", [{"dry_run": True}, {"share_journal": False}])
+@pytest.mark.slow
 def test_a_dry_run_and_a_run_that_is_told_not_to_share_nothing(cluster, ns, backup_of, tmp_path, keywords):
     paths = []
     with faulty(cluster, tmp_path, lambda each: (paths.append(each.path), each.pass_on())) as proxy:
