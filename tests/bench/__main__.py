@@ -18,6 +18,8 @@ ROWS = {
     "rollback_dry": "The dry run of that, with their namespaces",
     "rollback_large": "Roll back 50,000 objects",
     "rollback_dry_large": "The dry run of that, with their namespaces",
+    "drill": "Drill 300 objects",
+    "drill_large": "Drill 3,000 objects",
     "transform": "Transform 100,000 objects",
     "transform_alone": "The same with --jobs 1",
     "transform_smaller": "The same with --compress-level 6",

@@ -11,6 +11,7 @@ from pathlib import Path
 from bench import floors, generator, service, velero
 from bench.distance import far_away
 from support import objects as o
+from support.backups import write_backup
 from support.clusters import started
 from support.stores import write_stored
 
@@ -111,6 +112,17 @@ class Rows:
 
     def rollback_dry_large(self):
         return self.rollback_dry(50_000)
+
+    def drill(self, items=300):
+        """Of ConfigMaps, as no Pod runs here. Kubernetes waits five seconds before it empties a namespace."""
+        maps = [o.config_map(f"map-{n}", namespace=f"team-{n % 3}") for n in range(items)]
+        backup = write_backup(self._folder / "maps.tar.gz", maps, "")
+        with fresh_cluster(controllers=True) as cluster:
+            figures = {"restow": timed(RESTOW, "drill", backup, "--kubeconfig", cluster.kubeconfig)}
+            return figures | {"its restore": restore(backup, cluster)}
+
+    def drill_large(self):
+        return self.drill(3000)
 
     def transform(self, *flags):
         peers = {"jq": floors.jq(self._backup(100_000))} if shutil.which("jq") else {}

@@ -5,7 +5,7 @@ from functools import cache, partial
 
 from restow import kinds
 from restow.kinds.nodes import REQUIRED
-from restow.kinds.profiles.schema import Cloud
+from restow.kinds.profiles.cloud_schema import Cloud
 from restow.model.errors import listing
 from restow.sdk import Action, Context, Item, Obj, Ref, Role, dig, find
 from restow_actions.related import destination_of, pod_path_of, refuse

@@ -1,23 +1,18 @@
 """Keeps Argo CD and Flux from taking a clone for its original."""
 
-from restow import kinds
 from restow.model.errors import listing
-from restow.sdk import Action, Context, Item, Obj, Ref, Role, dig, find
+from restow.sdk import Context, Item, Obj, dig, find
+from restow_actions.mappings.copies import ForMovedObjects
 
 HELM_RELEASES = "helmreleases.helm.toolkit.fluxcd.io"
 _KUSTOMIZATIONS = "kustomizations.kustomize.toolkit.fluxcd.io"
 _INSTANCE = "app.kubernetes.io/instance"  # Argo CD tracked by it before 3.0, but selectors use it too.
 
 
-class GitOpsTracking(Action):
+class GitOpsTracking(ForMovedObjects):
     """Takes from a clone the marks by which Argo CD or Flux would take it for the original, and prune it."""
 
     name = "gitops-tracking"
-    role = Role.MAP
-    stateless = True
-
-    def idle(self, context: Context) -> str | None:
-        return None if context.spec.namespace_mapping else "no namespace is mapped"
 
     def prepare(self, context: Context) -> None:
         live = find(context.live_list("applications.argoproj.io"), "*/metadata")
@@ -26,13 +21,7 @@ class GitOpsTracking(Action):
             form.format(**each) for each in live for form in ("{name}", "{namespace}_{name}")
         }
 
-    def ignores(self, ref: Ref, saved: Obj, text: bytes, context: Context) -> bool:
-        return (ref.namespace or ref.name) not in context.spec.namespace_mapping
-
-    def apply(self, item: Item, context: Context) -> None:
-        namespace = item.ref.name if item.resource == kinds.NAMESPACES else item.ref.namespace
-        if context.spec.target_namespace(namespace) == namespace:
-            return
+    def apply_to_moved(self, item: Item, target: str, context: Context) -> None:
         if item.resource == _KUSTOMIZATIONS and not dig(item.body, "spec", "targetNamespace"):
             advice = "so Flux applies its manifests to the namespaces that they name, the original's too"
             item.warn("gitops-unscoped", f"it has no targetNamespace, {advice}. A rule can set one")

@@ -1,5 +1,6 @@
 """What the profiles say of any copy in another namespace, whether or not its original is live."""
 
+from abc import abstractmethod
 from collections.abc import Iterator
 from hashlib import sha256
 from typing import Any
@@ -10,10 +11,9 @@ from restow_actions.mappings.fields import FieldPath, Place, map_places
 from restow_actions.related import warn_as_profiled
 
 
-class MovedObject(Action):
-    """Gives a copy its own value of each label by which a tool would delete it with the original."""
+class ForMovedObjects(Action):
+    """Base class of the actions that concern only the objects of a mapped namespace."""
 
-    name = "moved-object"
     role = Role.MAP
     stateless = True
 
@@ -25,8 +25,20 @@ class MovedObject(Action):
 
     def apply(self, item: Item, context: Context) -> None:
         namespace = item.ref.name if item.resource == kinds.NAMESPACES else item.ref.namespace
-        if (target := context.spec.target_namespace(namespace)) == namespace:
-            return
+        if (target := context.spec.target_namespace(namespace)) != namespace:
+            self.apply_to_moved(item, target, context)
+
+    @abstractmethod
+    def apply_to_moved(self, item: Item, target: str, context: Context) -> None:
+        """Edits an item that goes to the namespace `target`."""
+
+
+class MovedObject(ForMovedObjects):
+    """Gives a copy its own value of each label by which a tool would delete it with the original."""
+
+    name = "moved-object"
+
+    def apply_to_moved(self, item: Item, target: str, context: Context) -> None:
         facts = context.profiles.of(item.resource).clone
         places = [Place(item.body, FieldPath(each.path, part=each.pattern)) for each in facts.own_fields]
         for key in filter(item.labels.get, facts.own_labels):

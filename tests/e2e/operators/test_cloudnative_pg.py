@@ -1,10 +1,13 @@
 """A Cluster of CloudNativePG has its rows after a restore, as a clone, and after a restore in place."""
 
+import json
+
 import pytest
 
 from restow.kinds.paths import dig, find
 from support import postgres
 from support.clusters import eventually
+from support.drills import check, inventory
 from support.node_images import POSTGRES_ID
 from support.node_settings import ADDRESS
 from support.objects import obj, secret
@@ -104,6 +107,15 @@ def test_a_clone_has_the_rows_but_neither_the_archive_nor_the_schedule(cnpg, row
     clone.fill(7)
     assert primary(node).checksum() == rows
     cnpg.remove(CLONE)
+
+
+def test_a_drill_checks_the_rows_through_the_operators_object(cnpg, rows, node, velero, tmp_path):
+    count = check("psql", "-tAc", f"select count(*) from {TABLE}", target="clusters/db", expect="^10000$")
+    (checks := tmp_path / "checks.yaml").write_text(json.dumps({"checks": [count]}))
+    source = f"--store=bsl://{NAMESPACE}/default", f"--from-backup={HOME}", f"--checks={checks}"
+    before, traffic = inventory(node), "--allow-traffic=kube-apiserver,cnpg-system"
+    finish(velero.restow("drill", *source, traffic, HELPER, "--yes"))
+    assert (inventory(node) <= before, primary(node).checksum()) == (True, rows)
 
 
 def test_a_dropped_table_comes_back_in_place(cnpg, rows, node, velero):

@@ -8,7 +8,8 @@ from restow.kinds import resources as kinds
 from restow.kinds.catalog import full_names
 from restow.kinds.paths import dig, find, pointer, steps_of
 from restow.kinds.profiles import loader
-from restow.kinds.profiles.schema import Cloud, Profile, ResourceProfile, Section, Skip, SkipReason
+from restow.kinds.profiles.cloud_schema import Cloud
+from restow.kinds.profiles.schema import Profile, ResourceProfile, Section, Skip, SkipReason
 from restow.kinds.references import REFERENCES, Reference, references, references_of_pods
 from restow.model.inspection import ProfileInfo
 from restow.model.objects import Obj, Ref

@@ -10,7 +10,8 @@ import yaml
 from pydantic.alias_generators import to_camel
 
 from restow.kinds.catalog import full_names
-from restow.kinds.profiles.schema import Cloud, FieldManagers, Profile
+from restow.kinds.profiles.cloud_schema import Cloud
+from restow.kinds.profiles.schema import FieldManagers, Profile
 from restow.kinds.resources import CLAIMS, VOLUMES
 from restow.model.errors import RestowError, suggestion
 from restow.util.documents import Document

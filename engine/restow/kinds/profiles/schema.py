@@ -10,7 +10,6 @@ from pydantic import AfterValidator, BeforeValidator, ConfigDict, model_validato
 
 from restow.kinds.catalog import BUILT_IN, full_names
 from restow.kinds.paths import dig, find, slots
-from restow.kinds.quantities import parse_quantity
 from restow.model.objects import Obj
 from restow.util.documents import BadKey, Model
 from restow.util.globs import checked_glob, expand_braces, glob_matcher, is_literal, matches_any
@@ -53,18 +52,13 @@ def _resource(pattern: str) -> str:
     return pattern
 
 
-def _regex(pattern: str, groups: int = 0) -> str:
+def checked_regex(pattern: str, groups: int = 0) -> str:
     try:
         if re.compile(pattern).groups < groups:
             raise ValueError(f"{pattern!r} needs a group in parentheses, around the name")
     except re.error as error:
         raise ValueError(f"{pattern!r} is not a regular expression: {error.msg}") from None
     return pattern
-
-
-def _quantity(text: str) -> str:
-    parse_quantity(text)
-    return text
 
 
 def _order(text: str) -> str:
@@ -78,7 +72,7 @@ def _expanded(patterns: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(each for pattern in patterns for each in expand_braces(pattern))
 
 
-def _one_or_more(entry: Any) -> BeforeValidator:
+def one_or_more(entry: Any) -> BeforeValidator:
     """Takes one entry in place of a list of them."""
     return BeforeValidator(_listed, json_schema_input_type=entry | list[entry])
 
@@ -100,9 +94,9 @@ Text = Annotated[str, BeforeValidator(_text)]
 Path = Annotated[str, AfterValidator(_path)]
 Resource = Annotated[str, AfterValidator(_resource)]
 Glob = Annotated[Text, AfterValidator(_glob)]
-Globs = Annotated[tuple[Glob, ...], AfterValidator(_expanded), _one_or_more(str | int | bool)]
+Globs = Annotated[tuple[Glob, ...], AfterValidator(_expanded), one_or_more(str | int | bool)]
 Names = Annotated[Globs, AfterValidator(lambda names: tuple(map(_exact, names)))]
-Paths = Annotated[tuple[Path, ...], AfterValidator(_expanded), _one_or_more(str)]
+Paths = Annotated[tuple[Path, ...], AfterValidator(_expanded), one_or_more(str)]
 SkipReason = Literal["completed", "generated", "source-cluster", "cluster-config", "not-in-drill"]
 
 
@@ -188,9 +182,9 @@ def _conditions(obj: Obj) -> list[str]:
 
 
 class Rule(Section):
-    when: Annotated[tuple[When, ...], _one_or_more(When)] = ()
+    when: Annotated[tuple[When, ...], one_or_more(When)] = ()
     """Without it, the rule is for every object. Of a list, one entry must hold."""
-    unless: Annotated[tuple[When, ...], _one_or_more(When)] = ()
+    unless: Annotated[tuple[When, ...], one_or_more(When)] = ()
     """If one of these holds, the rule does not."""
 
     @model_validator(mode="before")
@@ -270,7 +264,7 @@ class Field(Section):
 
     path: Path
     """A `|` enters the JSON document in the text that the path has led to."""
-    pattern: Annotated[str, AfterValidator(lambda pattern: _regex(pattern, groups=1))] = ""
+    pattern: Annotated[str, AfterValidator(lambda pattern: checked_regex(pattern, groups=1))] = ""
     """A regular expression whose group is the name, if that is only a part of the text."""
 
 
@@ -322,14 +316,14 @@ class Clone(Section):
     """Such labels that selectors use too. The copy gets a value of its own for each."""
     own_fields: FieldList = ()
     """Fields that record the value of one of those labels."""
-    warn: Annotated[tuple[Warn, ...], _one_or_more(Warn)] = ()
+    warn: Annotated[tuple[Warn, ...], one_or_more(Warn)] = ()
     """For any copy in another namespace. The keys below apply only while the original is live."""
     paused: bool = False
     """It stays paused until `restow resume`, as a schedule does."""
-    drop: Annotated[tuple[Drop, ...], _one_or_more(Drop)] = ()
+    drop: Annotated[tuple[Drop, ...], one_or_more(Drop)] = ()
     """What only the original may have, such as its archive. A value that a rule has changed stays."""
-    patch: Annotated[tuple[Patch, ...], _one_or_more(Patch)] = ()
-    refuse: Annotated[tuple[Refuse, ...], _one_or_more(Refuse)] = ()
+    patch: Annotated[tuple[Patch, ...], one_or_more(Patch)] = ()
+    refuse: Annotated[tuple[Refuse, ...], one_or_more(Refuse)] = ()
 
 
 class Outside(Rule):
@@ -359,11 +353,11 @@ class ResourceProfile(Section):
     """Where an autoscaler names its workload."""
     order: Annotated[str, AfterValidator(_order)] = ""
     """`before RESOURCE` or `after RESOURCE`."""
-    skip: Annotated[tuple[Skip, ...], _one_or_more(Skip)] = ()
-    drop: Annotated[tuple[Drop, ...], _one_or_more(Drop)] = ()
-    drop_if_empty: Annotated[tuple[DropIfEmpty, ...], _one_or_more(DropIfEmpty)] = ()
-    patch: Annotated[tuple[Patch, ...], _one_or_more(Patch)] = ()
-    warn: Annotated[tuple[Warn, ...], _one_or_more(Warn)] = ()
+    skip: Annotated[tuple[Skip, ...], one_or_more(Skip)] = ()
+    drop: Annotated[tuple[Drop, ...], one_or_more(Drop)] = ()
+    drop_if_empty: Annotated[tuple[DropIfEmpty, ...], one_or_more(DropIfEmpty)] = ()
+    patch: Annotated[tuple[Patch, ...], one_or_more(Patch)] = ()
+    warn: Annotated[tuple[Warn, ...], one_or_more(Warn)] = ()
     long_lived: bool = False
     """It is restored even if its name and its status look like those of work that has ended."""
     status: Literal["", "rebuilt", "restore"] = ""
@@ -374,10 +368,10 @@ class ResourceProfile(Section):
     """The merge patch with which --paused stops it."""
     pause_reconcile: MergePatch = {}  # noqa: RUF012
     """The one with which its operator leaves it alone, as it must until the status is back."""
-    outside: Annotated[tuple[Outside, ...], _one_or_more(Outside)] = ()
+    outside: Annotated[tuple[Outside, ...], one_or_more(Outside)] = ()
     gitops: bool = False
     """It applies manifests. So it waits for the data of their PVCs, and its clone stays paused."""
-    ready: Annotated[tuple[When, ...], _one_or_more(When)] = ()
+    ready: Annotated[tuple[When, ...], one_or_more(When)] = ()
     """What --wait waits for."""
     clone: Clone = Clone.empty()
     manages: Manages = Manages.empty()
@@ -401,7 +395,7 @@ class Metadata(Section):
     """If it is not that of the file."""
     title: str = ""
     """What messages call it."""
-    sources: Annotated[tuple[Source, ...], _one_or_more(Source)] = ()
+    sources: Annotated[tuple[Source, ...], one_or_more(Source)] = ()
     run_with: Text = ""
     """The version of the project that restores were tested against while it ran."""
 
@@ -467,54 +461,3 @@ class Profile(Section):
                 message = f"{pattern!r} cannot be a glob, as it has networkPolicy, pause or scaleTarget"
                 raise BadKey("resources", message)
         return self
-
-
-class LoadBalancers(Section):
-    """How a Service of the type LoadBalancer is made internal."""
-
-    classes: Globs = ()
-    """The values of loadBalancerClass that the cloud's own controllers serve."""
-    internal: dict[str, Text] = {}  # noqa: RUF012
-    """The annotations to set. If there are two, each is read by another controller."""
-    also_internal: dict[str, Annotated[Text, AfterValidator(_regex)]] = {}  # noqa: RUF012
-    """Annotations that are recognised and never written, with a regular expression for the value."""
-
-
-class Ingresses(Section):
-    """The cloud's own controllers for Ingresses and Gateways."""
-
-    controllers: Globs = ()
-    """By their names in an IngressClass, or by the usual names of the class."""
-    internal: dict[str, Text] = {}  # noqa: RUF012
-    """The annotation that makes an Ingress internal."""
-    built_in_classes: Globs = ()
-    """Classes that need no IngressClass. The first also serves an Ingress that has no class."""
-    annotation_only: Globs = ()
-    """Classes that work only in the annotation kubernetes.io/ingress.class."""
-    internal_gateway_classes: Globs = ()
-
-
-class Cloud(Section):
-    """What only one cloud understands. Its name is that of the provider."""
-
-    api_version: Literal["restow.io/v1"]
-    kind: Literal["Cloud"]
-    metadata: Metadata = Metadata.empty()
-    aliases: Names = ()
-    node_ids: Globs = ()
-    """What the providerID of a node looks like."""
-    drivers: Globs = ()
-    """CSI drivers, in-tree provisioners and in-tree types of volume."""
-    node_labels: Globs = ()
-    """Labels that only its nodes have."""
-    portable_node_labels: Globs = ()
-    """Those of them that an autoscaler or an installer may set elsewhere too."""
-    node_pool_labels: Names = ()
-    identities: Globs = ()
-    """Annotations that give a ServiceAccount or a Pod a role in the cloud."""
-    finalizers: Globs = ()
-    minimum_disk_size: Annotated[str, AfterValidator(_quantity)] = ""
-    on_premises: bool = False
-    """A private address does not show that a load balancer is internal."""
-    load_balancers: LoadBalancers = LoadBalancers.empty()
-    ingresses: Ingresses = Ingresses.empty()
