@@ -15,15 +15,14 @@ from restow import kinds
 from restow.kinds.paths import dig
 from restow.kube.client import Client
 from restow.kube.errors import ApiError
+from restow.kube.lease import LEASES
 from restow.kube.reader import Live
 from restow.model.errors import RestowError
 from restow.model.objects import Obj
-from restow.nodeagent.sources import APIS
 from restow.velero.restore import label_value
 
 SILENCE = 20.0  # Seconds.
 NAMESPACE = "default"  # Every cluster has it.
-_LEASES = APIS["leases.coordination.k8s.io"]
 _KEEP, _VELERO_NAMESPACE = "restow.io/keep", "restow.io/velero-namespace"
 
 
@@ -56,7 +55,7 @@ class DrillLease(Live):
 
 
 def leases(client: Client) -> list[DrillLease]:
-    found = (DrillLease.of(_LEASES, each) for each in client.list(_LEASES, NAMESPACE, kinds.DRILL))
+    found = (DrillLease.of(LEASES, each) for each in client.list(LEASES, NAMESPACE, kinds.DRILL))
     return [each for each in found if re.fullmatch("drill-[0-9a-f]{6}", each.drill)]
 
 
@@ -69,10 +68,10 @@ def held(client: Client, drill: str, velero_namespace: str, keep: bool) -> Itera
         "annotations": {_VELERO_NAMESPACE: velero_namespace} | ({_KEEP: "true"} if keep else {}),
     }
     try:
-        created = client.request("POST", _LEASES.path(NAMESPACE), {"metadata": metadata}).body
+        created = client.request("POST", LEASES.path(NAMESPACE), {"metadata": metadata}).body
     except ApiError as error:
         raise RestowError(f"nothing was written, as the drill's Lease cannot be: {error}") from error
-    lease, stop = DrillLease.of(_LEASES, created), Event()
+    lease, stop = DrillLease.of(LEASES, created), Event()
     Thread(target=_renew, args=(client, lease, stop), daemon=True).start()
     try:
         yield lease

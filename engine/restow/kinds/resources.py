@@ -52,6 +52,8 @@ KEPT_BY = "restow.io/kept-by"
 RECLAIM_POLICY = "restow.io/reclaim-policy"
 # A label on restow's own short-lived Pods and Jobs, with the restore's name.
 HELPER = "restow.io/helper"
+# A label on the Secrets with a journal's copy, and on the Restore that lists it, with the restore's name.
+JOURNAL = "restow.io/journal"
 # A label on a drill's namespaces, its Lease and its volumes, with its name.
 DRILL = "restow.io/drill"
 EXCLUDE_FROM_BACKUP = "velero.io/exclude-from-backup"

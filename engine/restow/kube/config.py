@@ -156,7 +156,7 @@ class Access(NamedTuple):
     user: UserConfig
     user_entry: KubeconfigEntry | None = None
     user_client: UserClient | None = None
-    namespace: str = ""
+    namespace: str = ""  # The context's own.
 
     @property
     def server(self) -> str:

@@ -26,7 +26,7 @@ class _Reach(IntEnum):
 
 _PREFIX = 4  # A value is looked up by this many characters. A shorter one reaches no further than ASSIGNED.
 _MOST_PARTS = 200  # Of one value.
-_LONGEST_CACHED = 200
+_CACHES = (100, 1 << 15), (10_000, 1 << 9)  # Up to which length each keeps texts, and how many.
 _ENTRIES = "value ", "data "  # How the field of an env entry or of a ConfigMap's key begins.
 
 _PASSWORD = r"(?:pass(?:word|wd|phrase|code)?|pwd?|(?<![a-z])pin|token)"
@@ -100,7 +100,7 @@ class SecretValues:
         self.names = names
         self._reaches: dict[int, int] = {}  # By the value's hash.
         self._lengths: dict[str, tuple[int, ...]] = {}  # Of the values that have each prefix.
-        self._cached = lru_cache(4096)(self._spans)
+        self._caches = [(longest, lru_cache(count)(self._spans)) for longest, count in _CACHES]
 
     def add(self, key: str, value: str, suspect: bool = False) -> None:
         """Adds a value, and the credentials in it if it is a URL or a file.
@@ -120,7 +120,8 @@ class SecretValues:
                 is_path = line.startswith("/") and _is_plain(line)
                 if len(line) >= 8 and (suspect or not (is_path or re.search(r"[\s:<\[#]|=[^=]", line))):
                     self._add(line, is_credential=False)
-        self._cached.cache_clear()
+        for _, cached in self._caches:
+            cached.cache_clear()
 
     def _add_parts(self, value: str) -> None:
         """Adds what a URL or a file calls a credential, and what looks generated, whatever the format."""
@@ -163,32 +164,38 @@ class SecretValues:
 
     def spans(self, text: str, field: str = "") -> tuple[Span, ...]:
         """Returns where the text has a value, plain or encoded. `field` is the text's name in its object."""
-        return (self._cached if len(text) <= _LONGEST_CACHED else self._spans)(text, field)
+        for longest, cached in self._caches:
+            if len(text) <= longest:
+                return cached(text, field)
+        return self._spans(text, field)
 
     def _spans(self, text: str, field: str, depth: int = 0) -> tuple[Span, ...]:
         reach = self._reaches.get(hash(text.strip()))
         if reach and (names_a_password(field) or (reach >= _Reach.WHOLE and field.startswith(_ENTRIES))):
             return ((0, len(text.rstrip())),)
-        least = _Reach.ANYWHERE if _NAMES_SOMETHING.fullmatch(field) else _Reach.WORD
-        found = merged((*self._plain(text, least), *self._by_look(text)))
-        rest = replaced(text, found, lambda value: " " * len(value))
-        encoded = (
+        found, rest = (*self._plain(text, field), *self._by_look(text)), text
+        if found:
+            rest = replaced(text, found := merged(found), lambda value: " " * len(value))
+        encoded = [
             run.span()
             for needed, pattern, decode in (_ENCODINGS if depth < 2 else ())
             if needed in rest
             for run in pattern.finditer(rest)
             if any(self._is_in(plain, depth + 1) for plain in decode(run[0]))
-        )
-        return merged((*found, *encoded))
+        ]
+        return merged((*found, *encoded)) if encoded else found
 
     def _is_in(self, plain: str, depth: int) -> bool:
         if hash(plain.strip()) in self._reaches:
             return True
         return bool(_READABLE.search(plain) and self._spans(plain, "", depth))
 
-    def _plain(self, text: str, least: _Reach) -> Iterator[Span]:
+    def _plain(self, text: str, field: str) -> Iterator[Span]:
         lengths, reaches = self._lengths, self._reaches
-        for start in [at for at in range(len(text) - _PREFIX + 1) if text[at : at + _PREFIX] in lengths]:
+        places = range(len(text) - _PREFIX + 1) if lengths else ()
+        starts = [at for at in places if text[at : at + _PREFIX] in lengths]
+        least = _Reach.ANYWHERE if starts and _NAMES_SOMETHING.fullmatch(field) else _Reach.WORD
+        for start in starts:
             for length in lengths[text[start : start + _PREFIX]]:
                 end = start + length
                 if end > len(text) or (reach := reaches.get(hash(text[start:end]), 0)) < least:
