@@ -1,5 +1,6 @@
 """Writes docs/codes.md from the table of codes."""
 
+import textwrap
 from pathlib import Path
 
 import restow
@@ -11,17 +12,25 @@ INTRODUCTION = """\
 
 <!-- scripts/codes.py makes this page from engine/restow/model/codes.toml. -->
 
-Every warning has a code, and so does the reason for every [result](results.md). `restow explain CODE` prints
-an entry of this page. A code's [level](results.md#levels) says what it does to the exit status.
+Every warning has a code, and so does the reason for every [result](results.md). This page lists the codes by
+their [level](results.md#levels). To learn what one means and what to do about it, ask restow:
+
+```console
+$ restow explain {0.name}
+{1}
+```
+
+`restow explain` alone prints them all. You can also search [their text](../engine/restow/model/codes.toml).
 """
 
 
 def text() -> str:
-    lines = [INTRODUCTION]
+    codes, (example,) = restow.explain(), restow.explain("held-back")
+    entry = f"{example.name}: {example.level}\n{example.meaning}\n{example.remedy}"
+    lines = [INTRODUCTION.format(example, entry)]
     for level in Level:
-        lines += f"## {level.capitalize()}", "", "| Code | Meaning | What to do |", "|---|---|---|"
-        codes = (code for code in restow.explain() if code.level is level)
-        lines += *(f"| `{code.name}` | {code.meaning} | {code.remedy} |" for code in codes), ""
+        names = ", ".join(f"`{code.name}`" for code in codes if code.level is level)
+        lines += f"## {level.capitalize()}", "", textwrap.fill(names, 120, break_on_hyphens=False), ""
     return "\n".join(lines)
 
 

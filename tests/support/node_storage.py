@@ -1,4 +1,9 @@
-"""The test node's storage classes, and the provisioner that gives their claims local volumes."""
+"""The test node's storage classes, and the provisioner that gives their claims local volumes.
+
+- `local`, the default, makes a volume at once on the first node, and does not enforce its size.
+- `lazy` waits for the first consumer, and makes the volume on its node.
+- `tight` makes a volume at once on the first node, in memory, that holds no more than the PVC requests.
+"""
 
 import os
 import shutil

@@ -122,18 +122,19 @@ class When(Section):
     """A test of an object. Every key that is given must hold, and one entry of a list is enough."""
 
     name: Globs = ()
+    """The object's name matches this glob."""
     namespace: Globs = ()
-    """An object at cluster scope has the namespace ""."""
+    """Its namespace matches this glob. At cluster scope, the namespace is ""."""
     label: Globs = ()
-    """KEY, or KEY=VALUE."""
+    """It has the label `KEY`, or `KEY=VALUE`."""
     annotation: Globs = ()
-    """KEY, or KEY=VALUE."""
+    """It has the annotation `KEY`, or `KEY=VALUE`."""
     path: Paths = ()
-    """It must have a value that is not empty, zero or false."""
+    """The value at this path is not empty, zero or false."""
     in_: Annotated[Globs, pydantic.Field(alias="in")] = ()
-    """The values that the path may have, in place of any."""
+    """The value at `path` is one of these."""
     condition: Globs = ()
-    """TYPE, which must be True, or TYPE=STATUS."""
+    """Its status has the condition `TYPE` as True, or `TYPE=STATUS`."""
 
     @model_validator(mode="before")
     @classmethod
@@ -305,26 +306,32 @@ class Clone(Section):
     """What a copy in another namespace must not share with its original."""
 
     addresses: Paths = ()
-    """Fields that ask for one address or load balancer."""
+    """The paths that ask for one address. A copy loses those that a live object has."""
     address_annotations: Names = ()
+    """The annotations that do so."""
     load_balancer_ids: Names = ()
-    """Annotations with which a controller, in any cluster, takes over the load balancer that they name."""
+    """The annotations by which a controller takes over a load balancer. A Service loses them in another
+    cluster too."""
     dns_annotations: Names = ()
-    """Annotations that ask for a DNS record."""
+    """The annotations that ask for a DNS record. They count as addresses, and `--host-mappings` changes
+    them."""
     tracking: Names = ()
-    """Labels and annotations by which a GitOps tool knows its objects, and prunes them."""
+    """The labels and annotations by which a GitOps tool prunes its objects. A copy loses them."""
     own_labels: Names = ()
     """Such labels that selectors use too. The copy gets a value of its own for each."""
     own_fields: FieldList = ()
     """Fields that record the value of one of those labels."""
     warn: Annotated[tuple[Warn, ...], _one_or_more(Warn)] = ()
-    """For any copy in another namespace. The keys below apply only while the original is live."""
+    """A warning for any copy in another namespace."""
     paused: bool = False
-    """It stays paused until `restow resume`, as a schedule does."""
+    """If true, a clone of a live original is paused until `restow resume`."""
     drop: Annotated[tuple[Drop, ...], _one_or_more(Drop)] = ()
-    """What only the original may have, such as its archive. A value that a rule has changed stays."""
+    """What only a live original may have, such as its archive. A value that one of your rules has changed
+    stays."""
     patch: Annotated[tuple[Patch, ...], _one_or_more(Patch)] = ()
+    """A merge `patch` that makes a clone of a live original harmless, with a `message`."""
     refuse: Annotated[tuple[Refuse, ...], _one_or_more(Refuse)] = ()
+    """A clone of a live original has no harmless form, so it is not written. The `message` says why."""
 
 
 class Outside(Rule):
@@ -347,41 +354,63 @@ class ResourceProfile(Section):
     """What restow knows of one resource."""
 
     fields: Fields = Fields()
+    """The paths that the mappings change, by what they hold."""
     references: dict[Annotated[Resource, AfterValidator(_exact)], Paths] = {}  # noqa: RUF012
-    """By resource, the fields that name an object which this one needs."""
+    """By resource, the paths that name an object which this one needs. That resource is written first, unless
+    `order` says otherwise, and a filtered restore brings the object along."""
     pod_templates: Paths = ()
+    """The paths of Pod templates. They are mapped, and their references are followed."""
     scale_target: Paths = ()
     """Where an autoscaler names its workload."""
     order: Annotated[str, AfterValidator(_order)] = ""
-    """`before RESOURCE` or `after RESOURCE`."""
+    """`before RESOURCE` or `after RESOURCE`. It does not move a kind that restow orders itself, such as
+    Secrets."""
     skip: Annotated[tuple[Skip, ...], _one_or_more(Skip)] = ()
+    """Leaves an object out, with an optional `message`. The `reason` is `completed` for work that had ended,
+    `generated` for what a controller makes again, `source-cluster` for what each cluster makes for itself, or
+    `cluster-config` for what a distribution keeps for itself."""
     drop: Annotated[tuple[Drop, ...], _one_or_more(Drop)] = ()
+    """The `labels`, `annotations` and `fields` that a controller recorded in the source cluster. A restore
+    takes them off, an update keeps the live ones, and `diff` ignores them."""
     drop_if_empty: Annotated[tuple[DropIfEmpty, ...], _one_or_more(DropIfEmpty)] = ()
+    """What it must lose if all its PVCs come back empty, written as for `drop`. `claimLabel` names the label
+    of those PVCs."""
     patch: Annotated[tuple[Patch, ...], _one_or_more(Patch)] = ()
+    """Changes an object in every restore, with a merge `patch` and a `message` that says why."""
     warn: Annotated[tuple[Warn, ...], _one_or_more(Warn)] = ()
+    """Gives an object a warning, with a `code` and a `message`. With `unlessRestored: RESOURCE`, there is
+    none if its namesake in that resource is restored."""
     long_lived: bool = False
-    """It is restored even if its name and its status look like those of work that has ended."""
+    """If true, it is restored even if it looks like work that has ended."""
     status: Literal["", "rebuilt", "restore"] = ""
-    """`rebuilt` if its controller works the whole status out again, and `restore` if that must come back."""
+    """`restore` brings the whole status back. `rebuilt` says that its controller works it out again."""
     keep_status: Names = ()
-    """The keys of its status that must come back, if the rest is rebuilt."""
+    """The top-level keys of its status that must come back."""
     pause: MergePatch = {}  # noqa: RUF012
-    """The merge patch with which --paused stops it."""
+    """The merge patch with which `--paused` stops it. It adds no map that would lack a key which the CRD
+    requires."""
     pause_reconcile: MergePatch = {}  # noqa: RUF012
-    """The one with which its operator leaves it alone, as it must until the status is back."""
+    """The merge patch with which its operator leaves it alone until its status is back. `--paused` uses it if
+    there is no `pause`."""
     outside: Annotated[tuple[Outside, ...], _one_or_more(Outside)] = ()
+    """It manages something outside the cluster. It gets the rule's `patch` until `restow resume`, and for
+    good in a clone. Without a `patch`, it is not written."""
     gitops: bool = False
-    """It applies manifests. So it waits for the data of their PVCs, and its clone stays paused."""
+    """If true, it applies manifests. It waits for the volumes' data, and its clone is paused, so it needs a
+    `pause`."""
     ready: Annotated[tuple[When, ...], _one_or_more(When)] = ()
-    """What --wait waits for."""
+    """The test for which `--wait` waits."""
     clone: Clone = Clone()
+    """What a copy of it in another namespace must not share with the original."""
     manages: Manages = Manages()
+    """For a GitOps tool's object, the labels or annotations that have its `name` and `namespace` on what it
+    applies. `volumes restore` pauses it."""
     converted_by: str = ""
-    """The action that turns it into a built-in kind. `suggest` enables it if the target lacks this one."""
+    """The action that `suggest` enables if the target does not serve this resource."""
     network_policy: bool = False
-    """No workload of its namespace starts without it."""
+    """If true, no workload of its namespace starts without it."""
     workload: bool = False
-    """A --baseline reports it if it has left the backup."""
+    """If true, a baseline reports it when it has left the backup."""
 
 
 class Source(Section):
