@@ -55,7 +55,9 @@ def effects(facts: ResourceProfile) -> dict[str, object]:
 def sentences(profile: Profile) -> Iterator[str]:
     found = [effects(facts) for facts in profile.resources.values()]
     true = [text for text in effects(ResourceProfile()) if any(each[text] for each in found)]
-    yield from true[:-1] if true[1:] and "left for them" in true[-1] else true  # Said only if nothing else is.
+    yield from (
+        true[:-1] if true[1:] and "left for them" in true[-1] else true
+    )  # Said only if nothing else is.
     if profile.pod_template.model_fields_set:
         yield "The mappings reach their fields in Pods."
     if profile.helper_pods.model_fields_set:

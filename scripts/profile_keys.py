@@ -5,7 +5,7 @@ import textwrap
 from pathlib import Path
 
 PAGE = Path(__file__).parents[1] / "docs/profiles.md"
-MARK = "<!-- scripts/profile_keys.py makes the rest of this page from engine/restow/kinds/profiles/schema.py. -->\n"
+MARK = "<!-- scripts/profile_keys.py makes the rest of this page from profile.schema.json. -->\n"
 HEADINGS = {
     "ResourceProfile": "The keys of a resource",
     "Clone": "The keys of a clone",

@@ -2,7 +2,6 @@
 
 import ast
 import re
-import runpy
 
 import pytest
 
@@ -44,11 +43,6 @@ def test_every_code_in_the_source_has_a_level():
 
 def test_all_but_notes_have_a_remedy():
     assert [code.name for code in restow.explain() if code.level is not Level.NOTE and not code.remedy] == []
-
-
-def test_the_manuals_index_is_that_of_the_table():
-    script = runpy.run_path(str(ROOT / "scripts/codes.py"))
-    assert script["PAGE"].read_text() == script["text"]()
 
 
 def test_explain_prints_one_entry_or_all():

@@ -13,7 +13,8 @@ from restow import sdk
 from restow.cli.entry import cli
 from support.runs import ROOT
 
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
+CHANGELOG = ROOT / "CHANGELOG.md"  # It also names what has gone.
+PAGES = sorted({*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")} - {CHANGELOG})
 GUIDE = (ROOT / "docs" / "writing-an-action.md").read_text()
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
@@ -27,6 +28,9 @@ VELEROS_FLAGS = {
     "--keep-latest-maintenance-jobs",
     "--maintenance-job-",
 }
+
+
+PYTESTS_FLAGS = set(re.findall(r'addoption\(\s*"(--[a-z-]+)', (ROOT / "tests/conftest.py").read_text()))
 
 
 def prose(page):
@@ -53,13 +57,22 @@ def names_in(text):
     return set(re.findall(r"`([\w-]+)`", text))
 
 
-@each_page
+@pytest.mark.parametrize("page", [*PAGES, CHANGELOG], ids=lambda page: page.name)
 def test_every_link_and_anchor_resolves(page):
     for link in re.findall(r"\]\((?!https?:)([^)]+)\)", prose(page)):
         path, _, anchor = link.partition("#")
         target = page.parent / path if path else page
         assert target.exists(), link
         assert not anchor or anchor in anchors(target), link
+
+
+def test_the_readme_leads_to_every_page():
+    linked = {ROOT / path for path in re.findall(r"\]\(([^)#]+)", (ROOT / "README.md").read_text())}
+    assert {*PAGES} - linked == {ROOT / "README.md"}
+
+
+def test_the_page_on_python_names_all_that_restow_exports():
+    assert {*restow.__all__} - {*re.findall(r"`(\w+)", (ROOT / "docs/python.md").read_text())} == set()
 
 
 @each_page
@@ -71,7 +84,8 @@ def test_every_flag_exists(page):
     for name, arguments in re.findall(r"(?:^[ $]*|`)restow ([a-z][a-z-]*)([^`#|\n]*)", code, re.MULTILINE):
         assert (command := subcommand(cli, name)), name
         assert set(re.findall(r" (--[a-z-]+)", arguments)) <= flags_of(command), name + arguments
-    assert set(re.findall(r"`(--[a-z-]+)", text)) - VELEROS_FLAGS <= flags_of(cli)
+    others = PYTESTS_FLAGS if page.name == "testing.md" else set()
+    assert set(re.findall(r"`(--[a-z-]+)", text)) - VELEROS_FLAGS - others <= flags_of(cli)
 
 
 def test_the_page_on_actions_lists_exactly_those_that_exist():

@@ -26,7 +26,10 @@ def node():
 
 @pytest.fixture
 def two_nodes(node):
-    """The same cluster as `node`, with a second kubelet for the length of one slow test."""
+    """The same cluster as `node`, with a second kubelet for the length of one slow test.
+
+    `node` is in `zone-a`, and `node-2` in `zone-b`. Both have every image, and their Pods reach each other.
+    """
     with node.second_node():
         yield node
 

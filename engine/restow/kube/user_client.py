@@ -1,4 +1,7 @@
-"""Takes the server, the credentials and the connections from a caller's `kubernetes` client."""
+"""Takes the server, the credentials and the connections from a caller's `kubernetes` client.
+
+That package takes 0.7 s to import, so it is loaded only where it is used.
+"""
 
 import ssl
 from base64 import b64encode

@@ -367,8 +367,9 @@ class ResourceProfile(Section):
     Secrets."""
     skip: Annotated[tuple[Skip, ...], _one_or_more(Skip)] = ()
     """Leaves an object out, with an optional `message`. The `reason` is `completed` for work that had ended,
-    `generated` for what a controller makes again, `source-cluster` for what each cluster makes for itself, or
-    `cluster-config` for what a distribution keeps for itself."""
+    `generated` for what a controller makes again, `source-cluster` for what each cluster makes for itself,
+    `cluster-config` for what a distribution keeps for itself, or `not-in-drill` for what only a drill leaves
+    out."""
     drop: Annotated[tuple[Drop, ...], _one_or_more(Drop)] = ()
     """The `labels`, `annotations` and `fields` that a controller recorded in the source cluster. A restore
     takes them off, an update keeps the live ones, and `diff` ignores them."""

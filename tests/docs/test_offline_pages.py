@@ -1,4 +1,4 @@
-"""The commands of docs/drills.md work as they are typed."""
+"""The commands of the pages on results, rehearsals, transforms and Python work as they are typed."""
 
 import json
 import re
@@ -11,10 +11,13 @@ import pytest
 import restow
 from restow.cli.entry import cli
 from support.clusters import started
+from support.pages import blocks
 from support.runs import EXAMPLES, ROOT
 
-PAGE = (ROOT / "docs/drills.md").read_text().replace("\\\n", "")
-SCRIPT = "".join(re.findall(r"```sh\n(.*?)```", PAGE, re.DOTALL))
+PAGE = (ROOT / "docs/results.md").read_text()
+SCRIPT = "".join(
+    each for page in ("results", "rehearse", "transform") for each in blocks(f"docs/{page}.md", "sh")
+)
 COMMANDS = re.findall(r"^restow (.*)", SCRIPT, re.MULTILINE)
 
 
@@ -30,7 +33,7 @@ def run(lines):
 
 
 @pytest.mark.slow
-def test_the_nightly_drill_and_the_transforms():
+def test_the_baseline_and_the_transforms():
     run(line for line in COMMANDS if "--like" not in line)
     summary = json.loads(Path("summary.json").read_text())
     assert (summary["regressions"], summary["volumeDataTried"]) == ([], False)
@@ -46,6 +49,6 @@ def test_what_needs_a_second_cluster():
     for there in started("1.34"):
         Path("dr.kubeconfig").symlink_to(there.kubeconfig)
         run(line for line in COMMANDS if "--like" in line or "--results baseline" in line)
-        exec(re.search(r"```python\n(.*?)```", PAGE, re.DOTALL)[1], names := {})
+        exec(blocks("docs/python.md", "python")[1], names := {"restow": restow})
     assert names["facts"]["regressions"] == []
     assert there.server in names["facts"]["target"]["Like"]
