@@ -21,8 +21,8 @@ each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 # Where a sentence names one of these, it is Velero's flag.
 VELEROS_FLAGS = {
     "--backup-repository-configmap",
-    "--data-mover-prepare-timeout",
     "--default-repo-maintain-frequency",
+    "--default-resource-modifier-configmap",
     "--details",
     "--disable-controllers",
     "--keep-latest-maintenance-jobs",
