@@ -113,6 +113,7 @@ def test_a_drill_checks_the_rows_through_the_operators_object(cnpg, rows, node, 
     count = check("psql", "-tAc", f"select count(*) from {TABLE}", target="clusters/db", expect="^10000$")
     (checks := tmp_path / "checks.yaml").write_text(json.dumps({"checks": [count]}))
     source = f"--store=bsl://{NAMESPACE}/default", f"--from-backup={HOME}", f"--checks={checks}"
+    source += (f"--include-namespaces={HOME}",)
     before, traffic = inventory(node), "--allow-traffic=kube-apiserver,cnpg-system"
     finish(velero.restow("drill", *source, traffic, HELPER, "--yes"))
     assert (inventory(node) <= before, primary(node).checksum()) == (True, rows)
