@@ -6,14 +6,20 @@ import tempfile
 from pathlib import Path
 from statistics import median
 
-from bench import velero
-from bench.rows import Rows
+from bench import offline, velero
 
 ROWS = {
     "loopback": "Restore 3,000 objects on loopback",
     "far": "The same at a 20 ms round trip",
     "managed": "The same with managedFields",
     "unchanged": "The same again, all unchanged",
+    "first_write": "The time before the first write, at a 20 ms round trip",
+    "rollback": "Roll back 5,000 objects",
+    "rollback_dry": "The dry run of that, with their namespaces",
+    "rollback_large": "Roll back 50,000 objects",
+    "rollback_dry_large": "The dry run of that, with their namespaces",
+    "drill": "Drill 300 objects",
+    "drill_large": "Drill 3,000 objects",
     "transform": "Transform 100,000 objects",
     "transform_alone": "The same with --jobs 1",
     "transform_smaller": "The same with --compress-level 6",
@@ -30,6 +36,7 @@ ROWS = {
     "diff_live": "Diff 3,000 objects with the cluster at a 20 ms round trip",
     "history": "History over 30 backups of 10,000 objects",
     "help": "restow --help",
+    **offline.ROWS,
 }
 
 
@@ -62,7 +69,7 @@ def main():
         velero.check_confined()
     with tempfile.TemporaryDirectory() as folder:
         os.environ["XDG_STATE_HOME"] = folder  # For the journals.
-        rows = Rows(Path(folder), options.velero, options.velero_plugins)
+        rows = offline.OfflineRows(Path(folder), options.velero, options.velero_plugins)
         for row in (row for row in options.rows if row != "plugin" or options.velero):
             runs = [getattr(rows, row)() for _ in range(options.repeats)]
             figures = {name: median(run[name] for run in runs) for name in runs[0]}

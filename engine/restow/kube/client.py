@@ -35,6 +35,8 @@ THROTTLED = 600.0  # How long it may keep answering 429.
 TIMEOUTS = (20.0, 40.0, 70.0)
 RENEWAL_PAUSE = 1.0  # So that a credential which is always refused does not run its plugin for each request.
 PAGE = 500
+JSON = "application/json"
+METADATA = f"{JSON};g=meta.k8s.io;v=v1;as=PartialObjectMetadataList,{JSON}"  # For a list without content.
 LIST_TRIES = 4  # A list expires when etcd compacts the revision that its pages are of.
 
 requests = logging.getLogger("restow.requests")  # For `-vv`.
@@ -91,12 +93,14 @@ class Client:
                 return None
             raise
 
-    def list(self, api: Api, namespace: str = "", selector: str = "", page: int = PAGE) -> Iterator[Obj]:
+    def list(
+        self, api: Api, namespace: str = "", selector: str = "", page: int = PAGE, accept: str = JSON
+    ) -> Iterator[Obj]:
         """Yields a resource's objects, fetching a page at a time. If the list expires, it starts again."""
         seen: set[Ref] = set()
         for restarts_left in reversed(range(LIST_TRIES)):
             try:
-                for found in self.pages(api.path(namespace), selector, page):
+                for found in self.pages(api.path(namespace), selector, page, accept):
                     for item in found.get("items") or []:
                         if (ref := api.ref_of(item)) not in seen:
                             seen.add(ref)
@@ -106,22 +110,23 @@ class Client:
                 if error.status != 410 or not restarts_left:
                     raise
 
-    def pages(self, path: str, selector: str = "", size: int = PAGE) -> Iterator[Obj]:
+    def pages(self, path: str, selector: str = "", size: int = PAGE, accept: str = JSON) -> Iterator[Obj]:
         query: dict[str, str | int] = {"limit": size, "labelSelector": selector}
         while True:
-            yield (found := self.request("GET", path, query=query).body)
+            yield (found := self.request("GET", path, query=query, accept=accept).body)
             if not (token := found["metadata"].get("continue")):
                 return
             query["continue"] = token
 
-    def request(self, method: str, path: str, body: Any = None, query: Query | None = None) -> Reply:
+    def request(
+        self, method: str, path: str, body: Any = None, query: Query | None = None, accept: str = JSON
+    ) -> Reply:
         """Sends a request, and retries it while that can help. A PATCH is a merge patch."""
         first_failure, maybe_applied, failures, timeouts = 0.0, False, 0, 0
         for attempt in count():
             try:
-                return self.request_once(
-                    method, path, body, query, TIMEOUTS[min(timeouts, len(TIMEOUTS) - 1)]
-                )
+                timeout = TIMEOUTS[min(timeouts, len(TIMEOUTS) - 1)]
+                return self.request_once(method, path, body, query, timeout, accept)
             except ApiError as error:
                 first_failure = first_failure or monotonic()
                 timeouts += isinstance(error.__cause__, TimeoutError)
@@ -144,12 +149,13 @@ class Client:
         body: Any = None,
         query: Query | None = None,
         timeout: float = TIMEOUTS[-1],
+        accept: str = JSON,
     ) -> Reply:
         target = f"{path}?{_encoded(*query.items())}" if query else path
         data = b"" if body is None else dumps_like_go(body)
         self._wait_for_turn()
         login = self._current_login()
-        headers = self._headers(login, method)
+        headers = self._headers(login, method, accept)
         try:
             answer = login.wire.exchange(method, target, headers, data, timeout)
         except NETWORK_ERRORS as error:
@@ -230,18 +236,19 @@ class Client:
             return failures < 3
         return error.transient and failures < TRIES
 
-    def _headers(self, login: _Login, method: str = "GET") -> dict[str, str]:
-        content_type = "application/merge-patch+json" if method == "PATCH" else "application/json"
-        headers = {"Accept": "application/json", "Content-Type": content_type, "User-Agent": "restow"}
+    def _headers(self, login: _Login, method: str = "GET", accept: str = JSON) -> dict[str, str]:
+        content_type = "application/merge-patch+json" if method == "PATCH" else JSON
+        headers = {"Accept": accept, "Content-Type": content_type, "User-Agent": "restow"}
         if login.credential.authorization:
             headers["Authorization"] = login.credential.authorization
         return headers | login.credential.headers() | self._impersonation
 
     def _current_login(self) -> _Login:
         """Returns the login, after renewing a credential that has expired or that the server refused."""
+        if self._is_good(login := self._login):  # Without the lock, for which the workers would queue.
+            return login
         with self._login_lock:  # Or each thread would run the credential plugin.
-            credential = self._login.credential
-            if credential is not self._refused and time() < credential.expires:
+            if self._is_good(self._login):
                 return self._login
             if monotonic() - self._renewed > RENEWAL_PAUSE:
                 try:
@@ -253,6 +260,9 @@ class Client:
             if self._login_error:
                 raise ApiError(401, self._login_error)
             return self._login
+
+    def _is_good(self, login: _Login) -> bool:
+        return login.credential is not self._refused and time() < login.credential.expires
 
     def _reread_kubeconfig(self) -> None:
         """Looks for a newer credential. The server and the impersonation stay as the preview showed them."""

@@ -10,7 +10,6 @@ from pydantic import AfterValidator, BeforeValidator, ConfigDict, model_validato
 
 from restow.kinds.catalog import BUILT_IN, full_names
 from restow.kinds.paths import dig, find, slots
-from restow.kinds.quantities import parse_quantity
 from restow.model.objects import Obj
 from restow.util.documents import BadKey, Model
 from restow.util.globs import checked_glob, expand_braces, glob_matcher, is_literal, matches_any
@@ -53,18 +52,13 @@ def _resource(pattern: str) -> str:
     return pattern
 
 
-def _regex(pattern: str, groups: int = 0) -> str:
+def checked_regex(pattern: str, groups: int = 0) -> str:
     try:
         if re.compile(pattern).groups < groups:
             raise ValueError(f"{pattern!r} needs a group in parentheses, around the name")
     except re.error as error:
         raise ValueError(f"{pattern!r} is not a regular expression: {error.msg}") from None
     return pattern
-
-
-def _quantity(text: str) -> str:
-    parse_quantity(text)
-    return text
 
 
 def _order(text: str) -> str:
@@ -78,7 +72,7 @@ def _expanded(patterns: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(each for pattern in patterns for each in expand_braces(pattern))
 
 
-def _one_or_more(entry: Any) -> BeforeValidator:
+def one_or_more(entry: Any) -> BeforeValidator:
     """Takes one entry in place of a list of them."""
     return BeforeValidator(_listed, json_schema_input_type=entry | list[entry])
 
@@ -100,9 +94,9 @@ Text = Annotated[str, BeforeValidator(_text)]
 Path = Annotated[str, AfterValidator(_path)]
 Resource = Annotated[str, AfterValidator(_resource)]
 Glob = Annotated[Text, AfterValidator(_glob)]
-Globs = Annotated[tuple[Glob, ...], AfterValidator(_expanded), _one_or_more(str | int | bool)]
+Globs = Annotated[tuple[Glob, ...], AfterValidator(_expanded), one_or_more(str | int | bool)]
 Names = Annotated[Globs, AfterValidator(lambda names: tuple(map(_exact, names)))]
-Paths = Annotated[tuple[Path, ...], AfterValidator(_expanded), _one_or_more(str)]
+Paths = Annotated[tuple[Path, ...], AfterValidator(_expanded), one_or_more(str)]
 SkipReason = Literal["completed", "generated", "source-cluster", "cluster-config", "not-in-drill"]
 
 
@@ -150,7 +144,12 @@ class When(Section):
         return self
 
     def holds(self, obj: Obj, namespace: str) -> bool:
-        return self.admits(namespace) and all(any(map(test, values(obj))) for test, values in self._tests)
+        if self.namespace and not self.admits(namespace):
+            return False
+        for test, values in self._tests:  # noqa: SIM110  It runs often, and a generator takes twice as long.
+            if not any(map(test, values(obj))):
+                return False
+        return True
 
     def __str__(self) -> str:
         given = self.model_dump(by_alias=True, exclude_defaults=True)
@@ -175,7 +174,7 @@ class When(Section):
 
 
 def _pairs(entries: Obj | None) -> list[str]:
-    return [form for key, value in (entries or {}).items() for form in (key, f"{key}={value}")]
+    return [*entries, *[f"{key}={value}" for key, value in entries.items()]] if entries else []
 
 
 def _conditions(obj: Obj) -> list[str]:
@@ -184,9 +183,9 @@ def _conditions(obj: Obj) -> list[str]:
 
 
 class Rule(Section):
-    when: Annotated[tuple[When, ...], _one_or_more(When)] = ()
+    when: Annotated[tuple[When, ...], one_or_more(When)] = ()
     """Without it, the rule is for every object. Of a list, one entry must hold."""
-    unless: Annotated[tuple[When, ...], _one_or_more(When)] = ()
+    unless: Annotated[tuple[When, ...], one_or_more(When)] = ()
     """If one of these holds, the rule does not."""
 
     @model_validator(mode="before")
@@ -266,7 +265,7 @@ class Field(Section):
 
     path: Path
     """A `|` enters the JSON document in the text that the path has led to."""
-    pattern: Annotated[str, AfterValidator(lambda pattern: _regex(pattern, groups=1))] = ""
+    pattern: Annotated[str, AfterValidator(lambda pattern: checked_regex(pattern, groups=1))] = ""
     """A regular expression whose group is the name, if that is only a part of the text."""
 
 
@@ -321,16 +320,16 @@ class Clone(Section):
     """Such labels that selectors use too. The copy gets a value of its own for each."""
     own_fields: FieldList = ()
     """Fields that record the value of one of those labels."""
-    warn: Annotated[tuple[Warn, ...], _one_or_more(Warn)] = ()
+    warn: Annotated[tuple[Warn, ...], one_or_more(Warn)] = ()
     """A warning for any copy in another namespace."""
     paused: bool = False
     """If true, a clone of a live original is paused until `restow resume`."""
-    drop: Annotated[tuple[Drop, ...], _one_or_more(Drop)] = ()
+    drop: Annotated[tuple[Drop, ...], one_or_more(Drop)] = ()
     """What only a live original may have, such as its archive. A value that one of your rules has changed
     stays."""
-    patch: Annotated[tuple[Patch, ...], _one_or_more(Patch)] = ()
+    patch: Annotated[tuple[Patch, ...], one_or_more(Patch)] = ()
     """A merge `patch` that makes a clone of a live original harmless, with a `message`."""
-    refuse: Annotated[tuple[Refuse, ...], _one_or_more(Refuse)] = ()
+    refuse: Annotated[tuple[Refuse, ...], one_or_more(Refuse)] = ()
     """A clone of a live original has no harmless form, so it is not written. The `message` says why."""
 
 
@@ -353,7 +352,7 @@ class Manages(Section):
 class ResourceProfile(Section):
     """What restow knows of one resource."""
 
-    fields: Fields = Fields()
+    fields: Fields = Fields.empty()
     """The paths that the mappings change, by what they hold."""
     references: dict[Annotated[Resource, AfterValidator(_exact)], Paths] = {}  # noqa: RUF012
     """By resource, the paths that name an object which this one needs. That resource is written first, unless
@@ -365,20 +364,20 @@ class ResourceProfile(Section):
     order: Annotated[str, AfterValidator(_order)] = ""
     """`before RESOURCE` or `after RESOURCE`. It does not move a kind that restow orders itself, such as
     Secrets."""
-    skip: Annotated[tuple[Skip, ...], _one_or_more(Skip)] = ()
+    skip: Annotated[tuple[Skip, ...], one_or_more(Skip)] = ()
     """Leaves an object out, with an optional `message`. The `reason` is `completed` for work that had ended,
     `generated` for what a controller makes again, `source-cluster` for what each cluster makes for itself,
     `cluster-config` for what a distribution keeps for itself, or `not-in-drill` for what only a drill leaves
     out."""
-    drop: Annotated[tuple[Drop, ...], _one_or_more(Drop)] = ()
+    drop: Annotated[tuple[Drop, ...], one_or_more(Drop)] = ()
     """The `labels`, `annotations` and `fields` that a controller recorded in the source cluster. A restore
     takes them off, an update keeps the live ones, and `diff` ignores them."""
-    drop_if_empty: Annotated[tuple[DropIfEmpty, ...], _one_or_more(DropIfEmpty)] = ()
+    drop_if_empty: Annotated[tuple[DropIfEmpty, ...], one_or_more(DropIfEmpty)] = ()
     """What it must lose if all its PVCs come back empty, written as for `drop`. `claimLabel` names the label
     of those PVCs."""
-    patch: Annotated[tuple[Patch, ...], _one_or_more(Patch)] = ()
+    patch: Annotated[tuple[Patch, ...], one_or_more(Patch)] = ()
     """Changes an object in every restore, with a merge `patch` and a `message` that says why."""
-    warn: Annotated[tuple[Warn, ...], _one_or_more(Warn)] = ()
+    warn: Annotated[tuple[Warn, ...], one_or_more(Warn)] = ()
     """Gives an object a warning, with a `code` and a `message`. With `unlessRestored: RESOURCE`, there is
     none if its namesake in that resource is restored."""
     long_lived: bool = False
@@ -393,17 +392,17 @@ class ResourceProfile(Section):
     pause_reconcile: MergePatch = {}  # noqa: RUF012
     """The merge patch with which its operator leaves it alone until its status is back. `--paused` uses it if
     there is no `pause`."""
-    outside: Annotated[tuple[Outside, ...], _one_or_more(Outside)] = ()
+    outside: Annotated[tuple[Outside, ...], one_or_more(Outside)] = ()
     """It manages something outside the cluster. It gets the rule's `patch` until `restow resume`, and for
     good in a clone. Without a `patch`, it is not written."""
     gitops: bool = False
     """If true, it applies manifests. It waits for the volumes' data, and its clone is paused, so it needs a
     `pause`."""
-    ready: Annotated[tuple[When, ...], _one_or_more(When)] = ()
+    ready: Annotated[tuple[When, ...], one_or_more(When)] = ()
     """The test for which `--wait` waits."""
-    clone: Clone = Clone()
+    clone: Clone = Clone.empty()
     """What a copy of it in another namespace must not share with the original."""
-    manages: Manages = Manages()
+    manages: Manages = Manages.empty()
     """For a GitOps tool's object, the labels or annotations that have its `name` and `namespace` on what it
     applies. `volumes restore` pauses it."""
     converted_by: str = ""
@@ -426,7 +425,7 @@ class Metadata(Section):
     """If it is not that of the file."""
     title: str = ""
     """What messages call it."""
-    sources: Annotated[tuple[Source, ...], _one_or_more(Source)] = ()
+    sources: Annotated[tuple[Source, ...], one_or_more(Source)] = ()
     run_with: Text = ""
     """The version of the project that restores were tested against while it ran."""
 
@@ -471,15 +470,15 @@ class Profile(Section):
 
     api_version: Literal["restow.io/v1"]
     kind: Literal["Profile"]
-    metadata: Metadata = Metadata()
+    metadata: Metadata = Metadata.empty()
     resources: dict[Resource, ResourceProfile] = {}  # noqa: RUF012
     """By PLURAL.GROUP, which may be a glob."""
-    pod_template: Fields = Fields()
+    pod_template: Fields = Fields.empty()
     """The fields of every Pod and Pod template."""
-    drivers: Drivers = Drivers()
-    helper_pods: HelperPods = HelperPods()
-    drills: Drills = Drills()
-    field_managers: FieldManagers = FieldManagers()
+    drivers: Drivers = Drivers.empty()
+    helper_pods: HelperPods = HelperPods.empty()
+    drills: Drills = Drills.empty()
+    field_managers: FieldManagers = FieldManagers.empty()
     """Only built-in profiles may have it."""
     public_annotations: Globs = ()
     """Annotations whose names --redact keeps. Only built-in profiles may have it."""
@@ -492,54 +491,3 @@ class Profile(Section):
                 message = f"{pattern!r} cannot be a glob, as it has networkPolicy, pause or scaleTarget"
                 raise BadKey("resources", message)
         return self
-
-
-class LoadBalancers(Section):
-    """How a Service of the type LoadBalancer is made internal."""
-
-    classes: Globs = ()
-    """The values of loadBalancerClass that the cloud's own controllers serve."""
-    internal: dict[str, Text] = {}  # noqa: RUF012
-    """The annotations to set. If there are two, each is read by another controller."""
-    also_internal: dict[str, Annotated[Text, AfterValidator(_regex)]] = {}  # noqa: RUF012
-    """Annotations that are recognised and never written, with a regular expression for the value."""
-
-
-class Ingresses(Section):
-    """The cloud's own controllers for Ingresses and Gateways."""
-
-    controllers: Globs = ()
-    """By their names in an IngressClass, or by the usual names of the class."""
-    internal: dict[str, Text] = {}  # noqa: RUF012
-    """The annotation that makes an Ingress internal."""
-    built_in_classes: Globs = ()
-    """Classes that need no IngressClass. The first also serves an Ingress that has no class."""
-    annotation_only: Globs = ()
-    """Classes that work only in the annotation kubernetes.io/ingress.class."""
-    internal_gateway_classes: Globs = ()
-
-
-class Cloud(Section):
-    """What only one cloud understands. Its name is that of the provider."""
-
-    api_version: Literal["restow.io/v1"]
-    kind: Literal["Cloud"]
-    metadata: Metadata = Metadata()
-    aliases: Names = ()
-    node_ids: Globs = ()
-    """What the providerID of a node looks like."""
-    drivers: Globs = ()
-    """CSI drivers, in-tree provisioners and in-tree types of volume."""
-    node_labels: Globs = ()
-    """Labels that only its nodes have."""
-    portable_node_labels: Globs = ()
-    """Those of them that an autoscaler or an installer may set elsewhere too."""
-    node_pool_labels: Names = ()
-    identities: Globs = ()
-    """Annotations that give a ServiceAccount or a Pod a role in the cloud."""
-    finalizers: Globs = ()
-    minimum_disk_size: Annotated[str, AfterValidator(_quantity)] = ""
-    on_premises: bool = False
-    """A private address does not show that a load balancer is internal."""
-    load_balancers: LoadBalancers = LoadBalancers()
-    ingresses: Ingresses = Ingresses()

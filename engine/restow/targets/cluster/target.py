@@ -3,6 +3,9 @@
 import shlex
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from contextlib import contextmanager
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
@@ -15,19 +18,34 @@ from restow.kube.reader import Reader, found_across
 from restow.model.errors import ItemError, RestowError
 from restow.model.objects import Obj, Ref
 from restow.model.plan import Destination, Mode
+from restow.run.options import CLOUD_SAMPLE
+from restow.run.runner import RunOptions
 from restow.run.target import Run, Target, Written
 from restow.sdk import Item
 from restow.targets.cluster.journal import Header, Journal
 from restow.targets.cluster.ownership import OwnerIndex
 from restow.targets.cluster.polling import PollCache, TaskCluster
 from restow.targets.cluster.session import Session, Undoing
+from restow.targets.cluster.sharing.writer import SharedJournal, is_switched_on
 from restow.targets.cluster.undo import UndoFile, undo_folder
 from restow.targets.cluster.view import ClusterView
 from restow.targets.cluster.writer import Writer
+from restow.util.background import in_background
+from restow.velero.options import LABEL as CONFIG_LABEL
 from restow.velero.restore import label_value
 from restow.volumes.kept import KeptVolumes, scaled_away, stake_text
 
 _Selected = dict[str, dict[Ref, Ref]]  # The items, by their resource and then by their destination.
+_List = tuple[str, str, str, int]  # The arguments of `live_list`.
+
+_SYSTEM = Ref(kinds.NAMESPACES, "", "kube-system")
+_USUAL_LISTS: list[_List] = [
+    *((each, "", "", CLOUD_SAMPLE) for each in ("nodes", "csidrivers.storage.k8s.io", kinds.STORAGE_CLASSES)),
+    *(
+        (each, "", "", 0)
+        for each in (kinds.STORAGE_CLASSES, kinds.INGRESS_CLASSES, *kinds.WEBHOOK_CONFIGURATIONS)
+    ),
+]
 
 
 def destination_of_client(client: Client, version: str) -> Destination:
@@ -58,11 +76,38 @@ class ClusterTarget(Target):
         self.workers = client.concurrency
         self.undo_dir = undo_folder(undo_dir)
         self._undoing, self._journal = undoing, Journal()
+        self.shared: SharedJournal | None = None
         self._view, self._polls = ClusterView(reader), PollCache(reader)
         self.tasks = TaskCluster(reader, self._polls, self._journal) if mode is Mode.RESTORE else None
         self.cluster = self.tasks
         self.on_end: list[Callable[[], None]] = []  # Each may still write to the journal.
         self._undo: UndoFile | None = None
+        self._lists_ahead: dict[_List, Future[list[Obj] | None]] = {}
+        self._objects_ahead: dict[Ref, Future[Obj | None]] = {}
+
+    @contextmanager
+    def reading_ahead(self, velero_namespace: str) -> Iterator[None]:
+        """Starts at once the reads that planning would make one after another. Each serves one call."""
+        lists = [("configmaps", velero_namespace, CONFIG_LABEL, 0)] if velero_namespace else []
+        self._lists_ahead = {
+            each: in_background(partial(self._list, *each)) for each in (*lists, *_USUAL_LISTS)
+        }
+        self._objects_ahead = {_SYSTEM: in_background(partial(self._view.before, _SYSTEM))}
+        try:
+            yield
+        finally:
+            self._lists_ahead, self._objects_ahead = {}, {}
+
+    @contextmanager
+    def sharing(self, options: RunOptions) -> Iterator[None]:
+        """Keeps a copy of the block's journals in the cluster, unless the options or the mode say not to."""
+        if self.mode is Mode.RESTORE and is_switched_on(options.share_journal):
+            self.shared = self._journal.shared = SharedJournal(self.reader, options.cancel)
+        try:
+            yield
+        finally:
+            if self.shared:
+                self.shared.close()
 
     def at_stake(self, run: Run) -> list[str]:
         with reading_the_cluster():
@@ -72,11 +117,15 @@ class ClusterTarget(Target):
         super().begin(run)
         to, name, dry_run = run.spec.target_namespace, run.spec.name, self.mode is Mode.DRY_RUN
         self._view.expected.update((current(ref.resource), to(ref.namespace)) for ref in run.plan.selected)
+        namespaces = {namespace for _, namespace in self._view.expected} - {""}
+        if self.shared:
+            self.shared.hold(name, namespaces)
         if self.mode is Mode.RESTORE and self.keeps_a_journal and not self._undoing:
             self._journal.open_or_refuse(self.undo_dir, self.journal_header(name, run.backup_name))
-        self._undo = UndoFile(self.undo_dir, name)
+        if self.shared:
+            self.shared.expect(_destination(run, ref) for stage in run.plan.stages for ref in stage.refs)
+        self._undo = UndoFile(self.undo_dir, name, self.shared)
         self._polls.selector = f"{kinds.RESTORE_LABEL}={label_value(name)}"
-        namespaces = {namespace for _, namespace in self._view.expected} - {""}
         session = Session(
             self.reader,
             self._undoing.owner_index if self._undoing else OwnerIndex(self.reader, namespaces),
@@ -104,13 +153,15 @@ class ClusterTarget(Target):
 
     def journal_header(self, restore: str, backup: str) -> Header:
         """Returns a journal's header. The UID of kube-system names the cluster, as an address may not."""
-        system = self.peek(Ref(kinds.NAMESPACES, "", "kube-system"))
+        system = self.peek(_SYSTEM)
         where = self.destination
         return Header(restore, backup, dig(system, "metadata", "uid") or "", where.server, where.context)
 
-    def how_to_take_back(self, name: str) -> str:
+    def how_to_take_back(self, name: str) -> Iterator[str]:
         flags = ["--undo-dir", str(self.undo_dir)] if self.undo_dir != undo_folder(None) else []
-        return f"To take it back: {self.rollback_command or shlex.join(['restow', 'rollback', name, *flags])}"
+        yield f"To take it back: {self.rollback_command or shlex.join(['restow', 'rollback', name, *flags])}"
+        if self.shared and self.shared.why_not:
+            yield f"Only this machine has the journal: {self.shared.why_not}"
 
     def end(self, whole: bool) -> None:
         for finish in self.on_end:
@@ -118,8 +169,8 @@ class ClusterTarget(Target):
         if not self._undo:
             return
         self._journal.close()
-        if self._journal.has_entries:
-            self.run.remark(self.how_to_take_back(self.run.spec.name))
+        for remark in self.how_to_take_back(self.run.spec.name) if self._journal.has_entries else ():
+            self.run.remark(remark)
         if self._undo.saved and self.mode is Mode.RESTORE and not self.rollback_command:
             self.run.remark(
                 f"{len(self._undo.saved)} live object(s) were saved before the change. To put those back, "
@@ -127,14 +178,25 @@ class ClusterTarget(Target):
             )
 
     def live(self, ref: Ref) -> Obj | None:
-        return self._view.before(ref)
+        ahead = self._objects_ahead.pop(ref, None)
+        return ahead.result() if ahead else self._view.before(ref)
 
     def live_list(self, resource: str, namespace: str, selector: str, limit: int) -> list[Obj] | None:
+        ahead = self._lists_ahead.pop((resource, namespace, selector, limit), None)
+        return ahead.result() if ahead else self._list(resource, namespace, selector, limit)
+
+    def _list(self, resource: str, namespace: str, selector: str, limit: int) -> list[Obj] | None:
         with unless_closed():
             api = self.reader.api(resource)
             found = self.reader.objects(api, namespace, selector, limit or PAGE) if api else ()
             return list(islice(found, limit or None))
         return None
+
+
+def _destination(run: Run, ref: Ref) -> Ref:
+    if ref.resource == kinds.NAMESPACES:
+        return ref._replace(name=run.spec.target_namespace(ref.name))
+    return Ref(current(ref.resource), *run.in_target(ref)[1:])
 
 
 def _at_stake(run: Run, reader: Reader) -> list[str]:
