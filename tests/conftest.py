@@ -13,6 +13,7 @@ from support.backups import write_backup
 from support.clusters import started
 from support.runs import run_restore, run_transform
 from support.shortcuts import remember_what_is_served
+from support.velero_crds import VeleroCrds
 
 
 def pytest_addoption(parser):
@@ -25,7 +26,9 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "slow: `make e2e` runs it, and `make test` does not")
-    config.addinivalue_line("markers", "e2e: it is in tests/e2e")
+    config.addinivalue_line("markers", "e2e: `make e2e` runs it. Every test in tests/e2e has this mark")
+    if velero := config.getoption("--velero"):
+        config.pluginmanager.register(VeleroCrds(velero.resolve()), "velero-crds")
 
 
 def servers_of(item):

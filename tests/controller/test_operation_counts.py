@@ -1,10 +1,14 @@
 """Hooks and item operations, in a Restore's status and in its files."""
 
+import pytest
+
 from restow import RestoreSpec
 from restow.model.objects import Ref
 from restow.model.result import Operation, Outcome, Preview, Result, Summary
 from restow.report.velero import operation_counts, restore_files
 from support.stores import unzipped
+
+pytestmark = pytest.mark.e2e  # There, each status is checked against Velero's CRD.
 
 HOOKS = Operation("hooks", "1", True), Operation("hooks", "2", False)
 DOWNLOAD = Ref("datadownloads.velero.io", "velero", "down")

@@ -10,8 +10,11 @@ from restow.controller.specs import spec_of
 from restow.util.documents import Document
 from restow.velero.options import ALLOW, POD_VOLUME_TIMEOUT
 from support.clusters import eventually
+from support.objects import workload
 from support.services import put_backup, serving, thing
 from support.stores import SETTINGS, unzipped
+
+pytestmark = pytest.mark.e2e  # There, each status is checked against Velero's CRD.
 
 # What Velero's client sends when nothing is asked for.
 BLANKS = {"hooks": {}, "uploaderConfig": {}, "itemOperationTimeout": "0s", "includedNamespaces": ["*"]}
@@ -115,6 +118,7 @@ def test_what_would_not_be_honoured_fails_validation_by_name(velero, controller,
         "either backupName or scheduleName": {"scheduleName": "nightly"},
         "has no backup 'absent'": {"backupName": "absent"},
         "resourceModifier": {"resourceModifier": {"kind": "ConfigMap", "name": "absent"}},
+        "resourcePolicy": {"resourcePolicy": {"kind": "configmap", "name": "absent"}},
         "'50%' is not the name": {"backupName": "50%"},
         "a/b does not exist": {"resourceModifier": {"kind": "ConfigMap", "name": "a/b"}},
         "50% does not exist": {"resourceModifier": {"kind": "ConfigMap", "name": "50%"}},
@@ -131,6 +135,33 @@ def test_what_would_not_be_honoured_fails_validation_by_name(velero, controller,
         velero.delete(f"r{number}")
     assert list(service.restores()) == []
     eventually(lambda: not cluster.list("restores.velero.io", velero.namespace))
+
+
+@pytest.mark.slow
+def test_a_restore_takes_a_resource_policy_and_velero_s_default_rules(velero, controller, cluster, store, ns):
+    put_backup(store, "b", [SETTINGS, thing("Secret", "left-out")], ns)
+    policy = (
+        f"{{version: v1, namespacedFilterPolicies: [{{namespaces: [{ns}], resourceFilters: [kinds: [cm]]}}]}}"
+    )
+    server = workload("Deployment", "velero", pod={"image": "velero"})
+    server["spec"]["template"]["spec"]["containers"][0]["args"] = [
+        "--default-resource-modifier-configmap=rules"
+    ]
+    for each in (
+        server,
+        thing("ConfigMap", "rules", data={"r": RULES}),
+        thing("ConfigMap", "some", data={"p": policy}),
+    ):
+        cluster.create(each, velero.namespace)
+    for name, skips, value in (("ruled", False, "patched"), ("plain", True, SETTINGS["data"]["a"])):
+        fields = {
+            "resourcePolicy": {"kind": "configmap", "name": "some"},
+            "skipDefaultResourceModifier": skips,
+        }
+        velero.restore(name, backupName="b", namespaceMapping={ns: (home := f"{ns}-{name}")}, **fields)
+        assert velero.ended(name)["phase"] == "Completed"
+        assert cluster.get("configmaps", home, SETTINGS["metadata"]["name"])["data"]["a"] == value
+        assert not cluster.get("secrets", home, "left-out")
 
 
 def test_hooks_limits_and_the_uid_reach_the_engine(velero, controller, store, ns, monkeypatch):

@@ -1,4 +1,4 @@
-"""Kubernetes 1.35 and 1.36, as the source of k8s.io/api has them. No server has confirmed these."""
+"""Kubernetes 1.35 to 1.37, as the source of k8s.io/api has them. No server has confirmed these."""
 
 import pytest
 
@@ -43,3 +43,37 @@ def test_a_migration_loses_the_fields_that_its_beta_lacks():
 def test_a_taint_never_spreads_to_more_devices(field, release, outcome):
     rule = obj("resource.k8s.io/v1alpha3", "DeviceTaintRule", "it", spec={"deviceSelector": {field: "gpu"}})
     assert run_action(ConvertApi(), rule, target_version=release).result.outcome == outcome
+
+
+@pytest.mark.parametrize(
+    ("group", "kind", "beta"),
+    [
+        ("certificates.k8s.io", "ClusterTrustBundle", "v1beta1"),
+        ("certificates.k8s.io", "PodCertificateRequest", "v1beta1"),
+        ("resource.k8s.io", "DeviceTaintRule", "v1beta2"),
+        ("storagemigration.k8s.io", "StorageVersionMigration", "v1beta1"),
+    ],
+)
+def test_four_kinds_are_served_from_1_37(group, kind, beta):
+    assert run_action(ConvertApi(), obj(f"{group}/v1", kind, "it"), target_version="1.36").warnings == [
+        "not-served"
+    ]
+    for version in ("v1", beta):
+        run = run_action(ConvertApi(), obj(f"{group}/{version}", kind, "it"), target_version="1.37")
+        assert (run.body["apiVersion"], run.warnings) == (f"{group}/v1", [])
+
+
+def test_a_kubelet_s_request_for_a_pod_s_certificate_stays_behind(transformed):
+    request = obj("certificates.k8s.io/v1", "PodCertificateRequest", "it", spec={"podUID": "old"})
+    assert transformed([request], target_version="1.37").outcome("it") == "skipped: source-cluster"
+
+
+@pytest.mark.parametrize(("release", "code"), [("1.37", "not-served"), ("1.38", "api-unknown")])
+def test_past_the_table_it_is_unknown_what_is_served(transformed, release, code):
+    later = obj("lifecycle.k8s.io/v1", "EvictionRequest", "later")
+    gone = obj("batch/v1beta1", "CronJob", "gone", spec={})
+    run = transformed([later, gone], target_version=release, disabled_actions="convert-api")
+    assert (run.codes("later"), run.codes("gone")) == ([code], ["not-served"])
+    is_past = code == "api-unknown"
+    assert ("is unknown whether Kubernetes 1.38 serves" in run.result("later").warnings[0].message) == is_past
+    assert any("table of APIs ends at 1.37" in remark for remark in run.summary.remarks) == is_past

@@ -181,3 +181,16 @@ def test_a_name_that_the_terminal_cannot_spell_is_escaped(tmp_path, monkeypatch)
     monkeypatch.setenv("PYTHONIOENCODING", "ascii")
     (path := tmp_path / "zo\xeb.json").write_text(json.dumps(POOLS))
     assert r"zo\xeb.json" in command("placement", "--config", path).stdout
+
+
+def test_the_fields_that_came_after_velero_1_18_are_known(cli, config):
+    copied = {"secretNames": ["kms-token"], "configMapNames": ["kms"]}
+    settings = {
+        "backupPVC": {"ssd": copied},
+        "restorePVC": copied,
+        "csiSnapshotMetadataServiceConfigs": {"saName": "metadata"},
+    }
+    assert cli("placement", *config(settings), "-ojson").codes == []
+    assert cli("placement", *config({"restorePVC": {"secretName": ["a"]}}), "-ojson").codes == [
+        "field-unknown"
+    ]

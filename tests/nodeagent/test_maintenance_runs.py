@@ -19,6 +19,8 @@ from nodeagent.samples import (
 )
 from support.clusters import eventually
 
+pytestmark = pytest.mark.e2e  # There, each status is checked against Velero's CRD.
+
 JOBS, REPOSITORIES = "jobs.batch", "backuprepositories.velero.io"
 
 

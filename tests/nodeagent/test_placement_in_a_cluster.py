@@ -237,6 +237,19 @@ def test_a_restore_whose_movers_fit_no_node_writes_nothing(velero, restored, clu
     assert not cluster.get("configmaps", ns, "first")
 
 
+@pytest.mark.parametrize(
+    ("mover", "is_velero_s"), [("velero-fs", True), ("velero-block", True), ("tapes.example", False)]
+)
+def test_each_of_velero_s_own_movers_is_checked_and_diagnosed(
+    velero, foreseen, placement, ns, mover, is_velero_s
+):
+    velero(agent_config(entry("ssd", **{ZONE: "north"})), transfer("DataUpload", "stuck", datamover=mover))
+    pvc, upload = moved_claim(ns)
+    upload["spec"]["datamover"] = mover
+    assert foreseen([pvc, upload]) == ["no-node-qualifies"] * is_velero_s
+    assert len(placement("--storage-class=ssd").json["waiting"]) == is_velero_s
+
+
 def test_a_target_without_a_node_agent_is_told_of_the_flag(restored, ns):
     with pytest.raises(RestowError, match="namespace elsewhere has no node agent: see --velero-namespace"):
         restored(moved_claim(ns), velero_namespace="elsewhere")

@@ -185,6 +185,27 @@ def test_what_a_plugin_returns_of_the_servers_fields(install, hosted, thing, clu
     assert "status" not in cluster.get(f"widgets.sub.{ns}.io", ns, "sub")
 
 
+@pytest.mark.parametrize(
+    ("asks", "value", "comes"),
+    [("plugin", "true", True), ("plugin", "yes", False), ("backup", "true", False)],
+)
+def test_a_plugin_may_take_its_additional_items_past_the_filters(
+    install, previewed, thing, asks, value, comes
+):
+    install()
+    marks = {"restore.velero.io/must-include-additional-items": value}
+    needs = [["", "secrets", "vault", name] for name in ("key", "barred")]
+    asker = thing(
+        "asker", needs=needs, patch={"metadata": {"annotations": marks if asks == "plugin" else {}}}
+    )
+    asker["metadata"]["annotations"] |= marks if asks == "backup" else {}
+    secrets = [thing(name, "Secret", metadata={"namespace": "vault"}) for name in ("key", "barred")]
+    filters = {"excluded_namespaces": "vault", "excluded_resources": "secrets", "excluded_names": "barred"}
+    run = previewed([asker, *secrets], **filters)
+    assert (run.outcome("key") == "written", run.result("barred").outcome) == (comes, "excluded")
+    assert marks.keys().isdisjoint(run.object("asker")["metadata"]["annotations"])
+
+
 def test_additional_items_come_first_and_are_awaited(install, hosted, thing, cluster, ns):
     plugin, chosen = install(), {"labels": {"chosen": "yes"}}
 

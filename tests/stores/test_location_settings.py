@@ -92,6 +92,13 @@ def test_googles_key_files_are_passed_on(settings):
     assert settings("gcp", user).files == {"application_credentials": user}
 
 
+def test_googles_endpoint_may_be_a_bare_host(settings):
+    found = settings("gcp", ACCOUNT, storeEndpoint="storage-example.p.googleapis.com")
+    assert found.config["base_url"] == "https://storage-example.p.googleapis.com"
+    with pytest.raises(RestowError, match="with no user or query"):
+        settings("gcp", ACCOUNT, storeEndpoint="me:secret@gcs.example")
+
+
 def test_azures_key_or_principal_is_passed_on(settings):
     lines = '# ours\r\nexport MY_KEY="aHVzaA=="\r\nAZURE_CLOUD_NAME=AzureChinaCloud\r\n'
     found = settings("azure", lines, storageAccount="acct", storageAccountKeyEnvVar="MY_KEY")

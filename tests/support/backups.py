@@ -11,7 +11,7 @@ CLUSTER_SCOPED = {
     "Namespace", "Node", "PersistentVolume", "PodSecurityPolicy", "PriorityClass",
     "PriorityLevelConfiguration", "RuntimeClass", "ServiceCIDR", "StorageClass", "ValidatingAdmissionPolicy",
     "ValidatingAdmissionPolicyBinding", "ValidatingWebhookConfiguration", "VolumeAttachment",
-    "VolumeSnapshotClass", "VolumeSnapshotContent",
+    "VolumeGroupSnapshotClass", "VolumeGroupSnapshotContent", "VolumeSnapshotClass", "VolumeSnapshotContent",
 }  # fmt: skip
 
 

@@ -7,6 +7,7 @@ from support.objects import claim, obj, pod, volume
 from support.stores import write_stored
 
 SNAPSHOT_API = "snapshot.storage.k8s.io/v1"
+GROUP_API = "groupsnapshot.storage.k8s.io/v1beta2"
 DRIVER = "disks.example"
 SNAPSHOTS = "volumesnapshots.snapshot.storage.k8s.io"
 CONTENTS = "volumesnapshotcontents.snapshot.storage.k8s.io"

@@ -4,16 +4,18 @@ from itertools import count
 import pytest
 
 import restow
+from restow.kinds import CRDS
 from support import fake_plugin
 from support.backups import locate
 from support.clusters import KeptAlive, eventually, started
 from support.objects import obj, storage_class, workload
 from support.runs import Run
 from support.shortcuts import remember_what_is_served
-from support.volumes import DRIVER, SNAPSHOT_API, Storage, repeating
+from support.volumes import DRIVER, GROUP_API, SNAPSHOT_API, Storage, repeating
 
 KINDS = {
     SNAPSHOT_API: ("VolumeSnapshot", "VolumeSnapshotContent", "VolumeSnapshotClass"),
+    GROUP_API: ("VolumeGroupSnapshot", "VolumeGroupSnapshotContent"),
     "velero.io/v2alpha1": ("DataDownload",),
     "velero.io/v1": (
         "Backup",
@@ -36,7 +38,7 @@ def definition(api_version, kind):
     version = {"name": api_version.partition("/")[2], "served": True, "storage": True}
     version |= {
         "schema": {"openAPIV3Schema": schema},
-        "subresources": {"status": {}} if api_version == SNAPSHOT_API else {},
+        "subresources": {"status": {}} if api_version in (SNAPSHOT_API, GROUP_API) else {},
     }
     spec = {"group": group, "scope": "Namespaced" if namespaced else "Cluster", "versions": [version]}
     spec["names"] = {"plural": plural, "kind": kind}
@@ -127,3 +129,33 @@ class Target:
 def target(equipped, ns, tmp_path, monkeypatch):
     remember_what_is_served(monkeypatch)
     return Target(equipped, ns, tmp_path)
+
+
+@pytest.fixture
+def declare(equipped):
+    """Gives a CRD's spec only the fields named, such as `pod/name`, for one test. Others are then pruned."""
+    before = {}
+
+    def schema_of(paths):
+        if "" in paths:
+            return {"x-kubernetes-preserve-unknown-fields": True}
+        steps = [path.partition("/") for path in paths]
+        below = {name: [rest for first, _, rest in steps if first == name] for name, _, _ in steps}
+        return {"type": "object", "properties": {name: schema_of(rest) for name, rest in below.items()}}
+
+    def narrow(resource, *fields):
+        [version] = before.setdefault(resource, equipped.get(CRDS, "", resource)["spec"]["versions"])
+        schema = {"openAPIV3Schema": schema_of(["status", *(f"spec/{field}" for field in fields)])}
+        equipped.patch(CRDS, "", resource, {"spec": {"versions": [version | {"schema": schema}]}})
+        eventually(lambda: prunes(resource))
+
+    def prunes(resource):
+        kind = equipped.get(CRDS, "", resource)["spec"]["names"]["kind"]
+        path = equipped.path(resource, "default")
+        probe = obj("/".join(path.split("/")[2:4]), kind, "probe", other="field")
+        return "other" not in equipped.call("POST", f"{path}?dryRun=All", probe)[1]
+
+    yield narrow
+    for resource, versions in before.items():
+        equipped.patch(CRDS, "", resource, {"spec": {"versions": versions}})
+        eventually(lambda resource=resource: not prunes(resource))

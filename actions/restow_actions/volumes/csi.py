@@ -1,8 +1,9 @@
 """CSI snapshots. Each comes back as a static snapshot, whose content retains the original in the storage."""
 
 from restow import kinds, velero
-from restow.sdk import Item, NotYet, Obj, Ref, Task, dig
+from restow.sdk import Context, Item, NotYet, Obj, Ref, Task, dig, find
 from restow_actions.related import destination_of
+from restow_actions.volumes.groups import GroupSnapshots
 from restow_actions.volumes.method import (
     VolumeRestoreMethod,
     digest,
@@ -21,6 +22,10 @@ _ERROR_TIMEOUT = 60.0  # The snapshot controller reports errors that it then get
 
 
 class CsiSnapshots(VolumeRestoreMethod):
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        self.groups = GroupSnapshots(context)
+
     def check_installed(self, data: velero.VolumeData) -> None:
         if not will_serve(f"{_GROUP}/v1", "VolumeSnapshot", self.context):
             self._api_version()
@@ -124,11 +129,14 @@ class CsiSnapshots(VolumeRestoreMethod):
     def _await_ready(self, ref: Ref) -> None:
         snapshot, limit = self.context.cluster.get(ref), self.context.spec.resource_timeout
         if dig(snapshot, "status", "readyToUse"):
+            if dig(snapshot, "status", "volumeGroupSnapshotName"):
+                self.groups.remove_stub(ref)
             return
         subject = f"the VolumeSnapshot {ref.namespace}/{ref.name}"
-        content = dig(snapshot, "spec", "source", "volumeSnapshotContentName")
-        both = snapshot, content and self.context.cluster.get(Ref(kinds.SNAPSHOT_CONTENTS, "", content))
-        if error := next(filter(None, (dig(obj, "status", "error", "message") for obj in both)), None):
+        name = dig(snapshot, "spec", "source", "volumeSnapshotContentName")
+        if content := name and self.context.cluster.get(Ref(kinds.SNAPSHOT_CONTENTS, "", name)):
+            self.groups.add_stub(ref, content)
+        if error := next(filter(None, find([snapshot, content], "*/status/error/message")), None):
             raise NotYet("data-failed", f"{subject} has failed: {error}", timeout=min(limit, _ERROR_TIMEOUT))
         cause = "see the snapshot controller and the driver" if snapshot else "it has been deleted"
         message = f"{subject} was not ready within {limit:g}s (--resource-timeout): {cause}"

@@ -37,7 +37,8 @@ from restow_actions.volumes.node_agent import NodeAgent
 from restow_actions.volumes.own_mover import OwnMover
 from restow_actions.volumes.workloads import HeldWorkloads
 
-_RESOURCES = (kinds.VOLUMES, kinds.CLAIMS, kinds.PODS, kinds.SNAPSHOTS, kinds.SNAPSHOT_CONTENTS)
+_SNAPSHOTS = (kinds.SNAPSHOTS, kinds.SNAPSHOT_CONTENTS, kinds.GROUP_SNAPSHOTS, kinds.GROUP_CONTENTS)
+_RESOURCES = (kinds.VOLUMES, kinds.CLAIMS, kinds.PODS, *_SNAPSHOTS)
 _SOURCES = ("volumeName", "dataSource", "dataSourceRef", "selector")
 
 
@@ -97,10 +98,12 @@ class RestoreData(Action):
                 self._fs_backups.restore_pod(
                     item, {name: velero.VolumeData(**data) for name, data in (note or {}).items()}
                 )
-            case kinds.SNAPSHOTS | kinds.SNAPSHOT_CONTENTS if not context.spec.restore_volumes:
+            case resource if resource in _SNAPSHOTS and not context.spec.restore_volumes:
                 item.skip("no-volumes", "--restore-volumes is false")
-            case kinds.SNAPSHOT_CONTENTS:
+            case kinds.SNAPSHOT_CONTENTS | kinds.GROUP_CONTENTS:
                 item.skip("made-anew", "each snapshot that is restored gets a new content")
+            case kinds.GROUP_SNAPSHOTS:
+                self._csi.groups.restore(item)
             case kinds.SNAPSHOTS if note:
                 self._csi.restore_snapshot(item, velero.VolumeData(**note))
             case kinds.VOLUMES if note and note["method"] == "native":

@@ -1,7 +1,9 @@
 """Velero's node agent in the target, and what it needs to bring data back."""
 
+import re
 from functools import cache
 from time import monotonic
+from typing import NamedTuple
 
 from restow import kinds, velero
 from restow.sdk import Context, Obj, Ref, dig, find
@@ -14,6 +16,17 @@ _DAEMON_SETS = "daemonsets.apps"
 _NAMES = ("node-agent", "node-agent-windows")
 _SELECTOR = f"name in ({', '.join(_NAMES)})"
 _FRESH = 5.0  # Seconds for which a list of the agent's Pods will do.
+_IMAGE = re.compile(r"(?P<name>[^@]*?)(?::(?P<tag>[^:/@]+))?(?P<digest>@.*)?")
+
+
+class Release(NamedTuple):
+    """A release of Velero, and a field of a DataDownload's spec that came with it."""
+
+    number: tuple[int, int]
+    field: str
+
+
+V1_16, AFTER_1_18 = Release((1, 16), "nodeOS"), Release((1, 19), "targetVolume/properties/fsType")
 
 
 class NodeAgent:
@@ -53,6 +66,17 @@ class NodeAgent:
         server = dig(self.installed("deployments.apps"), "velero")
         workloads = [server, *(dig(self.installed(_DAEMON_SETS), name) for name in _NAMES)]
         return str(next(iter(find(workloads, "*/spec/template/spec/containers/*/image")), ""))
+
+    def is_before(self, release: Release) -> bool | None:
+        """Tells whether Velero is older, by its image's tag or else its CRDs. None if neither shows it."""
+        if number := release_of(self.image):
+            return number < release.number
+        if (crds := self.installed(kinds.CRDS)) is None:
+            return None
+        if not (crd := crds.get("datadownloads.velero.io")):  # They came with v1.12.
+            return True
+        specs = find(crd, "spec/versions/*/schema/openAPIV3Schema/properties/spec/properties")
+        return not find(specs, f"*/{release.field}") if specs else None
 
     def location(self, data: velero.VolumeData) -> str:
         """The target may call the store by another name than the source did, and give that to another."""
@@ -111,3 +135,14 @@ class NodeAgent:
 def _path_of(location: Obj) -> str:
     storage = dig(location, "spec", "objectStorage") or {}
     return "/".join(str(storage.get(key) or "").strip("/") for key in ("bucket", "prefix")).rstrip("/")
+
+
+def release_of(image: str) -> tuple[int, int] | None:
+    found = re.match(r"v(1)\.(\d+)\.", image_parts(image)[1])
+    return (1, int(found[2])) if found else None
+
+
+def image_parts(image: str) -> tuple[str, str, str]:
+    """The name, tag and digest. A colon before the last slash is a registry's port."""
+    found = _IMAGE.fullmatch(image)
+    return (found["name"], found["tag"] or "", found["digest"] or "") if found else (image, "", "")

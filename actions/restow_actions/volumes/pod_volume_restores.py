@@ -10,13 +10,12 @@ from restow_actions.pods import POD_VOLUME_RESTORES, claims_of, is_terminating_o
 from restow_actions.related import destination_of
 from restow_actions.volumes.method import RERUN, kept_live, listed, not_restorable, only_set
 from restow_actions.volumes.new_volumes import check_writable
-from restow_actions.volumes.node_agent import NodeAgent
+from restow_actions.volumes.node_agent import AFTER_1_18, NodeAgent
 from restow_actions.volumes.requests import Key, is_busy
-from restow_actions.volumes.wait_container import release_of, wait_containers
+from restow_actions.volumes.wait_container import wait_containers
 
 _TYPE = {"apiVersion": "velero.io/v1", "kind": "PodVolumeRestore"}
 _CLAIM_LABEL = "velero.io/pvc-uid"
-_WITHOUT_RESTIC = (1, 19)
 
 
 class PodVolumeRestores:
@@ -38,7 +37,7 @@ class PodVolumeRestores:
         self._agent.check_repository(data)
         if data.driver != "restic":
             return
-        if (release_of(self._agent.image) or (1, 0)) >= _WITHOUT_RESTIC:
+        if self._agent.is_before(AFTER_1_18) is False:
             raise not_restorable(
                 "restic took it, and the target's Velero no longer has restic: use v1.18 or older"
             )
@@ -78,9 +77,8 @@ class PodVolumeRestores:
         for request in requests:
             self._requests.cancel_request(POD_VOLUME_RESTORES, request)
         if busy := next(filter(is_busy, requests), None):
-            message = (
-                f"the PodVolumeRestore {busy['metadata']['name']} of an earlier run is still being cancelled"
-            )
+            state = "being cancelled" if busy["spec"].get("cancel") else "writing"
+            message = f"the PodVolumeRestore {busy['metadata']['name']} of an earlier run is still {state}"
             raise NotYet("data-timeout", message, at_end=True, progress=message)
 
     def _follow(self, item: Item, pod: Obj, volume: str, data: velero.VolumeData) -> str:

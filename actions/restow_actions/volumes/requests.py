@@ -130,13 +130,22 @@ class TransferRequests:
     def cancel(self, key: Key) -> None:
         self._unfinished.pop(key, None)
         ref = self._followed.get(key) or self._latest(key)[0]
-        if request := self._context.cluster.get(ref):
-            self.cancel_request(ref.resource, request)
+        if (request := self._context.cluster.get(ref)) and not self.cancel_request(ref.resource, request):
+            message = f"{_subject(request)} goes on writing: Velero before v1.17 cannot cancel one"
+            self._context.warn("not-cancelled", message)
 
-    def cancel_request(self, resource: str, request: Obj) -> None:
-        if _phase(request) not in _ENDED and not request["spec"].get("cancel"):
-            ref = Ref(resource, self.namespace, request["metadata"]["name"])
-            self._context.cluster.patch(ref, {"spec": {"cancel": True}})
+    def cancel_request(self, resource: str, request: Obj) -> bool:
+        """Stops a request, and returns whether that could be done."""
+        if _phase(request) in _ENDED or request["spec"].get("cancel"):
+            return True
+        cluster, ref = self._context.cluster, Ref(resource, self.namespace, request["metadata"]["name"])
+        request = cluster.patch(ref, {"spec": {"cancel": True}})
+        if request["spec"].get("cancel"):
+            return True
+        # Before v1.17, a PodVolumeRestore has no such field. Left there, it would fill the Pod's namesake.
+        if _phase(request) == "New":
+            cluster.delete(ref)
+        return not is_busy(request)
 
     def _metadata(self, name: str, labels: dict[str, str], owners: list[Obj]) -> Obj:
         return {

@@ -1,20 +1,17 @@
 """The init container that holds a Pod back until the node agent has marked each volume as done."""
 
-import re
 from collections.abc import Iterable
 from typing import Any
 
-from restow import kinds, velero
+from restow import velero
 from restow.sdk import Obj, RestowError, dig, find, parse_quantity
 from restow.util import documents
 from restow.velero.volume_data import WAIT_MOUNTS
 from restow_actions.volumes.method import not_restorable
-from restow_actions.volumes.node_agent import NodeAgent
+from restow_actions.volumes.node_agent import V1_16, NodeAgent, image_parts, release_of
 
 NAMES = (velero.WAIT_CONTAINER, "restic-wait")
 _PLUGIN = "velero.io/pod-volume-restore"
-_IN_VELERO_S_IMAGE = (1, 16)  # Before, the helper had an image of its own.
-_IMAGE = re.compile(r"(?P<name>[^@]*?)(?::(?P<tag>[^:/@]+))?(?P<digest>@.*)?")
 _LOCKED_DOWN = {
     "runAsUser": 1000,
     "runAsNonRoot": True,
@@ -22,6 +19,7 @@ _LOCKED_DOWN = {
     "capabilities": {"drop": ["ALL"]},
     "seccompProfile": {"type": "RuntimeDefault"},
 }
+_IDENTITY = ("runAsUser", "runAsGroup")
 _SECURITY_KEYS: dict[str, tuple[str, Any]] = {
     "secCtxRunAsUser": ("runAsUser", int),
     "secCtxRunAsGroup": ("runAsGroup", int),
@@ -40,7 +38,6 @@ class WaitContainer:
 
     def for_pod(self, pod: Obj, volumes: Iterable[str], mark: str) -> Obj:
         fields = {"POD_NAMESPACE": "metadata.namespace", "POD_NAME": "metadata.name"}
-        own = dig(next(iter(find(pod, "spec/containers/*")), None), "securityContext")
         return {
             "name": velero.WAIT_CONTAINER,
             "image": self._image,
@@ -51,23 +48,23 @@ class WaitContainer:
                 for name, path in fields.items()
             ],
             "resources": self._resources,
-            "securityContext": self._security or (_LOCKED_DOWN if own is None else own),
+            "securityContext": self._security or _as_the_workload(pod),
             "volumeMounts": [{"name": name, "mountPath": WAIT_MOUNTS + name} for name in sorted(volumes)],
         }
 
     def _choose_image(self, agent: NodeAgent) -> str:
         image, advice = agent.image, f"give the wait container's image in a ConfigMap for {_PLUGIN}"
-        (name, tag, _), chosen = _parts(image), self._config.get("image", "")
+        (name, tag, _), chosen = image_parts(image), self._config.get("image", "")
         if "/" in chosen:  # Velero passes over any other.
-            return f"{chosen}:{tag}" if tag and not any(_parts(chosen)[1:]) else chosen
+            return f"{chosen}:{tag}" if tag and not any(image_parts(chosen)[1:]) else chosen
         if not image:
             raise not_restorable(f"Velero's image is unknown: {advice}")
-        if release := release_of(image):  # Velero's digest is not the helper's, so only the tag is kept.
-            return f"{name}-restore-helper:{tag}" if release < _IN_VELERO_S_IMAGE else image
-        if _has_crds_before_1_16(agent):
-            cause = f"Velero before v1.16 has no restore helper in its image, and {image} names no release"
-            raise not_restorable(f"{cause}: {advice}")
-        return image
+        if not agent.is_before(V1_16):
+            return image
+        if release_of(image):  # Velero's digest is not the helper's, so only the tag is kept.
+            return f"{name}-restore-helper:{tag}"
+        cause = f"Velero before v1.16 has no restore helper in its image, and {image} names no release"
+        raise not_restorable(f"{cause}: {advice}")
 
     def _amounts(self) -> Obj:
         amounts: Obj = {"requests": {}, "limits": {}}
@@ -96,6 +93,18 @@ class WaitContainer:
         return context
 
 
+def _as_the_workload(pod: Obj) -> Obj:
+    """Returns a security context with the Pod's own user. Another could not enter a volume of mode 0700."""
+    own: Obj | None = dig(next(iter(find(pod, "spec/containers/*")), None), "securityContext")
+    if own is not None:
+        return own
+    shared = dig(pod, "spec", "securityContext") or {}
+    context = _LOCKED_DOWN | {key: shared[key] for key in _IDENTITY if shared.get(key) is not None}
+    if context["runAsUser"] == 0:
+        del context["runAsNonRoot"]
+    return context
+
+
 def waited_for(pod: Obj | None) -> list[str]:
     """The volumes that a Pod's wait container watches."""
     mounts = find(wait_containers(pod), "*/volumeMounts/*")
@@ -104,26 +113,6 @@ def waited_for(pod: Obj | None) -> list[str]:
 
 def wait_containers(pod: Obj | None) -> list[Obj]:
     return [each for each in find(pod, "spec/initContainers/*") if each.get("name") == velero.WAIT_CONTAINER]
-
-
-def release_of(image: str) -> tuple[int, int] | None:
-    found = re.match(r"v(1)\.(\d+)\.", _parts(image)[1])
-    return (1, int(found[2])) if found else None
-
-
-def _has_crds_before_1_16(agent: NodeAgent) -> bool:
-    """A digest does not tell the release. DataDownloads came with v1.12, and their nodeOS with v1.16."""
-    if (crds := agent.installed(kinds.CRDS)) is None:
-        return False
-    crd = crds.get("datadownloads.velero.io")
-    schemas = find(crd, "spec/versions/*/schema/openAPIV3Schema/properties/spec/properties")
-    return not crd or any("nodeOS" not in fields for fields in schemas)
-
-
-def _parts(image: str) -> tuple[str, str, str]:
-    """The name, tag and digest. A colon before the last slash is a registry's port."""
-    found = _IMAGE.fullmatch(image)
-    return (found["name"], found["tag"] or "", found["digest"] or "") if found else (image, "", "")
 
 
 def _config(agent: NodeAgent) -> tuple[dict[str, str], str]:

@@ -263,6 +263,8 @@ class _VolumeRecords:
             "os": _text(status, "nodeOS"),
             "timeout": _text(self._manifest, "spec", "csiSnapshotTimeout") or _text(spec, "operationTimeout"),
         }
+        if file_system := _text(spec, "sourceFSType"):
+            details["fsType"] = file_system
         snapshot, mover = _text(status, "snapshotID"), _text(spec, "datamover")
         data = VolumeData("moved", snapshot, _fault(status), driver=mover, details=details)
         return self._stored(data, _text(spec, "sourceNamespace") or ref.namespace, upload)

@@ -98,6 +98,7 @@ BEHAVIOUR = (
         "update-crds, delete-crds, delete-namespaces, delete-claims, delete-volumes, delete-snapshots, "
         "source-gone, relax-webhooks.",
     ),
+    Flag("--skip-default-resource-modifier", "Do not apply the default rules of the target's Velero."),
     Flag("--wait", "Wait for workloads and PVCs to be ready."),
     Flag("--fail-on CODES", "Exit with 1 on these warnings, or on 'any'."),
     Flag("--resource-timeout 10m", "How long to wait for any one thing.", shape="one"),

@@ -13,6 +13,7 @@ from restow.kinds.apis import ALL_APIS, LATEST, builtin_apis
 from restow.kinds.catalog import BUILT_IN, Catalog, apis_defined_by
 from restow.model.codes import refuse_bad_requests
 from restow.model.errors import ItemError, RestowError, listing, suggestion
+from restow.model.filter_policies import POLICY_FIELDS
 from restow.model.objects import Obj, Ref
 from restow.model.result import Notice
 from restow.model.spec import RestoreSpec
@@ -28,6 +29,7 @@ SECRET_HIDDEN = "secret-hidden"
 FILTERS = {
     *(f"{way}_{what}" for way in ("included", "excluded") for what in ("namespaces", "resources", "names")),
     *("include_cluster_resources", "label_selector", "or_label_selectors"),
+    *POLICY_FIELDS,
 }
 
 

@@ -93,7 +93,7 @@ class Reconciler:
     def _validate_and_start(self, restore: Obj) -> bool:
         try:
             spec, source = (
-                self._objects.with_modifiers(spec_of(restore)),
+                self._objects.with_config_maps(spec_of(restore)),
                 self._objects.backup_source(restore),
             )
         except RestowError as error:

@@ -18,7 +18,7 @@ from restow.nodeagent.sources import APIS
 from restow.stores.catalog import SCHEDULE_LABEL, BackupInfo, passed_over
 from restow.util.documents import validate
 from restow.util.globs import matches_any
-from restow.velero.options import ALLOW, POD_VOLUME_TIMEOUT, allowed_by, with_rules_of
+from restow.velero.options import ALLOW, POD_VOLUME_TIMEOUT, allowed_by, named_config_maps
 from restow.velero.restore import VELERO_FIELDS, label_value
 
 RESTORES = Api("restores.velero.io", "velero.io/v1", "Restore", namespaced=True)
@@ -32,7 +32,8 @@ JOBS = APIS["jobs.batch"]
 SOURCES = ("backupName", "scheduleName")
 
 # The fields of Velero's own type. Our others are for the service's callers, whatever a CRD lets through.
-HONOURED = {RestoreSpec.model_fields[name].alias for name in (*VELERO_FIELDS, "resource_modifier")}
+_OF_CONFIG_MAPS = ("resource_modifier", "resource_policy", "skip_default_resource_modifier")
+HONOURED = {RestoreSpec.model_fields[name].alias for name in (*VELERO_FIELDS, *_OF_CONFIG_MAPS)}
 
 
 def spec_of(restore: Obj) -> RestoreSpec:
@@ -158,15 +159,14 @@ class VeleroObjects:
         newer = (backup for backup in backups if _started(backup) > _started(chosen))
         return chosen, [BackupInfo(b["metadata"]["name"], dig(b, "status", "phase") or "New") for b in newer]
 
-    def with_modifiers(self, spec: RestoreSpec) -> RestoreSpec:
-        """Returns the spec with the rules of its resource modifier's ConfigMap.
+    def with_config_maps(self, spec: RestoreSpec) -> RestoreSpec:
+        """Returns the spec with the rules and the filters of the ConfigMaps that it names.
 
-        The controller reads it, because the service may be writing to another cluster.
+        The controller reads them, because the service may be writing to another cluster.
         """
-        if not spec.resource_modifier:
-            return spec
-        name = spec.resource_modifier.name
-        source = f"the ConfigMap {self.namespace}/{name}"
-        if not (found := self._named(CONFIG_MAPS, name)):
-            raise RestowError(f"spec: resourceModifier: {source} does not exist")
-        return with_rules_of({"kind": "ConfigMap", "data": found.get("data")}, spec, source)
+        for option, name, read in named_config_maps(spec):
+            source = f"the ConfigMap {self.namespace}/{name}"
+            if not (found := self._named(CONFIG_MAPS, name)):
+                raise RestowError(f"spec: {option}: {source} does not exist")
+            spec = read({"kind": "ConfigMap", "data": found.get("data")}, spec, source)
+        return spec

@@ -33,7 +33,7 @@ class Api(NamedTuple):
 
 
 LATEST = (1, 34)  # The newest with a server to test and rehearse on, and so the default target.
-TABLE_END = (1, 36)  # The table goes on to here from the source of k8s.io/api.
+TABLE_END = (1, 37)  # The table goes on to here from the source of k8s.io/api.
 
 # Resources that a second group serves or once served, and the name that they go by today.
 SUCCESSORS = {
@@ -47,8 +47,8 @@ SUCCESSORS = {
 }
 
 
-def _read_table() -> Iterator[tuple[Api, range]]:
-    """Yields each API in apis.txt, with the minor releases that serve it by default."""
+def _read_table() -> Iterator[tuple[Api, str]]:
+    """Yields each API in apis.txt, with its span of releases, such as `8-22`."""
     group = ""
     for line in files(__package__).joinpath("apis.txt").read_text().splitlines():
         if not line or line.startswith("#"):
@@ -68,7 +68,7 @@ def _read_table() -> Iterator[tuple[Api, range]]:
                 has_status="s" in traits,
                 creatable="r" not in traits,
             )
-            yield api, _minors(span)
+            yield api, span
 
 
 def _minors(span: str) -> range:
@@ -78,7 +78,9 @@ def _minors(span: str) -> range:
     return range(int(introduced), int(removed) if removed else TABLE_END[1] + 1)
 
 
-_SERVED_BY = dict(_read_table())
+_SPANS = dict(_read_table())
+_SERVED_BY = {api: _minors(span) for api, span in _SPANS.items()}
+_REMOVED = {(api.api_version, api.kind) for api, span in _SPANS.items() if "-" in span}
 
 # Every version ever, each resource's preferred one first.
 ALL_APIS = list(_SERVED_BY)
@@ -88,3 +90,8 @@ def builtin_apis(version: tuple[int, int]) -> list[Api]:
     """Returns the APIs that a release serves by default. One past the table counts as its last."""
     _, minor = min(version, TABLE_END)
     return [api for api, minors in _SERVED_BY.items() if minor in minors]
+
+
+def may_be_served(api_version: str, kind: str, version: tuple[int, int]) -> bool:
+    """Tells whether a release past the table may serve an API that the table's last does not."""
+    return version > TABLE_END and (api_version, kind) not in _REMOVED

@@ -16,10 +16,8 @@ VOLUMES = "persistentvolumes"
 SNAPSHOTS = "volumesnapshots.snapshot.storage.k8s.io"
 SNAPSHOT_CONTENTS = "volumesnapshotcontents.snapshot.storage.k8s.io"
 SNAPSHOT_CLASSES = "volumesnapshotclasses.snapshot.storage.k8s.io"
-GROUP_SNAPSHOTS = (
-    "volumegroupsnapshots.groupsnapshot.storage.k8s.io",
-    "volumegroupsnapshotcontents.groupsnapshot.storage.k8s.io",
-)
+GROUP_SNAPSHOTS = "volumegroupsnapshots.groupsnapshot.storage.k8s.io"
+GROUP_CONTENTS = "volumegroupsnapshotcontents.groupsnapshot.storage.k8s.io"
 STORAGE_CLASSES = "storageclasses.storage.k8s.io"
 PRIORITY_CLASSES = "priorityclasses.scheduling.k8s.io"
 RUNTIME_CLASSES = "runtimeclasses.node.k8s.io"
@@ -176,7 +174,9 @@ _TRAITS = {
     CRDS: Traits("delete-crds", "update-crds", holds_objects=True, assumed="if served"),
     VOLUMES: Traits("delete-volumes"),
     CLAIMS: Traits("delete-claims"),
-    **dict.fromkeys((SNAPSHOTS, SNAPSHOT_CONTENTS, *GROUP_SNAPSHOTS), Traits("delete-snapshots")),
+    **dict.fromkeys(
+        (SNAPSHOTS, SNAPSHOT_CONTENTS, GROUP_SNAPSHOTS, GROUP_CONTENTS), Traits("delete-snapshots")
+    ),
     **dict.fromkeys((STORAGE_CLASSES, PRIORITY_CLASSES, RUNTIME_CLASSES), Traits(assumed="if only needed")),
     **dict.fromkeys((PODS, REPLICA_SETS, "endpointslices.discovery.k8s.io"), Traits(made_again=True)),
     "controllerrevisions.apps": Traits(made_again=True, optional=True),

@@ -53,6 +53,8 @@ class ResolvedOptions:
     origins: Mapping[str, Origin]  # By the field of the spec. One that has its default is absent.
     config_maps: tuple[str, ...] | None  # Those that gave mappings. None if they could not be listed.
     warnings: tuple[Notice, ...]
+    # The ConfigMap with the default rules of the target's Velero, if they apply. None if that is unknown.
+    default_rules: str | None = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,7 +76,8 @@ class Plan:
     versions: dict[Ref, str] = field(default_factory=dict)  # To read in another than the preferred one.
     stand_ins: set[Ref] = field(default_factory=set)  # Namespaces that items need and the backup lacks.
     # Selects an item that an action needs. Gives what must be written for it, itself last; or nothing.
-    bring: Callable[[Ref], list[Ref]] = lambda ref: []
+    # The flag takes it past the filters for namespaces and resources.
+    bring: Callable[[Ref, bool], list[Ref]] = lambda ref, must_include: []
     needed: set[Ref] = field(default_factory=set)  # Those selected only because others need them.
     item_warnings: dict[Ref, list[Notice]] = field(default_factory=dict)
     warnings: list[Notice] = field(default_factory=list)

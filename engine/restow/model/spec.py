@@ -13,6 +13,7 @@ from pydantic.alias_generators import to_camel
 
 from restow.model.codes import all_codes
 from restow.model.errors import suggestion
+from restow.model.filter_policies import ClusterPolicy, NamespacePolicies
 from restow.model.hooks import Hooks
 from restow.model.selectors import LabelSelector
 from restow.util.documents import Document, Model, validate
@@ -154,8 +155,8 @@ class UploaderConfig(Model):
     parallel_files_download: Annotated[int, Field(ge=0)] = 0
 
 
-class ResourceModifier(Model):
-    """Names a ConfigMap of rules in the target."""
+class ConfigMapName(Model):
+    """Names a ConfigMap in Velero's namespace."""
 
     kind: Annotated[Literal["configmap"], from_text(str.lower)] = "configmap"
     name: Name
@@ -185,6 +186,9 @@ class RestoreSpec(Model):
     include_cluster_resources: bool | None = None
     label_selector: LabelSelector | None = None
     or_label_selectors: Annotated[tuple[LabelSelector, ...], from_text(_alternatives)] = ()
+    namespaced_filter_policies: NamespacePolicies = ()
+    cluster_scoped_filter_policy: ClusterPolicy | None = None
+    resource_policy: ConfigMapName | None = None  # It holds the two above.
     with_dependencies: bool = False
     resource_priorities: Globs = ()
 
@@ -204,7 +208,8 @@ class RestoreSpec(Model):
     rewrite_service_names: bool = True
     rules: tuple[Annotated[Document, BeforeValidator(_document)], ...] = ()
     profiles: tuple[Annotated[Document, BeforeValidator(_document)], ...] = ()
-    resource_modifier: ResourceModifier | None = None
+    resource_modifier: ConfigMapName | None = None  # It holds rules.
+    skip_default_resource_modifier: bool = False
     velero_namespace: Annotated[Plain, AfterValidator(lambda name: name and _namespace(name))] = "velero"
 
     preserve_node_ports: bool = False

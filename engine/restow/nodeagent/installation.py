@@ -19,6 +19,7 @@ from restow.nodeagent.sources import (
     namespace_of,
 )
 from restow.util.syntax import parse_duration
+from restow.velero.flags import flag_of
 
 Version = tuple[int, int, int]
 
@@ -37,6 +38,7 @@ _AGENT_FIELDS = {
     "restorepvc",
     "cachepvc",
     "privilegedfsbackup",
+    "csisnapshotmetadataserviceconfigs",
 }
 
 # The tolerations that Velero hands on to the pods that it makes.
@@ -160,12 +162,7 @@ class Component:
         return self.flag(self.role.flag) or ("node-agent-config" if fixed else "")
 
     def flag(self, name: str) -> str:
-        """Returns a flag's last value, with each `$(VARIABLE)` that has a plain value filled in."""
-        line = " ".join(map(str, find(self.container, "command/*") + find(self.container, "args/*")))
-        values = re.findall(rf"""(?<!\S)--{name}(?:=|\s+(?!--))["']?([^\s"']*)""", line)
-        variables = {dig(entry, "name"): dig(entry, "value") for entry in find(self.container, "env/*")}
-        last = values[-1] if values else ""
-        return re.sub(r"\$\((\w+)\)", lambda found: str(variables.get(found[1]) or found[0]), last)
+        return flag_of(self.container, name)
 
     def duration(self, flag: str) -> float:
         try:

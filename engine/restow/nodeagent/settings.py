@@ -134,20 +134,31 @@ class LoadConcurrency(VeleroSettings):
     prepare_queue_length: StrictInt = 0
 
 
-class BackupClaim(VeleroSettings):
+class MoverClaim(VeleroSettings):
+    """Names what the agent copies into Velero's namespace, for a driver that looks beside the PVC."""
+
+    secret_names: tuple[Name, ...] = ()
+    config_map_names: tuple[Name, ...] = ()
+
+
+class BackupClaim(MoverClaim):
     storage_class: str = ""
     read_only: StrictBool = False
     spc_no_relabeling: StrictBool = False
     annotations: dict[str, str] = {}  # noqa: RUF012
 
 
-class RestoreClaim(VeleroSettings):
+class RestoreClaim(MoverClaim):
     ignore_delay_binding: StrictBool = False
 
 
 class CacheClaim(VeleroSettings):
     storage_class: str = ""
     resident_threshold: StrictInt = Field(default=0, alias="residentThresholdInMB")
+
+
+class SnapshotMetadataService(VeleroSettings):
+    sa_name: Name = ""
 
 
 class AgentSettings(PodSettings):
@@ -158,6 +169,7 @@ class AgentSettings(PodSettings):
     restore_claim: RestoreClaim | None = Field(default=None, alias="restorePVC")
     cache_claim: CacheClaim | None = Field(default=None, alias="cachePVC")
     privileged_fs_backup: StrictBool = False
+    csi_snapshot_metadata_service_configs: SnapshotMetadataService | None = None
 
 
 S = TypeVar("S", bound=VeleroSettings)

@@ -12,6 +12,12 @@ from restow.rollbacks.judge import holds_data
 from restow.targets.cluster.edits import is_made_by_kubernetes
 from restow.targets.cluster.ownership import OwnerIndex, contents_of
 
+# The fields by which a snapshot names its content.
+_CONTENTS = {
+    "volumeSnapshotContentName": kinds.SNAPSHOT_CONTENTS,
+    "volumeGroupSnapshotContentName": kinds.GROUP_CONTENTS,
+}
+
 
 class Cascade:
     """Follows a deletion through the cluster as it is now, both for the plan and before each deletion."""
@@ -96,9 +102,10 @@ class Cascade:
     def _only_points_at_a_snapshot(self, live: Live) -> bool:
         """Returns whether the restore made it for a backup's snapshot, which stays when it is deleted."""
         body = made.body if (made := self.created.get(live.uid)) else None
-        if name := dig(body, "spec", "source", "volumeSnapshotContentName"):
-            content = self._reader.find(Ref(kinds.SNAPSHOT_CONTENTS, "", name))
-            return not content or _is_retained(content.body)
+        for field, resource in _CONTENTS.items():
+            if name := dig(body, "spec", "source", field):
+                content = self._reader.find(Ref(resource, "", name))
+                return not content or _is_retained(content.body)
         return _is_retained(body)
 
     def _contents(self, holder: Live) -> list[Live]:

@@ -27,6 +27,7 @@ def _option_facts(options: ResolvedOptions) -> dict[str, str]:
         "Unfinished": unfinished if origins.get("name") is Origin.CLUSTER else "",
         "Options": carried and f"{carried}, from the transform that wrote the backup",
         "Mappings": _mappings_fact(options),
+        "Rules": _rules_fact(options),
         "Provider": options.provider,
     }
 
@@ -37,3 +38,10 @@ def _mappings_fact(options: ResolvedOptions) -> str:
         return f"none from the target, as this account may not list the ConfigMaps in {namespace}"
     names = ", ".join(f"{namespace}/{name}" for name in options.config_maps)
     return names and f"from the target's ConfigMaps {names}"
+
+
+def _rules_fact(options: ResolvedOptions) -> str:
+    namespace, name = options.spec.velero_namespace, options.default_rules
+    if name is None:
+        return f"none from the target, as this account may not list the Deployments in {namespace}"
+    return name and f"Velero's default ones, from the target's ConfigMap {namespace}/{name}"

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from restow.backup.archive import Backup
 from restow.kinds import VOLUMES
+from restow.kinds.paths import find
 from restow.kinds.profiles import profiles_of
 from restow.model.errors import RestowError
 from restow.model.objects import Obj, Ref
@@ -15,10 +16,12 @@ from restow.run.target import Target
 from restow.run.unfinished import unfinished_restore
 from restow.sdk import Role
 from restow.util.documents import validate
-from restow.velero.options import LABEL, from_config_maps, plugins_of, with_rules_of
+from restow.velero.flags import flag_of
+from restow.velero.options import LABEL, from_config_maps, named_config_maps, plugins_of, with_rules_of
 from restow.velero.restore import default_restore_name
 
 _NEED_A_CLUSTER = {"existing_resource_policy", "existing_resource_policies", "wait"}
+_DEFAULT_RULES_FLAG = "default-resource-modifier-configmap"
 
 
 def resolve_options(given: RestoreSpec, backup: Backup, target: Target) -> ResolvedOptions:
@@ -26,11 +29,19 @@ def resolve_options(given: RestoreSpec, backup: Backup, target: Target) -> Resol
     carried, refused = _options_of_backup(given, backup)
     config_maps = _config_maps(given.velero_namespace, target)
     sources = {
-        Origin.CALLER: _with_named_rules(given, target),
+        Origin.CALLER: _with_named_config_maps(given, target),
         Origin.BACKUP: carried,
         Origin.CLUSTER: _options_of_cluster(config_maps or [], given.velero_namespace, backup.applied),
     }
     spec = sources[Origin.CALLER].over(carried).over(sources[Origin.CLUSTER])
+    warnings = [Notice("option-ignored", why) for why in (*refused, *_idle_options(spec, target.mode))]
+    if default_rules := _default_rules_name(spec, backup, target):
+        ref = Ref("configmaps", spec.velero_namespace, default_rules)
+        if found := target.live(ref):
+            spec = with_rules_of(found, spec, f"Velero's default rules, {ref}")
+        else:  # Velero goes on too.
+            warnings.append(Notice("config-missing", f"Velero's default rules, {ref}, do not exist"))
+            default_rules = ""
     origins = {name: origin for origin in reversed(sources) for name in sources[origin].model_fields_set}
     if target.mode.online and not spec.name:
         if unfinished := unfinished_restore(spec, backup, target):
@@ -43,7 +54,8 @@ def resolve_options(given: RestoreSpec, backup: Backup, target: Target) -> Resol
         ),
         origins,
         None if config_maps is None else tuple(str(each["metadata"]["name"]) for each in config_maps),
-        tuple(Notice("option-ignored", why) for why in (*refused, *_idle_options(spec, target.mode))),
+        tuple(warnings),
+        default_rules,
     )
 
 
@@ -70,13 +82,24 @@ def _may_be_switched_off(given: RestoreSpec) -> Iterator[str]:
             yield action.name
 
 
-def _with_named_rules(given: RestoreSpec, target: Target) -> RestoreSpec:
-    if not given.resource_modifier:
-        return given
-    ref = Ref("configmaps", given.velero_namespace, given.resource_modifier.name)
-    if not (rules := target.live(ref)):
-        raise RestowError(f"resourceModifier: {ref} is not in the file or the target. Put it in either")
-    return with_rules_of(rules, given, str(ref))
+def _with_named_config_maps(spec: RestoreSpec, target: Target) -> RestoreSpec:
+    for option, name, read in named_config_maps(spec):
+        ref = Ref("configmaps", spec.velero_namespace, name)
+        if not (found := target.live(ref)):
+            raise RestowError(f"{option}: {ref} is not in the file or the target. Put it in either")
+        spec = read(found, spec, str(ref))
+    return spec
+
+
+def _default_rules_name(spec: RestoreSpec, backup: Backup, target: Target) -> str | None:
+    """Names the ConfigMap that the target's Velero applies to a restore without rules. None if unknown."""
+    is_declined = spec.rules or spec.skip_default_resource_modifier or backup.undo_of
+    if is_declined or not (spec.velero_namespace and target.mode.online):
+        return ""
+    if (servers := target.live_list("deployments.apps", spec.velero_namespace, "", 0)) is None:
+        return None
+    containers = find(servers, "*/spec/template/spec/containers/*")
+    return next(filter(None, (flag_of(each, _DEFAULT_RULES_FLAG) for each in containers)), "")
 
 
 def _config_maps(namespace: str, target: Target) -> list[Obj] | None:

@@ -212,7 +212,7 @@ class Scheduler:
         assert item
         needs, item.needs = item.needs, []
         for need in needs:
-            if not (refs := self._plan.bring(need)):
+            if not (refs := self._plan.bring(need, need in item._must_include)):
                 item.warn("need-missing", f"it needs {need}, which is not in the backup or is filtered out")
             for position, ref in enumerate(refs):
                 if not self._has_begun(ref):

@@ -23,8 +23,8 @@ class Cluster(Protocol):
     def create(self, obj: Obj) -> Obj:
         """Creates an object. If its name is taken, returns the live one, so that a rerun adopts it."""
 
-    def patch(self, ref: Ref, patch: Obj) -> Obj:
-        """Applies a merge patch."""
+    def patch(self, ref: Ref, patch: Obj, subresource: str = "") -> Obj:
+        """Applies a merge patch, to the object or to a subresource such as `status`."""
 
     def delete(self, ref: Ref) -> None: ...
 

@@ -40,6 +40,8 @@ class Item:
     operations: dict[tuple[str, str], bool] = field(default_factory=dict)
 
     _findings: Findings | None = field(default=None, init=False, repr=False, compare=False)  # The target's.
+    # Those of `needs` that a plugin wants whatever the filters for namespaces and resources say.
+    _must_include: tuple[Ref, ...] = field(default=(), init=False, repr=False, compare=False)
     # The maps that reading `labels` or `annotations` has added, each with whether it had been null.
     _added_maps: tuple[tuple[str, bool], ...] = field(default=(), init=False, repr=False, compare=False)
 

@@ -1,5 +1,6 @@
 """Transforms objects and uploaded backups. Neither touches a store or a cluster."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -123,7 +124,9 @@ class RecycledTransformer:
 
 def _refuse_what_needs_a_backup(spec: RestoreSpec) -> None:
     options = spec.model_dump(exclude_defaults=True, by_alias=True)
-    if filters := [key for key in options if key.startswith(("include", "exclude")) or "Selector" in key]:
+    if filters := [
+        key for key in options if re.search("^include|^exclude|Selector|FilterPolic|^resourcePolicy", key)
+    ]:
         raise RestowError(f"spec: {', '.join(filters)}: filters do not apply to single objects")
     if spec.preview_plugins:
         raise RestowError("spec: previewPlugins: plugins do not run on single objects; upload a backup")

@@ -46,7 +46,7 @@ def _gcloud_file() -> Path:
 
 def _endpoint(location: Location) -> str:
     """Returns the endpoint without the JSON API's path, since obstore speaks the XML API at the root."""
-    if url := location.url("storeEndpoint"):
+    if url := location.url("storeEndpoint", default_scheme="https"):  # The plugin's manual gives a bare host.
         return urlsplit(url)._replace(path="").geturl()
     return f"https://storage.{domain}" if (domain := location.config.get("universeDomain")) else ""
 

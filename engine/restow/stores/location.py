@@ -62,9 +62,11 @@ class Location:
             raise RestowError(f"{self.label}: {key} should be true or false")
         return value
 
-    def url(self, key: str) -> str:
+    def url(self, key: str, default_scheme: str = "") -> str:
         """Returns an endpoint. Messages show it, so one with a password or a signature is refused."""
         url = self.config.get(key, "").rstrip("/")
+        if url and default_scheme and "://" not in url:
+            url = f"{default_scheme}://{url}"
         if url and not re.fullmatch(_PLAIN_URL, url, re.ASCII):
             raise RestowError(f"{self.label}: {key} should be like https://HOST:PORT, with no user or query")
         return url

@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import Any
 
 from restow.kinds import CRDS, traits_of
-from restow.kinds.apis import builtin_apis
+from restow.kinds.apis import TABLE_END, builtin_apis, may_be_served
 from restow.kinds.catalog import BUILT_IN, Catalog, current
 from restow.model.errors import ItemError, ItemSkipped, RestowError
 from restow.model.objects import Obj, Ref, dumps, group_of, qualified
@@ -18,6 +18,7 @@ from restow.run.target import BatchTarget, Run, Written, crd_failed
 from restow.sdk import Item
 
 OLDEST = (1, 9)
+_TABLE_ENDS = "restow's table of APIs ends at {}.{}".format(*TABLE_END)
 _AS_SAVED = -1  # In place of a digest. No hash is this.
 
 
@@ -60,6 +61,9 @@ class OfflineTarget(BatchTarget):
 
     def begin(self, run: Run) -> None:
         super().begin(run)
+        if self.catalog.version > TABLE_END:
+            unknown = f"What Kubernetes {self.destination.version} has added or removed is unknown"
+            run.remark(f"{unknown}: {_TABLE_ENDS}.")
         self._numbered = array("q", [0]) * len(run.file_modes)  # A dict would take ten times the memory.
 
     def take_output(self) -> Output:
@@ -87,13 +91,18 @@ class OfflineTarget(BatchTarget):
         api_version, kind = item.body["apiVersion"], item.body["kind"]
         api = self.catalog.served(api_version, kind)
         if not api and item.resource in BUILT_IN:
-            message = f"Kubernetes {self.destination.version} does not serve {api_version} {kind} by default"
-            self.findings_of(item).warn("not-served", message)
+            self.findings_of(item).warn(*self._not_in_table(api_version, kind))
         resource = api.resource if api else qualified(item.ref[0].partition(".")[0], group_of(api_version))
         metadata = item.body["metadata"]
         place = resource, metadata.get("namespace", ""), metadata["name"]
         stays = item.ref == place
         return item.ref if stays else Ref(*place)
+
+    def _not_in_table(self, api_version: str, kind: str) -> tuple[str, str]:
+        release, api = f"Kubernetes {self.destination.version}", f"{api_version} {kind}"
+        if may_be_served(api_version, kind, self.catalog.version):
+            return "api-unknown", f"it is unknown whether {release} serves {api}: {_TABLE_ENDS}"
+        return "not-served", f"{release} does not serve {api} by default"
 
     def _keep_place(self, ref: Ref, saved: Obj) -> int | None:
         """Reserves an unchanged object's place, and returns its number. None means it needs `place`."""

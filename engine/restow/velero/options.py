@@ -2,13 +2,14 @@
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from restow.kinds.paths import dig
 from restow.model.errors import RestowError, suggestion
+from restow.model.filter_policies import POLICY_FIELDS, ResourcePolicy
 from restow.model.objects import Obj
 from restow.model.spec import RestoreSpec, is_option
 from restow.util.documents import Document, Model, validate
@@ -106,10 +107,10 @@ def read_spec(path: str | PathLike[str]) -> RestoreSpec:
     for value in values:
         if value.get("kind") != "ConfigMap":
             spec = _from_value(_with_profiles_read(value, Path(path).parent), source).over(spec)
-    for config_map in list(config_maps):
-        if spec.resource_modifier and dig(config_map, "metadata", "name") == spec.resource_modifier.name:
-            config_maps.remove(config_map)
-            spec = with_rules_of(config_map, spec, source)
+    for _, name, read in named_config_maps(spec):
+        if found := next((each for each in config_maps if dig(each, "metadata", "name") == name), None):
+            config_maps.remove(found)
+            spec = read(found, spec, source)
     return spec.over(from_config_maps(config_maps, source))
 
 
@@ -127,6 +128,31 @@ def with_rules_of(config_map: Obj, spec: RestoreSpec, source: str) -> RestoreSpe
     """The spec with the ConfigMap that its `resourceModifier` names as the first of its rules."""
     rules = Document(source=source, text=json.dumps(config_map, ensure_ascii=False))
     return spec.model_copy(update={"resource_modifier": None, "rules": (rules, *spec.rules)})
+
+
+def with_policy_of(config_map: Obj, spec: RestoreSpec, source: str) -> RestoreSpec:
+    """The spec with the filters in the ConfigMap that its `resourcePolicy` names."""
+    if any(getattr(spec, field) for field in POLICY_FIELDS):
+        raise RestowError("give either resourcePolicy or the filter policies themselves, not both")
+    texts = [*data.values()] if isinstance(data := config_map.get("data"), dict) else []
+    if len(texts) != 1 or not isinstance(texts[0], str):
+        raise RestowError(f"{source}: a resource policy's ConfigMap must have one key, with YAML as text")
+    if len(values := Document(source=source, text=texts[0]).values()) != 1:
+        raise RestowError(f"{source}: a resource policy must be one YAML document")
+    policy = validate(ResourcePolicy, values[0], source)
+    filters = {field: getattr(policy, field) for field in POLICY_FIELDS}
+    return spec.model_copy(update={"resource_policy": None, **filters})
+
+
+def named_config_maps(
+    spec: RestoreSpec,
+) -> list[tuple[str, str, Callable[[Obj, RestoreSpec, str], RestoreSpec]]]:
+    """Returns each option that names a ConfigMap, that name, and the function that takes its content in."""
+    options = (
+        ("resourceModifier", spec.resource_modifier, with_rules_of),
+        ("resourcePolicy", spec.resource_policy, with_policy_of),
+    )
+    return [(option, named.name, read) for option, named, read in options if named]
 
 
 def allowed_by(restore: Obj) -> tuple[str, ...]:

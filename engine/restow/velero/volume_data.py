@@ -13,6 +13,9 @@ WAIT_MOUNTS = "/restores/"  # Where that has the volumes.
 MOVER_LABEL = "velero.io/dynamic-pv-restore"
 # Among the details of the data, where `volumes restore` wants the volume made. It is then bound at once.
 PLACEMENT = "placement"
+# The data movers that Velero's node agent runs. All names but the last stand for the one that copies files.
+FILE_MOVERS, BLOCK_MOVER = ("", "velero", "velero-fs"), "velero-block"
+BUILT_IN_MOVERS = (*FILE_MOVERS, BLOCK_MOVER)
 
 Method = Literal["native", "files", "moved", "csi"]
 _PHRASES: dict[Method, str] = {

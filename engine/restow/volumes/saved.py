@@ -11,16 +11,10 @@ from restow.kinds.quantities import parse_quantity
 from restow.model.errors import RestowError, listing, suggestion
 from restow.model.notes import Notes
 from restow.model.objects import Obj, Ref
-from restow.velero.volume_data import VolumeData
+from restow.velero.volume_data import FILE_MOVERS, VolumeData
 
 # The kind of repository that each uploader and each data mover writes.
-REPOSITORY_TYPES = {
-    "": "kopia",
-    "kopia": "kopia",
-    "velero": "kopia",
-    "velero-fs": "kopia",
-    "restic": "restic",
-}
+REPOSITORY_TYPES = dict.fromkeys((*FILE_MOVERS, "kopia"), "kopia") | {"restic": "restic"}
 
 
 @dataclass(frozen=True)

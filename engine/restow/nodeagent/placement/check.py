@@ -6,6 +6,7 @@ from restow import kinds
 from restow.kinds.paths import dig
 from restow.model.notes import Notes
 from restow.sdk import Action, Context, Item, ItemError, Obj, Order, Ref, RestowError, Role
+from restow.velero.volume_data import BUILT_IN_MOVERS
 
 _NO_NODE = "no-node-qualifies"
 _ADVICE = "See `restow placement`. If an autoscaler will add a node, give --allow no-node-qualifies"
@@ -65,7 +66,7 @@ def _downloads(context: Context) -> dict[Ref, str]:
 def _system_of_mover(notes: Obj) -> str:
     """Returns the operating system of a PVC's mover, or an empty string if it needs none."""
     data = Notes(notes).volume_data
-    is_moved = dig(data, "method") == "moved" and dig(data, "driver") in (None, "velero")
+    is_moved = dig(data, "method") == "moved" and (dig(data, "driver") or "") in BUILT_IN_MOVERS
     is_there = dig(data, "snapshot") and not dig(data, "fault")
     return (dig(data, "details", "os") or "linux") if is_moved and is_there else ""
 

@@ -23,6 +23,7 @@ from restow.nodeagent.sources import (
     parse_time,
     warning_events,
 )
+from restow.velero.volume_data import BUILT_IN_MOVERS
 
 NO_NODE = "no-node-qualifies"
 CONTRADICTION = "affinity-contradicts"
@@ -47,7 +48,7 @@ class Diagnosis:
     def of_waiting(self) -> Iterator[Obj]:
         for resource in (UPLOADS, DOWNLOADS):
             for transfer in self.cluster.list(resource, self.cluster.namespace):
-                is_veleros = dig(transfer, "spec", "datamover") in (None, "", "velero")
+                is_veleros = (dig(transfer, "spec", "datamover") or "") in BUILT_IN_MOVERS
                 if is_veleros and dig(transfer, "status", "phase") == "Accepted":
                     yield self._of(transfer)
 

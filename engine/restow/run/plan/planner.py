@@ -73,12 +73,19 @@ def make_plan(
 
 
 def _bring(
-    selected: set[Ref], twins: dict[Ref, Ref], backup: Backup, filters: Filters, spec: RestoreSpec, need: Ref
+    selected: set[Ref],
+    twins: dict[Ref, Ref],
+    backup: Backup,
+    filters: Filters,
+    spec: RestoreSpec,
+    need: Ref,
+    must_include: bool,
 ) -> list[Ref]:
     ref = twins.get(need, need)
     if ref in selected:
         return [ref]
-    if ref not in backup.entries or not filters.admits_needed(ref, vital=False):
+    may_come = not filters.bars_name(ref) if must_include else filters.admits_needed(ref, vital=False)
+    if ref not in backup.entries or not may_come:
         return []
     before = needed([ref], backup.entries.keys() - selected, backup, filters, spec) - {ref}
     selected.update(before, [ref])

@@ -14,6 +14,7 @@ from restow.kinds.profiles import profiles_of
 from restow.model.errors import suggestion
 from restow.model.objects import Ref
 from restow.model.result import Notice
+from restow.model.selectors import LabelSelector
 from restow.model.spec import RestoreSpec, StatusFilter
 from restow.util.globs import glob_matcher, is_literal
 from restow.util.typos import near_miss
@@ -48,7 +49,8 @@ class Spelling:
             *self._resource_patterns((*other_resources, *spec.existing_resource_policies)),
             *self._name_patterns(spec.included_names, wanted=True),
             *self._name_patterns(spec.excluded_names),
-            *self._excluded_labels(spec),
+            *self._excluded_labels(spec.selectors),
+            *self._policies(spec),
             *self._profiled_resources(spec),
         ]
 
@@ -96,6 +98,18 @@ class Spelling:
                     yield _typo(message, meant)
                 elif wanted:
                     yield Notice("pattern-unmatched", message)
+
+    def _policies(self, spec: RestoreSpec) -> Iterator[Notice]:
+        """Checks a resource policy. With its namespace misspelt, it would let everything through."""
+        namespaced = spec.namespaced_filter_policies
+        yield from self._namespace_patterns([name for policy in namespaced for name in policy.namespaces])
+        for policy in filter(None, (*namespaced, spec.cluster_scoped_filter_policy)):
+            for each in policy.resource_filters:
+                yield from self._resource_patterns(each.kinds)
+                yield from self._excluded_labels(each.selectors)
+                resources = [name for kind in each.kinds for name in self._resources_of(kind)]
+                names = {*map(itemgetter(2), self._refs(resources))}
+                yield from _check("name", (*each.names, *each.excluded_names), names, wanted=False)
 
     def _profiled_resources(self, spec: RestoreSpec) -> Iterator[Notice]:
         """Checks the resources in a user's profiles, which apply only under their exact names."""
@@ -148,9 +162,9 @@ class Spelling:
             names = {*map(itemgetter(2), self._refs(resources))}
             yield from _check(f"name of {resource}" if resource else "name", own, names, wanted)
 
-    def _excluded_labels(self, spec: RestoreSpec) -> Iterator[Notice]:
+    def _excluded_labels(self, selectors: Iterable[LabelSelector]) -> Iterator[Notice]:
         """Checks the labels that selectors exclude, since a misspelt `tier!=db` holds for everything."""
-        for rule in (rule for selector in spec.selectors for rule in selector.exclusions):
+        for rule in (rule for selector in selectors for rule in selector.exclusions):
             own = [f"{rule.key}={value}" for value in rule.values] or [rule.key]
             labels = {f"{key}={value}" if rule.values else key for key, value in self._labels}
             yield from _check("label", own, labels, wanted=False)

@@ -21,6 +21,7 @@ from restow.velero.pb.shared_pb2 import Empty
 from restow.velero.restore import restore_object
 
 SERVICES = {"RestoreItemAction": "generated.RestoreItemAction", "RestoreItemActionV2": "v2.RestoreItemAction"}
+_MUST_INCLUDE = "restore.velero.io/must-include-additional-items"
 
 
 class PluginRestore:
@@ -79,6 +80,8 @@ class HostedAction(Action):
     def apply(self, item: Item, context: Context) -> None:
         if not self._scope.admits(item):
             return
+        item.annotations.pop(_MUST_INCLUDE, None)  # Only a plugin may ask for that, and not the backup.
+        item._drop_unused_maps()
         request = v1.ExecuteRequest(
             plugin=self.name,
             item=dumps(_with_managed_fields(item)),
@@ -93,6 +96,8 @@ class HostedAction(Action):
         if reply.item and reply.item != b"null":
             self._adopt(object_from(reply.item, self.name), item)
         item.needs += map(_ref_of, reply.additional_items)
+        if item.annotations.pop(_MUST_INCLUDE, None) == "true":
+            item._must_include += (*map(_ref_of, reply.additional_items),)
         if reply.wait_for_additional_items and not context.mode.preview:
             timeout = reply.additional_items_ready_timeout.ToTimedelta().total_seconds() or None
             item.conditions.append(partial(self._check_ready, item, reply.additional_items, timeout))

@@ -124,9 +124,10 @@ class TaskCluster:
         self.polls.note_write(api, namespace, made["metadata"]["name"], made)
         return made
 
-    def patch(self, ref: Ref, patch: Obj) -> Obj:
+    def patch(self, ref: Ref, patch: Obj, subresource: str = "") -> Obj:
         api = self._api(ref)
-        patched = self.client.request("PATCH", api.path(ref.namespace, ref.name), patch).body
+        path = f"{api.path(ref.namespace, ref.name)}/{subresource}".rstrip("/")
+        patched = self.client.request("PATCH", path, patch).body
         self.polls.note_write(api, ref.namespace, ref.name, patched)
         return patched
 

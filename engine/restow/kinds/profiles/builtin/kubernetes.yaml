@@ -140,6 +140,9 @@ resources:
   # Made anew in the name of whoever restores it, a node's request might be approved without anyone looking.
   certificatesigningrequests.certificates.k8s.io:
     skip: {reason: source-cluster, when: {path: spec/username, in: "system:{node,bootstrap}:*"}}
+  # A kubelet asks for each in the name of one Pod, which it knows by its UID.
+  podcertificaterequests.certificates.k8s.io:
+    skip: {reason: source-cluster}
   "{flowschemas,prioritylevelconfigurations}.flowcontrol.apiserver.k8s.io":
     skip: {reason: source-cluster, when: {annotation: apf.kubernetes.io/autoupdate-spec=true}}
   flowschemas.flowcontrol.apiserver.k8s.io:
