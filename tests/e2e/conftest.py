@@ -41,20 +41,21 @@ def velero_programs(pytestconfig):
 
 
 @pytest.fixture(scope="session")
-def velero(velero_programs, node):
+def velero(velero_programs, node, request):
     binary, plugins = velero_programs
     if not binary.with_name("velero-restore-helper").is_file():
         pytest.skip(f"it needs velero-restore-helper beside {binary}")
     if CSI:
-        hostpath.install(node, Path(CSI).resolve(strict=True))
+        request.getfixturevalue("csi_driver")
     return Velero(node, binary, plugins, csi=bool(CSI))
 
 
 @pytest.fixture(scope="session")
-def csi_driver():
+def csi_driver(node):
     if not CSI:
         programs = ", ".join(hostpath.PROGRAMS)
         pytest.skip(f"it needs $RESTOW_TEST_CSI to name a folder with the snapshot CRDs and {programs}")
+    hostpath.install(node, Path(CSI).resolve(strict=True))
 
 
 @pytest.fixture(scope="session")

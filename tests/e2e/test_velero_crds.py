@@ -54,11 +54,9 @@ def test_the_restore_that_a_plugin_is_given(faults):
 
 def test_the_backup_and_the_pod_volume_backups_of_a_published_copy(faults, tmp_path):
     saved = Saved("files", "shop")
-    saved.record["spec"]["node"] = "node"  # Velero's own have it, and the CRD requires it.
+    saved.record["spec"] |= {"node": "node", "repoIdentifier": ""}  # As in those that Velero writes.
     original = saved.write(tmp_path)
-    restow.Store.open(tmp_path).publish(
-        original, "copy", restow.RestoreSpec(namespace_mapping="shop:copy"), share_volume_data=True
-    )
+    restow.Store.open(tmp_path).publish(original, "copy", share_volume_data=True)
     folder = tmp_path / "backups/copy"
     [record] = unzipped((folder / "copy-podvolumebackups.json.gz").read_bytes())
     assert (faults(json.loads((folder / "velero-backup.json").read_text())), faults(record)) == ([], [])

@@ -33,7 +33,7 @@ def test_they_apply_unless_the_restore_declines_or_has_its_own(restored, cluster
     cluster.create(o.config_map("house", data={"rules": RULES % "default"}), velero)
     run = restored([o.config_map("it", data={"by": "backup"})], velero_namespace=velero, **options)
     assert cluster.get("configmaps", ns, "it")["data"] == {"by": by}
-    assert (f"{velero}/house" in run.summary.preview.facts.get("Rules", "")) == (by == "default")
+    assert (f"{velero}/house" in run.summary.preview.target.get("Rules", "")) == (by == "default")
 
 
 def test_a_restore_says_if_they_do_not_exist(restored, velero):
