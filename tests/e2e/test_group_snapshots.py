@@ -11,7 +11,7 @@ from support.velero import PATIENCE
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
 
-GROUP_API, CLAIMS = "groupsnapshot.storage.k8s.io/v1beta2", ("left", "right")
+GROUP_API, CLAIMS = "groupsnapshot.storage.k8s.io/v1", ("left", "right")
 ON_HOSTPATH = {"storageClassName": "hostpath", "resources": {"requests": {"storage": "10Mi"}}}
 
 
@@ -48,7 +48,7 @@ def as_saved(node, namespace):
 
 def test_a_group_and_its_members_come_back_once_their_objects_are_gone(node, csi_driver, restored, ns):
     if not node.get(kinds.CRDS, "", kinds.GROUP_CONTENTS):
-        pytest.skip("it needs the CRDs of group snapshots in $RESTOW_TEST_CSI")
+        pytest.skip("it needs the v1 CRDs of group snapshots in $RESTOW_TEST_CSI")
     node.create(
         obj(GROUP_API, "VolumeGroupSnapshotClass", ns, driver=hostpath.DRIVER, deletionPolicy="Retain")
     )
