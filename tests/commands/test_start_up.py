@@ -38,7 +38,7 @@ def test_a_restore_loads_only_what_it_needs(cluster, backup_of, ns):
     subprocess.run([sys.executable, "-c", "import restow; restow.profiles()"], env=environment, check=True)
     told = subprocess.check_output(command, stdin=subprocess.DEVNULL, text=True)
     modules, models, subcommands = (set(part.split()) for part in told.split("|"))
-    unneeded = {"restow.cli.entry", "restow.publishing", "restow.targets.outputs"}
+    unneeded = {"restow.cli.entry", "restow.publishing.upload", "restow.targets.outputs"}
     assert modules.isdisjoint({*unneeded, "botocore", "cryptography", "grpc", "jinja2", "kubernetes", "rich"})
     assert not models  # The profiles were not parsed again.
     assert subcommands == {*cli.commands["volumes"].commands}

@@ -89,9 +89,10 @@ class _Removal:
         for label, resources in _OF_MOVERS.items() if self._lease.velero_namespace else ():
             for resource in resources:
                 yield from self._made(resource, self._lease.velero_namespace, label)
-        for content in self._made(kinds.SNAPSHOT_CONTENTS, label=kinds.RESTORE_LABEL):
-            if dig(content.body, "spec", "deletionPolicy") == "Retain":  # Its snapshot is the backup's.
-                yield content
+        for resource in (kinds.SNAPSHOT_CONTENTS, kinds.GROUP_CONTENTS):
+            for content in self._made(resource, label=kinds.RESTORE_LABEL):
+                if dig(content.body, "spec", "deletionPolicy") == "Retain":  # Its snapshot is the backup's.
+                    yield content
 
     def _reclaim_volumes(self, staging: set[Ref]) -> Iterator[Live]:
         """Has the provisioners delete the drill's volumes once their PVCs have gone, and yields them."""
