@@ -148,6 +148,10 @@ BROKEN = {
     "is given twice": HEAD + HEAD,
     "render it first": HEAD + "data: {{ .Values.data }}",
     "cut short": yaml.safe_dump(as_list([config_map("bad")])).partition("\nkind: List")[0],
+    "it is not an object": yaml.safe_dump(secret()).partition("kind:")[0],
+    "is not an object with": "apiVersion: cert-manager.io/v1\nkind: Certificate\n",
+    "an error of kubectl": "Error from server (Forbidden): secrets is forbidden\n",
+    "in place of objects": "error: You must be logged in to the server (Unauthorized)\n",
     "only one page": [as_list([config_map("bad")]) | {"metadata": {"continue": "token"}}],
     "no valid apiVersion": HEAD.replace("apiVersion", "apiversion"),
     "no valid metadata.name": HEAD.replace("{name", "{generateName"),
@@ -185,6 +189,14 @@ def test_what_was_not_read_makes_a_run_incomplete(folder, tmp_path):
     assert (len(run.objects), run.summary.exit_status) == (3, 1)
     assert [each.code for each in run.summary.shortfalls] == ["file-unread"] * 2
     assert transform(path, allow=["file-unread"]).summary.exit_status == 0
+
+
+def test_objects_behind_a_link_or_in_a_compressed_file_are_missed(folder, tmp_path):
+    path = folder({"own/all.yaml": TEXT, "more.yaml.gz": gzip.compress(HEAD.encode())})
+    (path / "inside").symlink_to("own")
+    (path / "outside").symlink_to(tmp_path)
+    missed = [each.message.partition(":")[0] for each in transform(path).summary.shortfalls]
+    assert missed == ["more.yaml.gz", "outside"]
 
 
 def test_files_without_objects_are_only_reported(folder):
@@ -315,7 +327,7 @@ def test_what_lies_beside_a_backup_does_not_pass_for_it(folder):
 
 def test_masked_values_are_never_restored_as_a_secrets():
     masks = ["***HIDDEN***", "pg://a:***TOKEN_PASSWORD_A1***@db", "16 bytes long", "(hidden)", "<redacted>"]
-    masks += ["ENC[AES256_GCM,data:AA==,type:str]", "++++++++"]
+    masks += ["ENC[AES256_GCM,data:AA==,type:str]", "++++++++", "**REDACTED**", "db.domain0000000001"]
     secrets = [secret("real", "it is 16 bytes long")]
     for number, mask in enumerate(masks):
         secrets += [
@@ -327,6 +339,16 @@ def test_masked_values_are_never_restored_as_a_secrets():
         assert [each["metadata"]["name"] for each in run.objects if each["kind"] == "Secret"] == ["real"]
         assert {str(each.outcome) for each in run.results if each.reason == "value-masked"} == {outcome}
         assert run.summary.exit_status == status
+
+
+def test_a_mask_counts_in_a_key_a_description_and_a_secrets_metadata():
+    objects = [
+        config_map("key", {"x-ipv4-0000000001-x": "a"}),
+        config_map("description", {"description": "***HIDDEN***"}),
+        obj("v1", "Secret", "annotated", annotations={"host": "***HIDDEN***"}),
+    ]
+    run = transform(stream(objects))
+    assert {run.outcome(name) for name in ("key", "description", "annotated")} == {"failed: value-masked"}
 
 
 def test_a_mask_fails_any_object_until_a_rule_replaces_it(tmp_path):

@@ -14,14 +14,12 @@ from restow_actions.related import destination_of, refuse
 # These may stand in any part of any text.
 _MASK = re.compile(
     r"\*\*\*(HIDDEN|TOKEN_\w+)\*\*\*"  # troubleshoot.sh
-    r"|x-(ipv4|ipv6|mac)-\d{10}-x"  # must-gather-clean
+    r"|x-(ipv4|ipv6|mac)-\d{10}-x|domain\d{10}\b"  # must-gather-clean
     r"|ENC\[AES256_GCM,data:"  # SOPS
     r"|\((?<!\w \()hidden(, changed)?\)"  # restow, but not a remark in a sentence
 )
 # These take the place of a Secret's whole value: in a must-gather, in kubectl's and Argo CD's diffs, by hand.
-_WHOLE_MASK = re.compile(
-    r"\d+ bytes long|\*{3,}( \((before|after)\))?|\+{8,}|[<\[]redacted[>\]]|redacted", re.I
-)
+_WHOLE_MASK = re.compile(r"\d+ bytes long|\*{3,}( \((before|after)\))?|\+{8,}|[<\[*]*redacted[>\]*]*", re.I)
 _REDACTED = re.compile(r'REDACTED|(\{"auths":)?\{"REDACTED":\{\}\}\}?')  # By --redact.
 
 
@@ -41,7 +39,8 @@ class MaskedValues(Action):
 
     def apply(self, item: Item, context: Context) -> None:
         is_secret = item.resource == kinds.SECRETS
-        if not (masked := _masked_keys(item, context) if is_secret else [*_masked_paths(item)]):
+        masked = _masked_keys(item, context) if is_secret else []
+        if not (masked := masked or [*(_masked_paths(item) if context.from_dump else ())]):
             return
         message = f"it has a mask in place of the value of {listing(masked)}"
         if context.policy_for(item.resource) == "none" and context.live(destination_of(item, context)):
@@ -69,10 +68,13 @@ def _masked_keys(secret: Item, context: Context) -> list[str]:
 
 
 def _masked_paths(item: Item) -> Iterator[str]:
+    ignored = kinds.LAST_APPLIED, "managedFields", *(["description"] if item.resource == kinds.CRDS else ())
+
     def walk(value: Any, *steps: str) -> Iterator[str]:
         if isinstance(value, dict | list):
             for key, child in value.items() if isinstance(value, dict) else enumerate(value):
-                yield from () if key in ("description", kinds.LAST_APPLIED) else walk(child, *steps, str(key))
+                if key not in ignored:
+                    yield from walk(key if _MASK.search(str(key)) else child, *steps, str(key))
         elif isinstance(value, str) and _MASK.search(value):
             yield pointer(steps)
 

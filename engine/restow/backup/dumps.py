@@ -25,6 +25,7 @@ from restow.util.processes import from_forks
 
 WORTH_FORKING = 1 << 20  # The size of the files to parse.
 _MOST_FAULTS = 20
+_COMPRESSED = "it is compressed: decompress it, or give it by itself"
 # What macOS, git and Rancher's operator keep for themselves.
 _BOOKKEEPING = re.compile(r"(^|/)(\.DS_Store$|\.git/|filters/filters\.json$)")
 
@@ -65,7 +66,9 @@ class Dump:
         path, _, data, fault = member
         if _BOOKKEEPING.search(path):
             return
-        if not path or is_manifest(path):
+        if path.endswith((".gz", ".xz")) and is_manifest(path[:-3]):
+            data, fault = b"", _COMPRESSED
+        if not path or is_manifest(path) or fault in (_COMPRESSED, sources.LINK_TO_FOLDER):
             name = posixpath.normpath(path) if path else self._backup.label
             self._files.append(_File(name, self._store(data, fault)))
         else:

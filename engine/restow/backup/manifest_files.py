@@ -26,6 +26,9 @@ _JSON_START = re.compile(r'\s*(\{\s*"|\[\s*[{"])')
 _NOT_SPACE = re.compile(r"[^\s\ufeff]")
 _DOCUMENT_START = re.compile(r"^(?:%.*\n){0,9}\ufeff?---(?=\s)", re.M)
 _ITEMS = re.compile(r"^items:\r?\n(?=( *)- )", re.M)
+_KUBECTL_ERROR = re.compile(
+    rb"(Error from server|Unable to connect to the server|The connection to the server)\b|error: .*\s*\Z"
+)
 _ENCRYPTED = "it is encrypted. Restore it with Rancher's operator, or take a backup without encryption"
 
 
@@ -49,6 +52,8 @@ class Contents(NamedTuple):
 
 def read_objects(source: str, data: bytes) -> Contents:
     """Returns what is in a file. One that cannot be parsed to its end gives a fault, and no object."""
+    if _KUBECTL_ERROR.match(data):
+        return Contents([], [f"{source}: it starts with an error of kubectl, in place of objects"])
     contents, others, size = Contents([], []), list[str](), 0
     try:
         for place, value in (entry for each in parse(source, data) for entry in _entries(*each)):
@@ -184,7 +189,14 @@ def _is_meant_as_object(value: Any) -> bool:
     fields = {key.lower(): field for key, field in value.items()}
     is_typed = bool(fields.keys() & {"metadata", "items"} and fields.keys() & {"apiversion", "kind"})
     is_known = str(fields.get("kind")).removesuffix("List") in {*_KINDS, ""}
-    return is_typed or is_known or bool(dig(fields, "metadata", "name"))
+    return is_typed or is_known or _is_cut_short(value) or bool(dig(fields, "metadata", "name"))
+
+
+def _is_cut_short(value: Obj) -> bool:
+    """kubectl prints the keys in alphabetical order, so a Secret's data comes before its kind and name."""
+    has_version = re.fullmatch(r"(.+\..+/|\w+/)?v\d\w*", str(value.get("apiVersion")))
+    ends_early = all(str(key) < "kind" for key in value) or value.keys() == {"apiVersion", "kind"}
+    return bool(has_version) and ends_early
 
 
 def _fault(value: Any) -> str:

@@ -20,6 +20,7 @@ from restow.model.errors import RestowError
 MAX_INFLATED_SIZE = 64 << 30
 MANIFEST = "velero-backup.json"
 ARCHIVES = ".gz", ".tgz", ".tar", ".xz", ".txz", ".zip"
+LINK_TO_FOLDER = "it is a link to another folder, and restow follows no links"
 
 _SUFFIX = re.compile(r"(-data)?\.(tar\.gz|tgz|tar|tar\.xz|txz|zip)$|(?<=.)\.(ya?ml|jsonl?)(\.[gx]z)?$")
 _SIGNATURES = {
@@ -109,6 +110,8 @@ def read_folder(root: Path, below: str = "") -> Iterator[Member]:
         path, status = below + entry.name, entry.stat(follow_symlinks=False)
         if stat.S_ISDIR(status.st_mode):
             yield from read_folder(root, path + "/") if entry.name != ".git" else ()
+        elif entry.is_dir() and not Path(entry.path).resolve().is_relative_to(root.resolve()):
+            yield path, 0, b"", LINK_TO_FOLDER
         elif not stat.S_ISREG(status.st_mode):
             yield path, 0, b"", tar.NOT_A_FILE
         elif status.st_size > tar.MAX_FILE_SIZE and status.st_size > size_limit(path):
