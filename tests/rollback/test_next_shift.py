@@ -13,9 +13,12 @@ from threading import Event
 import pytest
 
 import restow
+from restow.backup.layout import pack_item
 from restow.kube.client import Client
 from restow.kube.reader import Reader
+from restow.model.objects import Ref
 from restow.targets.cluster.sharing import lock, storage
+from restow.targets.cluster.undo import whole_file
 from support import objects as o
 from support.clusters import eventually
 from support.proxy import faulty
@@ -308,6 +311,86 @@ def test_a_journal_in_a_namespace_speaks_only_for_that_namespace(cluster, ns, ca
     assert all(why in caplog.text for why in entries)
     assert cluster.get("configmaps", f"{ns}-other", "settings") == theirs
     cluster.call("DELETE", cluster.path("secrets", ns))
+
+
+@pytest.mark.parametrize("suffix", ["tar.gz", "files", "json"])
+def test_a_journal_in_a_namespace_cannot_pass_one_kind_off_as_another(cluster, ns, suffix):
+    cluster.create(o.config_map(), ns)
+    ref, file, key = Ref("configmaps", ns, ns), f"a-12345678.{suffix}", bytes(32)
+    role = o.obj(f"{o.RBAC}/v1", "ClusterRole", ns, namespace=ns)
+    role["metadata"]["uid"] = "old"
+    saved = pack_item(ref, role) if suffix == "tar.gz" else whole_file(ns, pack_item(ref, role))
+    header = {"formatVersion": 2, "restore": ns, "backup": "", "cluster": "", "server": "s", "context": ""}
+    lines = header | {"started": "2026-01-01T00:00:00+00:00"}, {"op": "delete", "ref": ref, "savedIn": file}
+    journal = "".join(f"{json.dumps(each)}\n" for each in lines).encode()
+    with closing(Client(connect(cluster))) as client:
+        stream = storage.StreamWriter(client, ns, ns)
+        stream.put_key(ns, key)
+        frames = storage.Frame.of("a-12345678.journal", journal), storage.Frame.of(file, saved, ns, key)
+        stream.unsent = b"".join(frame.packed() for frame in frames)
+        stream.send()
+        try:
+            with pytest.raises(restow.RestowError, match=r"another object in the place|no journal of"):
+                roll_back(cluster, ns)
+        finally:
+            stream.delete()
+    assert cluster.get(f"clusterroles.{o.RBAC}", "", ns) is None
+
+
+def test_a_copy_with_a_bad_time_does_not_break_the_list(cluster, ns):
+    cluster.create(o.config_map(), ns)
+    header = {"formatVersion": 2, "restore": ns, "backup": "", "cluster": "", "server": "s", "context": ""}
+    line = f"{json.dumps(header | {'started': '1799999999'})}\n".encode()
+    with closing(Client(connect(cluster))) as client:
+        stream = storage.StreamWriter(client, ns, ns)
+        stream.unsent = storage.Frame.of("a-12345678.journal", line).packed()
+        stream.send()
+        try:
+            assert listed(cluster, ns) == []
+        finally:
+            stream.delete()
+
+
+def test_a_copy_that_was_cut_off_takes_no_recreated_object_for_a_new_one(
+    cluster, ns, restored, tmp_path, move
+):
+    def only_the_first_batch(exchange):
+        if "/kube-system/secrets/" in exchange.path and exchange.command in ("PATCH", "DELETE"):
+            return exchange.answer(403, {"message": "denied by a policy"})
+        return exchange.pass_on()
+
+    cluster.create(o.service(), ns)
+    objects = [o.config_map(), o.service(spec={"clusterIP": "None"})]
+    with faulty(cluster, tmp_path, only_the_first_batch) as proxy:
+        run = restored(objects, into=proxy, name=ns, existing_resource_policy="recreate")
+    assert run.outcome("web") == "updated: recreated"
+    move()
+    assert roll_back(cluster, ns).outcome("web") == "failed: not-in-journal"
+    assert cluster.get("services", ns, "web")
+
+
+def without_lists_at(path, cluster, tmp_path):
+    """A server fails a whole list if it cannot decrypt one of its Secrets."""
+
+    def handle(exchange):
+        if exchange.command == "GET" and exchange.path.startswith(f"{path}?"):
+            return exchange.answer(500, {"message": "unable to transform key"})
+        return exchange.pass_on()
+
+    return faulty(cluster, tmp_path, handle)
+
+
+def test_a_restore_goes_on_though_secrets_cannot_be_listed(cluster, ns, restored, tmp_path):
+    with without_lists_at(cluster.path("secrets", ns), cluster, tmp_path) as proxy:
+        run = restored([o.config_map()], into=proxy, name=ns)
+    assert run.outcome("settings") == "created"
+    assert any(each.startswith("Only this machine has the journal") for each in run.summary.remarks)
+
+
+def test_ones_own_rollback_needs_no_list_of_all_secrets(overwriting, cluster, ns, tmp_path):
+    with without_lists_at("/api/v1/secrets", cluster, tmp_path) as proxy:
+        assert roll_back(proxy, ns).summary.exit_status == 0
+    assert (contents(cluster, ns), copies_of(cluster, ns)) == (overwriting, [])
 
 
 @pytest.mark.parametrize("obstacle", ["quota", "two namespaces"])

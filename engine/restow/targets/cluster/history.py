@@ -338,10 +338,10 @@ def _home_of(journal: Path) -> str:
 
 
 def header_in(line: bytes, path: Path) -> Header | None:
-    with suppress(ValidationError, ValueError, LookupError, TypeError):
+    with suppress(ValidationError, ValueError, LookupError, TypeError, OverflowError):
         fields = loads(line)
         if fields["formatVersion"] > FORMAT_VERSION:
             raise RestowError(f"{path} was written by a newer restow: upgrade to read it")
-        TypeAdapter(AwareDatetime).validate_python(fields["started"])
+        TypeAdapter(AwareDatetime).validate_python(datetime.fromisoformat(fields["started"])).astimezone(UTC)
         return TypeAdapter(Header).validate_python([fields[key] for key in Header._fields])
     return None

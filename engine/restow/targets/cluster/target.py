@@ -123,7 +123,9 @@ class ClusterTarget(Target):
         if self.mode is Mode.RESTORE and self.keeps_a_journal and not self._undoing:
             self._journal.open_or_refuse(self.undo_dir, self.journal_header(name, run.backup_name))
         if self.shared:
-            self.shared.expect(_destination(run, ref) for stage in run.plan.stages for ref in stage.refs)
+            policies = run.spec.existing_resource_policy, *run.spec.existing_resource_policies.values()
+            refs = (_destination(run, ref) for stage in run.plan.stages for ref in stage.refs)
+            self.shared.expect(refs, recreates="recreate" in policies)
         self._undo = UndoFile(self.undo_dir, name, self.shared)
         self._polls.selector = f"{kinds.RESTORE_LABEL}={label_value(name)}"
         session = Session(

@@ -55,8 +55,10 @@ class SharedJournals:
 
     def fetch(self, restore: str = "", namespaces: Collection[str] = ()) -> None:
         """Reads the copies of one restore, or of all. `namespaces` help an account that cannot list all."""
-        own = (each.home for each in histories(self._folder) if not restore or each.header.restore == restore)
-        places = {"", SYSTEM, self._reader.client.namespace, *namespaces, *own}
+        own = [each for each in histories(self._folder) if not restore or each.header.restore == restore]
+        places = {SYSTEM, *namespaces, *(file.home for each in own for file in each.files)} - {""}
+        if not (restore and own):  # Or its journals tell where its copies are.
+            places |= {"", self._reader.client.namespace}
         self._runs = {}
         for stream in find_streams(self._reader, places, restore):
             folder = Path(self._scratch, f"{stream.home}.{stream.run}")
@@ -164,7 +166,10 @@ class SharedJournals:
         for entry in entries:
             for why in overreach(entry, home, self._reader):
                 raise ValueError(why)
-            if entry.saved_in and not _FILE_NAME.fullmatch(entry.saved_in):
+            suffix = ".files" if entry.op == "files" else ".tar.gz"  # By which `_write_saved` checks it.
+            if entry.saved_in and not (
+                _FILE_NAME.fullmatch(entry.saved_in) and entry.saved_in.endswith(suffix)
+            ):
                 raise ValueError(f"it names the file {entry.saved_in!r}")
 
     def _write_saved(self, path: Path, data: bytes, home: str, restore: str) -> None:

@@ -10,7 +10,7 @@ from threading import Condition, Event, Thread
 from restow import kinds
 from restow.kinds.paths import dig
 from restow.kinds.quantities import parse_quantity
-from restow.kube.errors import ApiError, reading_the_cluster
+from restow.kube.errors import ApiError
 from restow.kube.reader import Reader
 from restow.model.errors import ItemError, RestowError
 from restow.model.objects import Obj, Ref, dumps, loads
@@ -49,14 +49,17 @@ class SharedJournal:
         self._keys: dict[str, bytes] = {}
         self._keys_to_put: set[str] = set()
         self._expected: dict[Ref, int] = {}  # Each with the count of additions at which it is in the cluster.
+        self._recreates = False
         self._secrets_to_come = Counter[str]()
 
     def hold(self, restore: str, namespaces: Collection[str], home: str = "") -> None:
         """Locks the restore and chooses the copy's home. Raises RestowError if someone else is at work."""
         if self._lock or self.why_not:
             return
-        with reading_the_cluster():
+        try:
             homes = [home] if home else self._homes_for(restore, namespaces)
+        except ApiError as error:
+            homes, self.why_not = [], str(error)
         for each in homes:
             try:
                 self._lock = RestoreLock(self._reader.client, each, restore, self._cancel)
@@ -86,11 +89,16 @@ class SharedJournal:
             note_home(journal, self.home)
             self._add(journal.name, header)
 
-    def expect(self, refs: Iterable[Ref]) -> None:
-        """Names the objects that the latest journal's run may create, in their order."""
+    def expect(self, refs: Iterable[Ref], recreates: bool = False) -> None:
+        """Names the objects that the latest journal's run may create, in their order.
+
+        If the run `recreates`, its creations wait for the copy, which gets no plan. Otherwise a rollback
+        from a copy that was cut off would take a recreated object for a new one, and delete it.
+        """
         if self._journals:
             named = [ref for ref in refs if self.home in (SYSTEM, ref.namespace)]
-            self._add(self._journals[-1].stem + PLAN, dumps([[*ref] for ref in named]))
+            self._add(self._journals[-1].stem + PLAN, dumps([] if recreates else [[*ref] for ref in named]))
+            self._recreates = recreates
             self._expected = dict.fromkeys(named, self._added)
             self._secrets_to_come = Counter(ref.namespace for ref in named if ref.resource == kinds.SECRETS)
 
@@ -115,7 +123,7 @@ class SharedJournal:
 
     def _may_lag(self, operation: str, ref: Ref) -> bool:
         """Tells whether a rollback could do without the entry, by a look at the live object."""
-        if operation in ("create", "written"):
+        if operation == "written" or (operation == "create" and not self._recreates):
             return ref in self._expected and self._expected[ref] <= self._sent
         return operation in ("refused", "undone") and self._sent > 0
 
