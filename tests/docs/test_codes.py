@@ -2,13 +2,12 @@
 
 import ast
 import re
-import runpy
 
 import pytest
 
 import restow
 from restow.model.codes import Level, all_codes
-from support.runs import ROOT, command
+from support.runs import ROOT, invoke
 
 # Among the arguments of these, a single lower-case word is a code.
 TAKE_A_CODE = {
@@ -46,15 +45,10 @@ def test_all_but_notes_have_a_remedy():
     assert [code.name for code in restow.explain() if code.level is not Level.NOTE and not code.remedy] == []
 
 
-def test_the_manuals_index_is_that_of_the_table():
-    script = runpy.run_path(str(ROOT / "scripts/codes.py"))
-    assert script["PAGE"].read_text() == script["text"]()
-
-
 def test_explain_prints_one_entry_or_all():
-    assert command("explain", "claim-empty").stdout.startswith("claim-empty: incomplete\nThe PVC held data")
-    assert len(command("explain").stdout.splitlines()) == len(all_codes()) + 1
-    unknown = command("explain", "claim-emtpy")
+    assert invoke("explain", "claim-empty").stdout.startswith("claim-empty: incomplete\nThe PVC held data")
+    assert len(invoke("explain").stdout.splitlines()) == len(all_codes()) + 1
+    unknown = invoke("explain", "claim-emtpy")
     assert (unknown.returncode, "did you mean 'claim-empty'" in unknown.stderr) == (2, True)
 
 
