@@ -78,6 +78,7 @@ class Simulation(OfflineTarget):
         backup = SimpleNamespace(
             name="b",
             applied={},
+            is_dump=False,
             notes={},
             entries={},
             by_resource={},

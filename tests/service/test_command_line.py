@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import pytest
 import yaml
 
-from restow.cli import entry
+from restow.cli import program
 from restow.model.errors import RestowError
 from restow.service import Client
 from restow.v1 import restow_pb2 as pb
@@ -69,7 +69,7 @@ def restoring(tmp_path, cluster, store, ns, monkeypatch, capsys):
 
     def run(*flags):
         monkeypatch.setattr("sys.argv", ["restow", "restore", "--server", str(service.address), *flags])
-        return entry._run(), capsys.readouterr().err
+        return program._run(), capsys.readouterr().err
 
     with serving(tmp_path, cluster) as (service, _):
         run.address = str(service.address)

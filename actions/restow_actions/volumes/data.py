@@ -98,14 +98,8 @@ class RestoreData(Action):
                 self._fs_backups.restore_pod(
                     item, {name: velero.VolumeData(**data) for name, data in (note or {}).items()}
                 )
-            case resource if resource in _SNAPSHOTS and not context.spec.restore_volumes:
-                item.skip("no-volumes", "--restore-volumes is false")
-            case kinds.SNAPSHOT_CONTENTS | kinds.GROUP_CONTENTS:
-                item.skip("made-anew", "each snapshot that is restored gets a new content")
-            case kinds.GROUP_SNAPSHOTS:
-                self._csi.groups.restore(item)
-            case kinds.SNAPSHOTS if note:
-                self._csi.restore_snapshot(item, velero.VolumeData(**note))
+            case resource if resource in _SNAPSHOTS:
+                self._restore_snapshot(item, note, context)
             case kinds.VOLUMES if note and note["method"] == "native":
                 self._native.restore_volume(item, velero.VolumeData(**note))
             case kinds.VOLUMES if note:
@@ -118,6 +112,16 @@ class RestoreData(Action):
                 self._new_volumes.check(item, velero.VolumeData("csi"))
         self._fresh_start.observe(item)
         self._workloads.observe(item)
+
+    def _restore_snapshot(self, item: Item, note: Obj | None, context: Context) -> None:
+        if not context.spec.restore_volumes:
+            item.skip("no-volumes", "--restore-volumes is false")
+        if item.resource in (kinds.SNAPSHOT_CONTENTS, kinds.GROUP_CONTENTS):
+            item.skip("made-anew", "each snapshot that is restored gets a new content")
+        if item.resource == kinds.GROUP_SNAPSHOTS:
+            self._csi.groups.restore(item)
+        elif note:
+            self._csi.restore_snapshot(item, velero.VolumeData(**note))
 
     def _restore_claim(self, item: Item, data: velero.VolumeData, context: Context) -> None:
         unbind(item)

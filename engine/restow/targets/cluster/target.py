@@ -88,7 +88,8 @@ class ClusterTarget(Target):
     @contextmanager
     def reading_ahead(self, velero_namespace: str) -> Iterator[None]:
         """Starts at once the reads that planning would make one after another. Each serves one call."""
-        lists = [("configmaps", velero_namespace, CONFIG_LABEL, 0)] if velero_namespace else []
+        of_velero = ("configmaps", CONFIG_LABEL), ("deployments.apps", "")
+        lists = [(each, velero_namespace, labels, 0) for each, labels in of_velero if velero_namespace]
         self._lists_ahead = {
             each: in_background(partial(self._list, *each)) for each in (*lists, *_USUAL_LISTS)
         }
