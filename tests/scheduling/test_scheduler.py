@@ -74,7 +74,9 @@ class Simulation(OfflineTarget):
         """Each stage is names with spaces between them. One that begins with `!` can block writes."""
         refs = [[Ref("configmaps", "shop", name) for name in stage.lstrip("!").split()] for stage in stages]
         planned = [Stage(members, stage[0] == "!") for stage, members in zip(stages, refs, strict=True)]
-        plan = Plan(planned, {ref for members in refs for ref in members}, {}, {}, set(), lambda ref: [ref])
+        plan = Plan(
+            planned, {ref for members in refs for ref in members}, {}, {}, set(), lambda ref, _: [ref]
+        )
         backup = SimpleNamespace(
             name="b",
             applied={},
