@@ -44,8 +44,9 @@ def check_that_a_rollback_brings_the_data_back(node, home, live, stateful_set):
 
 
 def test_under_a_stateful_set_that_is_scaled_down_no_claim_is_touched(velero, home, live):
+    """That holds for Velero's agent, which needs the Pods. By default, restow's own mover would step in."""
     stop(velero.node, home, "scale", "--replicas=0")
-    for flags in (["--dry-run"], []):
+    for flags in (["--mover=velero", "--dry-run"], ["--mover=velero"]):
         assert "has 0 replicas, and would delete that" in replace(velero, home, *flags, status=1)
     assert volumes(velero.node, home) == live
 
