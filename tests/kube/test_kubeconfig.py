@@ -48,6 +48,9 @@ def test_a_pod_uses_its_own_account_and_may_impersonate(cluster, real, tmp_path,
     stack.callback((client := Client(Connection(as_user="ann"))).close)
     review = client.request("POST", "/apis/authentication.k8s.io/v1/selfsubjectreviews", {}).body
     assert (client.context, review["status"]["userInfo"]["username"]) == ("in-cluster", "ann")
+    assert config.load_access(Connection(context=client.context)).server == client.server
+    with pytest.raises(RestowError, match="no cluster is configured"):
+        config.load_access(Connection(context="prod"))
 
 
 @pytest.mark.parametrize(

@@ -22,6 +22,7 @@ from restow.util.limits import MAX_BYTES, Quota, SafeLoader
 
 SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 CLIENT_CONTEXT = "api-client"  # The name of the context, where a Connection has a `client`.
+_POD_CONTEXT = "in-cluster"
 _NO_CLUSTER = (
     "no cluster is configured: pass --kubeconfig, set $KUBECONFIG, create ~/.kube/config, "
     "or run in-cluster, in a pod with a service account"
@@ -294,13 +295,14 @@ def _from_client(connection: Connection, overrides: Obj) -> Access:
 
 def _in_cluster(connection: Connection, overrides: Obj) -> Access:
     host, port = (os.environ.get(f"KUBERNETES_SERVICE_{part}") for part in ("HOST", "PORT"))
-    if connection.context or not (host and port and (SERVICE_ACCOUNT / "token").exists()):
+    is_in_a_pod = host and port and (SERVICE_ACCOUNT / "token").exists()
+    if (connection.context or _POD_CONTEXT) != _POD_CONTEXT or not is_in_a_pod:
         raise RestowError(_NO_CLUSTER)
     server = f"https://[{host}]:{port}" if ":" in host else f"https://{host}:{port}"
     cluster = {"server": server, "certificate-authority": SERVICE_ACCOUNT / "ca.crt"}
     fields = {"tokenFile": SERVICE_ACCOUNT / "token"} | overrides
     user = validate(UserConfig, fields, "cannot use the pod's service account")
-    return Access("in-cluster", ClusterConfig.model_validate(cluster), user)
+    return Access(_POD_CONTEXT, ClusterConfig.model_validate(cluster), user)
 
 
 def _with_absolute_paths(entry: KubeconfigEntry) -> KubeconfigEntry:

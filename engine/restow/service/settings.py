@@ -103,8 +103,7 @@ def spec_with_profiles(paths: Iterable[Path]) -> RestoreSpec:
 
 def _pinned(connection: Connection) -> Connection:
     """Returns the connection with its context named, so that `kubectl config use-context` cannot move it."""
-    context = load_access(connection).context
-    return connection if context == "in-cluster" else replace(connection, context=context)
+    return replace(connection, context=load_access(connection).context)
 
 
 def _choose(kind: str, requested: str, names: Collection[str]) -> str:
