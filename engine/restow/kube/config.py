@@ -295,8 +295,8 @@ def _from_client(connection: Connection, overrides: Obj) -> Access:
 
 def _in_cluster(connection: Connection, overrides: Obj) -> Access:
     host, port = (os.environ.get(f"KUBERNETES_SERVICE_{part}") for part in ("HOST", "PORT"))
-    is_in_a_pod = host and port and (SERVICE_ACCOUNT / "token").exists()
-    if (connection.context or _POD_CONTEXT) != _POD_CONTEXT or not is_in_a_pod:
+    names_another = (connection.context or _POD_CONTEXT) != _POD_CONTEXT
+    if names_another or not (host and port and (SERVICE_ACCOUNT / "token").exists()):
         raise RestowError(_NO_CLUSTER)
     server = f"https://[{host}]:{port}" if ":" in host else f"https://{host}:{port}"
     cluster = {"server": server, "certificate-authority": SERVICE_ACCOUNT / "ca.crt"}
