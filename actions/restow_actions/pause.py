@@ -40,11 +40,26 @@ class Pause(Action):
             item.warn("not-paused", f"{why}. A profile's `pause` can name one")
 
     def finish(self, context: Context) -> None:
-        say_how_to_resume(context)
+        _say_how_to_resume(context)
 
     def _warn_if_running(self, item: Item, context: Context) -> None:
         if context.policy_for(item.resource) != "none" and is_running(item, context):
             item.warn("live-paused", "it is live, and the policy has --paused stop it")
+
+
+class PausingGuard(Action):
+    """Base class of the guards that pause some objects. One that has done so says how to resume them."""
+
+    _has_paused = False
+
+    def pause_with_warning(self, item: Item, patch: Obj, context: Context, code: str, message: str) -> None:
+        if pause(item, patch, context):
+            self._has_paused = True
+            item.warn(code, message)
+
+    def finish(self, context: Context) -> None:
+        if self._has_paused:
+            _say_how_to_resume(context)
 
 
 def pause_patch(item: Item, context: Context) -> Obj:
@@ -92,7 +107,7 @@ def is_running(item: Item, context: Context) -> bool:
     return bool(live) and not dig(live, "metadata", "labels", kinds.PAUSED)
 
 
-def say_how_to_resume(context: Context) -> None:
+def _say_how_to_resume(context: Context) -> None:
     if not (context.mode.preview or context.drill):
         context.remark(f"To start what is paused: restow resume {context.spec.name}")
 

@@ -1,5 +1,7 @@
 """Finding the objects that an item is related to."""
 
+from base64 import b64decode
+from contextlib import suppress
 from typing import Any
 
 from restow import kinds
@@ -134,3 +136,12 @@ def refuse(item: Item, code: str, message: str, context: Context) -> None:
         item.fail(code, message)
     if all(warning.code != code for warning in item.warnings):
         item.warn(code, message)
+
+
+def secret_data(secret: Obj) -> dict[str, bytes]:
+    """Returns the decoded values of a Secret. The server will say what is wrong with any other."""
+    found = {}
+    for key, value in data.items() if isinstance(data := secret.get("data"), dict) else ():
+        with suppress(ValueError, TypeError):
+            found[key] = b64decode(value)
+    return found

@@ -1,9 +1,8 @@
 """Service names in free text, such as db.shop.svc."""
 
 import re
-from base64 import b64decode, b64encode
+from base64 import b64encode
 from collections.abc import Iterator
-from contextlib import suppress
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -13,6 +12,7 @@ from restow.model.errors import listing
 from restow.model.notes import Notes
 from restow.model.objects import dumps
 from restow.sdk import Action, Context, Item, Obj, Ref, Role
+from restow_actions.related import secret_data
 
 
 class _Text(NamedTuple):
@@ -49,7 +49,7 @@ class _ServiceNames(Action):
 
     def ignores(self, ref: Ref, saved: Obj, text: bytes, context: Context) -> bool:
         if ref.resource == kinds.SECRETS:
-            text = b"\n".join([text, *map(b64decode, saved.get("data", {}).values())])
+            text = b"\n".join([text, *secret_data(saved).values()])
         # Looking for the plain names first is several times quicker.
         return not (any(map(text.__contains__, self._moved)) and self._hint.search(text))
 
@@ -57,9 +57,7 @@ class _ServiceNames(Action):
         """Yields each text with its DNS names. One without `.svc` must be of a Service in the backup."""
         texts: Iterator[_Text]
         if item.resource == kinds.SECRETS:  # Helm's manifests may have stringData.
-            texts = chain(
-                _decoded(item.body.get("data")), _strings(item.body.get("stringData"), ("stringData",))
-            )
+            texts = chain(_decoded(item.body), _strings(item.body.get("stringData"), ("stringData",)))
         else:
             texts = _strings(item.body, ()) if self._hint.search(dumps(item.body)) else iter(())
         for text in texts:
@@ -130,7 +128,6 @@ def _strings(value: Any, steps: tuple[str | int, ...]) -> Iterator[_Text]:
             yield _Text(value, (*steps, key), child, False)
 
 
-def _decoded(data: Any) -> Iterator[_Text]:
-    for encoded in _strings(data, ("data",)):
-        with suppress(ValueError):  # The server will say what is wrong with it.
-            yield encoded._replace(text=b64decode(encoded.text).decode("latin-1"), is_encoded=True)
+def _decoded(secret: Obj) -> Iterator[_Text]:
+    for key, value in secret_data(secret).items():
+        yield _Text(secret["data"], ("data", key), value.decode("latin-1"), is_encoded=True)

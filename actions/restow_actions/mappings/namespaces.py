@@ -1,7 +1,7 @@
 """References to a mapped namespace. An item's own namespace is set after all actions, as in Velero."""
 
 import re
-from base64 import b64decode, b64encode
+from base64 import b64encode
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
@@ -14,6 +14,7 @@ from restow.util import globs
 from restow_actions.ecosystem import gitops
 from restow_actions.mappings.fields import FieldMapper, map_places
 from restow_actions.mappings.named_fields import HINT, named_places
+from restow_actions.related import secret_data
 from restow_actions.safety.addresses import with_addresses
 
 NAME_LABEL = "kubernetes.io/metadata.name"
@@ -76,18 +77,17 @@ class NamespaceMapping(Action):
             notes.pointed_at, notes.moved_subjects = sorted(left), moved or notes.moved_subjects
 
     def _mentions(self, resource: str, obj: Obj, text: bytes) -> bool:
-        if self._mention.search(text):
-            return True
-        values = _decoded(obj).values() if resource == kinds.SECRETS else ()
-        return any(self._mention.search(each.encode()) for each in values)
+        if resource == kinds.SECRETS:
+            text = b"\n".join([text, *secret_data(obj).values()])
+        return self._mention.search(text) is not None
 
 
 def _decoded(secret: Obj) -> dict[str, str]:
     """Returns those values of a Secret that are text."""
     found = {}
-    for key, value in data.items() if isinstance(data := secret.get("data"), dict) else ():
-        with suppress(ValueError, TypeError):
-            found[key] = b64decode(value).decode()
+    for key, value in secret_data(secret).items():
+        with suppress(UnicodeDecodeError):
+            found[key] = value.decode()
     return found
 
 

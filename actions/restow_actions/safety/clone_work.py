@@ -3,7 +3,7 @@
 from restow import kinds
 from restow.kinds.one_off import is_scheduled
 from restow.sdk import Context, Item, Obj, dig
-from restow_actions.pause import is_running, pause, pause_patch, say_how_to_resume
+from restow_actions.pause import PausingGuard, is_running, pause, pause_patch
 from restow_actions.related import CUSTOM, controller_of, refuse
 from restow_actions.safety.originals import CloneCheck, is_clone, is_live, source_of
 from restow_actions.safety.shares import SHARED, written_shares
@@ -11,14 +11,11 @@ from restow_actions.safety.shares import SHARED, written_shares
 _WROTE_TO_SHARES = "it wrote to the original's storage"
 
 
-class ClonePause(CloneCheck):
+class ClonePause(CloneCheck, PausingGuard):
     """Pauses a clone's CronJobs, Jobs, schedules and GitOps objects, and what wrote to shared storage."""
 
     name = "clone-pause"
     resources = (*kinds.PAUSABLE, CUSTOM)
-
-    def prepare(self, context: Context) -> None:
-        self._has_paused = False
 
     def apply(self, item: Item, context: Context) -> None:
         if (
@@ -35,13 +32,9 @@ class ClonePause(CloneCheck):
         elif context.drill and why == _WROTE_TO_SHARES and not is_scheduled(item.body):
             pause(item, patch, context)
             item.warn("not-drilled", f"{why}, so it is paused, and the drill proves nothing of it")
-        elif pause(item, patch, context):
-            self._has_paused = True
-            item.warn("clone-paused", f"{why}, so it is paused until `restow resume`")
-
-    def finish(self, context: Context) -> None:
-        if self._has_paused:
-            say_how_to_resume(context)
+        else:
+            message = f"{why}, so it is paused until `restow resume`"
+            self.pause_with_warning(item, patch, context, "clone-paused", message)
 
 
 def pauses_pod(namespace: str, pod: Obj | None, context: Context) -> bool:

@@ -3,7 +3,7 @@
 from restow import kinds
 from restow.model.notes import Notes
 from restow.sdk import Context, Item, Ref, dig
-from restow_actions.pause import is_running, patch_for_good, pause, say_how_to_resume
+from restow_actions.pause import PausingGuard, is_running, patch_for_good
 from restow_actions.related import CUSTOM, outside_rule, refuse
 from restow_actions.safety import ClusterCheck
 from restow_actions.safety.originals import SOURCE_GONE, is_clone
@@ -12,7 +12,7 @@ _MANAGES = "it manages something outside the cluster"
 _OPT_IN = f"--allow {SOURCE_GONE}"
 
 
-class OutsideResource(ClusterCheck):
+class OutsideResource(ClusterCheck, PausingGuard):
     """Has an object that manages a cloud's resource come back paused or observing."""
 
     name = "outside-resource"
@@ -20,9 +20,6 @@ class OutsideResource(ClusterCheck):
 
     def idle(self, context: Context) -> str | None:
         return "the source is gone" if SOURCE_GONE in context.spec.allow else super().idle(context)
-
-    def prepare(self, context: Context) -> None:
-        self._has_paused = False
 
     def apply(self, item: Item, context: Context) -> None:
         if not (rule := outside_rule(item, context)):
@@ -38,16 +35,10 @@ class OutsideResource(ClusterCheck):
             Notes(item.notes).disarmed = True
             advice = f"For one of its own, have a rule rename that thing, and give {_OPT_IN}"
             item.warn("outside-paused", f"{_MANAGES}, which it leaves to the original for good. {advice}")
-        elif pause(item, rule.patch, context):
-            self._has_paused = True
+        else:
             advice = f"`restow resume` or {_OPT_IN} has it take over"
-            item.warn(
-                "outside-paused", f"{_MANAGES}, which the source may still do. Once that is gone, {advice}"
-            )
-
-    def finish(self, context: Context) -> None:
-        if self._has_paused:
-            say_how_to_resume(context)
+            message = f"{_MANAGES}, which the source may still do. Once that is gone, {advice}"
+            self.pause_with_warning(item, rule.patch, context, "outside-paused", message)
 
 
 def _is_in_its_own_cluster(item: Item, context: Context) -> bool:

@@ -135,8 +135,8 @@ class Profiles:
         return [
             (project.metadata.title, facts.clone.tracking)
             for project in self.projects
-            for pattern, facts in _entries_of(project)
-            if facts.clone.tracking and matches_any((pattern,), resource)
+            for key, facts in project.resources.items()
+            if facts.clone.tracking and matches_any(_names_in(key), resource)
         ]
 
     def has_references(self, resource: str) -> bool:
@@ -202,7 +202,11 @@ def _entries_of(project: Profile) -> Iterator[tuple[str, ResourceProfile]]:
     for key, facts in project.resources.items():
         skip = tuple(_with_message(rule, project.metadata.title) for rule in facts.skip)
         facts = facts.model_copy(update={"skip": skip}) if skip else facts
-        yield from ((name, facts) for each in expand_braces(key) for name in full_names(each))
+        yield from ((name, facts) for name in _names_in(key))
+
+
+def _names_in(key: str) -> tuple[str, ...]:
+    return tuple(name for each in expand_braces(key) for name in full_names(each))
 
 
 def _with_message(rule: Skip, title: str) -> Skip:
