@@ -47,3 +47,18 @@ def test_a_group_that_aggregated_discovery_does_not_vouch_for_is_asked(tmp_path,
 
     with faulty(None, tmp_path, server) as proxy:
         assert discovered(proxy)[2] == {"down.example/v1"}
+
+
+def test_a_server_that_refuses_aggregated_discovery_is_asked_group_by_group(tmp_path):
+    replies = {
+        "/version": {"gitVersion": "v1.34.0"},
+        "/api/v1": {},
+        "/apis": {"groups": [{"versions": [{"groupVersion": "shop.example/v1"}]}]},
+        "/apis/shop.example/v1": {"resources": [{"name": "carts", "kind": "Cart", "namespaced": True}]},
+    }
+
+    def server(exchange):
+        exchange.answer(406 if "apidiscovery" in exchange.headers["Accept"] else 200, replies[exchange.path])
+
+    with faulty(None, tmp_path, server) as proxy:
+        assert discovered(proxy)[0].served("shop.example/v1", "Cart")

@@ -4,7 +4,9 @@ from collections import Counter
 
 import pytest
 
+from restow import kinds
 from support import objects as o
+from support.clusters import eventually
 from support.rollbacks import roll_back
 from support.runs import noted_requests
 
@@ -40,3 +42,26 @@ def test_each_namespace_is_still_listed_right_before_it_is_deleted(cluster, name
 
     assert roll_back(cluster, on_result=meanwhile).outcome(namespaces[2]) == "failed: needs-opt-in"
     assert "deletionTimestamp" not in cluster.get("namespaces", "", namespaces[2])["metadata"]
+
+
+@pytest.fixture
+def unconvertible(cluster, restored, ns):
+    """An object in `ns` whose conversion webhook is down, so that no list across the cluster succeeds."""
+    crd = o.crd(f"{ns}.example")
+    restored([crd, o.obj(f"{ns}.example/v1", "Widget", "one")], name="other")
+    name, (stored,) = crd["metadata"]["name"], crd["spec"]["versions"]
+    client = {"service": {"namespace": ns, "name": "gone"}}
+    conversion = {
+        "strategy": "Webhook",
+        "webhook": {"conversionReviewVersions": ["v1"], "clientConfig": client},
+    }
+    versions = [stored, stored | {"name": "v2", "storage": False}]
+    cluster.patch(kinds.CRDS, "", name, {"spec": {"versions": versions, "conversion": conversion}})
+    eventually(lambda: cluster.call("GET", f"/apis/{ns}.example/v2/widgets")[0] == 500)
+    yield
+    cluster.patch(kinds.CRDS, "", name, {"spec": {"conversion": {"strategy": "None", "webhook": None}}})
+    cluster.call("DELETE", cluster.path(kinds.CRDS, "", name))
+
+
+def test_an_unreadable_object_in_another_namespace_holds_up_nothing(cluster, namespaces, unconvertible):
+    assert Counter(result.outcome for result in roll_back(cluster, dry_run=True).results) == {"deleted": 30}

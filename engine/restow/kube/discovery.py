@@ -48,8 +48,12 @@ def _served(client: Client) -> dict[str, list[Api] | None]:
 
 def _aggregated(client: Client) -> dict[str, list[Api]]:
     """Returns the API versions that aggregated discovery has up to date. Before 1.30, there are none."""
+    try:
+        groups = client.request_once("GET", "/apis", accept=_AGGREGATED).body.get("items")
+    except ApiError:  # Then each version is asked by itself.
+        return {}
     found = {}
-    for group in client.request("GET", "/apis", accept=_AGGREGATED).body.get("items") or ():
+    for group in groups or ():
         for version in group.get("versions") or ():
             name = f"{group['metadata']['name']}/{version['version']}"
             if version.get("freshness") == "Current" and (apis := [*_apis_in(name, version)]):

@@ -176,9 +176,7 @@ class Reader:
                     raise found
                 else:
                     found.resource = api.resource
-                    affected = [namespace] if namespace or found.status == 403 else namespaces
-                    for name in {*affected} & {*namespaces}:
-                        scan.unseen[name].append(found)
+                    scan.unseen[namespace].append(found)
 
         apis = [api for api in self.catalog.resources() if api.namespaced or "" in namespaces]
         with ThreadPoolExecutor(min(self.client.concurrency, LISTS_AT_ONCE)) as threads:
@@ -199,16 +197,17 @@ class Reader:
 
 
 def across(namespaces: Collection[str], read: Callable[[str], T]) -> Iterator[tuple[str, T | Unknown]]:
-    """Reads across the cluster, or by namespace if that is cheaper or the first is forbidden.
+    """Reads across the cluster, or by namespace if that is cheaper or the first fails for good.
 
+    The cause may lie in another namespace: a right that is missing, or an object that cannot be converted.
     Yields each answer with its namespace. The empty string stands for the whole cluster.
     """
     if "" in namespaces or len(namespaces) > FEW_NAMESPACES:
         answer = _answer(read, "")
-        is_forbidden = isinstance(answer, Unknown) and answer.status == 403
-        if "" in namespaces or not is_forbidden:
+        is_closed = isinstance(answer, Unknown) and answer.is_lasting
+        if "" in namespaces or not is_closed:
             yield "", answer
-        if not is_forbidden:
+        if not is_closed:
             return
     yield from ((namespace, _answer(read, namespace)) for namespace in sorted(namespaces) if namespace)
 

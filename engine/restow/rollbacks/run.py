@@ -84,7 +84,9 @@ class Rollback:
     def run(self, confirm: Callable[[Preview], bool] | None, partial: bool) -> Summary:
         """Plans, asks, and takes the restore back. If an opt-in is missing, that needs `partial`."""
         session, summary = self._session, self._summary
+        began = monotonic()
         deleter, put_back, due = self._plan()
+        seconds_to_plan = monotonic() - began
         if confirm and not confirm(summary.preview):
             raise RestowError("not confirmed; nothing was changed")
         started = monotonic()
@@ -93,7 +95,8 @@ class Rollback:
             self._refuse(due)
         else:
             self._take_back(deleter, put_back)
-        summary.interrupted, summary.seconds = session.cancel.is_set(), monotonic() - started
+        summary.interrupted = session.cancel.is_set()
+        summary.seconds = seconds_to_plan + monotonic() - started
         return summary
 
     def _plan(self) -> tuple[Deleter, PutBack, list[Ref]]:

@@ -107,17 +107,19 @@ def contents_of(
         return [Live.of(api, obj) for obj in reader.objects(api, selector=_NOT_OURS)] if api else []
     if resource != kinds.NAMESPACES:
         return []
-    objects, unseen = scan or scan_namespaces(reader, [name])[name]
+    objects, unseen = scan or reader.scan([name], is_worth_listing, _NOT_OURS, keep=lambda live: live)
     if unknown := next((each for each in unseen[name] if not (is_moot and is_moot(each))), None):
         raise unknown
     return objects
 
 
 def scan_namespaces(reader: Reader, names: Collection[str]) -> dict[str, Scan]:
-    """Returns what is in each of these namespaces. Many of them share one list of each kind."""
-    found = reader.scan(
-        names, is_worth_listing, _NOT_OURS, keep=lambda live: live if live.ref.namespace in names else None
-    )
+    """Returns the metadata of all that is in each namespace. Many namespaces share one list of each kind."""
+
+    def keep(live: Live) -> Live | None:
+        return live.metadata_only() if live.ref.namespace in names else None
+
+    found = reader.scan(names, is_worth_listing, _NOT_OURS, keep, METADATA)
     scans = {name: Scan([], found.unseen) for name in names}
     for each in found.objects:
         scans[each.ref.namespace].objects.append(each)
