@@ -42,6 +42,11 @@ jobs:
       - run: python3 -m pip wheel --no-deps --wheel-dir dist .
       - name: Check that the tag names this version
         run: ls dist/"restow-${GITHUB_REF_NAME#v}"-*.whl
+      - name: Check that the wheel works by itself
+        run: |
+          python3 -m venv "$RUNNER_TEMP/venv"
+          "$RUNNER_TEMP/venv/bin/pip" install dist/*.whl
+          "$RUNNER_TEMP/venv/bin/restow" transform examples/shop -o "$RUNNER_TEMP/shop.yaml"
       - uses: actions/upload-artifact@v5
         with:
           name: wheel

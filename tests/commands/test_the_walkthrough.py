@@ -5,12 +5,14 @@ import subprocess
 import sys
 from pathlib import Path
 
-from support.runs import EXAMPLES, ROOT
+from support.pages import assert_shows, blocks
+from support.runs import EXAMPLES
+
+PAGE = "docs/migration.md"
 
 
 def test_the_commands_of_the_migration_guide_work_as_typed(tmp_path, cluster):
-    page = (ROOT / "docs" / "migration.md").read_text()
-    script = "".join(re.findall(r"```sh\n(.*?)```", page, re.DOTALL))
+    script = "".join(blocks(PAGE, "sh"))
     volume = cluster.path(
         "persistentvolumes", "", "orders"
     )  # Another test's restore of the example may have it.
@@ -37,8 +39,8 @@ def test_the_commands_of_the_migration_guide_work_as_typed(tmp_path, cluster):
         "restore",
         "resume",
     ]
-    for line in "".join(re.findall(r"```text\n(.*?)```", page, re.DOTALL)).splitlines():
-        assert line in done.stdout + done.stderr
+    for shown in blocks(PAGE, "text"):
+        assert_shows(shown, done.stdout + done.stderr)
     web = cluster.get("deployments.apps", "stage", "web")["spec"]
     assert (web["replicas"], web["template"]["spec"]["containers"][0]["image"]) == (
         2,
