@@ -1,5 +1,8 @@
+import pytest
+
 from support import objects as o
 from support.clusters import eventually
+from support.runs import noted_requests, run_restore
 
 
 def owners(live):
@@ -112,3 +115,17 @@ def test_a_rerun_gives_back_the_managers_and_the_status_that_were_cut_off(restor
     )
     assert cluster.get(f"widgets.{group}", ns, "knob")["status"] == {"phase": "Done"}
     assert cluster.get("configmaps", ns, "settings")["metadata"]["managedFields"] == managers
+
+
+@pytest.mark.parametrize("with_owner", [True, False])
+def test_a_rerun_writes_nothing_to_an_owned_object_that_has_one_manager(backup_of, cluster, ns, with_owner):
+    owner = o.workload()
+    owners_field = {".": {}, f'k:{{"uid":"{owner["metadata"]["uid"]}"}}': {}}
+    manager = manages("kube-controller-manager", "Update", "colour")
+    manager["fieldsV1"]["f:metadata"] = {"f:ownerReferences": owners_field}
+    owned = o.config_map(ownerReferences=o.owned_by(owner), managedFields=[manager])
+    backup = backup_of([owner, owned] if with_owner else [owned], ns)
+    run_restore(backup, cluster)
+    with noted_requests() as sent:
+        assert run_restore(backup, cluster).outcome("settings") == "unchanged"
+    assert [path for method, path in sent if method == "PATCH"] == []

@@ -13,6 +13,7 @@ from restow.targets.cluster.view import Placed
 
 _OUR_LABELS = f"f:{BACKUP_LABEL}", f"f:{RESTORE_LABEL}"
 _OUR_FIELDS = tuple(pointer([label]) for label in _OUR_LABELS)
+_OWNERS = "/f:metadata/f:ownerReferences/"  # They are keyed by their UIDs, which are new.
 
 
 def saved_owners(item: Item) -> list[Obj]:
@@ -26,7 +27,10 @@ def managers_are_right(item: Item, created: Obj) -> bool:
     if any(saved[0].get(key) != live[0].get(key) for key in ("manager", "operation", "subresource")):
         return False
     gained = missing(live[0].get("fieldsV1"), saved[0].get("fieldsV1"))
-    return all(path.endswith(_OUR_FIELDS) or _only_our_labels(path, fields) for path, fields in gained)
+    return all(
+        path.endswith(_OUR_FIELDS) or path.startswith(_OWNERS) or _only_our_labels(path, fields)
+        for path, fields in gained
+    )
 
 
 def _only_our_labels(path: str, fields: Obj) -> bool:

@@ -81,12 +81,13 @@ class PostWriteTasks:
         writers = find(live, "metadata/managedFields/*/manager")
         untouched = ours and writers in ([OUR_MANAGER], [creating_manager(item)])
         managers = saved_managers(item) if new or (untouched and written.outcome == Outcome.UNCHANGED) else []
-        if not lacks_owners and (not managers or managers_are_right(item, live)):
+        lacks_managers = bool(managers) and not managers_are_right(item, live)
+        if not (lacks_owners or lacks_managers):
             return None
 
         def link() -> None:
             links = self.owners.resolve(item)
-            if self.session.dry_run or not (links or managers or self.session.undoing):
+            if self.session.dry_run or not (links or lacks_managers or self.session.undoing):
                 return
             is_first_write = self._save_if_unwritten(live, written)
             patched = self.owners.patch(item, links, kept, managers)
