@@ -1,5 +1,7 @@
 """What only a server can show. The cases in testdata/ have the rest."""
 
+import pytest
+
 from support import objects as o
 
 
@@ -58,3 +60,17 @@ def test_what_a_live_controller_makes_is_left_to_it(restored, cluster, ns):
     run = restored([deployment, replicas, o.pod(ownerReferences=o.owned_by(replicas))])
     assert run.outcome("web-abc") == run.outcome("web-1") == "skipped: controller-live"
     assert cluster.list("pods", ns) == cluster.list("replicasets.apps", ns) == []
+
+
+@pytest.mark.parametrize(("running", "outcome"), [(1, "skipped: controller-live"), (0, "created")])
+def test_a_pod_with_a_hook_stays_behind_once_its_deployment_runs_others(
+    restored, cluster, ns, running, outcome
+):
+    deployment, hook = o.workload(), {"init": {"initContainers": [{"name": "load", "image": "tools"}]}}
+    replicas = o.workload("ReplicaSet", "web-abc", ownerReferences=o.owned_by(deployment))
+    cluster.create(deployment, ns)
+    cluster.patch("deployments.apps", ns, "web/status", {"status": {"replicas": running}})
+    objects = [deployment, replicas, o.account("default"), o.pod(ownerReferences=o.owned_by(replicas))]
+    run = restored(objects, hooks={"resources": [{"postHooks": [hook]}]})
+    assert (run.outcome("web-1"), "hook-not-run" in run.codes("web-1")) == (outcome, bool(running))
+    assert run.summary.exit_status == 0

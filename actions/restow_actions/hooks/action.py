@@ -51,7 +51,7 @@ class Hooks(Action):
             pod.body["spec"]["initContainers"] = [*added.values(), *own]
         if dig(pod.held, "status", "phase") in ("Succeeded", "Failed") and _skips_finished(context):
             return  # This is only a trial of whether rules would keep it.
-        _note_matches(pod, context)
+        note_matches(pod, context)
         if context.mode.preview and execs:
             pod.warn("hook-not-run", "only a real restore runs its exec hooks")
         if is_paused(pod, context):
@@ -66,7 +66,7 @@ def _skips_finished(context: Context) -> bool:
     return "finished" not in context.spec.disabled_actions
 
 
-def _note_matches(pod: Item, context: Context) -> None:
+def note_matches(pod: Item, context: Context) -> None:
     if context.spec.hooks.resources:
         _shared(context, "seen").add(pod.ref)
         _shared(context, "matched").update(_selecting(pod.ref, pod.labels, context))

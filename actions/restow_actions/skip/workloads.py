@@ -1,10 +1,15 @@
 """Work that would run twice: what had ended, and what a controller makes anyway."""
 
+from collections.abc import Iterator
+
 from restow import kinds
 from restow.kinds import one_off
 from restow.kinds.readiness import true_conditions
+from restow.model.notes import Notes
 from restow.sdk import Action, Context, Item, Obj, Ref, Role, dig
+from restow_actions.hooks.action import note_matches
 from restow_actions.hooks.definitions import has_hooks
+from restow_actions.pods import claims_of
 from restow_actions.related import (
     controller_of,
     dependents_in_backup,
@@ -49,8 +54,8 @@ class ControlledWorkload(Action):
             if is_old_run or not carries_data_or_hooks(item, context):
                 item.skip("job-pod", f"the Job {controller.name} makes its own Pods")
         if item.resource == kinds.PODS and carries_data_or_hooks(item, context):
-            return
-        if live := _live_controller(controller, context):
+            _skip_if_surplus(item, controller, context)
+        elif live := _live_controller(controller, context):
             _leave(item, f"{live} is live, and makes its own", context)
 
 
@@ -58,6 +63,31 @@ def _leave(item: Item, why: str, context: Context) -> None:
     if not context.live(in_target(item.ref, context)):
         item.skip("controller-live", why)
     item.keep_live = True  # It is the controller's to change.
+
+
+def _skip_if_surplus(pod: Item, controller: Ref, context: Context) -> None:
+    """Skips a Pod that its live controller has replaced. That would delete it, perhaps amid its hooks."""
+    if controller.resource in (kinds.STATEFUL_SETS, kinds.JOBS) or controller.resource not in kinds.PAUSABLE:
+        return
+    running = next(
+        (ref for ref in _live_controllers(controller, context) if _has_pods(context.live(ref))), None
+    )
+    if not running or context.live(in_target(pod.ref, context)):
+        return
+    if has_hooks(pod, context):
+        note_matches(pod, context)
+        pod.warn("hook-not-run", f"the Pods of the live {running} do not get its hooks")
+    volumes = Notes(pod.notes).volume_data if gets_volume_data(pod, context) else None
+    if scratch := [name for name in volumes or () if name not in claims_of(pod.body)]:
+        pod.warn(
+            "scratch-not-restored",
+            f"the Pods of the live {running} do not get its files in {', '.join(scratch)}",
+        )
+    pod.skip("controller-live", f"{running} is live, and has Pods of its own")
+
+
+def _has_pods(workload: Obj | None) -> bool:
+    return any(dig(workload, "status", key) for key in ("replicas", "currentNumberScheduled"))
 
 
 def carries_data_or_hooks(pod: Item, context: Context) -> bool:
@@ -76,12 +106,16 @@ def _live_cron_job(job: Obj | None, namespace: str, context: Context) -> Ref | N
 
 
 def _live_controller(controller: Ref, context: Context) -> Ref | None:
-    """Returns the live controller. A live Deployment stands in for a ReplicaSet that is missing."""
+    return next(_live_controllers(controller, context), None)
+
+
+def _live_controllers(controller: Ref, context: Context) -> Iterator[Ref]:
+    """Yields the controller if it is live, and then a ReplicaSet's live Deployment."""
     chain = [controller]
     if controller.resource == kinds.REPLICA_SETS:
         chain += filter(None, [controller_of(context.saved(controller), controller.namespace, context)])
     in_place = (in_target(ref, context) for ref in chain)
-    return next((ref for ref in in_place if (found := context.live(ref)) and not _is_ending(found)), None)
+    return (ref for ref in in_place if (found := context.live(ref)) and not _is_ending(found))
 
 
 def _is_ending(obj: Obj) -> bool:
