@@ -113,7 +113,8 @@ def test_a_transfer_that_is_cut_off_fails_and_the_next_run_finishes_it(node, sav
     assert run.outcome("data-db-0") == ("failed: data-failed" if how == "evicted" else "failed: interrupted")
     eventually(lambda: not node.list("pods", ns))
     assert is_pending(node, ns)
-    assert saved.restore(node, backup, ns, name="", wait=True).summary.exit_status == 0
+    summary = saved.restore(node, backup, ns, name="", wait=True).summary
+    assert (summary.exit_status, [each.claim.name for each in summary.volumes]) == (0, ["data-db-0"])
     assert node.tree_of(ns, "data-db-0") == saved.monday
 
 

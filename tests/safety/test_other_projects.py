@@ -202,7 +202,8 @@ def test_a_volume_needs_its_zone_its_migrated_driver_and_its_secret(restored, ns
     volumes = [o.volume(f"{ns}-{name}", **fields) for name, (fields, _) in cases.items()]
     run = restored([*volumes, o.secret()], dry_run=True)
     for name, (_, cause) in cases.items():
-        told = [text for code, text in run.result(f"{ns}-{name}").warnings if code == "volume-unmountable"]
+        expected = "driver-missing" if name == "migrated" else "volume-unmountable"
+        told = [text for code, text in run.result(f"{ns}-{name}").warnings if code == expected]
         assert [cause in text for text in told] == [True] * bool(cause), name
 
 

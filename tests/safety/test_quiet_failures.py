@@ -20,7 +20,9 @@ def test_a_volume_that_no_node_can_mount_says_why(restored, has, ns):
     has("nodes", o.obj("v1", "Node", ns, labels={"zone": "b"}))
     drivers = [{"name": "disks.example", "nodeID": ns}]
     has("csinodes.storage.k8s.io", o.obj("storage.k8s.io/v1", "CSINode", ns, spec={"drivers": drivers}))
+    has("csidrivers.storage.k8s.io", o.obj("storage.k8s.io/v1", "CSIDriver", "idle.example", spec={}))
     cases = {
+        "idle": ({"csi": {"driver": "idle.example", "volumeHandle": ns}}, "the CSI driver idle.example"),
         "fine": (on_nodes("zone", "NotIn", "a"), ""),
         "far": (on_nodes("zone", "In", "a", "c"), "it needs zone In (a, c)"),
         "foreign": ({"csi": {"driver": "gone.example", "volumeHandle": ns}}, "the CSI driver gone.example"),
@@ -31,9 +33,10 @@ def test_a_volume_that_no_node_can_mount_says_why(restored, has, ns):
     }
     run = restored([o.volume(f"{ns}-{name}", spec) for name, (spec, _) in cases.items()], dry_run=True)
     for name, (_, cause) in cases.items():
-        expected = "volume-type-removed" if name == "old" else "volume-unmountable"
+        expected = {"old": "volume-type-removed", "foreign": "driver-missing"}.get(name, "volume-unmountable")
         told = [text for code, text in run.result(f"{ns}-{name}").warnings if code == expected]
         assert [cause in text for text in told] == [True] * bool(cause), name
+    assert {each.ref.name for each in run.summary.shortfalls} == {f"{ns}-old", f"{ns}-foreign"}
 
 
 def test_a_claim_that_can_never_bind_says_why(restored, has, ns):

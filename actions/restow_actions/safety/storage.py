@@ -28,6 +28,7 @@ _MIGRATED_TYPES = {
 # A provisioner need not be a CSI driver. These names show that it is one.
 _CSI_DRIVER = re.compile(r"[^/]*\bcsi[^/]*")
 _ZONE_LABELS = ("topology.kubernetes.io/zone", "failure-domain.beta.kubernetes.io/zone")
+_DRIVERS = "csidrivers.storage.k8s.io"
 _FOR_NOW = " now"
 _STATIC = "it asks for no StorageClass", "has no provisioner", "there is no default StorageClass"
 
@@ -80,8 +81,8 @@ class UnusableStorage(ClusterCheck):
             for kind, minor in _REMOVED_TYPES.items():
                 if kind in item.body["spec"] and context.version >= (1, minor):
                     item.warn("volume-type-removed", f"Kubernetes has had no {kind} plugin since 1.{minor}")
-            for why in self._why_not_mountable(item.body):
-                item.warn("volume-unmountable", f"no node can mount it: {why}")
+            for code, why in self._why_not_mountable(item.body):
+                item.warn(code, f"no node can mount it: {why}")
         elif not gets_volume_data(item, context):  # That is waited for until it binds.
             live = context.peek(ref := destination_of(item, context))
             if dig(live, "status", "phase") != "Bound" and (why := self._why_not_bindable(item, ref)):
@@ -97,17 +98,18 @@ class UnusableStorage(ClusterCheck):
         else:
             refuse(item, "claim-unbindable", f"it would stay Pending: {why}", context)
 
-    def _why_not_mountable(self, volume: Obj) -> Iterator[str]:
+    def _why_not_mountable(self, volume: Obj) -> Iterator[tuple[str, str]]:
         drivers = find(volume, "spec/csi/driver") or map(self._migrated_to, volume["spec"])
         for driver in filter(self._lacks_driver, filter(None, drivers)):
-            yield f"none has the CSI driver {driver}"
+            code = "volume-unmountable" if self._may_get_driver(driver) else "driver-missing"
+            yield code, f"none has the CSI driver {driver}"
         if wanted := self._unmet_placement(volume):
-            yield f"it needs {wanted}; see --node-mappings and --zone-mappings"
+            yield "volume-unmountable", f"it needs {wanted}; see --node-mappings and --zone-mappings"
         for use in ("nodeStage", "nodePublish", "controllerPublish"):
             if secret := dig(volume, "spec", "csi", f"{use}SecretRef"):
                 ref = Ref(kinds.SECRETS, secret.get("namespace", ""), secret.get("name", ""))
                 if self._lacks_secret(ref):
-                    yield f"its driver needs {ref}, which is neither live nor restored"
+                    yield "volume-unmountable", f"its driver needs {ref}, which is neither live nor restored"
 
     def _migrated_to(self, name: str) -> str:
         """Returns the CSI driver that serves an in-tree type or provisioner in the target, if one does."""
@@ -139,8 +141,12 @@ class UnusableStorage(ClusterCheck):
     def _lacks_driver(self, driver: str) -> bool:
         """Tells whether no kubelet reports the driver, and the restore does not bring it."""
         registered = self._live("csinodes.storage.k8s.io")
-        coming = self._context.restores(Ref("csidrivers.storage.k8s.io", "", driver))
+        coming = self._context.restores(Ref(_DRIVERS, "", driver))
         return bool(registered) and not coming and driver not in find(registered, "*/spec/drivers/*/name")
+
+    def _may_get_driver(self, driver: str) -> bool:
+        """Tells whether the driver may be installed, so that a node which is yet to come would run it."""
+        return self._context.mode.rehearsal or not self._context.lacks(Ref(_DRIVERS, "", driver))
 
     def _why_not_bindable(self, item: Item, ref: Ref) -> str:
         name = dig(item.body, "spec", "volumeName")
@@ -207,7 +213,7 @@ class UnusableStorage(ClusterCheck):
         is_csi = _CSI_DRIVER.fullmatch(provisioner) or provisioner in self._context.profiles.drivers.csi
         driver = provisioner if is_csi else self._migrated_to(provisioner)
         if driver and self._lacks_driver(driver):
-            return f"no node has the CSI driver {driver}{_FOR_NOW}"
+            return f"no node has the CSI driver {driver}{_FOR_NOW if self._may_get_driver(driver) else ''}"
         topologies = find(storage_class, "allowedTopologies/*")
         nodes = topologies and self._live("nodes")
         if nodes and not any(_is_in(topology, node) for topology in topologies for node in nodes):

@@ -185,6 +185,7 @@ class RestoreData(Action):
                 destination_of(item, context), {"metadata": {"annotations": {velero.PENDING: None}}}
             )
             self._workloads.release(item)
+            context.filled_claims.add(item.ref)
 
         steps = in_sequence(lambda: method.restore_data(item, claim(), data), await_bound, mark_restored)
 

@@ -34,6 +34,7 @@ _EQUIVALENT = {
     "node-label-missing": "cloud-node-pool",
     "reference-missing": "backend-missing",
     "volume-freed": "volume-released",
+    "driver-missing": "volume-unmountable",
     "volume-type-removed": "volume-unmountable",
 }
 

@@ -41,6 +41,7 @@ class RunContext:
     snapshotters: Mapping[str, Snapshotter] = field(default_factory=dict)
     mapped: dict[str, set[Any]] = field(default_factory=dict)
     claim_names: dict[Ref, str] = field(default_factory=dict)
+    filled_claims: set[Ref] = field(default_factory=set)
     resuming: bool = False
     moves_data: bool = False
     mover: Mover | None = None

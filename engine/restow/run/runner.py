@@ -37,7 +37,7 @@ from restow.run.target import Target
 from restow.sdk import Action
 from restow.velero.volume_data import VolumeData
 
-_WITHOUT_DATA = {"claim-empty", "data-not-restored", "volume-type-removed"}
+_WITHOUT_DATA = {"claim-empty", "data-not-restored", "driver-missing", "volume-type-removed"}
 
 
 @dataclass(frozen=True)
@@ -177,7 +177,7 @@ def _restored_volumes(context: RunContext) -> Iterator[RestoredVolume]:
             continue
         is_new = result.outcome == Outcome.CREATED or result.reason == "recreated"
         claim, note = result.destination or ref, Notes(context.saved_notes(ref)).volume_data
-        if note and (is_new or result.made):
+        if note and (is_new or ref in context.filled_claims):
             data = VolumeData(**note)
             yield RestoredVolume(claim, str(data), int(data.details.get("size") or 0))
         elif is_new and (name := dig(context.saved(ref), "spec", "volumeName")):

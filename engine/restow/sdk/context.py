@@ -97,6 +97,7 @@ class Context(Protocol):
     moves_data: bool  # Whether an action will have Velero's data mover fill PVCs. Its `prepare` sets this.
     mover: Mover | None  # restow's own, if the backup's store is at hand.
     claim_names: dict[Ref, str]  # The new names of PVCs. The mapping and the rules add them in `prepare`.
+    filled_claims: set[Ref]  # The PVCs whose data has come in this run, even if an earlier one made them.
     drill: Confinement | None  # Set if the restore is a drill's.
     profiles: Profiles
     snapshotters: Mapping[str, Snapshotter]  # Those of the plugins, by names such as `velero.io/aws`.
