@@ -13,7 +13,22 @@ from restow_actions.safety.webhooks import covers
 _GATES_PODS = 1, 27
 
 
-class Pause(Action):
+class PausingAction(Action):
+    """Base class of the actions that pause objects. One that has done so says how to resume them."""
+
+    has_paused = False
+
+    def pause_with_warning(self, item: Item, patch: Obj, context: Context, code: str, message: str) -> None:
+        if pause(item, patch, context):
+            self.has_paused = True
+            item.warn(code, message)
+
+    def finish(self, context: Context) -> None:
+        if self.has_paused and not (context.mode.preview or context.drill):
+            context.remark(f"To start what is paused: restow resume {context.spec.name}")
+
+
+class Pause(PausingAction):
     """Holds workloads back, and records on each the patch with which `restow resume` starts it."""
 
     name = "pause"
@@ -31,35 +46,21 @@ class Pause(Action):
 
     def apply(self, item: Item, context: Context) -> None:
         if item.resource in kinds.WEBHOOK_CONFIGURATIONS:
-            _record(item, _relax(item, self._paused))
+            if _record(item, _relax(item, self._paused)):
+                self.has_paused = True
         elif patch := pause_patch(item, context):
             if pause(item, patch, context):
-                self._warn_if_running(item, context)
+                self._note_pause(item, context)
         elif item.ref in self._controllers or context.profiles.of(item.resource).pause:
             why = "restow knows no way to pause it, so its operator may start its workloads"
             item.warn("not-paused", f"{why}. A profile's `pause` can name one")
 
-    def finish(self, context: Context) -> None:
-        _say_how_to_resume(context)
-
-    def _warn_if_running(self, item: Item, context: Context) -> None:
-        if context.policy_for(item.resource) != "none" and is_running(item, context):
+    def _note_pause(self, item: Item, context: Context) -> None:
+        if not is_running(item, context):
+            self.has_paused = True
+        elif context.policy_for(item.resource) != "none":
+            self.has_paused = True
             item.warn("live-paused", "it is live, and the policy has --paused stop it")
-
-
-class PausingGuard(Action):
-    """Base class of the guards that pause some objects. One that has done so says how to resume them."""
-
-    _has_paused = False
-
-    def pause_with_warning(self, item: Item, patch: Obj, context: Context, code: str, message: str) -> None:
-        if pause(item, patch, context):
-            self._has_paused = True
-            item.warn(code, message)
-
-    def finish(self, context: Context) -> None:
-        if self._has_paused:
-            _say_how_to_resume(context)
 
 
 def pause_patch(item: Item, context: Context) -> Obj:
@@ -105,11 +106,6 @@ def is_running(item: Item, context: Context) -> bool:
     """Tells whether the object is live, and not paused by a restore."""
     live = context.peek(destination_of(item, context))
     return bool(live) and not dig(live, "metadata", "labels", kinds.PAUSED)
-
-
-def _say_how_to_resume(context: Context) -> None:
-    if not (context.mode.preview or context.drill):
-        context.remark(f"To start what is paused: restow resume {context.spec.name}")
 
 
 def _record(item: Item, undo: Obj) -> bool:

@@ -169,6 +169,10 @@ def test_history_hides_secrets_and_says_what_it_cannot_find(store):
         assert "(hidden, changed)" in output and "czNjcmV0" not in output
     status, _, said = typed("history", "--store", store, "cm/never")
     assert status == 1 and "no backup that could be read has" in said
+    assert "did you mean 'login'?" in typed("history", "--store", store, "secret/logni")[2]
+    assert (
+        "did you mean 'login'?" in typed("get", "--store", store, "--from-schedule=weekly", "secret/logni")[2]
+    )
     with pytest.raises(RestowError, match="matches several objects"):
         restow.history(store, "*", "*")
     with pytest.raises(RestowError, match="did you mean 'weekly'"):

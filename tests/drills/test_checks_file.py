@@ -62,3 +62,9 @@ def test_a_check_may_leave_out_the_only_namespace_but_not_name_another(read):
         placed(bare, ["shop", "blog"])
     with pytest.raises(RestowError, match="does not restore; did you mean 'shops'"):
         placed(named, ["shops"])
+
+
+def test_a_refused_check_is_not_also_counted_as_missing():
+    with pytest.raises(RestowError, match="did you mean 'expect'") as refusal:
+        read_checks([{"name": "up", "target": "pods/db", "command": ["true"], "expects": "t"}])
+    assert "at least" not in str(refusal.value)

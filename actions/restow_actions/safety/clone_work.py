@@ -3,7 +3,7 @@
 from restow import kinds
 from restow.kinds.one_off import is_scheduled
 from restow.sdk import Context, Item, Obj, dig
-from restow_actions.pause import PausingGuard, is_running, pause, pause_patch
+from restow_actions.pause import PausingAction, is_running, pause, pause_patch
 from restow_actions.related import CUSTOM, controller_of, refuse
 from restow_actions.safety.originals import CloneCheck, is_clone, is_live, source_of
 from restow_actions.safety.shares import SHARED, written_shares
@@ -11,7 +11,7 @@ from restow_actions.safety.shares import SHARED, written_shares
 _WROTE_TO_SHARES = "it wrote to the original's storage"
 
 
-class ClonePause(CloneCheck, PausingGuard):
+class ClonePause(CloneCheck, PausingAction):
     """Pauses a clone's CronJobs, Jobs, schedules and GitOps objects, and what wrote to shared storage."""
 
     name = "clone-pause"

@@ -3,7 +3,7 @@
 from restow import kinds
 from restow.model.notes import Notes
 from restow.sdk import Context, Item, Ref, dig
-from restow_actions.pause import PausingGuard, is_running, patch_for_good
+from restow_actions.pause import PausingAction, is_running, patch_for_good
 from restow_actions.related import CUSTOM, outside_rule, refuse
 from restow_actions.safety import ClusterCheck
 from restow_actions.safety.originals import SOURCE_GONE, is_clone
@@ -12,7 +12,7 @@ _MANAGES = "it manages something outside the cluster"
 _OPT_IN = f"--allow {SOURCE_GONE}"
 
 
-class OutsideResource(ClusterCheck, PausingGuard):
+class OutsideResource(ClusterCheck, PausingAction):
     """Has an object that manages a cloud's resource come back paused or observing."""
 
     name = "outside-resource"

@@ -38,6 +38,7 @@ class _BackupReading:
     crds: dict[str, Obj | None] = field(default_factory=dict)  # Of the objects, by resource.
     fault: str = ""  # Why the backup could not be read.
     unknown: str = ""  # Why it cannot have such a resource.
+    hint: str = ""  # As `Matches` has it.
     misspellings: list[Notice] = field(default_factory=list)  # In the filters, if it has a match.
 
 
@@ -103,7 +104,7 @@ def _read(
             crds = {name: find_crd(found.backup, name) for name in {ref.resource for ref in objects}}
             unknown, typos = found.unknown(query.resources), found.misspellings(filters) if objects else []
             return _BackupReading(
-                info, objects, selected, coverage, crds, unknown=unknown, misspellings=typos
+                info, objects, selected, coverage, crds, unknown=unknown, hint=found.hint, misspellings=typos
             )
     except RestowError as error:
         return _BackupReading(info, {}, fault=str(error))
@@ -154,7 +155,7 @@ def _history_of(
             )
             revisions.append(_compared(comparer, each.info, ref, last, now))
             last = now
-    return ObjectHistory(ref, revisions)
+    return ObjectHistory(ref, revisions, next((each.hint for each in reversed(readings) if each.hint), ""))
 
 
 def _compared(comparer: Comparer, info: BackupInfo, ref: Ref, last: Obj | None, now: Obj | None) -> Revision:

@@ -65,7 +65,7 @@ class Query:
     """Resources, names and a namespace, each of which may be a glob."""
 
     def __init__(self, resources: Sequence[str], names: Sequence[str], namespace: str) -> None:
-        self.namespace = namespace
+        self.namespace, self._names = namespace, names
         if not resources:
             raise RestowError("name a resource, such as deployments or cm,secrets")
         self.resources = [name for each in resources for name in (_ALL if each == "all" else [each])]
@@ -91,16 +91,22 @@ class Query:
         with skim_backup(source, wanted) as backup:
             catalog = newest_catalog(backup)
             has_resource = catalog.resource_filter(self.resources)
-            refs = [
+            candidates = [
                 ref
                 for resource in filter(has_resource, backup.by_resource)
                 for ref in backup.by_resource[resource]
-                if self._has_name(ref.name) and self._is_in_namespace(ref.namespace)
+                if self._is_in_namespace(ref.namespace)
             ]
+            refs = [ref for ref in candidates if self._has_name(ref.name)]
             twins = duplicates({*refs}, backup, catalog)
             refs = [ref for ref in refs if ref not in twins]
             namespaces.update(ref.namespace for ref in backup.entries)
-            yield Matches(backup, catalog, refs, {*resources, *backup.by_resource}, namespaces - {""})
+            hint = (
+                ""
+                if refs or not self._names
+                else suggestion(self._names[0], (ref.name for ref in candidates))
+            )
+            yield Matches(backup, catalog, refs, {*resources, *backup.by_resource}, namespaces - {""}, hint)
 
     def _is_in_namespace(self, namespace: str) -> bool:
         return not namespace or self._has_namespace(namespace)  # As in kubectl, cluster scope is in all.
@@ -113,6 +119,7 @@ class Matches:
     refs: list[Ref]
     resources: set[str]  # All that the backup has, matched or not.
     namespaces: set[str]
+    hint: str  # If nothing matches, the tail of a message with the name that may have been meant.
 
     def selected(self, spec: RestoreSpec) -> list[Ref]:
         """Returns those of `refs` that the spec's filters select too."""
@@ -151,6 +158,8 @@ def find_objects(
         if namespace and not found.refs and not any(map(glob_matcher([namespace]), found.namespaces)):
             hint = suggestion(namespace, found.namespaces)
             warn(Notice("pattern-unmatched", f"the backup has nothing in a namespace {namespace!r}{hint}"))
+        if found.hint:
+            warn(Notice("pattern-unmatched", f"nothing has that name{found.hint}"))
         secrets, altered = filter_of(backup), []
         for ref in found.selected(spec):
             try:

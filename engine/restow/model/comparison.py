@@ -102,6 +102,7 @@ class ObjectHistory:
 
     ref: Ref
     revisions: list[Revision]
+    hint: str = ""  # Offers a name that may have been meant, in case no backup has the object.
 
     @property
     def last_backup(self) -> str | None:

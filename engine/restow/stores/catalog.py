@@ -161,8 +161,10 @@ class BackupCatalog:
         if MANIFEST in top.files:
             raise RestowError(f"{self.label} is one backup's folder. The store is two levels up")
         if foreign and "backups" not in top.folders:
-            inner = next((name for name in foreign[:20] if "backups" in self.files.list(name).folders), "")
-            hint = f"did you mean {self.label}/{inner}?" if inner else f"it has {', '.join(foreign[:5])}"
+            inner = [
+                f"{self.label}/{name}" for name in foreign[:20] if "backups" in self.files.list(name).folders
+            ]
+            hint = f"did you mean {' or '.join(inner)}?" if inner else f"it has {', '.join(foreign[:5])}"
             raise RestowError(f"{self.label} is not a Velero store, which has a folder backups/; {hint}")
         return foreign
 

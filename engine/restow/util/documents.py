@@ -77,7 +77,14 @@ def validate(model: type[M], data: Any, source: str) -> M:
     try:
         return model.model_validate(data)
     except ValidationError as error:
-        raise RestowError("\n".join(_describe(fault, source) for fault in error.errors())) from None
+        raise RestowError("\n".join(_describe(fault, source) for fault in _root_faults(error))) from None
+
+
+def _root_faults(error: ValidationError) -> list[Any]:
+    """Leaves out that a list is too short, where that is only because its entries were refused."""
+    faults = error.errors()
+    above = {each["loc"][:depth] for each in faults for depth in range(len(each["loc"]))}
+    return [each for each in faults if not (each["type"] == "too_short" and each["loc"] in above)]
 
 
 def _describe(fault: Any, source: str) -> str:
@@ -134,7 +141,9 @@ class Document(Model):
         try:
             return model.model_validate(value)
         except ValidationError as error:
-            faults = [(each, getattr(each.get("ctx", {}).get("error"), "key", "")) for each in error.errors()]
+            faults = [
+                (each, getattr(each.get("ctx", {}).get("error"), "key", "")) for each in _root_faults(error)
+            ]
             lines = (_describe(each, self.place(number, [*each["loc"], key])) for each, key in faults)
             raise RestowError("\n".join(lines)) from None
 

@@ -225,7 +225,7 @@ def history(
         show_styled(history_lines(found, flags), color)
     if found.last_backup:
         return 0
-    say([f"Error: no backup that could be read has {found.ref}"])
+    say([f"Error: no backup that could be read has {found.ref}{found.hint}"])
     return exit_status(spec.allow, failures=["not-in-backup"])
 
 

@@ -110,7 +110,7 @@ def backups(cluster: ClusterOptions, store: str | None = STORE, format: str = FO
     show(table(rows, *map(str.upper, columns)), format, found)
     say(f"Warning: {info['name']}: {info['fault']}" for info in found if info["fault"])
     if not found:
-        say([f"{opened.label} holds no backups."])
+        say([f"{opened.label} holds no backups. If it should, check its prefix."])
     return 0
 
 
