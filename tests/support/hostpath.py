@@ -1,5 +1,6 @@
 """The CSI hostpath driver, its sidecars and the snapshot controller, as processes on the test node."""
 
+from restow import kinds
 from support.clusters import eventually
 from support.node_settings import NAME
 from support.objects import obj, storage_class
@@ -8,6 +9,7 @@ DRIVER, SNAPSHOT_API = "hostpath.csi.k8s.io", "snapshot.storage.k8s.io/v1"
 CLASSES = {"hostpath": "Immediate", "hostpath-lazy": "WaitForFirstConsumer"}
 _SOCKET = "/var/lib/kubelet/plugins/hostpath/csi.sock"
 _API, _CSI = "--kubeconfig=kubeconfig", f"--csi-address={_SOCKET}"
+_GROUPS = "--feature-gates=CSIVolumeGroupSnapshot=true"  # Up to 8.6, it is off by default.
 PROGRAMS = {
     "hostpathplugin": [f"--endpoint=unix://{_SOCKET}", f"--nodeid={NAME}", "--statedir=/var/lib/hostpath"],
     "csi-node-driver-registrar": [
@@ -28,9 +30,11 @@ def install(node, folder):
     node.kubectl("wait", "--for=condition=Established", "crd", "--all")
     node.create(obj("storage.k8s.io/v1", "CSIDriver", DRIVER, spec={"attachRequired": False}))
     node.sandbox.shell("mkdir -p /var/lib/kubelet/plugins/hostpath")
+    with_groups = node.get(kinds.CRDS, "", kinds.GROUP_CONTENTS)
     for program, flags in PROGRAMS.items():
         node.sandbox.share(folder / program)
-        node.sandbox.start(program, program, *flags)
+        gates = [_GROUPS] if with_groups and "snapshot" in program else []
+        node.sandbox.start(program, program, *flags, *gates)
     for name, mode in CLASSES.items():
         node.create(storage_class(name, provisioner=DRIVER, volumeBindingMode=mode))
     marks = {"velero.io/csi-volumesnapshot-class": "true"}
