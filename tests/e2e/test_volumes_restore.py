@@ -232,8 +232,8 @@ def killed_at(step, run, monkeypatch):
     """Kills a run right after that many of the swap's writes. Returns False if it has fewer."""
     request, swap, writes = Client.request, InPlace._swap, count(1)
 
-    def dying(self, method, path, body=None, query=None):
-        reply = request(self, method, path, body, query)
+    def dying(self, method, path, body=None, query=None, **keywords):
+        reply = request(self, method, path, body, query, **keywords)
         is_of_the_swap = method != "GET" and not query and "kube-system" not in path
         if is_of_the_swap and "prompted" not in str(body) and next(writes) == step:
             raise Killed
