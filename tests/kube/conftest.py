@@ -48,26 +48,36 @@ def connect(tmp_path, stack):
     return connected
 
 
+def _strict_extensions(key, signer, is_authority):
+    yield x509.SubjectKeyIdentifier.from_public_key(key.public_key())
+    yield x509.AuthorityKeyIdentifier.from_issuer_public_key(signer.public_key())
+    yield x509.KeyUsage(True, *[False] * 4, is_authority, *[False] * 3)  # To sign data, and certificates.
+
+
 @pytest.fixture
 def certify(tmp_path):
-    """Makes a certificate for a host, or for an authority if the name is `ca`. None states a key's usage."""
+    """Makes a certificate for a host, or for an authority if the name is `ca`.
+
+    Only a `strict` one has the extensions that Python asks for by default from 3.13 on, and kubectl does not.
+    """
     serials = count(1)
 
-    def certified(name, issuer=None):
+    def certified(name, issuer=None, strict=False):
         key, serial, now = ec.generate_private_key(ec.SECP256R1()), next(serials), datetime.now(UTC)
         subject = x509.Name.from_rfc4514_string(f"CN={name}-{serial}")
         host = x509.IPAddress(ip_address(name)) if name[0].isdigit() else x509.DNSName(name)
         period = now - timedelta(days=1), now + timedelta(days=1)
-        pem = (
+        builder = (
             x509.CertificateBuilder(
                 issuer.subject if issuer else subject, subject, key.public_key(), serial, *period
             )
             .add_extension(x509.BasicConstraints(name == "ca", None), critical=True)
             .add_extension(x509.SubjectAlternativeName([host]), critical=False)
-            .sign(issuer.key if issuer else key, SHA256())
-            .public_bytes(Encoding.PEM)
-            .decode()
         )
+        signer = issuer.key if issuer else key
+        for extension in _strict_extensions(key, signer, name == "ca") if strict else ():
+            builder = builder.add_extension(extension, critical=False)
+        pem = builder.sign(signer, SHA256()).public_bytes(Encoding.PEM).decode()
         key_pem = key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()).decode()
         chain = pem + (issuer.chain if issuer else "")
         (path := tmp_path / f"{serial}.crt").write_text(pem)

@@ -120,7 +120,7 @@ def test_its_certificate_is_sent_and_is_read_again_once_refused(
     opened, certify, mirror, tmp_path, monkeypatch
 ):
     monkeypatch.setattr(kube, "RENEWAL_PAUSE", 0)
-    tls = certify("127.0.0.1", authority := certify("ca")).tls
+    tls = certify("127.0.0.1", authority := certify("ca", strict=True), strict=True).tls
     tls.verify_mode = ssl.CERT_REQUIRED
     tls.load_verify_locations(authority.path)
     first, second = (certify("ann", authority) for _ in range(2))
