@@ -82,6 +82,20 @@ def test_a_colleague_lists_it_and_takes_it_back_and_nothing_stays(overwriting, c
     assert (listed(cluster, ns), roll_back(cluster, ns).results) == ([], [])
 
 
+def test_the_files_of_a_shared_journal_are_private_on_both_machines(overwriting, cluster, ns, move, tmp_path):
+    modes = set()
+
+    def look(result):
+        files = (
+            path for suffix in (".journal", ".shared", ".gz") for path in tmp_path.glob(f"tmp*/**/*{suffix}")
+        )
+        modes.update((path.suffix, path.stat().st_mode & 0o777) for path in files)
+
+    move()
+    roll_back(cluster, ns, on_result=look)
+    assert modes == {(".journal", 0o600), (".shared", 0o600), (".gz", 0o600)}
+
+
 def test_a_saved_secret_needs_the_secrets_of_its_own_namespace(overwriting, cluster, ns, move):
     [key], [part] = (
         [s for s in copies_of(cluster, ns) if s["metadata"]["namespace"] == n] for n in (ns, "kube-system")

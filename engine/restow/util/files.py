@@ -32,6 +32,11 @@ def open_private(path: Path, flags: int = os.O_TRUNC) -> IO[bytes]:
     return os.fdopen(descriptor, "wb")
 
 
+def write_private(path: Path, data: bytes) -> None:
+    with open_private(path) as file:
+        file.write(data)
+
+
 class Draft:
     """A file or folder that takes its place whole, or not at all. Write it at `path`."""
 
@@ -67,8 +72,8 @@ def discard(*files: IO[bytes] | None) -> None:
 
 def write_whole(path: Path, data: bytes) -> None:
     with closing(Draft(path)) as draft:
-        with writing(path), open_private(draft.path) as file:
-            file.write(data)
+        with writing(path):
+            write_private(draft.path, data)
         draft.publish()
 
 

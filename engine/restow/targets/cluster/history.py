@@ -20,7 +20,7 @@ from restow.model.errors import RestowError
 from restow.model.objects import Obj, Ref, dumps, loads
 from restow.targets.cluster.edits import Fingerprint
 from restow.targets.cluster.journal import END, FORMAT_VERSION, HOME_SUFFIX, SUFFIX, Header, Operation
-from restow.util.files import open_private
+from restow.util.files import open_private, write_private
 from restow.velero.restore import label_value
 
 SYSTEM = "kube-system"  # The home of a journal's copy, unless the account has no rights there.
@@ -326,7 +326,7 @@ def note_home(journal: Path, home: str) -> None:
     """Notes the namespace that has a journal's copy. The empty string says that none has."""
     with suppress(OSError):
         if home:
-            journal.with_suffix(HOME_SUFFIX).write_text(home)
+            write_private(journal.with_suffix(HOME_SUFFIX), home.encode())
         else:
             journal.with_suffix(HOME_SUFFIX).unlink()
 

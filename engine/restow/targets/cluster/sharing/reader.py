@@ -30,6 +30,7 @@ from restow.targets.cluster.journal import SUFFIX, Header
 from restow.targets.cluster.sharing.lock import RestoreLock
 from restow.targets.cluster.sharing.storage import PLAN, SECRETS, Frame, Stream, find_streams, overreach
 from restow.targets.cluster.undo import whole_file
+from restow.util.files import write_private
 from restow.velero.restore import RESTORES, label_value
 
 _FILE_NAME = re.compile(r"[\w.-]{1,63}-\w{8}\.(journal|plan|tar\.gz|files|json)", re.ASCII)
@@ -154,7 +155,7 @@ class SharedJournals:
             if stream.home != SYSTEM:
                 self._check_entries(lines, planned, stream.home)
             if not (header.cluster and self._here.cluster) or header.cluster == self._here.cluster:
-                path.write_bytes(files[path.name])
+                write_private(path, files[path.name])
                 header = header._replace(cluster=self._here.cluster, server=self._here.server)
                 yield JournalFile(header, path, stream.home, planned, stream.began)
 
@@ -174,7 +175,7 @@ class SharedJournals:
 
     def _write_saved(self, path: Path, data: bytes, home: str, restore: str) -> None:
         is_undo_file = path.name.endswith(".tar.gz")
-        path.write_bytes(whole_file(restore, data) if is_undo_file else data)
+        write_private(path, whole_file(restore, data) if is_undo_file else data)
         if is_undo_file and home != SYSTEM:
             with open_backup(path) as undo:
                 for ref in undo.entries:
