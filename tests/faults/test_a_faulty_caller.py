@@ -79,9 +79,9 @@ def test_waiting_tasks_share_their_reads(restored, cluster, with_action, tmp_pat
 def test_a_restore_whose_messages_nobody_reads_runs_to_its_end(drill, cluster, ns, closed):
     reader, writer = os.pipe()
     os.close(reader)
-    how = {"stderr": writer} if closed == "pipe" else {"preexec_fn": lambda: os.close(2)}
-    line = [*COMMAND, *drill.arguments(cluster, ns), "--results=-"]
-    done = subprocess.run(line, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, **how)
+    shell = [] if closed == "pipe" else ["sh", "-c", 'exec "$@" 2>&-', "sh"]
+    line = [*shell, *COMMAND, *drill.arguments(cluster, ns), "--results=-"]
+    done = subprocess.run(line, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=writer)
     os.close(writer)
     assert (done.returncode, len(done.stdout.splitlines())) == (0, len(drill.objects))
     assert drill.state(ns) == drill.clean

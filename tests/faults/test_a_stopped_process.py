@@ -1,5 +1,4 @@
 import json
-import resource
 import signal
 import subprocess
 import threading
@@ -59,10 +58,6 @@ def test_a_full_disk_under_the_results_does_not_stop_the_restore(drill, cluster,
 )
 def test_a_full_disk_leaves_no_part_of_an_output(tmp_path, backup_of, room, output, words):
     backup = backup_of([o.widget("a.example", spec={"a": {"b": {"c": [0] * 2000}}})])
-
-    def fill_disk():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (room, room))
-
-    done = command("transform", backup, "-o", tmp_path / "outputs" / output, preexec_fn=fill_disk)
+    done = command("transform", backup, "-o", tmp_path / "outputs" / output, limit=f"--fsize={room}")
     assert (done.returncode, list(tmp_path.glob("outputs/*"))) == (2, [])
     assert words in done.stderr

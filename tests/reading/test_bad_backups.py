@@ -2,7 +2,6 @@ import gzip
 import io
 import json
 import random
-import resource
 import tarfile
 import zipfile
 
@@ -142,8 +141,7 @@ def test_a_link_in_an_unpacked_folder_is_not_followed(tmp_path):
     assert run_transform(tmp_path / "backup").outcome("bad") == "failed: undecodable"
 
 
-def capped():
-    resource.setrlimit(resource.RLIMIT_DATA, (400 << 20, 400 << 20))
+CAPPED = f"--data={400 << 20}"
 
 
 def test_an_item_of_a_gigabyte_fails_alone_in_little_memory(tmp_path):
@@ -151,7 +149,7 @@ def test_an_item_of_a_gigabyte_fails_alone_in_little_memory(tmp_path):
     header.size = 1 << 30
     rest = write_tar(tmp_path / "rest.tar.gz", FILES).read_bytes()
     bomb = gzip.compress(header.tobuf()) + gzip.compress(bytes(1 << 20)) * 1024 + rest
-    done = command("transform", "-", "-o", tmp_path / "out.yaml", stdin=bomb, preexec_fn=capped)
+    done = command("transform", "-", "-o", tmp_path / "out.yaml", stdin=bomb, limit=CAPPED)
     assert done.returncode == 1
     assert "larger than 32 MiB" in done.stderr
     assert "20 written, 1 failed" in done.stderr
@@ -161,7 +159,7 @@ def test_an_archive_that_would_inflate_without_end_is_refused_at_once_in_little_
     header = tarfile.TarInfo(BAD)
     header.size = sources.MAX_INFLATED_SIZE
     bomb = gzip.compress(header.tobuf(tarfile.GNU_FORMAT))
-    done = command("inspect", "-", stdin=bomb, preexec_fn=capped)
+    done = command("inspect", "-", stdin=bomb, limit=CAPPED)
     assert done.returncode == 2
     assert "inflates to more than 64 GiB" in done.stderr
 
@@ -170,7 +168,7 @@ def test_yaml_aliases_that_multiply_are_refused_in_little_memory(tmp_path, backu
     levels = [f"k{n}: &k{n} [{', '.join([f'*k{n - 1}'] * 10)}]" for n in range(1, 12)]
     (tmp_path / "spec.yaml").write_text("\n".join(["k0: &k0 x", *levels]))
     for flag in ("-f", "--rules"):
-        done = command("inspect", backup_of([config_map()]), flag, tmp_path / "spec.yaml", preexec_fn=capped)
+        done = command("inspect", backup_of([config_map()]), flag, tmp_path / "spec.yaml", limit=CAPPED)
         assert done.returncode == 2
         assert "aliases expand to more than 1,000,000 values" in done.stderr
 

@@ -1,8 +1,6 @@
 """The journal: no write without its entry, no secret in it, and no damage that passes for success."""
 
 import json
-import resource
-import signal
 
 import pytest
 
@@ -43,15 +41,11 @@ def test_a_restore_that_can_keep_no_journal_writes_nothing(backup_of, cluster, m
 
 
 def test_a_restore_whose_disk_fills_up_stops_writing_and_can_be_taken_back(backup_of, cluster, ns):
-    def small_disk():
-        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
-        resource.setrlimit(resource.RLIMIT_FSIZE, (12_000, 12_000))
-
     cluster.create(o.config_map("foreign"), ns)
     saved = backup_of([o.config_map(f"map-{number}") for number in range(60)], ns)
     # With more workers, all writes might be announced before the disk is full, and none would be stopped.
     flags = "--name", ns, "--kubeconfig", cluster.kubeconfig, "--concurrency", "4"
-    done = command("restore", saved, *flags, preexec_fn=small_disk)
+    done = command("restore", saved, *flags, limit="--fsize=12000")
     assert (done.returncode, "journal-failed" in done.stderr, 1 < len(left(cluster, ns)) < 61) == (
         1,
         True,

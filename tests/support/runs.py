@@ -102,10 +102,14 @@ def invoke(*arguments):
     return subprocess.CompletedProcess(words, done.exit_code, done.stdout, done.stderr)
 
 
-def command(*arguments, stdin=b"", **options):
-    """Runs the command line. Its output comes back as text."""
+def command(*arguments, stdin=b"", limit="", **options):
+    """Runs the command line. Its output comes back as text.
+
+    `limit` is an option of prlimit. With `preexec_fn`, gRPC's fork handlers would run in the child.
+    """
+    limited = ["prlimit", limit] if limit else []
     done = subprocess.run(
-        [*COMMAND, *map(str, arguments)], input=stdin, capture_output=True, timeout=120, **options
+        [*limited, *COMMAND, *map(str, arguments)], input=stdin, capture_output=True, timeout=120, **options
     )
     done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode()
     assert "Traceback" not in done.stderr, done.stderr
