@@ -20,7 +20,7 @@ from restow.targets.git_secrets import SecretRemover, ToSupply, instructions
 from restow.targets.manifests import FolderTarget
 from restow.targets.offline import Output
 from restow.util.escapes import escape_unprintable
-from restow.util.files import entries_of, open_private, writing
+from restow.util.files import entries_of, write_private, writing
 from restow.util.yaml_text import to_yaml
 
 _INDEX, _TO_SUPPLY = "kustomization.yaml", "SECRETS.txt"
@@ -117,8 +117,7 @@ def _index(applied: list[str], held: list[str]) -> bytes:
 
 def _write(path: Path, data: bytes) -> None:
     path.parent.mkdir(0o700, exist_ok=True)
-    with open_private(path) as file:
-        file.write(data)
+    write_private(path, data)
 
 
 def _is_earlier_output(folder: Path) -> bool:

@@ -20,7 +20,7 @@ from restow.model.errors import RestowError
 from restow.model.objects import Obj, Ref, dumps, loads
 from restow.targets.cluster.edits import Fingerprint
 from restow.targets.cluster.journal import END, FORMAT_VERSION, HOME_SUFFIX, SUFFIX, Header, Operation
-from restow.util.files import open_private, write_private
+from restow.util.files import write_private
 from restow.velero.restore import label_value
 
 SYSTEM = "kube-system"  # The home of a journal's copy, unless the account has no rights there.
@@ -257,8 +257,7 @@ class RestoreJournals:
         """Puts the fetched journals among this machine's own, which outlast a rollback."""
         for file in self.files:
             if file not in self.own_files:
-                with open_private(self.folder / file.path.name) as kept:
-                    kept.write(file.path.read_bytes())
+                write_private(self.folder / file.path.name, file.path.read_bytes())
                 note_home(self.folder / file.path.name, file.home)
 
     def info(self) -> JournalInfo:
