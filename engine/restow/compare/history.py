@@ -38,7 +38,7 @@ class _BackupReading:
     crds: dict[str, Obj | None] = field(default_factory=dict)  # Of the objects, by resource.
     fault: str = ""  # Why the backup could not be read.
     unknown: str = ""  # Why it cannot have such a resource.
-    hint: str = ""  # As `Matches` has it.
+    other_names: list[str] = field(default_factory=list)  # As `Matches` has them.
     misspellings: list[Notice] = field(default_factory=list)  # In the filters, if it has a match.
 
 
@@ -104,7 +104,14 @@ def _read(
             crds = {name: find_crd(found.backup, name) for name in {ref.resource for ref in objects}}
             unknown, typos = found.unknown(query.resources), found.misspellings(filters) if objects else []
             return _BackupReading(
-                info, objects, selected, coverage, crds, unknown=unknown, hint=found.hint, misspellings=typos
+                info,
+                objects,
+                selected,
+                coverage,
+                crds,
+                unknown=unknown,
+                other_names=found.other_names,
+                misspellings=typos,
             )
     except RestowError as error:
         return _BackupReading(info, {}, fault=str(error))
@@ -155,7 +162,9 @@ def _history_of(
             )
             revisions.append(_compared(comparer, each.info, ref, last, now))
             last = now
-    return ObjectHistory(ref, revisions, next((each.hint for each in reversed(readings) if each.hint), ""))
+    is_unknown = not any(each.has_object for each in revisions)
+    hints = (suggestion(ref.name, each.other_names) for each in reversed(readings) if is_unknown)
+    return ObjectHistory(ref, revisions, next(filter(None, hints), ""))
 
 
 def _compared(comparer: Comparer, info: BackupInfo, ref: Ref, last: Obj | None, now: Obj | None) -> Revision:

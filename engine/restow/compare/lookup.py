@@ -65,7 +65,7 @@ class Query:
     """Resources, names and a namespace, each of which may be a glob."""
 
     def __init__(self, resources: Sequence[str], names: Sequence[str], namespace: str) -> None:
-        self.namespace, self._names = namespace, names
+        self.namespace, self.names = namespace, names
         if not resources:
             raise RestowError("name a resource, such as deployments or cm,secrets")
         self.resources = [name for each in resources for name in (_ALL if each == "all" else [each])]
@@ -101,12 +101,8 @@ class Query:
             twins = duplicates({*refs}, backup, catalog)
             refs = [ref for ref in refs if ref not in twins]
             namespaces.update(ref.namespace for ref in backup.entries)
-            hint = (
-                ""
-                if refs or not self._names
-                else suggestion(self._names[0], (ref.name for ref in candidates))
-            )
-            yield Matches(backup, catalog, refs, {*resources, *backup.by_resource}, namespaces - {""}, hint)
+            others = [] if refs else [ref.name for ref in candidates]
+            yield Matches(backup, catalog, refs, {*resources, *backup.by_resource}, namespaces - {""}, others)
 
     def _is_in_namespace(self, namespace: str) -> bool:
         return not namespace or self._has_namespace(namespace)  # As in kubectl, cluster scope is in all.
@@ -119,7 +115,7 @@ class Matches:
     refs: list[Ref]
     resources: set[str]  # All that the backup has, matched or not.
     namespaces: set[str]
-    hint: str  # If nothing matches, the tail of a message with the name that may have been meant.
+    other_names: list[str]  # If nothing matches, the names that may have been meant.
 
     def selected(self, spec: RestoreSpec) -> list[Ref]:
         """Returns those of `refs` that the spec's filters select too."""
@@ -158,8 +154,8 @@ def find_objects(
         if namespace and not found.refs and not any(map(glob_matcher([namespace]), found.namespaces)):
             hint = suggestion(namespace, found.namespaces)
             warn(Notice("pattern-unmatched", f"the backup has nothing in a namespace {namespace!r}{hint}"))
-        if found.hint:
-            warn(Notice("pattern-unmatched", f"nothing has that name{found.hint}"))
+        if query.names and (hint := suggestion(query.names[0], found.other_names)):
+            warn(Notice("pattern-unmatched", f"nothing has that name{hint}"))
         secrets, altered = filter_of(backup), []
         for ref in found.selected(spec):
             try:
